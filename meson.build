@@ -1,0 +1,48 @@
+project('paddock', 'c',
+  version: '0.1.0',
+  license: 'MIT',
+  meson_version: '>= 1.0',
+  default_options: [
+    'c_std=gnu11', 'warning_level=2', 'buildtype=debugoptimized', 'b_pie=true', 'libdir=lib',
+  ],
+)
+
+cc = meson.get_compiler('c')
+add_project_arguments(
+  '-D_GNU_SOURCE',
+  '-DPADDOCK_VERSION="@0@"'.format(meson.project_version()),
+  '-DGLIB_VERSION_MIN_REQUIRED=GLIB_VERSION_2_72',
+  '-DGLIB_VERSION_MAX_ALLOWED=GLIB_VERSION_2_72',
+  cc.get_supported_arguments(
+    '-fstack-protector-strong', '-fstack-clash-protection',
+    '-Wformat=2', '-Wmissing-prototypes', '-Wshadow', '-Wstrict-prototypes', '-Wvla',
+    # Callbacks ignore some of what they are given, and tables leave their last columns out.
+    '-Wno-unused-parameter', '-Wno-missing-field-initializers',
+  ),
+  language: 'c',
+)
+add_project_link_arguments('-Wl,-z,relro,-z,now', language: 'c')
+
+sanitizers = get_option('sanitize') ? [
+  '-fsanitize=address,undefined', '-fno-sanitize-recover=all', '-fno-omit-frame-pointer',
+] : []
+# What every dynamically linked target is built with.
+common = declare_dependency(
+  include_directories: include_directories('src', 'include'),
+  compile_args: sanitizers,
+  link_args: sanitizers,
+  dependencies: dependency('threads'),
+)
+
+data = {}
+embed_list = find_program('tools/embed-list')
+foreach name : ['credentials', 'disposable', 'host_etc', 'runs_on_host', 'syscalls', 'workspace_names']
+  data += {name: custom_target(
+    input: 'data' / name + '.list', output: name + '.c', command: [embed_list, '@INPUT@'], capture: true,
+  )}
+endforeach
+
+subdir('src')
+if get_option('tests')
+  subdir('tests/unit')
+endif

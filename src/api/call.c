@@ -1,0 +1,83 @@
+#include "api/call.h"
+
+#include <string.h>
+
+#include "wire/tree.h"
+
+#define NAMES_SHOWN 8
+
+char *call_bytes(const Call *call, const char *name)
+{
+    return json_to_bytes(json_object_get(call->params, name));
+}
+
+char **call_bytes_list(const Call *call, const char *name)
+{
+    return json_to_bytes_list(json_object_get(call->params, name));
+}
+
+OriginOptions call_origin_options(const Call *call)
+{
+    return (OriginOptions){
+        .name = call_bytes(call, "name"),
+        .folder = call_bytes(call, "repo"),
+        .base = call_bytes(call, "base"),
+        .provider = call_bytes(call, "provider"),
+        .variables = call_bytes_list(call, "env"),
+        .is_empty = json_get_flag(call->params, "empty"),
+    };
+}
+
+/* Those of the nearest project at or above the caller's folder. Another checkout in between is a
+ * project of its own, even if it has no workspace. */
+static GPtrArray *in_folder(Engine *engine, const Caller *caller, GError **error)
+{
+    GPtrArray *rows = store_workspaces(engine->store, caller->team_id, error);
+    const char *nearest = "";
+    for (guint i = 0; rows && caller->folder && i < rows->len; i++) {
+        const char *folder = ((WorkspaceRow *)rows->pdata[i])->folder;
+        if (path_is_within(caller->folder, folder) && strlen(folder) > strlen(nearest))
+            nearest = folder;
+    }
+    g_autofree char *project = g_strdup(nearest);
+    g_autofree char *above = g_strdup(*project ? caller->folder : "");
+    for (; strlen(above) > strlen(project); *strrchr(above, '/') = '\0') {
+        g_autofree char *git = g_build_filename(above, ".git", NULL);
+        if (g_file_test(git, G_FILE_TEST_EXISTS)) {
+            *project = '\0';
+            break;
+        }
+    }
+    for (guint i = rows ? rows->len : 0; i-- > 0;)
+        if (!*project || !g_str_equal(((WorkspaceRow *)rows->pdata[i])->folder, project))
+            g_ptr_array_remove_index(rows, i);
+    return rows;
+}
+
+WorkspaceRow *call_find_workspace(Engine *engine, const Caller *caller, const char *text,
+                                  GError **error)
+{
+    g_autoptr(GPtrArray) rows =
+        text ? store_match_workspaces(engine->store, caller->team_id, text, error)
+             : in_folder(engine, caller, error);
+    if (!rows)
+        return NULL;
+    if (rows->len == 1)
+        return g_ptr_array_steal_index(rows, 0);
+
+    g_autoptr(GPtrArray) names = g_ptr_array_new();
+    for (guint i = 0; i < rows->len; i++)
+        g_ptr_array_add(names, ((WorkspaceRow *)rows->pdata[i])->name);
+    g_autofree char *list = string_list_summary(names, NAMES_SHOWN);
+    if (rows->len)
+        fail(error, ERROR_INVALID, "%s %u workspaces: %s. Name one",
+             text ? "that id prefix fits" : "this folder has", rows->len, list);
+    else if (text)
+        fail(error, ERROR_NOT_FOUND, "there is no workspace called \"%s\". `paddock ls` lists them",
+             text);
+    else
+        fail(error, ERROR_NOT_FOUND,
+             "this folder has no workspace. Name one from `paddock ls`, or make one with `paddock "
+             "new`");
+    return NULL;
+}

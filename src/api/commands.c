@@ -1,0 +1,92 @@
+#include "api/handlers.h"
+#include "engine/command.h"
+#include "engine/keep.h"
+#include "engine/throwaway.h"
+#include "sandbox/transfer.h"
+#include "wire/scope.h"
+
+static Command command_of(const Call *call, char **argv)
+{
+    double seconds = json_number_value(json_object_get(call->params, "timeout"));
+    return (Command){
+        .argv = (const char *const *)argv,
+        .timeout_ms = seconds > 0 ? MAX((gint64)(seconds * 1000), 1) : 0,
+        .merges_output = json_get_flag(call->params, "merge_output"),
+    };
+}
+
+static json_t *report(const Outcome *outcome)
+{
+    return json_pack("{si sb}", "exit_status", outcome->status, "timed_out", outcome->timed_out);
+}
+
+json_t *handle_run(const Call *call, GError **error)
+{
+    g_auto(OriginOptions) options = call_origin_options(call);
+    g_auto(GStrv) argv = call_bytes_list(call, "argv");
+    Command command = command_of(call, argv);
+    Outcome outcome = {0};
+    g_autoptr(Throwaway) throwaway = throwaway_start(call->engine, call->caller, &options, error);
+    if (!throwaway || !command_run(throwaway->box, call->caller, &command, &outcome, error))
+        return NULL;
+    json_t *result = report(&outcome);
+    json_object_set(result, "left_out", throwaway->origin->left_out);
+    return result;
+}
+
+json_t *handle_exec(const Call *call, GError **error)
+{
+    const Caller *caller = call->caller;
+    g_auto(GStrv) argv = call_bytes_list(call, "argv");
+    g_autoptr(Workspace) workspace = workspace_get(call->engine, call->row->id);
+    g_autoptr(Lease) lease = workspace_lease(workspace, caller, argv[0], error);
+    if (!lease)
+        return NULL;
+    bool keeps = json_get_flag(call->params, "keep");
+    g_autoptr(Snapshot) start =
+        keeps ? snapshot_take(lease->box->sandbox, &caller->wait, error) : NULL;
+    Command command = command_of(call, argv);
+    Outcome outcome = {0};
+    if ((keeps && !start) || !command_run_logged(lease, caller, &command, &outcome, error))
+        return NULL;
+    g_autoptr(json_t) result = report(&outcome);
+    if (keeps && json_object_set_new(
+                     result, "kept",
+                     keep_changes(lease, &(Selection){.since = start}, &caller->wait, error)))
+        return NULL;
+    return g_steal_pointer(&result);
+}
+
+/* The caller is handed the guest's own stream, and signals when it has done with it. */
+static json_t *copy(const Call *call, GuestMessage direction, GError **error)
+{
+    const Caller *caller = call->caller;
+    g_autofree char *given = call_bytes(call, "path");
+    g_autofree char *name = call_bytes(call, "name");
+    g_autofree char *path = g_path_is_absolute(given)
+                                ? g_strdup(given)
+                                : g_build_filename(SANDBOX_PROJECT, given, NULL);
+    g_autoptr(Workspace) workspace = workspace_get(call->engine, call->row->id);
+    g_autoptr(Lease) lease = workspace_lease(workspace, caller, NULL, error);
+    auto_archive Archive archive = {.fd = -1};
+    if (!lease ||
+        !transfer_open(lease->box->sandbox, direction, path, name, &caller->wait, &archive, error))
+        return NULL;
+    auto_frame Frame offer = {.stream_count = 1,
+                              .streams = {{STREAM_DUPLEX, steal_fd(&archive.fd)}}};
+    bool offered = caller->send_streams(caller, &offer);
+    frame_clear(&offer);
+    if (offered)
+        caller->take_signal(caller);
+    return json_object();
+}
+
+json_t *handle_copy_in(const Call *call, GError **error)
+{
+    return copy(call, GUEST_COPY_IN, error);
+}
+
+json_t *handle_copy_out(const Call *call, GError **error)
+{
+    return copy(call, GUEST_COPY_OUT, error);
+}

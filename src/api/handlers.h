@@ -1,0 +1,22 @@
+/* The handlers, by the file that they are in. docs/operations.md gives their results. */
+#pragma once
+
+#include "api/call.h"
+
+/* workspaces.c */
+Handler handle_create, handle_list, handle_get, handle_remove, handle_events;
+
+/* What handle_get() returns, as things stand now. */
+json_t *describe_workspace(const Call *call, const char *id, GError **error);
+
+/* turns.c */
+Handler handle_task, handle_prompt, handle_cancel;
+
+/* commands.c */
+Handler handle_run, handle_exec, handle_copy_in, handle_copy_out;
+
+/* drafts.c */
+Handler handle_diff, handle_keep, handle_drop, handle_apply;
+
+/* machine.c */
+Handler handle_doctor, handle_engine_status, handle_engine_stop;

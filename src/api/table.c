@@ -1,0 +1,48 @@
+#include "api/handlers.h"
+#include "api/operations.h"
+
+#define PARAMS(...) ((const Param[]){__VA_ARGS__, {0}})
+#define REQUIRED true
+#define W "/v1/workspaces/{workspace}"
+
+static const Param origin[] = {
+    {"repo", PARAM_BYTES},    {"empty", PARAM_FLAG},     {"base", PARAM_BYTES},
+    {"provider", PARAM_TEXT}, {"env", PARAM_BYTES_LIST}, {0},
+};
+static const Param naming[] = {{"name", PARAM_TEXT}, {0}};
+static const Param message[] = {
+    {"prompt", PARAM_TEXT, REQUIRED}, {"harness", PARAM_TEXT}, {"model", PARAM_TEXT}, {0}};
+static const Param command[] = {{"argv", PARAM_BYTES_LIST, REQUIRED},
+                                {"timeout", PARAM_SECONDS},
+                                {"merge_output", PARAM_FLAG},
+                                {0}};
+
+/* Starting from a folder reads the host, which only its owner may ask for. So does applying. */
+/* clang-format off */
+const Operation operations[] = {
+    {"workspace.create", "POST",   "/v1/workspaces/create", ROLE_OWNER,  handle_create, {origin, naming}},
+    {"workspace.list",   "GET",    "/v1/workspaces",        ROLE_VIEWER, handle_list},
+    {"workspace.get",    "GET",    W,                       ROLE_VIEWER, handle_get},
+    {"workspace.remove", "DELETE", W,                       ROLE_MEMBER, handle_remove, {PARAMS({"force", PARAM_FLAG})}},
+    {"workspace.events", "GET",    W "/events",             ROLE_VIEWER, handle_events, {PARAMS({"after", PARAM_COUNT}, {"follow", PARAM_FLAG})}},
+
+    {"task",             "POST",   "/v1/tasks",             ROLE_OWNER,  handle_task,   {origin, naming, message}},
+    {"turn.start",       "POST",   W "/prompt",             ROLE_MEMBER, handle_prompt, {message, PARAMS({"new_session", PARAM_FLAG})}},
+    {"turn.cancel",      "POST",   W "/cancel",             ROLE_MEMBER, handle_cancel},
+
+    {"run",              "POST",   "/v1/run",               ROLE_OWNER,  handle_run,    {origin, command}},
+    {"exec",             "POST",   W "/exec",               ROLE_MEMBER, handle_exec,   {command, PARAMS({"keep", PARAM_FLAG})}},
+    {"copy.in",          "PUT",    W "/archive",            ROLE_MEMBER, handle_copy_in,  {PARAMS({"path", PARAM_BYTES, REQUIRED}, {"name", PARAM_BYTES, REQUIRED})}},
+    {"copy.out",         "GET",    W "/archive",            ROLE_MEMBER, handle_copy_out, {PARAMS({"path", PARAM_BYTES, REQUIRED})}},
+
+    {"draft.diff",       "GET",    W "/diff",               ROLE_VIEWER, handle_diff},
+    {"draft.keep",       "POST",   W "/keep",               ROLE_MEMBER, handle_keep,   {PARAMS({"paths", PARAM_BYTES_LIST})}},
+    {"draft.drop",       "POST",   W "/drop",               ROLE_MEMBER, handle_drop,   {PARAMS({"paths", PARAM_BYTES_LIST, REQUIRED})}},
+    {"draft.apply",      "POST",   W "/apply",              ROLE_OWNER,  handle_apply},
+
+    {"doctor",           "POST",   "/v1/doctor",            ROLE_OWNER,  handle_doctor},
+    {"engine.status",    "GET",    "/v1/engine",            ROLE_OWNER,  handle_engine_status, .skips_settings = true},
+    {"engine.stop",      "POST",   "/v1/engine/stop",       ROLE_OWNER,  handle_engine_stop,   .skips_settings = true},
+    {0},
+};
+/* clang-format on */

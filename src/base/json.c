@@ -1,0 +1,58 @@
+#include "base/json.h"
+
+#include <string.h>
+
+json_t *json_text(const char *text)
+{
+    return text ? json_text_sized(text, strlen(text)) : json_null();
+}
+
+json_t *json_text_sized(const char *text, size_t size)
+{
+    g_autofree char *valid = g_utf8_make_valid(size ? text : "", (gssize)size);
+    return json_string_nocheck(valid);
+}
+
+json_t *json_bytes(const char *bytes)
+{
+    json_t *string = json_string(bytes);
+    if (string || !bytes)
+        return string ? string : json_null();
+    g_autofree char *encoded = g_base64_encode((const guchar *)bytes, strlen(bytes));
+    return json_pack("{ss}", "base64", encoded);
+}
+
+json_t *json_bytes_list(const char *const *list)
+{
+    json_t *array = json_array();
+    for (; list && *list; list++)
+        json_array_append_new(array, json_bytes(*list));
+    return array;
+}
+
+char *json_to_bytes(const json_t *value)
+{
+    const char *encoded = json_get_string(value, "base64");
+    gsize size = json_string_length(value);
+    g_autofree guchar *decoded = encoded ? g_base64_decode(encoded, &size) : NULL;
+    const char *bytes = encoded ? (const char *)decoded : json_string_value(value);
+    return bytes && !memchr(bytes, '\0', size) ? g_strndup(bytes, size) : NULL;
+}
+
+char **json_to_bytes_list(const json_t *array)
+{
+    if (!json_is_array(array))
+        return NULL;
+    g_auto(GStrv) list = g_new0(char *, json_array_size(array) + 1);
+    for (size_t i = 0; i < json_array_size(array); i++) {
+        list[i] = json_to_bytes(json_array_get(array, i));
+        if (!list[i])
+            return NULL;
+    }
+    return g_steal_pointer(&list);
+}
+
+char *json_to_line(const json_t *value)
+{
+    return json_dumps(value, JSON_COMPACT | JSON_ENCODE_ANY | JSON_REAL_PRECISION(15));
+}

@@ -1,0 +1,153 @@
+#include "base/settings.h"
+
+#include <string.h>
+
+#define SETTINGS_SIZE_MAX (64 << 10)
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+#define YEAR (365 * 24 * 3600)
+
+typedef struct {
+    const char *group, *key, *preset;
+    size_t offset;
+    guint least, most;          /* A number if `most` is set, else text. */
+    const char *const *choices; /* Of the text, if it is not free. */
+} Setting;
+
+#define FIELD(name) .offset = offsetof(Settings, name)
+#define ONE_OF(...)                                                                                \
+    .choices = (const char *const[])                                                               \
+    {                                                                                              \
+        __VA_ARGS__, NULL                                                                          \
+    }
+
+static const Setting table[] = {
+    {"agent", "harness", "claude-code", FIELD(harness)},
+    {"agent", "model", NULL, FIELD(model)},
+    {"agent", "silence", "900", FIELD(silence_seconds), .least = 1, .most = YEAR},
+    {"anthropic", "base_url", "https://api.anthropic.com", FIELD(anthropic_base_url)},
+    {"anthropic", "api_key", NULL, FIELD(anthropic_api_key)},
+    {"sandbox", "provider", "native", FIELD(provider)},
+    {"sandbox", "files", "auto", FIELD(files), ONE_OF("auto", "layers", "copy")},
+    {"sandbox", "streams", "pass", FIELD(streams), ONE_OF("pass", "relay")},
+    {"sandbox", "release", "4500", FIELD(release_seconds), .least = 1, .most = YEAR},
+    {"sandbox", "uid_for_root", "61000", FIELD(uid_for_root), .least = 1, .most = G_MAXINT},
+    {"engine", "linger", "10", FIELD(linger_seconds), .least = 1, .most = YEAR},
+};
+
+static bool assign(Settings *settings, const Setting *setting, const char *value, GError **error)
+{
+    void *field = G_STRUCT_MEMBER_P(settings, setting->offset);
+    if (setting->most) {
+        guint64 number;
+        if (!g_ascii_string_to_unsigned(value, 10, setting->least, setting->most, &number, NULL))
+            return fail(error, ERROR_FAILED, "%s must be a whole number from %u to %u, not \"%s\"",
+                        setting->key, setting->least, setting->most, value);
+        *(guint *)field = (guint)number;
+        return true;
+    }
+    if (setting->choices && !g_strv_contains(setting->choices, value)) {
+        g_autofree char *choices = g_strjoinv(", ", (char **)setting->choices);
+        return fail(error, ERROR_FAILED, "%s must be one of %s, not \"%s\"", setting->key, choices,
+                    value);
+    }
+    g_free(*(char **)field);
+    *(char **)field = g_strdup(value);
+    return true;
+}
+
+/* No value holds a space, so what follows one and a comment sign is a comment. */
+static char *clean_value(const char *raw)
+{
+    g_autoptr(GRegex) form = g_regex_new("^\\s*([\"']?)(.*?)\\1(\\s+[#;].*)?\\s*$", 0, 0, NULL);
+    g_autofree char *valid = g_utf8_make_valid(raw, -1);
+    return g_regex_replace(form, valid, -1, 0, "\\2", 0, NULL);
+}
+
+static bool read_key(Settings *settings, GKeyFile *file, const char *group, const char *key,
+                     GError **error)
+{
+    for (const Setting *setting = table; setting < table + G_N_ELEMENTS(table); setting++) {
+        if (g_ascii_strcasecmp(setting->group, group) || g_ascii_strcasecmp(setting->key, key))
+            continue;
+        g_autofree char *raw = g_key_file_get_value(file, group, key, NULL);
+        g_autofree char *value = clean_value(raw);
+        return assign(settings, setting, *value ? value : setting->preset, error);
+    }
+    return fail(error, ERROR_FAILED, "[%s] has no setting called \"%s\"", group, key);
+}
+
+static Settings *parse(const char *text, size_t size, GError **error)
+{
+    g_autoptr(Settings) settings = g_new0(Settings, 1);
+    for (size_t i = 0; i < G_N_ELEMENTS(table); i++)
+        assign(settings, &table[i], table[i].preset, NULL);
+
+    /* GKeyFile's own message would repeat the line, which may hold a key. */
+    g_autoptr(GKeyFile) file = g_key_file_new();
+    if (size && !g_key_file_load_from_data(file, text, size, G_KEY_FILE_NONE, NULL)) {
+        fail(error, ERROR_FAILED, "expected a [section], or \"name = value\" below one");
+        return NULL;
+    }
+    g_auto(GStrv) groups = g_key_file_get_groups(file, NULL);
+    for (char **group = groups; *group; group++) {
+        g_auto(GStrv) keys = g_key_file_get_keys(file, *group, NULL, NULL);
+        for (char **key = keys; *key; key++)
+            if (!read_key(settings, file, *group, *key, error))
+                return NULL;
+    }
+    return g_steal_pointer(&settings);
+}
+
+Settings *settings_parse(const char *text, size_t size, GError **error)
+{
+    if (size == 0)
+        return parse("", 0, error);
+    if (size > SETTINGS_SIZE_MAX || memchr(text, '\0', size)) {
+        fail(error, ERROR_FAILED, "not UTF-8 text of at most 64 KiB. Save it as UTF-8");
+        return NULL;
+    }
+    g_autofree char *whole = g_strndup(text, size);
+    size_t skip = g_str_has_prefix(whole, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0;
+    g_auto(GStrv) lines = g_strsplit(whole + skip, "\n", -1);
+
+    /* GKeyFile does not say where a mistake is, so it is given one more line at a time. */
+    g_autoptr(GString) so_far = g_string_new(NULL);
+    g_autoptr(Settings) settings = parse("", 0, NULL);
+    for (int i = 0; lines[i]; i++) {
+        const char *line = g_strstrip(lines[i]);
+        if (!*line || *line == '#' || *line == ';')
+            continue;
+        g_string_append_printf(so_far, "%s\n", line);
+        settings_free(settings);
+        settings = parse(so_far->str, so_far->len, error);
+        if (!settings) {
+            fail_prefix(error, "line %d", i + 1);
+            return NULL;
+        }
+    }
+    return g_steal_pointer(&settings);
+}
+
+Settings *settings_load(const char *path, GError **error)
+{
+    g_autoptr(GError) unread = NULL;
+    g_autofree char *text = NULL;
+    gsize size = 0;
+    if (!g_file_get_contents(path, &text, &size, &unread) &&
+        !g_error_matches(unread, G_FILE_ERROR, G_FILE_ERROR_NOENT)) {
+        fail_with(error, &unread);
+        return NULL;
+    }
+    Settings *settings = settings_parse(text, size, error);
+    if (!settings)
+        fail_prefix(error, "%s", path);
+    return settings;
+}
+
+void settings_free(Settings *settings)
+{
+    for (size_t i = 0; settings && i < G_N_ELEMENTS(table); i++)
+        if (!table[i].most)
+            g_free(G_STRUCT_MEMBER(char *, settings, table[i].offset));
+    g_free(settings);
+}

@@ -1,0 +1,32 @@
+/* Lists and sets of owned strings. */
+#pragma once
+
+#include <glib.h>
+
+#define STRV(...) ((const char *const[]){__VA_ARGS__, NULL})
+
+static inline GPtrArray *string_list_new(void)
+{
+    return g_ptr_array_new_with_free_func(g_free);
+}
+
+static inline GHashTable *string_set_new(void)
+{
+    return g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+}
+
+/* These go by the keys of any table of strings. */
+void string_set_add_all(GHashTable *set, GHashTable *others);
+void string_set_keep_only(GHashTable *set, GHashTable *wanted);
+
+/* The keys, copied, in byte order: a folder before what it holds. */
+GPtrArray *string_set_sorted(GHashTable *set);
+
+/* "a, b and 3 more", for a message. */
+char *string_list_summary(const GPtrArray *list, guint most);
+
+/* Appends `text` and its NUL, as git's -z options read it. */
+void string_append_record(GString *records, const char *text);
+
+/* Steps through such records: for (gsize at = 0; (text = string_next_record(records, &at));) */
+const char *string_next_record(const GString *records, gsize *at);

@@ -1,0 +1,105 @@
+#include <errno.h>
+#include <signal.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "cli/options.h"
+#include "cli/signals.h"
+#include "cli/summary.h"
+#include "client/call.h"
+#include "client/pump.h"
+
+/* Our own descriptors never go inside: a terminal or a file there would be a way out. Static,
+ * because the thread on stdin may still be waiting when we exit. */
+static Pump pumps[3];
+static int last_signal;
+
+static bool on_streams(void *data, ClientCall *call, int *fds, size_t count, GError **error)
+{
+    for (int i = 0; i < (int)MIN(count, G_N_ELEMENTS(pumps)); i++) {
+        if (!pump_start(&pumps[i], i == STDIN_FILENO ? i : fds[i], i == STDIN_FILENO ? fds[i] : i,
+                        fds[i]))
+            return fail_errno(error, "cannot start a thread");
+        fds[i] = -1;
+    }
+    return true;
+}
+
+static int watch_signals(void *data)
+{
+    signal(SIGPIPE, SIG_IGN); /* It is the command that should get this. */
+    signal(SIGTTIN, SIG_IGN); /* In the background, the terminal reads as closed. */
+    return signals_watch((const int[]){SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2, 0});
+}
+
+static bool on_signal(void *data, ClientCall *call, int fd, GError **error)
+{
+    last_signal = signals_take(fd);
+    client_call_signal(call, last_signal);
+    return true;
+}
+
+/* As after 2>&1, or on a terminal. One stream inside then keeps their order. */
+static bool outputs_are_one(void)
+{
+    struct stat output, errors;
+    return fstat(STDOUT_FILENO, &output) == 0 && fstat(STDERR_FILENO, &errors) == 0 &&
+           output.st_dev == errors.st_dev && output.st_ino == errors.st_ino;
+}
+
+static bool finish_output(GError **error)
+{
+    signals_release();
+    for (int fd = STDOUT_FILENO; fd <= STDERR_FILENO; fd++) {
+        pump_join(&pumps[fd]);
+        errno = pumps[fd].error;
+        if (errno && errno != EPIPE && !*error)
+            fail_errno(error, "cannot write the command's output");
+    }
+    return !*error;
+}
+
+/* Remarks that nobody asked for go only to a terminal, so that a script's stderr is the command's.
+ */
+static void print_remarks(const json_t *result)
+{
+    const json_t *kept = json_object_get(result, "kept");
+    if (isatty(STDERR_FILENO)) {
+        print_left_out(stderr, result);
+        if (json_get_flag(result, "timed_out"))
+            fputs("paddock: the command timed out.\n", stderr);
+        if (kept)
+            fprintf(stderr, "Kept %lld file%s.\n", json_get_integer(kept, "kept"),
+                    plural(json_get_integer(kept, "kept")));
+    }
+    print_left_out(stderr, kept);
+}
+
+static int run_program(Invocation *invocation, const char *operation, GError **error)
+{
+    json_object_set_new(invocation->params, "argv",
+                        json_bytes_list((const char *const *)invocation->program));
+    json_object_set_new(invocation->params, "merge_output", json_boolean(outputs_are_one()));
+    CallHooks hooks = {.on_streams = on_streams, .watch = watch_signals, .on_readable = on_signal};
+    g_autoptr(json_t) result =
+        client_call(invocation->client, operation, invocation->params, &hooks, error);
+    if (last_signal && error_is(*error, ERROR_CANCELLED)) {
+        g_clear_error(error);
+        return EXIT_SIGNALLED + last_signal;
+    }
+    if (!finish_output(error))
+        return EXIT_OWN_FAILURE;
+    print_remarks(result);
+    return (int)json_get_integer(result, "exit_status");
+}
+
+int run_run(Invocation *invocation, GError **error)
+{
+    return run_program(invocation, "run", error);
+}
+
+int run_exec(Invocation *invocation, GError **error)
+{
+    return invocation_take_workspace(invocation, error) ? run_program(invocation, "exec", error)
+                                                        : EXIT_OWN_FAILURE;
+}

@@ -1,0 +1,82 @@
+#include <poll.h>
+#include <sys/pidfd.h>
+#include <unistd.h>
+
+#include "cli/command.h"
+#include "cli/terminal.h"
+#include "client/call.h"
+
+static void print_check(const json_t *check)
+{
+    Style style = json_has_string(check, "status", "warning") ? YELLOW : RED;
+    print_styled(stdout, json_has_string(check, "status", "ok") ? GREEN : style, "%-8s",
+                 field(check, "status"));
+    print_styled(stdout, BOLD, "%-10s", field(check, "name"));
+    print_text(stdout, field(check, "detail"));
+    putchar('\n');
+}
+
+int run_doctor(Invocation *invocation, GError **error)
+{
+    g_autoptr(GError) cause = NULL;
+    g_autoptr(json_t) result = client_call(invocation->client, "doctor", NULL, NULL, &cause);
+    if (!result)
+        result = json_pack("{s[]}", "checks");
+    json_t *checks = json_object_get(result, "checks");
+    json_array_insert_new(
+        checks, 0,
+        json_pack("{ss ss so}", "name", "engine", "status", cause ? "failed" : "ok", "detail",
+                  json_text(cause ? cause->message : "Paddock " PADDOCK_VERSION)));
+    bool is_well = true;
+    for (size_t i = 0; i < json_array_size(checks); i++) {
+        is_well &= !json_has_string(json_array_get(checks, i), "status", "failed");
+        if (!invocation->wants_json)
+            print_check(json_array_get(checks, i));
+    }
+    json_object_set_new(result, "ok", json_boolean(is_well));
+    if (invocation->wants_json)
+        print_json(result);
+    return is_well ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
+static void await_exit(pid_t pid)
+{
+    int fd = pidfd_open(pid, 0);
+    if (fd < 0)
+        return;
+    poll(&(struct pollfd){.fd = fd, .events = POLLIN}, 1, -1);
+    close(fd);
+}
+
+int run_engine(Invocation *invocation, GError **error)
+{
+    const char *action = invocation->arguments->pdata[0];
+    bool stops = g_str_equal(action, "stop");
+    if (!stops && !g_str_equal(action, "status")) {
+        fail(error, ERROR_INVALID, "engine takes status or stop, not \"%s\"", action);
+        return EXIT_USAGE;
+    }
+    g_autoptr(json_t) result =
+        client_call(invocation->client, stops ? "engine.stop" : "engine.status", NULL,
+                    &(CallHooks){.reach = ONLY_IF_RUNNING}, error);
+    if (!result && !error_is(*error, ERROR_NOT_FOUND))
+        return EXIT_FAILURE;
+    g_clear_error(error);
+    json_int_t pid = json_get_integer(result, "pid"),
+               sandboxes = json_get_integer(result, "sandboxes");
+    if (result && stops)
+        await_exit((pid_t)pid);
+
+    g_autoptr(json_t) absent = json_pack("{sb sn}", "running", false, "pid");
+    if (invocation->wants_json)
+        print_json(result && !stops ? result : absent);
+    else if (!result)
+        puts("The engine is not running. It starts when a command needs it.");
+    else if (stops)
+        puts("The engine has stopped.");
+    else
+        printf("The engine is running: pid %lld, version %s, %lld sandbox%s, in %s.\n", pid,
+               field(result, "version"), sandboxes, sandboxes == 1 ? "" : "es",
+               invocation->client->state_folder);
+    return EXIT_SUCCESS;
+}

@@ -1,0 +1,188 @@
+#include "cli/options.h"
+
+#include <getopt.h>
+#include <math.h>
+#include <string.h>
+
+#include "cli/terminal.h"
+#include "client/call.h"
+
+#define OPTIONS_MAX 32
+#define FIRST_CODE 256 /* getopt returns this plus the option's index. */
+#define ARGUMENT 1
+
+bool invocation_set_text(Invocation *invocation, const char *param, const char *text,
+                         GError **error)
+{
+    return json_object_set_new(invocation->params, param, json_string(text)) == 0 ||
+           fail(error, ERROR_INVALID, "the %s is not valid UTF-8", param);
+}
+
+bool invocation_take_workspace(Invocation *invocation, GError **error)
+{
+    return !invocation->arguments->len ||
+           invocation_set_text(invocation, "workspace",
+                               g_ptr_array_remove_index(invocation->arguments, 0), error);
+}
+
+int invocation_report(Invocation *invocation, const char *operation,
+                      void (*print)(const json_t *result), GError **error)
+{
+    if (!invocation_take_workspace(invocation, error))
+        return EXIT_FAILURE;
+    g_autoptr(json_t) result =
+        client_call(invocation->client, operation, invocation->params, NULL, error);
+    if (result)
+        (invocation->wants_json ? print_json : print)(result);
+    return result ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
+static bool add_variable(json_t *params, const char *param, const char *text, GError **error)
+{
+    bool has_value = strchr(text, '=');
+    if (!has_value && !g_getenv(text))
+        return fail(error, ERROR_INVALID,
+                    "--env %1$s: you have no such variable. Use --env %1$s=VALUE", text);
+    g_autofree char *variable =
+        has_value ? g_strdup(text) : g_strconcat(text, "=", g_getenv(text), NULL);
+    if (!json_object_get(params, param))
+        json_object_set_new(params, param, json_array());
+    json_array_append_new(json_object_get(params, param), json_bytes(variable));
+    return true;
+}
+
+static bool set_option(Invocation *invocation, const Option *option, const char *text,
+                       GError **error)
+{
+    g_autofree char *param = g_strdelimit(g_strdup(option->name), "-", '_');
+    json_t *value = NULL;
+    guint64 count;
+    char *end;
+    switch (option->type) {
+    case OPTION_TEXT:
+        return invocation_set_text(invocation, param, text, error);
+    case OPTION_VARIABLES:
+        return add_variable(invocation->params, param, text, error);
+    case OPTION_FLAG:
+        value = json_true();
+        break;
+    case OPTION_BYTES:
+        value = json_bytes(text);
+        break;
+    case OPTION_COUNT:
+        if (!g_ascii_string_to_unsigned(text, 10, 0, G_MAXINT64, &count, NULL))
+            return fail(error, ERROR_INVALID, "--%s takes a whole number, not \"%s\"", option->name,
+                        text);
+        value = json_integer((json_int_t)count);
+        break;
+    case OPTION_SECONDS: {
+        double seconds = g_ascii_strtod(text, &end);
+        if (*end || !isfinite(seconds) || seconds <= 0)
+            return fail(error, ERROR_INVALID, "--%s takes a number of seconds above 0, not \"%s\"",
+                        option->name, text);
+        value = json_real(seconds);
+    }
+    }
+    json_object_set_new(invocation->params, param, value);
+    return true;
+}
+
+typedef struct {
+    const Option *options[OPTIONS_MAX];
+    struct option longs[OPTIONS_MAX + 1];
+    char shorts[3 + 2 * OPTIONS_MAX];
+    int count;
+} Syntax;
+
+static void add_option(Syntax *syntax, const Option *option)
+{
+    g_assert(syntax->count < OPTIONS_MAX);
+    syntax->longs[syntax->count] =
+        (struct option){option->name, option->value != NULL, NULL, FIRST_CODE + syntax->count};
+    syntax->options[syntax->count++] = option;
+    if (option->letter)
+        g_strlcat(syntax->shorts, (char[]){option->letter, option->value ? ':' : '\0', '\0'},
+                  sizeof syntax->shorts);
+}
+
+static const Option *find_option(const Syntax *syntax, int code)
+{
+    for (int i = 0; code && i < syntax->count; i++)
+        if (code == FIRST_CODE + i || code == syntax->options[i]->letter)
+            return syntax->options[i];
+    return NULL;
+}
+
+/* getopt takes any unique prefix, which a later option could make mean something else. */
+static bool is_spelled_out(const Option *option, const char *word)
+{
+    return !g_str_has_prefix(word, "--") || strcspn(word + 2, "=") == strlen(option->name);
+}
+
+static bool take_option(Invocation *invocation, const Syntax *syntax, int code, const char *word,
+                        GError **error)
+{
+    const Option *option = find_option(syntax, code);
+    const Option *misused = code == '?' || code == ':' ? find_option(syntax, optopt) : NULL;
+    if (misused)
+        return fail(error, ERROR_INVALID, "--%s %s", misused->name,
+                    misused->value ? "needs a value" : "takes no value");
+    if (!option || !is_spelled_out(option, word))
+        return fail(error, ERROR_INVALID, "%s has no option %.*s", invocation->command->name,
+                    (int)strcspn(word, "="), word);
+    return set_option(invocation, option, optarg, error);
+}
+
+static bool take_own_flag(json_t *params, const char *name)
+{
+    return json_object_del(params, name) == 0;
+}
+
+static bool check_counts(const Invocation *invocation, GError **error)
+{
+    const Command *command = invocation->command;
+    const GPtrArray *arguments = invocation->arguments;
+    if (arguments->len > command->most_arguments)
+        return fail(error, ERROR_INVALID, "\"%s\" is one argument too many%s. Usage: paddock %s %s",
+                    (char *)arguments->pdata[command->most_arguments],
+                    strstr(command->usage, "MESSAGE") ? " (put the message in quotes)" : "",
+                    command->name, command->usage);
+    if (arguments->len < command->least_arguments ||
+        (command->runs_program && !*invocation->program))
+        return fail(error, ERROR_INVALID, "an argument is missing. Usage: paddock %s %s",
+                    command->name, command->usage);
+    return true;
+}
+
+bool options_parse(Invocation *invocation, int argc, char **argv, GError **error)
+{
+    static const Option help = {"help", 'h', OPTION_FLAG, NULL, NULL};
+    const Command *command = invocation->command;
+    Syntax syntax = {
+        .shorts = "-:"}; /* Arguments come back in their place, and errors are ours to word. */
+    add_option(&syntax, &help);
+    for (size_t i = 0; i < OPTION_LISTS_MAX; i++)
+        for (const Option *option = command->options[i]; option && option->name; option++)
+            add_option(&syntax, option);
+
+    for (;;) {
+        const char *word = argv[optind];
+        int code = getopt_long(argc, argv, syntax.shorts, syntax.longs, NULL);
+        /* The program begins after "--", or at the first argument that we have no use for. */
+        bool begins_program = code == ARGUMENT && command->runs_program &&
+                              invocation->arguments->len == command->most_arguments;
+        optind -= begins_program;
+        if (code == -1 || begins_program)
+            break;
+        if (code == ARGUMENT)
+            g_ptr_array_add(invocation->arguments, optarg);
+        else if (!take_option(invocation, &syntax, code, word, error))
+            return false;
+    }
+    while (!command->runs_program && optind < argc)
+        g_ptr_array_add(invocation->arguments, argv[optind++]);
+    invocation->program = argv + optind;
+    invocation->wants_json = take_own_flag(invocation->params, "json");
+    invocation->wants_help = take_own_flag(invocation->params, "help");
+    return invocation->wants_help || check_counts(invocation, error);
+}

@@ -1,0 +1,19 @@
+/* From argv to an Invocation. Every mistake is ERROR_INVALID. */
+#pragma once
+
+#include "cli/command.h"
+
+/* argv[0] is the command's name. */
+bool options_parse(Invocation *invocation, int argc, char **argv, GError **error);
+
+/* Sets a parameter that must be text. */
+bool invocation_set_text(Invocation *invocation, const char *param, const char *text,
+                         GError **error);
+
+/* Takes the first argument, if there is one, as the workspace. */
+bool invocation_take_workspace(Invocation *invocation, GError **error);
+
+/* All that most commands do: takes the workspace, makes the call, and prints its result as JSON or
+ * with `print`. */
+int invocation_report(Invocation *invocation, const char *operation,
+                      void (*print)(const json_t *result), GError **error);

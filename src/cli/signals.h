@@ -1,0 +1,11 @@
+/* Signals as something to read, so that they can be passed on to the engine. */
+#pragma once
+
+/* Blocks the signals in the list, which ends in 0, and returns a descriptor for them. A hang-up
+ * that is being ignored, as under nohup, stays so. */
+int signals_watch(const int *numbers);
+
+int signals_take(int fd);
+
+/* Gives them their usual effect again. */
+void signals_release(void);

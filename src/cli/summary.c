@@ -1,0 +1,70 @@
+#include "cli/summary.h"
+
+#define FILES_SHOWN 40
+#define LEFT_OUT_SHOWN 12
+
+static Style style_of(const json_t *file)
+{
+    if (json_has_string(file, "status", "added"))
+        return GREEN;
+    return json_has_string(file, "status", "deleted") ? RED : YELLOW;
+}
+
+void print_files(const json_t *files)
+{
+    for (size_t i = 0; i < json_array_size(files) && i < FILES_SHOWN; i++) {
+        const json_t *file = json_array_get(files, i);
+        const char *old = field(file, "old_path");
+        print_styled(stdout, style_of(file), "  %-9s", field(file, "status"));
+        print_styled(stdout, PLAIN, "%s%s%s", old, *old ? " -> " : "", field(file, "path"));
+        putchar('\n');
+    }
+    if (json_array_size(files) > FILES_SHOWN)
+        printf("  and %zu more; --json lists them all\n", json_array_size(files) - FILES_SHOWN);
+}
+
+void print_draft(const json_t *status)
+{
+    const json_t *draft = json_object_get(status, "draft");
+    const json_t *files = json_object_get(draft, "files");
+    size_t count = json_array_size(files);
+    print_styled(stdout, BOLD, "Draft:");
+    if (count)
+        printf(" %zu file%s%s\n", count, plural((json_int_t)count),
+               json_get_flag(draft, "applied") ? ", applied" : "");
+    else
+        puts(" no changes");
+    print_files(files);
+    print_host_warning(stdout, files);
+}
+
+void print_left_out(FILE *out, const json_t *report)
+{
+    const json_t *items = json_object_get(report, "left_out");
+    size_t count = MAX(json_array_size(items), (size_t)json_get_integer(report, "left_out_count"));
+    for (size_t i = 0; i < json_array_size(items) && i < LEFT_OUT_SHOWN; i++) {
+        const json_t *item = json_array_get(items, i);
+        print_styled(out, DIM, "Left out %s (%s)", field(item, "path"), field(item, "reason"));
+        fputc('\n', out);
+    }
+    if (count > LEFT_OUT_SHOWN)
+        fprintf(out, "Left out %zu more\n", count - LEFT_OUT_SHOWN);
+}
+
+void print_host_warning(FILE *out, const json_t *files)
+{
+    bool has_begun = false;
+    for (size_t i = 0; i < json_array_size(files); i++) {
+        const json_t *file = json_array_get(files, i);
+        if (!json_get_string(file, "runs_on_host"))
+            continue;
+        if (!has_begun) {
+            print_styled(out, YELLOW,
+                         "Read these with care. Once applied, they can run outside the sandbox:");
+            fputc('\n', out);
+        }
+        has_begun = true;
+        print_styled(out, PLAIN, "  %s (%s)", field(file, "path"), field(file, "runs_on_host"));
+        fputc('\n', out);
+    }
+}

@@ -1,0 +1,14 @@
+/* Drafts and their files, in words. */
+#pragma once
+
+#include "cli/terminal.h"
+
+void print_files(const json_t *files);
+
+/* "Draft: ...", and its files. */
+void print_draft(const json_t *status);
+
+/* From anything that has `left_out`. */
+void print_left_out(FILE *out, const json_t *report);
+
+void print_host_warning(FILE *out, const json_t *files);

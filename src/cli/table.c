@@ -1,0 +1,207 @@
+#include "cli/command.h"
+
+#define OPTIONS(...) ((const Option[]){__VA_ARGS__, {0}})
+
+static const Option json[] = {{"json", 0, OPTION_FLAG, NULL, "Print JSON"}, {0}};
+static const Option naming[] = {
+    {"name", 0, OPTION_TEXT, "NAME", "Name the workspace (default: a generated name)"}, {0}};
+static const Option timeout[] = {
+    {"timeout", 0, OPTION_SECONDS, "SECONDS", "End the command after this long, with status 124"},
+    {0}};
+
+static const Option origin[] = {
+    {"repo", 0, OPTION_BYTES, "PATH", "Start from this folder (default: the current one)"},
+    {"empty", 0, OPTION_FLAG, NULL, "Start with no files"},
+    {"base", 0, OPTION_BYTES, "REF", "Start from exactly this commit, without uncommitted work"},
+    {"env", 0, OPTION_VARIABLES, "NAME[=VALUE]",
+     "Set a variable inside, or pass yours in; repeatable"},
+    {"provider", 0, OPTION_TEXT, "NAME", "Where the sandbox comes from (default: native)"},
+    {0},
+};
+
+static const Option agent[] = {
+    {"workspace", 'w', OPTION_TEXT, "WS", "Go on with this workspace's latest session"},
+    {"new-session", 0, OPTION_FLAG, NULL, "With -w, start another session beside it"},
+    {"harness", 0, OPTION_TEXT, "NAME", "The agent (default: claude-code)"},
+    {"model", 0, OPTION_TEXT, "MODEL", "The model (default: the agent's own)"},
+    {0},
+};
+
+#define STATUSES                                                                                   \
+    "Streams, signals and the exit status pass through. 124 is a time-out, 125 a failure of\n"     \
+    "Paddock's own, 126 and 127 are as in a shell, and 128+N is signal N."
+
+const Command commands[] = {
+    {
+        .name = "agent",
+        .usage = "[OPTIONS] MESSAGE",
+        .summary = "Have an agent work on this project in a sandbox",
+        .details =
+            "What it changes is kept as a draft, and your folder stays as it is until `paddock "
+            "apply`.\n"
+            "Ctrl-C stops the turn and keeps the work so far. A MESSAGE of - is read from stdin.",
+        .example = "paddock agent \"Fix the failing test\"",
+        .run = run_agent,
+        .least_arguments = 1,
+        .most_arguments = 1,
+        .options = {agent, naming, origin, json},
+    },
+    {
+        .name = "diff",
+        .usage = "[WS]",
+        .summary = "Show a workspace's draft as a patch",
+        .details = "Files that your machine would run unasked, such as hooks and CI, are pointed "
+                   "out on stderr.",
+        .example = "paddock diff > fix.patch",
+        .run = run_diff,
+        .most_arguments = 1,
+        .options = {json},
+    },
+    {
+        .name = "apply",
+        .usage = "[WS]",
+        .summary = "Merge the draft into your folder",
+        .details = "Your other edits, your index and your ignored files stay as they are. On a "
+                   "conflict nothing\nchanges.",
+        .example = "paddock apply",
+        .run = run_apply,
+        .most_arguments = 1,
+        .options = {json},
+    },
+    {
+        .name = "run",
+        .usage = "[OPTIONS] -- COMMAND...",
+        .summary = "Run one command in a throw-away sandbox",
+        .details = STATUSES,
+        .example = "paddock run -- make test",
+        .run = run_run,
+        .options = {origin, timeout},
+        .runs_program = true,
+    },
+    {
+        .name = "new",
+        .usage = "[OPTIONS]",
+        .summary = "Make a workspace, and print its name",
+        .example = "paddock new --name trial --base main",
+        .run = run_new,
+        .options = {naming, origin, json},
+    },
+    {
+        .name = "exec",
+        .usage = "[WS] [OPTIONS] -- COMMAND...",
+        .summary = "Run one command in a workspace",
+        .details = "What it leaves running in the background goes on.\n" STATUSES,
+        .example = "paddock exec trial --keep -- cargo fmt",
+        .run = run_exec,
+        .most_arguments = 1,
+        .options = {OPTIONS({"keep", 0, OPTION_FLAG, NULL, "Add what it changes to the draft"}),
+                    timeout},
+        .runs_program = true,
+    },
+    {
+        .name = "cp",
+        .usage = "SOURCE TARGET",
+        .summary = "Copy a file or a folder into or out of a workspace",
+        .details =
+            "One side is WS:PATH, or :PATH for this folder's only workspace. A relative PATH "
+            "counts from\n"
+            "the top of the project. What is copied in joins the draft only by `paddock keep`.",
+        .example = "paddock cp trial:coverage/index.html .",
+        .run = run_cp,
+        .least_arguments = 2,
+        .most_arguments = 2,
+    },
+    {
+        .name = "keep",
+        .usage = "[WS] [PATH...]",
+        .summary = "Add the sandbox's changes to the draft",
+        .details = "With no PATH, all but ignored files, installs, caches and build output. Naming "
+                   "one of those\n"
+                   "keeps it. Paths count from the top of the project.",
+        .example = "paddock keep trial package-lock.json",
+        .run = run_keep,
+        .most_arguments = MANY,
+        .options = {json},
+    },
+    {
+        .name = "drop",
+        .usage = "[WS] PATH...",
+        .summary = "Take changes out of the draft, and back in the sandbox",
+        .details = "Paths count from the top of the project.",
+        .example = "paddock drop trial README.md",
+        .run = run_drop,
+        .least_arguments = 1,
+        .most_arguments = MANY,
+        .options = {json},
+    },
+    {
+        .name = "ls",
+        .usage = "",
+        .summary = "List the workspaces",
+        .example = "paddock ls --json",
+        .run = run_ls,
+        .options = {json},
+    },
+    {
+        .name = "status",
+        .usage = "[WS]",
+        .summary = "Show a workspace and its draft",
+        .example = "paddock status trial",
+        .run = run_status,
+        .most_arguments = 1,
+        .options = {json},
+    },
+    {
+        .name = "events",
+        .usage = "[WS] [OPTIONS]",
+        .summary = "Show what has happened in a workspace",
+        .example = "paddock events trial --after 40 --follow",
+        .run = run_events,
+        .most_arguments = 1,
+        .options = {OPTIONS({"after", 0, OPTION_COUNT, "N", "Begin after event number N"},
+                            {"follow", 'f', OPTION_FLAG, NULL, "Go on as new events come"}),
+                    json},
+    },
+    {
+        .name = "stop",
+        .usage = "[WS]",
+        .summary = "End the agent's turn, and keep its work so far",
+        .example = "paddock stop trial",
+        .run = run_stop,
+        .most_arguments = 1,
+        .options = {json},
+    },
+    {
+        .name = "rm",
+        .usage = "[WS] [OPTIONS]",
+        .summary = "Remove a workspace",
+        .example = "paddock rm trial --force",
+        .run = run_rm,
+        .most_arguments = 1,
+        .options = {OPTIONS({"force", 'f', OPTION_FLAG, NULL,
+                             "Even if its draft was never applied, or an agent is at work"}),
+                    json},
+    },
+    {
+        .name = "doctor",
+        .usage = "",
+        .summary = "Try what Paddock needs on this machine",
+        .example = "paddock doctor",
+        .run = run_doctor,
+        .options = {json},
+    },
+    {
+        .name = "engine",
+        .usage = "status|stop",
+        .summary = "Show or stop the background engine",
+        .details =
+            "The engine starts when it is needed and ends when it is idle. Stopping it ends every\n"
+            "sandbox's processes. Their files, drafts and sessions stay.",
+        .example = "paddock engine status",
+        .run = run_engine,
+        .least_arguments = 1,
+        .most_arguments = 1,
+        .options = {json},
+    },
+    {0},
+};

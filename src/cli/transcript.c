@@ -1,0 +1,166 @@
+#include "cli/transcript.h"
+
+#include <string.h>
+
+#include "base/event.h"
+#include "cli/summary.h"
+
+#define SUMMARY_WIDTH 100
+#define PROJECT_INSIDE "/workspace/"
+
+typedef void Printer(Transcript *transcript, const json_t *message, const json_t *metadata);
+
+void transcript_end_line(Transcript *transcript)
+{
+    if (transcript->in_line)
+        putchar('\n');
+    transcript->in_line = false;
+}
+
+#define print_line(transcript, style, ...)                                                         \
+    (transcript_end_line(transcript), print_styled(stdout, style, __VA_ARGS__), (void)putchar('\n'))
+
+static char *first_line(const char *text)
+{
+    size_t length = strcspn(text, "\n");
+    if (g_utf8_strlen(text, (gssize)length) > SUMMARY_WIDTH)
+        length = (size_t)(g_utf8_offset_to_pointer(text, SUMMARY_WIDTH) - text);
+    return g_strdup_printf("%.*s%s", (int)length, text,
+                           text[length + strspn(text + length, "\n")] ? " ..." : "");
+}
+
+static void print_delta(Transcript *transcript, const json_t *message, const json_t *metadata)
+{
+    const char *text = field(message, "delta");
+    if (!json_has_string(message, "item_kind", "message") || !*text)
+        return;
+    print_text(stdout, text);
+    transcript->in_line = !g_str_has_suffix(text, "\n");
+}
+
+static void print_completed(Transcript *transcript, const json_t *message, const json_t *metadata)
+{
+    if (json_has_string(message, "item_kind", "message")) {
+        transcript_end_line(transcript);
+    } else if (json_has_string(message, "item_kind", "tool_call") && metadata) {
+        const char *summary = field(metadata, "summary");
+        if (g_str_has_prefix(field(message, "tool_kind"), "file") &&
+            g_str_has_prefix(summary, PROJECT_INSIDE))
+            summary += strlen(PROJECT_INSIDE);
+        g_autofree char *line = first_line(summary);
+        print_line(transcript, CYAN, "  > %s: %s", field(metadata, "tool_name"), line);
+    } else if (json_has_string(message, "item_kind", "tool_result") &&
+               json_has_string(message, "item_status", "failed")) {
+        g_autofree char *line =
+            first_line(field(json_array_get(json_object_get(message, "content"), 0), "text"));
+        print_line(transcript, DIM, "    failed: %s", line);
+    }
+}
+
+static void print_retry(Transcript *transcript, const json_t *message, const json_t *metadata)
+{
+    print_line(transcript, YELLOW, "  The model call failed (%s). Trying again, %lld of %lld.",
+               field(metadata, "error"), json_get_integer(metadata, "attempt"),
+               json_get_integer(metadata, "max_retries"));
+}
+
+static void print_state(Transcript *transcript, const json_t *message, const json_t *metadata)
+{
+    if (transcript->is_history)
+        print_line(transcript, DIM, "Workspace %s is %s.", field(metadata, "workspace_name"),
+                   field(metadata, "runtime_state"));
+    else if (json_has_string(metadata, "runtime_state", "active"))
+        print_line(transcript, BOLD, "Workspace %s", field(metadata, "workspace_name"));
+}
+
+static void print_prompt(Transcript *transcript, const json_t *message, const json_t *metadata)
+{
+    transcript_end_line(transcript);
+    print_styled(stdout, BOLD, "Message: ");
+    print_text(stdout, field(json_array_get(json_object_get(message, "content"), 0), "text"));
+    putchar('\n');
+}
+
+static void print_ending(Transcript *transcript, const json_t *message, const json_t *metadata)
+{
+    const char *how = json_get_flag(metadata, "stopped") ? "was stopped" : "ended";
+    if (json_get_string(message, "error_message"))
+        print_line(transcript, RED, "The turn failed: %s", field(message, "error_message"));
+    else
+        print_line(transcript, DIM, "The turn %s after %.1f s.", how,
+                   (double)json_get_integer(message, "duration_ms") / 1000);
+}
+
+static void print_command(Transcript *transcript, const json_t *message, const json_t *metadata)
+{
+    g_auto(GStrv) argv = json_to_bytes_list(json_object_get(metadata, "argv"));
+    g_autofree char *line = argv ? g_strjoinv(" ", argv) : g_strdup("");
+    print_line(transcript, CYAN, "$ %s", line);
+}
+
+static void print_command_end(Transcript *transcript, const json_t *message, const json_t *metadata)
+{
+    g_autofree char *output =
+        g_strconcat(field(metadata, "stdout"), field(metadata, "stderr"), NULL);
+    print_text(stdout, output);
+    transcript->in_line = *output && !g_str_has_suffix(output, "\n");
+    if (json_is_integer(json_object_get(metadata, "exit_status")))
+        print_line(transcript, DIM, "The command ended with status %lld.",
+                   json_get_integer(metadata, "exit_status"));
+    else
+        print_line(transcript, DIM, "The command was cut off.");
+}
+
+static void print_capture(Transcript *transcript, const json_t *message, const json_t *metadata)
+{
+    transcript_end_line(transcript);
+    print_left_out(stdout, metadata);
+}
+
+static void print_notice(Transcript *transcript, const json_t *message, const json_t *metadata)
+{
+    print_line(transcript, YELLOW, "%s", field(metadata, "text"));
+}
+
+static void print_draft_change(Transcript *transcript, const json_t *message,
+                               const json_t *metadata)
+{
+    const char *verb = strchr(field(metadata, "kind"), '.') + 1;
+    json_int_t count = json_get_integer(metadata, verb);
+    print_line(transcript, DIM, "Draft %.12s: %s %lld file%s.", field(metadata, "tree"), verb,
+               count, plural(count));
+    print_left_out(stdout, metadata);
+}
+
+static const struct {
+    EventType type;
+    const char *kind;
+    Printer *print;
+    bool is_history;
+} printers[] = {
+    {EVENT_ITEM_DELTA, NULL, print_delta, false},
+    {EVENT_ITEM_COMPLETED, NULL, print_completed, false},
+    {EVENT_API_RETRY, NULL, print_retry, false},
+    {EVENT_RUNTIME_STATE, NULL, print_state, false},
+    {EVENT_STATUS, "capture", print_capture, false},
+    {EVENT_STATUS, "notice", print_notice, false},
+    {EVENT_USER_PROMPT, NULL, print_prompt, true},
+    {EVENT_TURN_ENDED, NULL, print_ending, true},
+    {EVENT_STATUS, "command.started", print_command, true},
+    {EVENT_STATUS, "command.ended", print_command_end, true},
+    {EVENT_STATUS, "draft.kept", print_draft_change, true},
+    {EVENT_STATUS, "draft.dropped", print_draft_change, true},
+    {EVENT_STATUS, "draft.applied", print_draft_change, true},
+};
+
+void transcript_print(Transcript *transcript, const json_t *event)
+{
+    EventType type = event_type(event);
+    const json_t *message = event_message(event);
+    const json_t *metadata = json_object_get(message, "metadata");
+    for (size_t i = 0; i < G_N_ELEMENTS(printers); i++)
+        if (printers[i].type == type && (transcript->is_history || !printers[i].is_history) &&
+            (!printers[i].kind || json_has_string(metadata, "kind", printers[i].kind)))
+            printers[i].print(transcript, message, metadata);
+    fflush(stdout);
+}

@@ -1,0 +1,14 @@
+/* Events as a person reads them: text as it arrives, and a line for each tool call. */
+#pragma once
+
+#include "cli/terminal.h"
+
+typedef struct {
+    /* For the whole log, with its messages, commands, states and endings. Otherwise for a turn
+     * that the reader has just asked for, and whose ending is summed up for them. */
+    bool is_history;
+    bool in_line;
+} Transcript;
+
+void transcript_print(Transcript *transcript, const json_t *event);
+void transcript_end_line(Transcript *transcript);

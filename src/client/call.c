@@ -1,0 +1,121 @@
+#include "client/call.h"
+
+#include <fcntl.h>
+#include <string.h>
+
+#include "base/message.h"
+#include "wire/scope.h"
+
+struct ClientCall {
+    const Client *client;
+    const CallHooks *hooks;
+    int fd;
+};
+
+/* All that the engine learns of our environment. None of it goes into a sandbox as it is. */
+static const char *const listed_variables[] = {
+    "PATH",
+    "HOME",
+    "RUSTUP_HOME",
+    "XDG_CONFIG_HOME",
+    "GIT_CONFIG_GLOBAL",
+    "GIT_CONFIG_SYSTEM",
+    "GIT_CONFIG_NOSYSTEM",
+    "SUDO_UID",
+    "ANTHROPIC_API_KEY",
+    "ANTHROPIC_BASE_URL",
+};
+
+/* umask(2) can be read only by changing it, which another thread could catch. */
+static int read_umask(void)
+{
+    char status[512] = {0};
+    auto_close int fd = open("/proc/self/status", O_RDONLY | O_CLOEXEC);
+    const char *line = read(fd, status, sizeof status - 1) > 0 ? strstr(status, "\nUmask:") : NULL;
+    return line ? (int)g_ascii_strtoull(line + strlen("\nUmask:"), NULL, 8) : 022;
+}
+
+static json_t *describe_caller(void)
+{
+    json_t *variables = json_array();
+    for (size_t i = 0; i < COUNT(listed_variables); i++) {
+        const char *name = listed_variables[i];
+        const char *value = g_str_equal(name, "HOME") ? g_get_home_dir() : g_getenv(name);
+        g_autofree char *entry = value ? g_strconcat(name, "=", value, NULL) : NULL;
+        if (entry)
+            json_array_append_new(variables, json_bytes(entry));
+    }
+    auto_free char *folder = getcwd(NULL, 0);
+    return json_pack("{so so si}", "folder", json_bytes(folder), "variables", variables, "umask",
+                     read_umask());
+}
+
+void client_call_signal(ClientCall *call, int number)
+{
+    frame_send_u32(call->fd, CALL_SIGNAL, (uint32_t)number, &wait_forever);
+}
+
+static bool pass_streams(ClientCall *call, Frame *frame, GError **error)
+{
+    const CallHooks *hooks = call->hooks;
+    if (!hooks->on_streams)
+        return fail(error, ERROR_INVALID,
+                    "this operation has streams, which this call cannot take");
+    int fds[FRAME_STREAMS_MAX] = {-1, -1, -1, -1};
+    for (size_t i = 0; i < frame->stream_count; i++)
+        fds[i] = steal_fd(&frame->streams[i].fd);
+    bool taken = hooks->on_streams(hooks->data, call, fds, frame->stream_count, error);
+    for (size_t i = 0; i < frame->stream_count; i++)
+        close_fd(&fds[i]);
+    return taken;
+}
+
+/* Sets `*ret_result` if the frame was the last. */
+static bool receive(ClientCall *call, json_t **ret_result, GError **error)
+{
+    auto_frame Frame frame = {0};
+    if (!frame_receive_with_streams(call->fd, CALL_PAYLOAD_MAX, &wait_forever, &frame))
+        return fail(error, ERROR_FAILED,
+                    "the engine ended in the middle of this. What was kept is safe, and the next "
+                    "command starts it again. %s/" ENGINE_LOG " may say why",
+                    call->client->state_folder);
+    if (frame.type == CALL_STREAMS)
+        return pass_streams(call, &frame, error);
+    g_autoptr(json_t) value = message_parse(&frame);
+    if (frame.type == CALL_ERROR || !value)
+        return message_fail(value, error);
+    if (frame.type == CALL_RESULT)
+        *ret_result = g_steal_pointer(&value);
+    const CallHooks *hooks = call->hooks;
+    return frame.type != CALL_EVENT || !hooks->on_event ||
+           hooks->on_event(hooks->data, value, error);
+}
+
+json_t *client_call(const Client *client, const char *operation, const json_t *params,
+                    const CallHooks *hooks, GError **error)
+{
+    static const CallHooks no_hooks;
+    hooks = hooks ? hooks : &no_hooks;
+    auto_close int fd = client_connect(client, hooks->reach, error);
+    if (fd < 0)
+        return NULL;
+    int watched = hooks->watch ? hooks->watch(hooks->data) : -1;
+    g_autoptr(json_t) request = json_pack("{so so so}", "operation", json_text(operation), "params",
+                                          params ? json_incref((json_t *)params) : json_object(),
+                                          "caller", describe_caller());
+    if (!message_send(fd, CALL_REQUEST, request, &wait_forever)) {
+        fail_errno(error, "cannot send the request");
+        return NULL;
+    }
+
+    ClientCall call = {client, hooks, fd};
+    json_t *result = NULL;
+    while (!result) {
+        struct pollfd fds[] = {{watched, POLLIN, 0}, {fd, POLLIN, 0}};
+        io_poll(fds, COUNT(fds), &wait_forever);
+        if ((fds[0].revents && !hooks->on_readable(hooks->data, &call, watched, error)) ||
+            (fds[1].revents && !receive(&call, &result, error)))
+            return NULL;
+    }
+    return result;
+}

@@ -1,0 +1,26 @@
+/* One call to the engine, on a connection of its own. */
+#pragma once
+
+#include "base/json.h"
+#include "client/connection.h"
+
+typedef struct ClientCall ClientCall;
+
+/* Everything here is optional. A hook that returns false abandons the call, and sets the error. */
+typedef struct {
+    Reach reach;
+    bool (*on_event)(void *data, const json_t *event, GError **error);
+    /* May steal the descriptors, which do not all block. */
+    bool (*on_streams)(void *data, ClientCall *call, int *fds, size_t count, GError **error);
+    /* Called once the engine is reached. Returns a descriptor to watch, for on_readable. */
+    int (*watch)(void *data);
+    bool (*on_readable)(void *data, ClientCall *call, int fd, GError **error);
+    void *data;
+} CallHooks;
+
+/* `params` and `hooks` may be NULL. The caller is this process, as it stands now. */
+json_t *client_call(const Client *client, const char *operation, const json_t *params,
+                    const CallHooks *hooks, GError **error);
+
+/* A command gets the signal. Any other operation winds up. */
+void client_call_signal(ClientCall *call, int number);

@@ -1,0 +1,156 @@
+#include "client/connection.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/socket.h>
+
+#include "base/child.h"
+#include "base/files.h"
+#include "base/message.h"
+#include "base/settings.h"
+#include "base/state.h"
+#include "base/string_sets.h"
+#include "wire/scope.h"
+
+#define HELLO_TIMEOUT_MS 30000
+#define HELLO_MAX 4096
+#define START_TIMEOUT_MS 90000
+#define ATTEMPTS 5
+
+Client *client_new(const char *state_folder, const char *programs)
+{
+    Client *client = g_new(Client, 1);
+    client->state_folder =
+        state_folder ? g_canonicalize_filename(state_folder, NULL) : state_default_folder();
+    client->settings_file = state_folder
+                                ? g_build_filename(client->state_folder, SETTINGS_FILE, NULL)
+                                : state_default_settings();
+    client->programs = g_strdup(programs);
+    return client;
+}
+
+void client_free(Client *client)
+{
+    if (!client)
+        return;
+    g_free(client->state_folder);
+    g_free(client->settings_file);
+    g_free(client->programs);
+    g_free(client);
+}
+
+static int dial(int state)
+{
+    struct sockaddr_un address = state_socket_address(state);
+    auto_close int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    if (fd < 0 || connect(fd, (struct sockaddr *)&address, sizeof address) < 0 ||
+        !io_set_nonblocking(fd))
+        return -1;
+    return steal_fd(&fd);
+}
+
+static bool await_ready(const Client *client, int ready, pid_t pid, GError **error)
+{
+    Wait wait = wait_for(START_TIMEOUT_MS, -1);
+    char reason[4096] = {0};
+    ssize_t got = io_read(ready, reason, sizeof reason - 1, &wait);
+    if (got <= 0)
+        return got == 0 ||
+               fail_errno(error, "waiting for the engine of %s to start", client->state_folder);
+    child_reap(pid);
+    return fail(error, ERROR_FAILED, "%s", reason);
+}
+
+/* It gets no variable of ours but PATH, in which to find git: it outlives us and serves others. */
+static bool spawn_engine(const Client *client, int log, GError **error)
+{
+    g_autofree char *program = g_build_filename(client->programs, "paddockd", NULL);
+    const char *path = g_getenv("PATH");
+    g_autofree char *search =
+        g_strdup_printf("PATH=%s:/usr/local/bin:/usr/bin:/bin", path ? path : "");
+    auto_close int ready = -1;
+    Stream far;
+    if (!stream_open(STREAM_WRITE, &ready, &far))
+        return fail_errno(error, "cannot start the engine");
+    ChildSpec spec = {
+        .argv = STRV(program, "engine", client->state_folder, client->settings_file),
+        /* GLib's own allocator would hide leaks from the sanitizers, and is no faster. */
+        .environment = STRV(search, "G_SLICE=always-malloc"),
+        .fds = {-1, log, log, [ENGINE_READY_FD] = far.fd},
+    };
+    pid_t pid = child_start(&spec, error);
+    close(far.fd);
+    return pid > 0 && await_ready(client, ready, pid, error);
+}
+
+/* Of all the clients that find no engine, one starts it while the others wait here. */
+static bool start_engine(const Client *client, int state, GError **error)
+{
+    auto_close int log = openat(state, ENGINE_LOG, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
+    /* A description of its own: the engine inherits `log`, and would hold a lock on it for ever. */
+    auto_close int lock = log < 0 ? -1 : openat(state, ENGINE_LOG, O_WRONLY | O_CLOEXEC);
+    if (lock < 0 || flock(lock, LOCK_EX) < 0)
+        return fail_errno(error, "cannot write %s/" ENGINE_LOG, client->state_folder);
+    auto_close int started_meanwhile = dial(state);
+    return started_meanwhile >= 0 || spawn_engine(client, log, error);
+}
+
+static bool check_hello(const Frame *frame, Reach reach, GError **error)
+{
+    g_autoptr(json_t) hello = message_parse(frame);
+    const char *version = json_get_string(hello, "version");
+    if (frame->type == CALL_ERROR)
+        return message_fail(hello, error);
+    if (frame->type != CALL_HELLO || !version)
+        return fail(error, ERROR_FAILED,
+                    "what listens on " ENGINE_SOCKET " is not Paddock's engine");
+    if (reach == START_IF_NEEDED && strverscmp(version, PADDOCK_VERSION) < 0)
+        return fail(
+            error, ERROR_CONFLICT,
+            "this paddock (%s) is newer than the engine that is running (%s). Run "
+            "`paddock engine stop` when its work is done, and try again. Workspaces are kept",
+            PADDOCK_VERSION, version);
+    return true;
+}
+
+/* -1 with no error means that no engine is there, or that it was just leaving. */
+static int greet(const Client *client, int state, Reach reach, GError **error)
+{
+    auto_close int fd = dial(state);
+    if (fd >= 0 && !state_trusts_peer(fd)) {
+        fail(error, ERROR_FORBIDDEN, "another user's process listens in %s", client->state_folder);
+        return -1;
+    }
+    Wait wait = wait_for(HELLO_TIMEOUT_MS, -1);
+    auto_frame Frame hello = {0};
+    if (fd >= 0 && frame_receive(fd, HELLO_MAX, &wait, &hello))
+        return check_hello(&hello, reach, error) ? steal_fd(&fd) : -1;
+    if (errno != ENOENT && errno != ECONNREFUSED && errno != ECONNRESET && errno != EPIPE)
+        fail_errno(error, "cannot reach the engine of %s", client->state_folder);
+    return -1;
+}
+
+int client_connect(const Client *client, Reach reach, GError **error)
+{
+    bool is_absent =
+        reach == ONLY_IF_RUNNING && !g_file_test(client->state_folder, G_FILE_TEST_EXISTS);
+    auto_close int state = is_absent ? -1 : state_open(client->state_folder, error);
+    if (state < 0 && !is_absent)
+        return -1;
+    for (int attempt = 0; attempt < ATTEMPTS; attempt++) {
+        g_autoptr(GError) cause = NULL;
+        int fd = is_absent ? -1 : greet(client, state, reach, &cause);
+        if (fd >= 0)
+            return fd;
+        if (!cause && reach == ONLY_IF_RUNNING)
+            fail(&cause, ERROR_NOT_FOUND, "no engine is running");
+        if (cause || !start_engine(client, state, &cause)) {
+            fail_with(error, &cause);
+            return -1;
+        }
+    }
+    fail(error, ERROR_FAILED, "the engine ends as soon as it starts. See %s/" ENGINE_LOG,
+         client->state_folder);
+    return -1;
+}

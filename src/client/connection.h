@@ -1,0 +1,22 @@
+/* Reaching the engine, and starting it if need be. */
+#pragma once
+
+#include "base/error.h"
+
+typedef struct {
+    char *state_folder, *settings_file;
+    char *programs; /* The folder that paddockd is in. */
+} Client;
+
+/* With a NULL `state_folder`, the user's own. */
+Client *client_new(const char *state_folder, const char *programs);
+void client_free(Client *client);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Client, client_free)
+
+typedef enum {
+    START_IF_NEEDED, /* And refuse an engine that is older than this client. */
+    ONLY_IF_RUNNING, /* Of any version. ERROR_NOT_FOUND if there is none. */
+} Reach;
+
+/* Returns a socket on which the engine has said hello. */
+int client_connect(const Client *client, Reach reach, GError **error);

@@ -1,0 +1,31 @@
+#include "client/pump.h"
+
+#include "wire/io.h"
+#include "wire/scope.h"
+
+static void *run(void *data)
+{
+    Pump *pump = data;
+    char chunk[64 << 10];
+    for (ssize_t got;
+         !pump->error && (got = io_read(pump->from, chunk, sizeof chunk, &wait_forever)) > 0;)
+        if (!io_write(pump->to, chunk, (size_t)got, &wait_forever))
+            pump->error = errno;
+    close(pump->own);
+    return NULL;
+}
+
+bool pump_start(Pump *pump, int from, int to, int own)
+{
+    *pump = (Pump){.from = from, .to = to, .own = own};
+    errno = pthread_create(&pump->thread, NULL, run, pump);
+    pump->is_running = errno == 0;
+    return pump->is_running;
+}
+
+void pump_join(Pump *pump)
+{
+    if (pump->is_running)
+        pthread_join(pump->thread, NULL);
+    pump->is_running = false;
+}

@@ -1,0 +1,50 @@
+/* A sandbox made ready for work: its files in place, its token granted, its variables set. */
+#pragma once
+
+#include "engine/caller.h"
+#include "engine/engine.h"
+#include "gateway/grant.h"
+#include "harness/agent.h"
+#include "repo/checkout.h"
+#include "sandbox/snapshot.h"
+#include "store/workspaces.h"
+
+typedef struct {
+    Engine *engine;
+    Sandbox *sandbox;
+    Grant *grant;
+    Checkout *checkout;
+    char *folder;    /* On the host. */
+    char *directory; /* Inside: where commands start. */
+    char **environment;
+    char *search_path; /* The PATH of the caller who started it. */
+    gint64 release_ms;
+    bool was_filled; /* Its files were made now, rather than found. */
+    Scratch *trash;  /* Removed once the sandbox has ended. */
+
+    pthread_mutex_t lock;
+    GHashTable *agents; /* By session, those between turns. */
+} Box;
+
+/* Uses the files in `folder` if they are sealed, and otherwise makes them from the row's draft.
+ * A row with no name is a throw-away, and its `repo` may be NULL. */
+Box *box_start(Engine *engine, const Caller *caller, const WorkspaceRow *row, const Repo *repo,
+               const char *folder, GError **error);
+
+/* Dropping the last reference waits for the sandbox to end. */
+Box *box_ref(Box *box);
+void box_unref(Box *box);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Box, box_unref)
+
+/* Model calls use the key of the latest caller who had one. */
+void box_take_key(Box *box, const Caller *caller);
+
+/* How the project's files stood when they were the checkout's and no more. */
+Snapshot *box_baseline(Box *box, GError **error);
+
+/* Changes the files under `root` inside from those of one tree to those of another. */
+bool box_write_tree(Box *box, const Repo *repo, const char *root, const char *from, const char *to,
+                    const Wait *wait, GError **error);
+
+Agent *box_take_agent(Box *box, const char *session_id);
+void box_keep_agent(Box *box, const char *session_id, Agent *agent);

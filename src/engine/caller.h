@@ -1,0 +1,42 @@
+/* Who is asking, and how to answer them. The engine never takes any of this from its own
+ * environment: it was started by one caller and serves them all. */
+#pragma once
+
+#include "base/json.h"
+#include "base/settings.h"
+#include "wire/frame.h"
+
+typedef enum { ROLE_VIEWER, ROLE_MEMBER, ROLE_ADMIN, ROLE_OWNER } Role;
+
+typedef struct Caller Caller;
+
+struct Caller {
+    const char *team_id, *person_id;
+    Role role;
+
+    /* For one on this machine: where they stand, and the variables that their client lists. */
+    char *folder;
+    char **variables;
+    mode_t umask;
+
+    Settings *settings; /* As they are at this call. */
+
+    /* Cancelled while a signal waits to be taken, and once the caller has gone. */
+    Wait wait;
+
+    /* The door that they came through. The first two fail if they have gone. */
+    bool (*send_event)(const Caller *caller, const json_t *event);
+    bool (*send_streams)(const Caller *caller, Frame *streams);
+    /* Blocks for the next signal. -1 if they have gone. */
+    int (*take_signal)(const Caller *caller);
+};
+
+static inline const char *const *caller_variables(const Caller *caller)
+{
+    return (const char *const *)caller->variables;
+}
+
+static inline const char *caller_search_path(const Caller *caller)
+{
+    return g_environ_getenv(caller->variables, "PATH");
+}

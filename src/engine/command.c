@@ -1,0 +1,147 @@
+#include "engine/command.h"
+
+#include <signal.h>
+
+#include "base/ids.h"
+#include "wire/scope.h"
+
+/* Outputs pass through the engine only so that their head and tail can be logged. */
+typedef struct {
+    int from, to;
+    Excerpt *excerpt;
+    size_t size, sent;
+    char data[64 << 10];
+} Copier;
+
+static void copier_close(Copier *copier)
+{
+    close_fd(&copier->from);
+    close_fd(&copier->to);
+}
+
+static struct pollfd copier_wants(const Copier *copier)
+{
+    bool is_holding = copier->sent < copier->size;
+    return (struct pollfd){is_holding ? copier->to : copier->from, is_holding ? POLLOUT : POLLIN,
+                           0};
+}
+
+/* Closing both ends passes an end of file one way, and a broken pipe the other. */
+static void copier_step(Copier *copier)
+{
+    ssize_t moved = 1;
+    if (copier->sent == copier->size) {
+        moved = read(copier->from, copier->data, sizeof copier->data);
+        copier->sent = 0;
+        copier->size = moved > 0 ? (size_t)moved : 0;
+        excerpt_add(copier->excerpt, copier->data, copier->size);
+    }
+    if (moved > 0) {
+        moved = write(copier->to, copier->data + copier->sent, copier->size - copier->sent);
+        copier->sent += moved > 0 ? (size_t)moved : 0;
+    }
+    if (moved == 0 || (moved < 0 && errno != EAGAIN))
+        copier_close(copier);
+}
+
+typedef struct {
+    Process *process;
+    Copier copiers[2];
+    Wait limit;
+    bool has_ended;
+} Running;
+
+static void running_free(Running *running)
+{
+    process_free(running->process);
+    copier_close(&running->copiers[0]);
+    copier_close(&running->copiers[1]);
+    g_free(running);
+}
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Running, running_free)
+
+static bool offer_streams(Running *running, const Caller *caller)
+{
+    auto_frame Frame streams = {.stream_count = 1,
+                                .streams = {{STREAM_WRITE, steal_fd(&running->process->input)}}};
+    for (size_t i = 0; i < COUNT(running->copiers); i++)
+        if (running->copiers[i].from >= 0 &&
+            !frame_add_stream(&streams, STREAM_READ, &running->copiers[i].to))
+            return false;
+    return caller->send_streams(caller, &streams);
+}
+
+static bool step(Running *running, const Caller *caller, Outcome *outcome, GError **error)
+{
+    struct pollfd fds[] = {
+        copier_wants(&running->copiers[0]),
+        copier_wants(&running->copiers[1]),
+        {running->has_ended ? -1 : running->process->control, POLLIN, 0},
+        {caller->wait.cancel_fd, POLLIN, 0},
+    };
+    if (!io_poll(fds, COUNT(fds), running->has_ended ? &wait_forever : &running->limit)) {
+        if (errno != ETIMEDOUT)
+            return fail_errno(error, "waiting for the command");
+        outcome->timed_out = true;
+        running->limit = wait_forever;
+        process_signal(running->process, SIGKILL);
+    }
+    for (size_t i = 0; i < COUNT(running->copiers); i++)
+        if (fds[i].revents)
+            copier_step(&running->copiers[i]);
+    if (fds[2].revents) {
+        running->has_ended = true;
+        return process_wait(running->process, &caller->wait, &outcome->status, error);
+    }
+    int number = fds[3].revents ? caller->take_signal(caller) : 0;
+    if (number < 0 || (number > 0 && running->has_ended))
+        return fail(error, ERROR_CANCELLED, "interrupted");
+    if (number > 0)
+        process_signal(running->process, number);
+    return true;
+}
+
+bool command_run(Box *box, const Caller *caller, const Command *command, Outcome *outcome,
+                 GError **error)
+{
+    ProcessSpec spec = {box->directory, command->argv, (const char *const *)box->environment,
+                        command->merges_output};
+    Process *process = process_start(box->sandbox, &spec, error);
+    if (!process)
+        return false;
+    g_autoptr(Running) running = g_new0(Running, 1);
+    running->process = process;
+    running->limit = command->timeout_ms ? wait_for(command->timeout_ms, -1) : wait_forever;
+    for (size_t i = 0; i < COUNT(running->copiers); i++) {
+        Copier *copier = &running->copiers[i];
+        copier->from = steal_fd(i ? &process->errors : &process->output);
+        copier->to = -1;
+        copier->excerpt = i ? &outcome->errors : &outcome->output;
+    }
+    if (!offer_streams(running, caller))
+        return fail_errno(error, "cannot pass the command's streams");
+    while (!running->has_ended || running->copiers[0].from >= 0 || running->copiers[1].from >= 0)
+        if (!step(running, caller, outcome, error))
+            return false;
+    if (outcome->timed_out)
+        outcome->status = STATUS_TIMED_OUT;
+    return true;
+}
+
+bool command_run_logged(const Lease *lease, const Caller *caller, const Command *command,
+                        Outcome *outcome, GError **error)
+{
+    g_autofree char *id = id_new();
+    gint64 started = now_ms();
+    workspace_log(lease->workspace, "command.started",
+                  json_pack("{ss so}", "command_id", id, "argv", json_bytes_list(command->argv)));
+    bool ran = command_run(lease->box, caller, command, outcome, error);
+    g_autofree char *output = excerpt_text(&outcome->output);
+    g_autofree char *errors = excerpt_text(&outcome->errors);
+    workspace_log(lease->workspace, "command.ended",
+                  json_pack("{ss so sb sI ss ss}", "command_id", id, "exit_status",
+                            ran ? json_integer(outcome->status) : json_null(), "timed_out",
+                            outcome->timed_out, "duration_ms", (json_int_t)(now_ms() - started),
+                            "stdout", output, "stderr", errors));
+    return ran;
+}

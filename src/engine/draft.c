@@ -1,0 +1,169 @@
+#include "engine/draft.h"
+
+#include "engine/origin.h"
+#include "policy/names.h"
+#include "repo/apply.h"
+#include "repo/trees.h"
+#include "wire/scope.h"
+
+static const char *const status_names[] = {
+    ['A'] = "added", ['D'] = "deleted", ['M'] = "modified", ['R'] = "renamed", ['T'] = "modified",
+};
+
+static json_t *describe_change(const Change *change)
+{
+    json_t *file = json_pack("{so ss}", "path", json_text(change->path), "status",
+                             status_names[(int)change->status]);
+    if (!g_utf8_validate(change->path, -1, NULL))
+        json_object_set_new(file, "path_bytes", json_bytes(change->path));
+    if (change->old_path)
+        json_object_set_new(file, "old_path", json_text(change->old_path));
+    g_autofree char *reason = change->after.mode ? name_runs_on_host(change->path) : NULL;
+    if (reason)
+        json_object_set_new(file, "runs_on_host", json_string(reason));
+    return file;
+}
+
+static json_t *describe_changes(const GPtrArray *changes)
+{
+    json_t *files = json_array();
+    for (guint i = 0; i < changes->len; i++)
+        json_array_append_new(files, describe_change(changes->pdata[i]));
+    return files;
+}
+
+json_t *draft_describe(Engine *engine, const WorkspaceRow *row, const Wait *wait, GError **error)
+{
+    g_autoptr(Repo) repo = origin_open_repo(engine, row, error);
+    if (!repo)
+        return NULL;
+    Git git = repo_git(repo, wait);
+    g_autoptr(GPtrArray) changes = tree_compare(&git, row->base_tree, row->draft_tree, true, error);
+    if (!changes)
+        return NULL;
+    return json_pack("{ss ss sb so}", "tree", row->draft_tree, "base_tree", row->base_tree,
+                     "applied", changes->len && g_str_equal(row->draft_tree, row->applied_tree),
+                     "files", describe_changes(changes));
+}
+
+bool draft_send_patch(Engine *engine, const WorkspaceRow *row, const Caller *caller, GError **error)
+{
+    g_autoptr(Repo) repo = origin_open_repo(engine, row, error);
+    if (!repo)
+        return false;
+    /* Git gets the end that blocks. */
+    auto_frame Frame offer = {.stream_count = 1, .streams = {{STREAM_READ, -1}}};
+    Stream writer = {.fd = -1};
+    bool offered = stream_open(STREAM_WRITE, &offer.streams[0].fd, &writer) &&
+                   caller->send_streams(caller, &offer);
+    auto_close int fd = writer.fd;
+    if (!offered)
+        return fail_errno(error, "cannot pass the patch");
+    frame_clear(&offer);
+    return parcel_write_patch(repo, row->base_tree, row->draft_tree, fd, &caller->wait, error);
+}
+
+static bool is_named(GHashTable *named, const Change *change)
+{
+    return !named || paths_cover(named, change->path) ||
+           (change->old_path && paths_cover(named, change->old_path));
+}
+
+static bool check_named(GHashTable *named, Listing *edits, const WorkspaceRow *row, GError **error)
+{
+    g_autoptr(GHashTable) folders = paths_ancestors(edits);
+    GHashTableIter each;
+    g_hash_table_iter_init(&each, named);
+    for (void *path; g_hash_table_iter_next(&each, &path, NULL);)
+        if (!g_hash_table_contains(edits, path) && !g_hash_table_contains(folders, path))
+            return fail(error, ERROR_NOT_FOUND,
+                        "the draft does not change %s. `paddock status %s` lists what it does",
+                        (char *)path, row->name);
+    return true;
+}
+
+/* A rename is one change, so naming either of its paths takes back both. */
+static Listing *reverse_changes(const GPtrArray *changes, GHashTable *named, json_t *files)
+{
+    Listing *edits = listing_new();
+    for (guint i = 0; i < changes->len; i++) {
+        const Change *change = changes->pdata[i];
+        if (!is_named(named, change))
+            continue;
+        listing_set(edits, change->path, NULL);
+        listing_set(edits, change->old_path ? change->old_path : change->path, &change->before);
+        json_array_append_new(files, describe_change(change));
+    }
+    return edits;
+}
+
+json_t *draft_drop(const Lease *lease, GHashTable *named, const Wait *wait, GError **error)
+{
+    Workspace *workspace = lease->workspace;
+    Engine *engine = workspace->engine;
+    LOCKED(&workspace->lock);
+    g_autoptr(WorkspaceRow) row = store_workspace(engine->store, workspace->id, error);
+    g_autoptr(Repo) repo = row ? origin_open_repo(engine, row, error) : NULL;
+    if (!repo)
+        return NULL;
+    Git git = repo_git(repo, wait);
+    g_autoptr(GPtrArray) changes = tree_compare(&git, row->base_tree, row->draft_tree, true, error);
+    if (!changes)
+        return NULL;
+    g_autoptr(json_t) files = json_array();
+    g_autoptr(Listing) edits = reverse_changes(changes, named, files);
+    if (named && !check_named(named, edits, row, error))
+        return NULL;
+
+    /* The draft changes last, so a failure leaves it whole. */
+    g_autofree char *tree = tree_edit(&git, row->draft_tree, edits, error);
+    if (!tree || !repo_pin(repo, row->id, tree, wait, error) ||
+        !box_write_tree(lease->box, repo, SANDBOX_PROJECT, row->draft_tree, tree, wait, error) ||
+        !store_set_draft(engine->store, row->id, tree, error))
+        return NULL;
+    workspace_log(workspace, "draft.dropped",
+                  json_pack("{ss si}", "tree", tree, "dropped", (int)json_array_size(files)));
+    return g_steal_pointer(&files);
+}
+
+static bool check_can_apply(const WorkspaceRow *row, GError **error)
+{
+    if (!*row->folder)
+        return fail(
+            error, ERROR_CONFLICT,
+            "%1$s began empty, so it has no folder to apply to. Use `paddock diff %1$s | git "
+            "apply`, or `paddock cp`",
+            row->name);
+    g_autofree char *version = git_version(&wait_forever, error);
+    return version != NULL;
+}
+
+json_t *draft_apply(Workspace *workspace, const Caller *caller, GError **error)
+{
+    /* Two workspaces of one project must not merge into its folder at once. */
+    static pthread_mutex_t applying = PTHREAD_MUTEX_INITIALIZER;
+    Engine *engine = workspace->engine;
+    LOCKED(&workspace->lock);
+    g_autoptr(WorkspaceRow) row = store_workspace(engine->store, workspace->id, error);
+    g_autoptr(Repo) repo =
+        row && check_can_apply(row, error) ? origin_open_repo(engine, row, error) : NULL;
+    g_autoptr(Parcel) parcel = repo ? parcel_make(repo, row->base_tree, row->applied_tree,
+                                                  row->draft_tree, &caller->wait, error)
+                                    : NULL;
+    if (!parcel)
+        return NULL;
+
+    LOCKED(&applying);
+    ApplyRequest request = {row->folder, caller_variables(caller), caller->umask, engine->scratch,
+                            &caller->wait};
+    g_autoptr(GPtrArray) changes = apply_parcel(&request, parcel, error);
+    if (!changes)
+        return NULL;
+    if (!store_set_applied(engine->store, row->id, row->draft_tree, error)) {
+        fail_prefix(error, "the draft was applied, but that could not be recorded");
+        return NULL;
+    }
+    workspace_log(workspace, "draft.applied",
+                  json_pack("{ss si}", "tree", row->draft_tree, "applied", (int)changes->len));
+    return describe_changes(changes);
+}

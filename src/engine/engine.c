@@ -1,0 +1,58 @@
+#include "engine/engine.h"
+
+#include <unistd.h>
+
+#include "base/files.h"
+#include "engine/idle.h"
+#include "engine/recovery.h"
+#include "engine/workspace.h"
+
+static bool open_parts(Engine *engine, GError **error)
+{
+    g_autofree char *database = g_build_filename(engine->state, STORE_FILE, NULL);
+    engine->store = store_open(database, error);
+    if (!engine->store ||
+        !store_local_owner(engine->store, &engine->local_team_id, &engine->local_person_id,
+                           error) ||
+        !folder_make(engine->sandboxes, error) || !folder_make(engine->scratch, error))
+        return false;
+    engine->hub = hub_new(error);
+    return engine->hub && recovery_run(engine, error);
+}
+
+Engine *engine_open(const char *state, const char *settings_file, GError **error)
+{
+    Engine *engine = g_new0(Engine, 1);
+    engine->state = g_strdup(state);
+    engine->settings_file = g_strdup(settings_file);
+    engine->repos = g_build_filename(state, "repos", NULL);
+    engine->sandboxes = g_build_filename(state, "sandboxes", NULL);
+    engine->scratch = g_build_filename(state, "engine.tmp", NULL);
+    engine->changed = flag_new();
+    engine->stop = flag_new();
+    engine->workspaces =
+        g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)workspace_unref);
+    if (open_parts(engine, error))
+        return engine;
+    engine_close(engine);
+    return NULL;
+}
+
+void engine_close(Engine *engine)
+{
+    idle_release_all(engine);
+    workers_wait(&engine->background);
+    g_hash_table_unref(engine->workspaces);
+    hub_free(engine->hub);
+    store_free(engine->store);
+    close(engine->changed);
+    close(engine->stop);
+    g_free(engine->state);
+    g_free(engine->settings_file);
+    g_free(engine->repos);
+    g_free(engine->sandboxes);
+    g_free(engine->scratch);
+    g_free(engine->local_team_id);
+    g_free(engine->local_person_id);
+    g_free(engine);
+}

@@ -1,0 +1,28 @@
+/* The engine: one for each state folder. */
+#pragma once
+
+#include "sandbox/hub.h"
+#include "store/store.h"
+
+typedef struct {
+    char *state, *settings_file;
+    /* In the state folder. Nothing in `scratch` outlives the engine. */
+    char *repos, *sandboxes, *scratch;
+    Store *store;
+    Hub *hub;
+    char *local_team_id, *local_person_id;
+
+    Workers turns;
+    Workers background; /* Model calls, and whatever nobody waits for. */
+    int changed;        /* A flag: time to see again whether anything is idle. */
+    int stop;           /* A flag: somebody asked the engine to stop. */
+
+    pthread_mutex_t lock;   /* Guards this table, and the fields in it that say so. */
+    GHashTable *workspaces; /* Id to Workspace, for those touched since the engine started. */
+} Engine;
+
+/* The caller must be the only engine on `state`, a real path. */
+Engine *engine_open(const char *state, const char *settings_file, GError **error);
+
+/* Ends every sandbox, once no call or turn is running. Their files are kept. */
+void engine_close(Engine *engine);

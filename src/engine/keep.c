@@ -1,0 +1,239 @@
+#include "engine/keep.h"
+
+#include "engine/origin.h"
+#include "engine/sieve.h"
+#include "policy/names.h"
+#include "repo/staging.h"
+#include "sandbox/transfer.h"
+
+typedef struct {
+    Box *box;
+    const Wait *wait;
+    WorkspaceRow *row;
+    Repo *repo;
+    Git git;
+    Scratch *scratch;
+    GHashTable *paths; /* Those still in question. */
+    Listing *in_draft;
+    Sieve sieve;
+} Keeping;
+
+static void keeping_clear(Keeping *keeping)
+{
+    GHashTable *tables[] = {
+        keeping->paths,
+        keeping->in_draft,
+        keeping->sieve.present,
+        keeping->sieve.tracked,
+        keeping->sieve.ignored,
+        keeping->sieve.left_out,
+        keeping->sieve.tracked_folders,
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(tables); i++)
+        if (tables[i])
+            g_hash_table_unref(tables[i]);
+    scratch_free(keeping->scratch);
+    repo_free(keeping->repo);
+    workspace_row_free(keeping->row);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Keeping, keeping_clear)
+
+static gboolean is_not_covered(void *path, void *value, void *named)
+{
+    return !paths_cover(named, path);
+}
+
+/* A file differs from the draft only if either of them differs from the checkout. */
+static bool find_all(Keeping *keeping, GHashTable *named, GError **error)
+{
+    g_autoptr(Snapshot) baseline = box_baseline(keeping->box, error);
+    g_autoptr(GPtrArray) changes = baseline ? tree_compare(&keeping->git, keeping->row->head,
+                                                           keeping->row->draft_tree, false, error)
+                                            : NULL;
+    if (!changes)
+        return false;
+    keeping->paths = snapshot_changes(baseline, keeping->sieve.present);
+    for (guint i = 0; i < changes->len; i++)
+        g_hash_table_add(keeping->paths, g_strdup(((Change *)changes->pdata[i])->path));
+    if (named) {
+        g_hash_table_foreach_remove(keeping->paths, is_not_covered, named);
+        string_set_add_all(keeping->paths, named);
+    }
+    return true;
+}
+
+/* A path that was a folder stands for every file that the draft has under it. */
+static bool find_tracked(Keeping *keeping, GError **error)
+{
+    Sieve *sieve = &keeping->sieve;
+    keeping->in_draft = tree_list(&keeping->git, keeping->row->draft_tree, keeping->paths, error);
+    if (!keeping->in_draft)
+        return false;
+    string_set_add_all(keeping->paths, keeping->in_draft);
+
+    g_autoptr(GHashTable) asked = sieve_disposable_folders(keeping->paths);
+    string_set_add_all(asked, keeping->paths);
+    sieve->tracked = tree_list(&keeping->git, keeping->row->base_tree, asked, error);
+    if (!sieve->tracked)
+        return false;
+    sieve->tracked_folders = sieve_disposable_folders(sieve->tracked);
+    GHashTableIter each;
+    g_hash_table_iter_init(&each, keeping->in_draft);
+    for (void *path, *blob; g_hash_table_iter_next(&each, &path, &blob);)
+        listing_set(sieve->tracked, path, blob);
+    return true;
+}
+
+static bool check_named(const Keeping *keeping, GError **error)
+{
+    const Sieve *sieve = &keeping->sieve;
+    g_autoptr(GHashTable) known = string_set_new();
+    string_set_add_all(known, sieve->present);
+    string_set_add_all(known, sieve->tracked);
+    g_autoptr(GHashTable) folders = paths_ancestors(known);
+    GHashTableIter each;
+    g_hash_table_iter_init(&each, sieve->named);
+    for (void *path; g_hash_table_iter_next(&each, &path, NULL);) {
+        if (!name_fits_draft(path))
+            return fail(error, ERROR_FORBIDDEN,
+                        "a draft cannot hold %s: it is part of a .git folder", (char *)path);
+        if (!g_hash_table_contains(known, path) && !g_hash_table_contains(folders, path))
+            return fail(error, ERROR_NOT_FOUND,
+                        "%s has no file at %s. Paths count from the top of the project",
+                        keeping->row->name, (char *)path);
+    }
+    return true;
+}
+
+/* The rule files that bear on the paths: `name` in each folder above them. */
+static GHashTable *rule_files(GHashTable *paths, const char *name)
+{
+    g_autoptr(GHashTable) folders = paths_ancestors(paths);
+    GHashTable *files = string_set_new();
+    GHashTableIter each;
+    g_hash_table_iter_init(&each, folders);
+    for (void *folder; g_hash_table_iter_next(&each, &folder, NULL);)
+        g_hash_table_add(files, g_build_filename(folder, name, NULL));
+    return files;
+}
+
+/* Whether git's word matters: the path is there, and is new. */
+static bool is_new_file(const Keeping *keeping, const char *path)
+{
+    const Entry *entry = g_hash_table_lookup(keeping->sieve.present, path);
+    return entry && entry->kind != ENTRY_HIDDEN &&
+           !g_hash_table_contains(keeping->sieve.tracked, path);
+}
+
+/* Before the files are fetched, so that an ignored gigabyte is never copied. */
+static bool drop_ignored(Keeping *keeping, GError **error)
+{
+    g_autoptr(GHashTable) asked = string_set_new();
+    GHashTableIter each;
+    g_hash_table_iter_init(&each, keeping->paths);
+    for (void *path; g_hash_table_iter_next(&each, &path, NULL);)
+        if (is_new_file(keeping, path))
+            g_hash_table_add(asked, g_strdup(path));
+    if (!g_hash_table_size(asked))
+        return true;
+
+    g_autofree char *staging = g_build_filename(keeping->scratch->path, "rules", NULL);
+    g_autoptr(GHashTable) rules = rule_files(asked, ".gitignore");
+    g_autoptr(GHashTable) fetched = transfer_fetch(keeping->box->sandbox, SANDBOX_PROJECT, rules,
+                                                   staging, NULL, keeping->wait, error);
+    if (!fetched)
+        return false;
+    g_autoptr(GHashTable) folders = paths_ancestors(asked);
+    g_hash_table_iter_init(&each, folders);
+    for (void *folder; g_hash_table_iter_next(&each, &folder, NULL);)
+        if (*(char *)folder)
+            g_hash_table_add(asked, g_strconcat(folder, "/", NULL));
+    keeping->sieve.ignored = staging_ignored(keeping->repo, staging, keeping->row->excludes, asked,
+                                             keeping->wait, error);
+    if (keeping->sieve.ignored)
+        sieve_apply(&keeping->sieve, keeping->paths);
+    return keeping->sieve.ignored != NULL;
+}
+
+static bool is_same(const Blob *a, const Blob *b)
+{
+    return a && b ? a->mode == b->mode && g_str_equal(a->id, b->id) : a == b;
+}
+
+/* Fetches and stores what is left in question, and returns how it differs from the draft. */
+static Listing *find_edits(Keeping *keeping, GError **error)
+{
+    g_autofree char *staging = g_build_filename(keeping->scratch->path, "files", NULL);
+    g_autoptr(GHashTable) asked = rule_files(keeping->paths, ".gitattributes");
+    string_set_add_all(asked, keeping->paths);
+    g_autoptr(GHashTable) unreadable = string_set_new();
+    g_autoptr(GHashTable) fetched = transfer_fetch(keeping->box->sandbox, SANDBOX_PROJECT, asked,
+                                                   staging, unreadable, keeping->wait, error);
+    if (!fetched)
+        return NULL;
+    string_set_keep_only(fetched, keeping->paths);
+    g_autoptr(Listing) stored =
+        staging_store(keeping->repo, staging, fetched, keeping->in_draft, keeping->wait, error);
+    if (!stored)
+        return NULL;
+
+    Listing *edits = listing_new();
+    GHashTableIter each;
+    g_hash_table_iter_init(&each, keeping->paths);
+    for (void *path; g_hash_table_iter_next(&each, &path, NULL);) {
+        const Blob *now = g_hash_table_lookup(stored, path);
+        if (g_hash_table_contains(unreadable, path))
+            g_hash_table_replace(keeping->sieve.left_out, g_strdup(path),
+                                 "unreadable, or not a regular file");
+        else if (!now && g_hash_table_contains(fetched, path))
+            g_hash_table_replace(keeping->sieve.left_out, g_strdup(path), "refused by git");
+        else if (!is_same(now, g_hash_table_lookup(keeping->in_draft, path)))
+            listing_set(edits, path, now);
+    }
+    return edits;
+}
+
+static bool begin(Keeping *keeping, const Workspace *workspace, const Selection *selection,
+                  GError **error)
+{
+    Engine *engine = workspace->engine;
+    keeping->sieve.named = selection->named;
+    keeping->sieve.left_out = string_set_new();
+    keeping->row = store_workspace(engine->store, workspace->id, error);
+    keeping->repo = keeping->row ? origin_open_repo(engine, keeping->row, error) : NULL;
+    keeping->scratch = keeping->repo ? scratch_new(engine->scratch, error) : NULL;
+    keeping->sieve.present =
+        keeping->scratch ? snapshot_take(keeping->box->sandbox, keeping->wait, error) : NULL;
+    if (!keeping->sieve.present)
+        return false;
+    keeping->git = repo_git(keeping->repo, keeping->wait);
+    if (selection->since)
+        keeping->paths = snapshot_changes(selection->since, keeping->sieve.present);
+    return selection->since || find_all(keeping, selection->named, error);
+}
+
+json_t *keep_changes(const Lease *lease, const Selection *selection, const Wait *wait,
+                     GError **error)
+{
+    Workspace *workspace = lease->workspace;
+    LOCKED(&workspace->lock);
+    g_auto(Keeping) keeping = {.box = lease->box, .wait = wait};
+    if (!begin(&keeping, workspace, selection, error) || !find_tracked(&keeping, error) ||
+        (selection->named && !check_named(&keeping, error)))
+        return NULL;
+    sieve_apply(&keeping.sieve, keeping.paths);
+    g_autoptr(Listing) edits = drop_ignored(&keeping, error) ? find_edits(&keeping, error) : NULL;
+    g_autofree char *tree =
+        edits ? tree_edit(&keeping.git, keeping.row->draft_tree, edits, error) : NULL;
+    if (!tree)
+        return NULL;
+    if (g_hash_table_size(edits) &&
+        (!repo_pin(keeping.repo, workspace->id, tree, wait, error) ||
+         !store_set_draft(workspace->engine->store, workspace->id, tree, error)))
+        return NULL;
+
+    json_t *report = json_pack("{ss si}", "tree", tree, "kept", (int)g_hash_table_size(edits));
+    sieve_report(&keeping.sieve, report);
+    workspace_log(workspace, "draft.kept", json_deep_copy(report));
+    return report;
+}

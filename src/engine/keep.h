@@ -1,0 +1,13 @@
+/* From a sandbox's files into its workspace's draft. This is the only way there. */
+#pragma once
+
+#include "engine/workspace.h"
+
+typedef struct {
+    Snapshot *since;   /* What changed after this. If NULL, whatever differs from the draft. */
+    GHashTable *named; /* If set, only at or under these paths, each of which must exist. */
+} Selection;
+
+/* Returns {tree, kept, left_out, left_out_count}, which is also logged. It is durable by then. */
+json_t *keep_changes(const Lease *lease, const Selection *selection, const Wait *wait,
+                     GError **error);

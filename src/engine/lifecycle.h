@@ -1,0 +1,22 @@
+/* Making and removing workspaces. */
+#pragma once
+
+#include "engine/origin.h"
+#include "engine/workspace.h"
+
+/* Returns it with its sandbox running, and `*ret_left_out` as Capture has it. A failure leaves
+ * nothing behind. */
+Workspace *lifecycle_create(Engine *engine, const Caller *caller, const OriginOptions *options,
+                            json_t **ret_left_out, GError **error);
+
+typedef enum {
+    REMOVE_IF_SAFE, /* Not with a running turn, or a draft that was never applied. */
+    REMOVE_BY_FORCE,
+    /* If safe, and its project's repositories too if unused: as though it had never been made. */
+    REMOVE_WITHOUT_TRACE,
+} Removal;
+
+bool lifecycle_remove(Workspace *workspace, Removal removal, GError **error);
+
+/* Whether removing it would lose kept work. */
+bool lifecycle_has_pending_draft(const WorkspaceRow *row);

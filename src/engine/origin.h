@@ -1,0 +1,39 @@
+/* What a new workspace, or a throw-away sandbox, starts from. */
+#pragma once
+
+#include "engine/caller.h"
+#include "engine/engine.h"
+#include "repo/repo.h"
+#include "store/workspaces.h"
+
+/* Any of the pointers may be NULL. */
+typedef struct {
+    char *name, *folder, *base, *provider;
+    char **variables; /* NAME=VALUE */
+    bool is_empty;
+} OriginOptions;
+
+void origin_options_clear(OriginOptions *options);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(OriginOptions, origin_options_clear)
+
+typedef struct {
+    Engine *engine;
+    WorkspaceRow *row; /* Not in the store, and with no name yet. */
+    Repo *repo;
+    json_t *left_out;
+    /* Unless this is set by the time it is freed, a project that nothing else uses is removed. */
+    bool was_used;
+} Origin;
+
+/* Captures the folder and takes it in. `own_drafts` is as for repo_open(). With that and
+ * `is_empty` there is no repository at all, and `repo` is NULL. */
+Origin *origin_prepare(Engine *engine, const Caller *caller, const OriginOptions *options,
+                       const char *own_drafts, GError **error);
+void origin_free(Origin *origin);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Origin, origin_free)
+
+/* The repositories of a workspace that exists. */
+Repo *origin_open_repo(Engine *engine, const WorkspaceRow *row, GError **error);
+
+/* Removes the project's repositories if no workspace and no other Repo uses them. */
+void origin_discard_unused(Engine *engine, Repo *repo, const char *project_id);

@@ -1,0 +1,6 @@
+/* Puts right what an engine that was killed left behind. Its sandboxes ended with it. */
+#pragma once
+
+#include "engine/engine.h"
+
+bool recovery_run(Engine *engine, GError **error);

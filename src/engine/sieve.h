@@ -1,0 +1,27 @@
+/* Decides which changed paths may reach a draft. It does no I/O. */
+#pragma once
+
+#include "base/json.h"
+#include "repo/trees.h"
+#include "sandbox/snapshot.h"
+
+/* More than this many left-out items are counted rather than named. */
+#define LEFT_OUT_NAMED_MAX 100
+
+typedef struct {
+    Snapshot *present;
+    Listing *tracked;            /* In the draft or the base, among the paths in question. */
+    GHashTable *tracked_folders; /* Disposable by name, but holding tracked files. */
+    GHashTable *ignored;         /* Files, and folders with their slash. NULL until known. */
+    GHashTable *named;           /* What a person asked for by name. May be NULL. */
+    GHashTable *left_out;        /* Item to reason. */
+} Sieve;
+
+/* The disposable folders, without their slash, that any of `paths` lies in. */
+GHashTable *sieve_disposable_folders(GHashTable *paths);
+
+/* Takes out of `paths` what must stay out of the draft, and notes it. */
+void sieve_apply(Sieve *sieve, GHashTable *paths);
+
+/* Adds {left_out: [{path, reason}], left_out_count} to `report`. */
+void sieve_report(const Sieve *sieve, json_t *report);

@@ -1,0 +1,39 @@
+#include "engine/throwaway.h"
+
+static void clear_away(void *data)
+{
+    g_autofree Throwaway *throwaway = data;
+    box_unref(throwaway->box);
+    scratch_free(throwaway->scratch);
+    if (throwaway->origin && throwaway->origin->repo)
+        checkout_sweep(throwaway->origin->repo);
+    origin_free(throwaway->origin);
+}
+
+void throwaway_end(Throwaway *throwaway)
+{
+    if (!throwaway->box) {
+        clear_away(throwaway);
+        return;
+    }
+    sandbox_kill(throwaway->box->sandbox);
+    workers_start(&throwaway->box->engine->background, clear_away, throwaway);
+}
+
+Throwaway *throwaway_start(Engine *engine, const Caller *caller, const OriginOptions *options,
+                           GError **error)
+{
+    g_autoptr(Throwaway) throwaway = g_new0(Throwaway, 1);
+    throwaway->scratch = scratch_new(engine->scratch, error);
+    if (!throwaway->scratch)
+        return NULL;
+    Origin *origin = throwaway->origin =
+        origin_prepare(engine, caller, options, throwaway->scratch->path, error);
+    g_autofree char *folder = g_build_filename(throwaway->scratch->path, "sandbox", NULL);
+    throwaway->box =
+        origin ? box_start(engine, caller, origin->row, origin->repo, folder, error) : NULL;
+    if (!throwaway->box)
+        return NULL;
+    origin->was_used = true;
+    return g_steal_pointer(&throwaway);
+}

@@ -1,0 +1,18 @@
+/* A sandbox with no workspace: nothing of it is logged or kept. */
+#pragma once
+
+#include "engine/box.h"
+#include "engine/origin.h"
+
+typedef struct {
+    Origin *origin;
+    Box *box;
+    Scratch *scratch;
+} Throwaway;
+
+Throwaway *throwaway_start(Engine *engine, const Caller *caller, const OriginOptions *options,
+                           GError **error);
+
+/* Kills it now, and clears it away in the background: that takes longer than most commands. */
+void throwaway_end(Throwaway *throwaway);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Throwaway, throwaway_end)

@@ -1,0 +1,208 @@
+#include "gateway/models.h"
+
+#include <string.h>
+#include <unistd.h>
+
+#include "base/json.h"
+#include "base/string_sets.h"
+#include "gateway/meter.h"
+#include "http/client.h"
+#include "http/server.h"
+
+/* The Messages API's own limit. */
+#define REQUEST_MAX ((size_t)32 << 20)
+
+/* The longest that an upstream may say nothing. */
+#define SILENCE_MS (10 * 60 * 1000)
+
+/* Whole targets, compared as they are, so there is no decoding to get wrong. The rest of the
+ * vendor's API (files, batches, keys) would be a way to store data or spend unseen. */
+static const struct {
+    const char *target;
+    bool is_metered;
+} routes[] = {
+    {"/v1/messages", true},
+    {"/v1/messages?beta=true", true},
+    {"/v1/messages/count_tokens", false},
+    {"/v1/messages/count_tokens?beta=true", false},
+};
+
+/* Not accept-encoding: a compressed answer could not be metered. */
+static const char *const request_headers[] = {
+    "accept",         "content-type", "user-agent",    "anthropic-version",
+    "anthropic-beta", "x-app",        "x-stainless-*", NULL,
+};
+
+static const char *const answer_headers[] = {
+    "content-type",          "request-id", "retry-after", "retry-after-ms", "x-should-retry",
+    "anthropic-ratelimit-*", NULL,
+};
+
+typedef struct {
+    Grant *grant;
+    int fd;
+    HttpClient *client;
+    /* Of the answer that is passing. */
+    int hangup_fd;
+    bool is_metered;
+    Meter meter;
+} Connection;
+
+/* In the vendor's own error format, so that clients show the message. */
+static void refuse(HttpRequest *request, unsigned status, const char *type, const char *message,
+                   bool is_final)
+{
+    g_autoptr(json_t) body = json_pack("{ss s{ss so}}", "type", "error", "error", "type", type,
+                                       "message", json_text(message));
+    g_autofree char *text = json_to_line(body);
+    g_autoptr(Headers) headers = headers_new();
+    headers_add(headers, "content-type", "application/json");
+    headers_add(headers, "x-should-retry", is_final ? "false" : "true");
+    http_respond(request, status, headers, text);
+}
+
+static int find_route(const HttpRequest *request)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(routes); i++)
+        if (g_str_equal(request->method, "POST") && g_str_equal(request->target, routes[i].target))
+            return (int)i;
+    return -1;
+}
+
+/* No constant-time comparison: only the sandbox that holds the token can reach us. */
+static bool has_token(const HttpRequest *request, const char *token)
+{
+    g_autofree char *bearer = g_strconcat("Bearer ", token, NULL);
+    return g_strcmp0(headers_get(request->headers, "x-api-key"), token) == 0 ||
+           g_strcmp0(headers_get(request->headers, "authorization"), bearer) == 0;
+}
+
+static void admit(void *data, HttpRequest *request)
+{
+    const Connection *connection = data;
+    if (!has_token(request, connection->grant->token))
+        refuse(request, 401, "authentication_error",
+               "Paddock's gateway takes only this sandbox's token, which is in ANTHROPIC_API_KEY.",
+               true);
+    else if (find_route(request) < 0)
+        refuse(request, 404, "not_found_error",
+               "Paddock's gateway forwards only POST /v1/messages and /v1/messages/count_tokens.",
+               true);
+}
+
+static void record_usage(Connection *connection)
+{
+    Meter *meter = &connection->meter;
+    if (!meter->text)
+        return;
+    meter_finish(meter);
+    g_autoptr(GError) error = NULL;
+    if (connection->is_metered &&
+        !store_add_usage(connection->grant->store, &connection->grant->spender, meter->model,
+                         &meter->tokens, &error))
+        g_warning("a model call went unrecorded: %s", error->message);
+}
+
+static ssize_t read_answer(void *data, char *buffer, size_t size)
+{
+    Connection *connection = data;
+    Wait wait = wait_for(SILENCE_MS, connection->hangup_fd);
+    ssize_t got = http_client_read(connection->client, buffer, size, &wait, NULL);
+    if (got > 0)
+        meter_feed(&connection->meter, buffer, (size_t)got);
+    else
+        record_usage(connection); /* Before the client sees the end, and asks what it used. */
+    return got;
+}
+
+static void end_answer(void *data)
+{
+    Connection *connection = data;
+    record_usage(connection);
+    http_client_finish(connection->client);
+}
+
+static void report(Connection *connection, HttpRequest *request, unsigned status, const char *type,
+                   char *trouble)
+{
+    /* An upstream that was answering a moment ago is worth the client's retries. */
+    bool is_final = status == 401 || !grant_was_answered(connection->grant);
+    if (is_final)
+        grant_note_trouble(connection->grant, trouble);
+    refuse(request, status, type, trouble, is_final);
+    http_client_finish(connection->client);
+    g_free(trouble);
+}
+
+static void pass_answer(Connection *connection, HttpRequest *request, unsigned status)
+{
+    g_autoptr(Headers) headers =
+        headers_select(http_client_headers(connection->client), answer_headers);
+    const char *type = headers_get(headers, "content-type");
+    if (status == 200)
+        grant_note_answer(connection->grant);
+    connection->hangup_fd = request->hangup_fd;
+    connection->is_metered = status == 200 && routes[find_route(request)].is_metered;
+    meter_init(&connection->meter, type && g_str_has_prefix(type, "text/event-stream"));
+    http_respond_streamed(request, status, headers, read_answer, connection, end_answer);
+}
+
+static void forward(void *data, HttpRequest *request)
+{
+    Connection *connection = data;
+    g_autoptr(Upstream) upstream = grant_upstream(connection->grant);
+    if (!upstream) {
+        refuse(request, 401, "authentication_error",
+               "Paddock has no model key. Set ANTHROPIC_API_KEY where you run paddock.", true);
+        return;
+    }
+    g_autofree char *url = g_strconcat(upstream->base_url, request->target, NULL);
+    g_autoptr(Headers) headers = headers_select(request->headers, request_headers);
+    headers_add(headers, "x-api-key", upstream->key);
+    Wait wait = wait_for(SILENCE_MS, request->hangup_fd);
+    g_autoptr(GError) error = NULL;
+    bool reached = http_client_post(connection->client, url, headers, request->body, &wait, &error);
+    unsigned status = http_client_status(connection->client);
+
+    if (error_is(error, ERROR_CANCELLED))
+        refuse(request, 499, "api_error", "The client hung up.", true);
+    else if (!reached)
+        report(connection, request, 502, "api_error",
+               g_strdup_printf(
+                   "cannot reach the model at %s (%s). Check the network and ANTHROPIC_BASE_URL",
+                   upstream->shown_url, error->message));
+    else if (status == 401) /* Its own words stay outside, because they may repeat the key. */
+        report(connection, request, 401, "authentication_error",
+               g_strdup_printf("%s refused the model key. Check ANTHROPIC_API_KEY",
+                               upstream->shown_url));
+    else if (status / 100 == 3)
+        report(connection, request, 502, "api_error",
+               g_strdup_printf("%s redirects elsewhere, and the key is sent nowhere else. Set "
+                               "ANTHROPIC_BASE_URL to the final address",
+                               upstream->shown_url));
+    else
+        pass_answer(connection, request, status);
+}
+
+static void serve(void *data)
+{
+    static const HttpService service = {REQUEST_MAX, admit, forward};
+    g_autofree Connection *connection = data;
+    g_autoptr(Grant) grant = connection->grant;
+    g_autoptr(HttpClient) client = connection->client = http_client_new();
+    http_serve(connection->fd, &service, connection);
+    g_atomic_int_add(&grant->connections, -1);
+}
+
+void models_accept(Grant *grant, int fd, Workers *workers)
+{
+    if (g_atomic_int_get(&grant->connections) >= GATEWAY_CONNECTIONS_MAX) {
+        close(fd);
+        return;
+    }
+    g_atomic_int_inc(&grant->connections);
+    Connection *connection = g_new0(Connection, 1);
+    connection->grant = grant_ref(grant);
+    connection->fd = fd;
+    workers_start(workers, serve, connection);
+}

@@ -1,0 +1,21 @@
+/* A request's or an answer's headers, with names in lower case. */
+#pragma once
+
+#include <glib.h>
+
+typedef GHashTable Headers;
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Headers, g_hash_table_unref)
+
+Headers *headers_new(void);
+
+/* A repeated name adds to its value, after a comma. A header with a control character in it, or
+ * a name that is not a token, is dropped. */
+void headers_add(Headers *headers, const char *name, const char *value);
+
+static inline const char *headers_get(Headers *headers, const char *name)
+{
+    return g_hash_table_lookup(headers, name);
+}
+
+/* Those whose names match one of the shell patterns. */
+Headers *headers_select(Headers *headers, const char *const *patterns);

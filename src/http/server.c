@@ -1,0 +1,202 @@
+#include "http/server.h"
+
+#include <microhttpd.h>
+#include <netinet/in.h>
+#include <string.h>
+#include <sys/epoll.h>
+
+#include "wire/io.h"
+#include "wire/scope.h"
+
+#define IDLE_SECONDS 300
+#define HEAD_MAX ((size_t)64 << 10)
+#define PIECE_MAX ((size_t)16 << 10)
+
+typedef struct {
+    const HttpService *service;
+    void *data;
+    int hangup_fd;
+} Connection;
+
+struct HttpExchange {
+    HttpRequest request;
+    char *target;
+    struct MHD_Connection *connection;
+    bool responded;
+};
+
+typedef struct {
+    HttpBodyReader *read;
+    void *data;
+    GDestroyNotify done;
+} Body;
+
+static void queue(HttpRequest *request, unsigned status, Headers *headers,
+                  struct MHD_Response *response)
+{
+    GHashTableIter each;
+    g_hash_table_iter_init(&each, headers);
+    for (void *name, *value; g_hash_table_iter_next(&each, &name, &value);)
+        MHD_add_response_header(response, name, value);
+    request->exchange->responded =
+        MHD_queue_response(request->exchange->connection, status, response) == MHD_YES;
+    MHD_destroy_response(response);
+}
+
+void http_respond(HttpRequest *request, unsigned status, Headers *headers, const char *body)
+{
+    queue(request, status, headers,
+          must(MHD_create_response_from_buffer(strlen(body), (void *)body, MHD_RESPMEM_MUST_COPY)));
+}
+
+static ssize_t read_body(void *data, uint64_t position, char *buffer, size_t size)
+{
+    const Body *body = data;
+    ssize_t got = body->read(body->data, buffer, size);
+    if (got < 0)
+        return MHD_CONTENT_READER_END_WITH_ERROR;
+    return got ? got : MHD_CONTENT_READER_END_OF_STREAM;
+}
+
+static void free_body(void *data)
+{
+    g_autofree Body *body = data;
+    body->done(body->data);
+}
+
+void http_respond_streamed(HttpRequest *request, unsigned status, Headers *headers,
+                           HttpBodyReader *read, void *data, GDestroyNotify done)
+{
+    Body *body = g_new(Body, 1);
+    *body = (Body){read, data, done};
+    queue(request, status, headers,
+          must(MHD_create_response_from_callback(MHD_SIZE_UNKNOWN, PIECE_MAX, read_body, body,
+                                                 free_body)));
+}
+
+static void refuse_request(HttpRequest *request, unsigned status, const char *why)
+{
+    g_autoptr(Headers) headers = headers_new();
+    headers_add(headers, "content-type", "text/plain");
+    http_respond(request, status, headers, why);
+}
+
+static enum MHD_Result add_header(void *data, enum MHD_ValueKind kind, const char *name,
+                                  const char *value)
+{
+    HttpRequest *request = data;
+    if (strpbrk(name, " \t") && !request->exchange->responded)
+        refuse_request(request, MHD_HTTP_BAD_REQUEST, "A header's name holds a space.\n");
+    headers_add(request->headers, name, value ? value : "");
+    return MHD_YES;
+}
+
+/* libmicrohttpd accepts requests whose length can be read in two ways. */
+static void check_length(HttpRequest *request, size_t body_max)
+{
+    const char *length = headers_get(request->headers, "content-length");
+    guint64 size;
+    if (!length)
+        return;
+    if (headers_get(request->headers, "transfer-encoding") ||
+        !g_ascii_string_to_unsigned(length, 10, 0, G_MAXUINT64, &size, NULL))
+        refuse_request(request, MHD_HTTP_BAD_REQUEST, "The request's length is ambiguous.\n");
+    else if (size > body_max)
+        refuse_request(request, MHD_HTTP_CONTENT_TOO_LARGE, "The request is too large.\n");
+}
+
+static void admit(const Connection *connection, HttpExchange *exchange, const char *method)
+{
+    HttpRequest *request = &exchange->request;
+    *request = (HttpRequest){
+        .method = method,
+        .target = exchange->target,
+        .headers = headers_new(),
+        .body = g_byte_array_new(),
+        .hangup_fd = connection->hangup_fd,
+        .exchange = exchange,
+    };
+    MHD_get_connection_values(exchange->connection, MHD_HEADER_KIND, add_header, request);
+    if (!exchange->responded)
+        check_length(request, connection->service->body_max);
+    if (!exchange->responded)
+        connection->service->admit(connection->data, request);
+}
+
+/* Called for the head, for each piece of the body, and once more at its end. */
+static enum MHD_Result on_request(void *data, struct MHD_Connection *peer, const char *path,
+                                  const char *method, const char *version, const char *piece,
+                                  size_t *piece_size, void **state)
+{
+    const Connection *connection = data;
+    HttpExchange *exchange = *state;
+    HttpRequest *request = &exchange->request;
+    if (!request->method) {
+        admit(connection, exchange, method);
+        return MHD_YES;
+    }
+    if (*piece_size) {
+        /* No answer can be queued in the middle of a chunked body, so the connection ends. */
+        if (request->body->len + *piece_size > connection->service->body_max)
+            return MHD_NO;
+        g_byte_array_append(request->body, (const guint8 *)piece, (guint)*piece_size);
+        *piece_size = 0;
+        return MHD_YES;
+    }
+    if (!exchange->responded)
+        connection->service->handle(connection->data, request);
+    return exchange->responded ? MHD_YES : MHD_NO;
+}
+
+/* This is the one callback that sees the target before it is decoded and cut at %00. */
+static void *on_target(void *data, const char *target, struct MHD_Connection *peer)
+{
+    HttpExchange *exchange = g_new0(HttpExchange, 1);
+    exchange->target = g_strdup(target ? target : "");
+    exchange->connection = peer;
+    return exchange;
+}
+
+static void on_completed(void *data, struct MHD_Connection *peer, void **state,
+                         enum MHD_RequestTerminationCode code)
+{
+    g_autofree HttpExchange *exchange = g_steal_pointer(state);
+    if (!exchange)
+        return;
+    g_clear_pointer(&exchange->request.headers, g_hash_table_unref);
+    g_clear_pointer(&exchange->request.body, g_byte_array_unref);
+    g_free(exchange->target);
+}
+
+static int watch_hangup(int fd)
+{
+    int watcher = epoll_create1(EPOLL_CLOEXEC);
+    if (epoll_ctl(watcher, EPOLL_CTL_ADD, fd, &(struct epoll_event){.events = EPOLLRDHUP}) < 0)
+        close_fd(&watcher);
+    return watcher;
+}
+
+static bool is_open(struct MHD_Daemon *daemon)
+{
+    return MHD_get_daemon_info(daemon, MHD_DAEMON_INFO_CURRENT_CONNECTIONS)->num_connections > 0;
+}
+
+/* A daemon with no threads and no listener is cheap, so each connection has its own. */
+void http_serve(int fd, const HttpService *service, void *data)
+{
+    auto_close int hangup_fd = watch_hangup(fd);
+    Connection connection = {service, data, hangup_fd};
+    struct MHD_Daemon *daemon = MHD_start_daemon(
+        MHD_USE_EPOLL | MHD_USE_NO_LISTEN_SOCKET, 0, NULL, NULL, on_request, &connection,
+        MHD_OPTION_URI_LOG_CALLBACK, on_target, NULL, MHD_OPTION_NOTIFY_COMPLETED, on_completed,
+        NULL, MHD_OPTION_CONNECTION_MEMORY_LIMIT, HEAD_MAX, MHD_OPTION_CONNECTION_TIMEOUT,
+        (unsigned)IDLE_SECONDS, MHD_OPTION_SIGPIPE_HANDLED_BY_APP, 1, MHD_OPTION_END);
+    struct sockaddr_in nowhere = {.sin_family = AF_INET};
+    if (!daemon || hangup_fd < 0 || !io_set_nonblocking(fd))
+        close(fd);
+    else if (MHD_add_connection(daemon, fd, (struct sockaddr *)&nowhere, sizeof nowhere) == MHD_YES)
+        for (int wait = 0; MHD_run_wait(daemon, wait) == MHD_YES && is_open(daemon); wait = -1)
+            continue;
+    if (daemon)
+        MHD_stop_daemon(daemon);
+}

@@ -1,0 +1,64 @@
+#include "provider/native/diagnose.h"
+
+#include <errno.h>
+
+#define STAGES(stage) (1U << (stage))
+#define ANY_STAGE (~0U)
+
+#define USERNS_OFF "user namespaces are switched off on this machine. Ask an administrator to run "
+
+/* The first row that fits is the answer. */
+static const struct {
+    unsigned stages;
+    int code, other_code;       /* 0 for any. */
+    const char *file, *content; /* If set, the file must begin with that. */
+    const char *advice;
+} causes[] = {
+    {STAGES(STAGE_NAMESPACES), ENOSPC, EPERM, "/proc/sys/user/max_user_namespaces", "0\n",
+     USERNS_OFF "`sysctl user.max_user_namespaces=10000`"},
+    {STAGES(STAGE_NAMESPACES), EPERM, EPERM, "/proc/sys/kernel/unprivileged_userns_clone", "0\n",
+     USERNS_OFF "`sysctl kernel.unprivileged_userns_clone=1`"},
+    {STAGES(STAGE_NAMESPACES), ENOSPC, ENOSPC, NULL, NULL,
+     "this machine allows no more namespaces. Remove some workspaces, or raise the limits in "
+     "/proc/sys/user, such as user.max_user_namespaces"},
+    {STAGES(STAGE_NAMESPACES), EINVAL, EINVAL, NULL, NULL,
+     "this kernel was built without user namespaces. Use one that has them"},
+    {STAGES(STAGE_NAMESPACES) | STAGES(STAGE_IDS) | STAGES(STAGE_MOUNTS), EPERM, EACCES,
+     "/proc/sys/kernel/apparmor_restrict_unprivileged_userns", "1\n",
+     "AppArmor restricts user namespaces here. Give paddock-guest a profile with `userns,`, or "
+     "run `sysctl kernel.apparmor_restrict_unprivileged_userns=0`"},
+    {STAGES(STAGE_NAMESPACES), EPERM, ENOSYS, NULL, NULL,
+     "something forbids user namespaces here, as containers and sandboxes usually do. Run Paddock "
+     "outside, or start the container with `--security-opt seccomp=unconfined`"},
+    {STAGES(STAGE_PROC), EPERM, EPERM, NULL, NULL,
+     "parts of /proc are masked, as in a container. Run Paddock outside, or start the container "
+     "with `--security-opt systempaths=unconfined`"},
+    {STAGES(STAGE_IDS), EPERM, EINVAL, NULL, NULL,
+     "the sandbox's uid cannot be mapped. As root, set uid_for_root under [sandbox] to a uid that "
+     "exists here"},
+    {STAGES(STAGE_OVERLAY), 0, 0, NULL, NULL,
+     "overlayfs does not work on the state folder. Set `files = copy` under [sandbox] and make a "
+     "new workspace, or set PADDOCK_HOME to a folder on a local disk"},
+    {ANY_STAGE, ENOSYS, ENOSYS, NULL, NULL, "Paddock needs Linux 5.12 or later"},
+};
+
+static bool begins_with(const char *file, const char *content)
+{
+    g_autofree char *text = NULL;
+    return g_file_get_contents(file, &text, NULL, NULL) && g_str_has_prefix(text, content);
+}
+
+bool diagnose(JailStage stage, int code, const char *what, GError **error)
+{
+    bool disk_is_full = stage != STAGE_NAMESPACES && (code == ENOSPC || code == EDQUOT);
+    for (size_t i = 0; i < G_N_ELEMENTS(causes) && !disk_is_full; i++)
+        if (causes[i].stages & STAGES(stage) &&
+            (!causes[i].code || causes[i].code == code || causes[i].other_code == code) &&
+            (!causes[i].file || begins_with(causes[i].file, causes[i].content)))
+            return fail(error, ERROR_FAILED, "cannot start a sandbox: %s. (Could not %s: %s.)",
+                        causes[i].advice, what,
+                        /* In this stage ENOSPC has nothing to do with disks. */
+                        code == ENOSPC ? "limit reached" : g_strerror(code));
+    errno = code;
+    return fail_errno(error, "cannot start a sandbox: could not %s", what);
+}

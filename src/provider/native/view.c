@@ -1,0 +1,113 @@
+#include "provider/native/view.h"
+
+#include <glob.h>
+#include <string.h>
+
+#include "base/string_sets.h"
+#include "wire/scope.h"
+
+extern const char *const data_host_etc[];
+
+typedef struct {
+    MountKind kind;
+    char source[];
+} Step;
+
+/* Not /opt, /srv, /var or /run: programs keep data there, and sockets, which a read-only mount
+ * does not close. What PATH needs from them is shown piece by piece. */
+static const char *const system_folders[] = {
+    "/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32", "/nix/store", "/gnu/store",
+};
+
+#define UID G_STRINGIFY(SANDBOX_UID)
+
+static const struct {
+    const char *path, *text;
+} generated[] = {
+    {"/etc/passwd", "root:x:0:0::/root:/bin/false\n" SANDBOX_USER ":x:" UID ":" UID
+                    "::" SANDBOX_HOME ":/bin/bash\n"
+                    "nobody:x:65534:65534::/:/bin/false\n"},
+    {"/etc/group", "root:x:0:\n" SANDBOX_USER ":x:" UID ":\nnogroup:x:65534:\n"},
+    {"/etc/hostname", "paddock\n"},
+    {"/etc/hosts", "127.0.0.1 localhost paddock\n::1 localhost\n"},
+    {"/etc/nsswitch.conf", "passwd: files\ngroup: files\nhosts: files\n"},
+    /* Commits made inside never leave, so this identity only keeps `git commit` working. */
+    {"/etc/gitconfig", "[user]\n\tname = Paddock sandbox\n\temail = sandbox@paddock.invalid\n"},
+};
+
+View *view_new(void)
+{
+    return g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+}
+
+void view_add(View *view, MountKind kind, const char *source, const char *target)
+{
+    size_t size = strlen(source) + 1;
+    Step *step = g_malloc(sizeof *step + size);
+    step->kind = kind;
+    memcpy(step->source, source, size);
+    g_hash_table_replace(view, g_strdup(target), step);
+}
+
+static bool is_bind(const Step *step)
+{
+    return step->kind == MOUNT_BIND || step->kind == MOUNT_BIND_OPTIONAL;
+}
+
+bool view_shows(View *view, const char *path)
+{
+    g_autofree char *above = g_strdup(path);
+    for (char *slash; (slash = strrchr(above, '/')); *slash = '\0') {
+        const Step *step = g_hash_table_lookup(view, above);
+        if (step)
+            return is_bind(step);
+    }
+    return false;
+}
+
+void view_encode(View *view, Buffer *out)
+{
+    g_autoptr(GPtrArray) targets = string_set_sorted(view);
+    for (guint i = 0; i < targets->len; i++) {
+        const char *target = targets->pdata[i];
+        const Step *step = g_hash_table_lookup(view, target);
+        g_autofree char *parent = g_path_get_dirname(target);
+        /* Only what shows needs hiding, and only what does not needs showing. */
+        if (view_shows(view, parent) != (step->kind == MOUNT_HIDE))
+            continue;
+        put_u32(out, step->kind);
+        put_string(out, step->source);
+        put_string(out, target);
+    }
+}
+
+/* A link stays a link where it leads into the system, as /bin and /etc/localtime do. */
+static void add_from_host(View *view, const char *path)
+{
+    g_autofree char *link = g_file_read_link(path, NULL);
+    g_autofree char *parent = g_path_get_dirname(path);
+    g_autofree char *leads_to = link ? g_canonicalize_filename(link, parent) : NULL;
+    if (link && view_shows(view, leads_to))
+        view_add(view, MOUNT_LINK, link, path);
+    else if (access(path, F_OK) == 0)
+        view_add(view, MOUNT_BIND, path, path);
+}
+
+void view_add_system(View *view)
+{
+    for (size_t i = 0; i < COUNT(system_folders); i++)
+        add_from_host(view, system_folders[i]);
+    for (const char *const *name = data_host_etc; *name; name++) {
+        g_autofree char *pattern = g_strconcat("/etc/", *name, NULL);
+        glob_t found = {0};
+        glob(pattern, 0, NULL, &found);
+        for (size_t i = 0; i < found.gl_pathc; i++)
+            add_from_host(view, found.gl_pathv[i]);
+        globfree(&found);
+    }
+    for (size_t i = 0; i < COUNT(generated); i++)
+        view_add(view, MOUNT_TEXT, generated[i].text, generated[i].path);
+    /* Programs installed by hand keep their settings and data here, such as a global npmrc. */
+    view_add(view, MOUNT_HIDE, "", "/usr/local/etc");
+    view_add(view, MOUNT_HIDE, "", "/usr/local/var");
+}

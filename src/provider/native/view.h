@@ -1,0 +1,23 @@
+/* A view is what a sandbox is to see of the host: mount steps by target, in no order yet. */
+#pragma once
+
+#include <glib.h>
+
+#include "wire/jail_protocol.h"
+
+typedef GHashTable View;
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(View, g_hash_table_unref)
+
+View *view_new(void);
+
+/* Replaces any step that has the same target. */
+void view_add(View *view, MountKind kind, const char *source, const char *target);
+
+/* Whether the host's `path` shows, going by the nearest step at or above it. */
+bool view_shows(View *view, const char *path);
+
+/* Writes the steps parents first, less those that a step above makes needless. */
+void view_encode(View *view, Buffer *out);
+
+/* The host's system folders, and an /etc that holds nothing private. */
+void view_add_system(View *view);

@@ -1,0 +1,185 @@
+#include "repo/apply.h"
+
+#include <fcntl.h>
+#include <string.h>
+
+#include "policy/names.h"
+#include "repo/landing.h"
+#include "repo/trees.h"
+#include "wire/scope.h"
+#include "wire/tree.h"
+
+#define CONFLICTS_NAMED 50
+
+/* Every path in the parcel, which may have come over a network and is checked here. */
+static GHashTable *list_paths(const Git *git, const Parcel *parcel, GError **error)
+{
+    g_autoptr(GHashTable) paths = string_set_new();
+    for (const char *const *tree = STRV(parcel->base, parcel->applied, parcel->draft); *tree;
+         tree++) {
+        g_autoptr(Listing) files = tree_list(git, *tree, NULL, error);
+        if (!files)
+            return NULL;
+        GHashTableIter each;
+        g_hash_table_iter_init(&each, files);
+        for (void *path, *blob; g_hash_table_iter_next(&each, &path, &blob);) {
+            if (!name_fits_draft(path) || ((Blob *)blob)->mode == MODE_SUBMODULE) {
+                fail(error, ERROR_FORBIDDEN,
+                     "the draft is refused: \"%s\" lies outside the project's files",
+                     (const char *)path);
+                return NULL;
+            }
+            g_hash_table_add(paths, g_strdup(path));
+        }
+    }
+    return g_steal_pointer(&paths);
+}
+
+static bool is_present(int root, const char *path)
+{
+    struct stat status;
+    auto_close int parent = tree_open_parent(root, path, PARENTS_EXIST);
+    return parent >= 0 && fstatat(parent, path_leaf(path), &status, AT_SYMLINK_NOFOLLOW) == 0 &&
+           (S_ISREG(status.st_mode) || S_ISLNK(status.st_mode));
+}
+
+/* The tree of what the folder has at those paths. The base goes into the index first, because
+ * git looks there for modes that the file system lacks, and for how to treat line ends. */
+static char *read_folder(const Git *git, int root, const char *base, GHashTable *paths,
+                         GError **error)
+{
+    g_autoptr(Listing) earlier = tree_list(git, base, NULL, error);
+    if (!earlier)
+        return NULL;
+    g_autoptr(GString) present = g_string_new(NULL);
+    GHashTableIter each;
+    g_hash_table_iter_init(&each, paths);
+    for (void *path; g_hash_table_iter_next(&each, &path, NULL);) {
+        if (is_present(root, path))
+            string_append_record(present, path);
+        else
+            g_hash_table_remove(earlier, path);
+    }
+    if (!index_set(git, earlier, error) || !index_add(git, present, error))
+        return NULL;
+    return git_line(git, STRV("write-tree"), NULL, error);
+}
+
+/* A second apply brings only what is new since the first, so that the user's edits to the first
+ * stand. But if they have taken all of the first back, it starts again from the base. */
+static const char *choose_ancestor(const Git *git, const Parcel *parcel, const char *theirs,
+                                   GError **error)
+{
+    g_autoptr(GPtrArray) delivered = tree_compare(git, parcel->base, parcel->applied, false, error);
+    g_autoptr(Listing) now = delivered ? tree_list(git, theirs, NULL, error) : NULL;
+    if (!now)
+        return NULL;
+    for (guint i = 0; i < delivered->len; i++) {
+        const Change *change = delivered->pdata[i];
+        const Blob *blob = g_hash_table_lookup(now, change->path);
+        if (blob ? blob->mode != change->before.mode || !g_str_equal(blob->id, change->before.id)
+                 : change->before.mode != 0)
+            return parcel->applied;
+    }
+    return parcel->base;
+}
+
+static bool fail_on_conflicts(GHashTable *conflicts, GError **error)
+{
+    g_autoptr(GPtrArray) sorted = string_set_sorted(conflicts);
+    g_autofree char *names = string_list_summary(sorted, CONFLICTS_NAMED);
+    return fail(error, ERROR_CONFLICT,
+                "nothing was applied, because the draft conflicts with your folder in: %s. "
+                "Set your own changes there aside, or take those files out with `paddock drop`",
+                names);
+}
+
+static char *commit(const Git *git, const char *tree, const char *name, const char *parent,
+                    GError **error)
+{
+    return git_line(git, STRV("commit-tree", tree, "-m", name, parent ? "-p" : NULL, parent), NULL,
+                    error);
+}
+
+static char *merge(const Git *git, const char *ancestor, const char *folder, const char *draft,
+                   GError **error)
+{
+    if (g_str_equal(folder, ancestor))
+        return g_strdup(draft);
+    g_autofree char *root = commit(git, ancestor, "ancestor", NULL, error);
+    g_autofree char *ours = root ? commit(git, folder, "folder", root, error) : NULL;
+    g_autofree char *theirs = ours ? commit(git, draft, "draft", root, error) : NULL;
+    if (!theirs)
+        return NULL;
+    /* In trees that are cut down, moving one file looks like moving its whole folder. */
+    GitIo io = {.may_say_no = true};
+    g_autoptr(GString) output =
+        git_output(git,
+                   STRV("-c", "merge.directoryRenames=false", "merge-tree", "--write-tree",
+                        "--name-only", "--no-messages", "-z", ours, theirs),
+                   &io, error);
+    if (!output)
+        return NULL;
+    gsize at = 0;
+    const char *tree = string_next_record(output, &at);
+    if (!io.said_no)
+        return g_strdup(tree);
+
+    g_autoptr(GHashTable) conflicts = string_set_new();
+    for (const char *path; (path = string_next_record(output, &at));) {
+        /* Where a file meets a folder, git names the file PATH~COMMIT. */
+        bool moved = g_str_has_suffix(path, ours) || g_str_has_suffix(path, theirs);
+        g_hash_table_add(conflicts, g_strndup(path, strlen(path) - (moved ? strlen(ours) + 1 : 0)));
+    }
+    fail_on_conflicts(conflicts, error);
+    return NULL;
+}
+
+static bool land(const ApplyRequest *request, const Git *git, int root, const char *merged,
+                 const GPtrArray *changes, GError **error)
+{
+    g_autoptr(GHashTable) obstacles = landing_obstacles(root, changes);
+    if (g_hash_table_size(obstacles))
+        return fail_on_conflicts(obstacles, error);
+    g_autoptr(GString) written = g_string_new(NULL);
+    for (guint i = 0; i < changes->len; i++)
+        if (((Change *)changes->pdata[i])->after.mode)
+            string_append_record(written, ((Change *)changes->pdata[i])->path);
+
+    /* In the folder itself, so that each file then takes its place by a rename. */
+    g_autoptr(Scratch) staging = scratch_new(request->folder, error);
+    if (!staging)
+        return false;
+    g_autofree char *files = g_build_filename(staging->path, LANDING_FILES, NULL);
+    auto_close int staging_fd = folder_open(staging->path, error);
+    return staging_fd >= 0 && tree_extract(git, merged, written, files, error) &&
+           landing_perform(root, staging_fd, changes, request->umask, error);
+}
+
+GPtrArray *apply_parcel(const ApplyRequest *request, const Parcel *parcel, GError **error)
+{
+    auto_close int root = folder_open(request->folder, error);
+    if (root < 0)
+        return NULL;
+    Git user = {
+        .variables = request->variables, .work_tree = request->folder, .wait = request->wait};
+    g_autoptr(Worktree) worktree =
+        worktree_open(&user, faccessat(root, ".git", F_OK, 0) == 0, repo_format_of(parcel->base),
+                      NULL, request->scratch, error);
+    if (!worktree)
+        return NULL;
+    const Git *git = &worktree->git;
+    Git own = {.git_dir = worktree->git_dir, .wait = request->wait};
+    if (!git_run(&own, STRV("index-pack", "--stdin"), &(GitIo){.input_file = parcel->pack}, error))
+        return NULL;
+
+    g_autoptr(GHashTable) paths = list_paths(&own, parcel, error);
+    g_autofree char *current = paths ? read_folder(git, root, parcel->base, paths, error) : NULL;
+    const char *ancestor = current ? choose_ancestor(&own, parcel, current, error) : NULL;
+    g_autofree char *merged = ancestor ? merge(git, ancestor, current, parcel->draft, error) : NULL;
+    g_autoptr(GPtrArray) changes =
+        merged ? tree_compare(&own, current, merged, false, error) : NULL;
+    if (!changes || (changes->len && !land(request, git, root, merged, changes, error)))
+        return NULL;
+    return g_steal_pointer(&changes);
+}

@@ -1,0 +1,264 @@
+#include "repo/capture.h"
+
+#include <fcntl.h>
+#include <string.h>
+
+#include "policy/names.h"
+#include "repo/trees.h"
+#include "wire/scope.h"
+#include "wire/tree.h"
+
+void capture_free(Capture *capture)
+{
+    if (!capture)
+        return;
+    g_free(capture->root);
+    g_free(capture->subfolder);
+    g_free(capture->format);
+    g_free(capture->head);
+    g_free(capture->branch);
+    g_free(capture->tree);
+    g_free(capture->pack);
+    g_free(capture->excludes);
+    json_decref(capture->left_out);
+    worktree_free(capture->worktree);
+    g_free(capture);
+}
+
+/* Git's answer, or NULL with no error if it has none. */
+static bool ask(const Git *git, const char *const *arguments, char **ret, GError **error)
+{
+    GitIo io = {.may_say_no = true};
+    g_autofree char *answer = git_line(git, arguments, &io, error);
+    if (!answer)
+        return false;
+    *ret = io.said_no ? NULL : g_steal_pointer(&answer);
+    return true;
+}
+
+static char *git_path(const Git *git, const char *name, GError **error)
+{
+    return git_line(git, STRV("rev-parse", "--path-format=absolute", "--git-path", name), NULL,
+                    error);
+}
+
+/* Finds the checkout that `git->work_tree` belongs to. Not one that ignores it, and not a home
+ * folder under version control: a folder in either is a project of its own. */
+static bool find_top(const Git *git, const char *home, char **ret_top, GError **error)
+{
+    g_autoptr(GError) refusal = NULL;
+    g_autofree char *top = git_line(git, STRV("rev-parse", "--show-toplevel"), NULL, &refusal);
+    *ret_top = NULL;
+    if (!top)
+        return strstr(refusal->message, "not a git repository (or any") ||
+               fail_with(error, &refusal);
+    if (path_is_within(home, top) || !path_is_within(git->work_tree, top))
+        return true;
+    g_autofree char *ignored = NULL;
+    if (!g_str_equal(top, git->work_tree)) {
+        Git at_top = *git;
+        at_top.work_tree = top;
+        if (!ask(&at_top, STRV("check-ignore", git->work_tree), &ignored, error))
+            return false;
+    }
+    *ret_top = ignored ? NULL : g_steal_pointer(&top);
+    return true;
+}
+
+static bool read_head(Capture *capture, const Git *git, const char *base, GError **error)
+{
+    g_autofree char *revision = g_strconcat(base ? base : "HEAD", "^{commit}", NULL);
+    capture->format = git_line(git, STRV("rev-parse", "--show-object-format"), NULL, error);
+    if (!capture->format ||
+        !ask(git, STRV("rev-parse", "--quiet", "--verify", "--end-of-options", revision),
+             &capture->head, error))
+        return false;
+    if (base)
+        return capture->head || fail(error, ERROR_NOT_FOUND,
+                                     "%s has no commit called \"%s\". "
+                                     "`git log --oneline` lists them",
+                                     capture->root, base);
+    return ask(git, STRV("symbolic-ref", "--quiet", "HEAD"), &capture->branch, error);
+}
+
+static void append_rules(GString *rules, const char *file)
+{
+    g_autofree char *text = NULL;
+    if (file && g_file_get_contents(file, &text, NULL, NULL))
+        g_string_append_printf(rules, "%s\n", text);
+}
+
+static bool read_excludes(Capture *capture, const char *home, GError **error)
+{
+    const Git *git = &capture->worktree->git;
+    g_autofree char *global = NULL;
+    g_autofree char *local = git_path(git, "info/exclude", error);
+    if (!local || !ask(git, STRV("config", "--path", "core.excludesFile"), &global, error))
+        return false;
+    const char *settings = g_environ_getenv((char **)git->variables, "XDG_CONFIG_HOME");
+    if (!global)
+        global = settings ? g_build_filename(settings, "git/ignore", NULL)
+                          : g_build_filename(home, ".config/git/ignore", NULL);
+    GString *rules = g_string_new(NULL);
+    append_rules(rules, global);
+    append_rules(rules, local);
+    capture->excludes = g_string_free(rules, FALSE);
+    return true;
+}
+
+/* The copy keeps the original's time, by which git knows which entries it cannot trust. */
+static bool copy_index(const Git *user, const char *copy, GError **error)
+{
+    g_autofree char *original = git_path(user, "index", error);
+    if (!original)
+        return false;
+    struct stat status;
+    if (stat(original, &status) < 0)
+        return errno == ENOENT || fail_errno(error, "cannot read %s", original);
+    g_autofree char *content = NULL;
+    gsize size;
+    return g_file_get_contents(original, &content, &size, error) &&
+           file_write(copy, content, (gssize)size, error) &&
+           (utimensat(AT_FDCWD, copy, (struct timespec[]){status.st_atim, status.st_mtim}, 0) ==
+                0 ||
+            fail_errno(error, "cannot write %s", copy));
+}
+
+static const char *reason_to_leave(const char *path, const char *whole_path)
+{
+    struct stat status;
+    if (g_str_has_suffix(path, "/"))
+        return "another git repository";
+    if (name_leads_to_credential(path))
+        return "may hold credentials";
+    if (!name_fits_draft(path))
+        return "a name that git refuses";
+    if (lstat(whole_path, &status) < 0 || (S_ISREG(status.st_mode) && access(whole_path, R_OK) < 0))
+        return "unreadable";
+    return (guint64)status.st_size > FILE_SIZE_MAX ? "larger than 256 MiB" : NULL;
+}
+
+static bool add_untracked(Capture *capture, const char *state, GError **error)
+{
+    const Git *git = &capture->worktree->git;
+    g_autoptr(GString) found =
+        git_output(git, STRV("ls-files", "-z", "--others", "--exclude-standard"), NULL, error);
+    if (!found)
+        return false;
+    g_autoptr(GString) wanted = g_string_new(NULL);
+    const char *path;
+    for (gsize at = 0, count = 0; (path = string_next_record(found, &at));) {
+        g_autofree char *whole_path = g_build_filename(capture->root, path, NULL);
+        if (path_is_within(whole_path, state))
+            continue;
+        if (++count > UNTRACKED_FILES_MAX)
+            return fail(error, ERROR_FAILED,
+                        "%s holds more than %d untracked files. List what does "
+                        "not belong to the project in a .gitignore",
+                        capture->root, UNTRACKED_FILES_MAX);
+        const char *reason = reason_to_leave(path, whole_path);
+        if (reason)
+            json_array_append_new(capture->left_out,
+                                  json_pack("{so ss}", "path", json_text(path), "reason", reason));
+        else
+            string_append_record(wanted, path);
+    }
+    return index_add(git, wanted, error);
+}
+
+static char *head_tree(const Capture *capture, GError **error)
+{
+    g_autofree char *revision = g_strconcat(capture->head, "^{tree}", NULL);
+    return git_line(&capture->worktree->git, STRV("rev-parse", revision), NULL, error);
+}
+
+static bool pack_uncommitted(Capture *capture, const char *state, GError **error)
+{
+    const Git *git = &capture->worktree->git;
+    if (!git_run(git, STRV("add", "--update"), NULL, error) ||
+        !add_untracked(capture, state, error))
+        return false;
+    capture->tree = git_line(git, STRV("write-tree"), NULL, error);
+    g_autofree char *committed = capture->tree && capture->head ? head_tree(capture, error) : NULL;
+    if (!capture->tree || (capture->head && !committed))
+        return false;
+    if (g_strcmp0(committed, capture->tree) == 0)
+        return true;
+
+    g_autoptr(GString) revisions = g_string_new(NULL);
+    g_string_printf(revisions, "%s\n", capture->tree);
+    if (committed)
+        g_string_append_printf(revisions, "^%s\n", committed);
+    capture->pack = g_build_filename(capture->worktree->scratch->path, "uncommitted.pack", NULL);
+    return git_run(git,
+                   STRV("pack-objects", "--quiet", "--revs", "--stdout", "--window=0",
+                        "--compression=1", "--no-use-bitmap-index"),
+                   &(GitIo){.input = revisions, .output_file = capture->pack}, error);
+}
+
+static bool open_checkout(Capture *capture, const Git *user, const CaptureRequest *request,
+                          GError **error)
+{
+    g_autofree char *objects =
+        read_head(capture, user, request->base, error) ? git_path(user, "objects", error) : NULL;
+    if (!objects)
+        return false;
+    capture->worktree =
+        worktree_open(user, true, capture->format, objects, request->scratch, error);
+    return capture->worktree && copy_index(user, capture->worktree->index, error);
+}
+
+static bool open_plain(Capture *capture, const Git *user, const CaptureRequest *request,
+                       GError **error)
+{
+    if (request->base)
+        return fail(error, ERROR_INVALID, "--base needs a git repository, and %s is not one",
+                    capture->root);
+    capture->format = g_strdup("sha1");
+    capture->worktree = worktree_open(user, false, capture->format, NULL, request->scratch, error);
+    return capture->worktree != NULL;
+}
+
+static bool check_folder(const char *named, const char *folder, const char *home, const char *state,
+                         GError **error)
+{
+    if (!folder || !g_file_test(folder, G_FILE_TEST_IS_DIR))
+        return fail(error, ERROR_NOT_FOUND, "there is no folder %s", named);
+    if (path_is_within(home, folder))
+        return fail(error, ERROR_FORBIDDEN,
+                    "%s %s your home folder, which Paddock will not copy into a "
+                    "sandbox. Go to a project's folder, or use --empty",
+                    folder, g_str_equal(home, folder) ? "is" : "holds");
+    if (g_str_equal(folder, state))
+        return fail(error, ERROR_FORBIDDEN,
+                    "%s is Paddock's own state folder. Go to a project's folder", folder);
+    return true;
+}
+
+Capture *capture_folder(const CaptureRequest *request, GError **error)
+{
+    g_autofree char *real_home = path_real(g_environ_getenv((char **)request->variables, "HOME"));
+    const char *home = real_home ? real_home : "/";
+    g_autofree char *folder = path_real(request->folder);
+    Git user = {.variables = request->variables, .work_tree = folder, .wait = request->wait};
+    g_autoptr(Capture) capture = g_new0(Capture, 1);
+    if (!check_folder(request->folder, folder, home, request->state, error) ||
+        !find_top(&user, home, &capture->root, error))
+        return NULL;
+
+    bool is_git = capture->root != NULL;
+    if (!is_git)
+        capture->root = g_strdup(folder);
+    const char *below = folder + strlen(capture->root);
+    capture->subfolder = g_strdup(below + (*below == '/'));
+    capture->left_out = json_array();
+    user.work_tree = capture->root;
+    if (!(is_git ? open_checkout : open_plain)(capture, &user, request, error) ||
+        !read_excludes(capture, home, error))
+        return NULL;
+    if (request->base)
+        capture->tree = head_tree(capture, error);
+    else if (!pack_uncommitted(capture, request->state, error))
+        return NULL;
+    return capture->tree ? g_steal_pointer(&capture) : NULL;
+}

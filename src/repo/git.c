@@ -1,0 +1,206 @@
+#include "repo/git.h"
+
+#include <fcntl.h>
+#include <string.h>
+
+#include "base/child.h"
+#include "base/files.h"
+#include "wire/scope.h"
+
+#define GIT_TIMEOUT_MS (30 * 60 * 1000)
+
+/* Whatever the user's settings say: run nothing in the background, write nothing beside the index
+ * that we name, and reach no remote. */
+static const char *const overrides[] = {
+    "core.hooksPath=/dev/null",  "core.fsmonitor=false", "core.splitIndex=false",
+    "core.untrackedCache=false", "core.safecrlf=false",  "gc.auto=0",
+    "maintenance.auto=false",    "protocol.allow=never", "commit.gpgSign=false",
+};
+
+static const char *const fixed_variables[][2] = {
+    {"LC_ALL", "C"},
+    {"GIT_TERMINAL_PROMPT", "0"},
+    {"GIT_OPTIONAL_LOCKS", "0"},
+    {"GIT_NO_REPLACE_OBJECTS", "1"},
+    /* The commits made here are scaffolding. A fixed author and time make their ids repeatable. */
+    {"GIT_AUTHOR_NAME", "Paddock"},
+    {"GIT_AUTHOR_EMAIL", "paddock@paddock.invalid"},
+    {"GIT_AUTHOR_DATE", "946684800 +0000"},
+    {"GIT_COMMITTER_NAME", "Paddock"},
+    {"GIT_COMMITTER_EMAIL", "paddock@paddock.invalid"},
+    {"GIT_COMMITTER_DATE", "946684800 +0000"},
+};
+
+static const char *const no_settings[] = {
+    "GIT_CONFIG_NOSYSTEM=1",
+    "GIT_ATTR_NOSYSTEM=1",
+    "GIT_CONFIG_GLOBAL=/dev/null",
+    NULL,
+};
+
+static char **environment_for(const Git *git)
+{
+    char **environment = g_strdupv((char **)(git->variables ? git->variables : no_settings));
+    const char *const places[][2] = {
+        {"GIT_DIR", git->git_dir},
+        {"GIT_WORK_TREE", git->git_dir ? git->work_tree : NULL},
+        {"GIT_INDEX_FILE", git->index},
+        {"GIT_OBJECT_DIRECTORY", git->objects},
+    };
+    for (size_t i = 0; i < COUNT(fixed_variables); i++)
+        environment =
+            g_environ_setenv(environment, fixed_variables[i][0], fixed_variables[i][1], TRUE);
+    for (size_t i = 0; i < COUNT(places); i++)
+        if (places[i][1])
+            environment = g_environ_setenv(environment, places[i][0], places[i][1], TRUE);
+    /* Filters are the user's programs, but have no use for a model's key. */
+    return g_environ_unsetenv(environment, "ANTHROPIC_API_KEY");
+}
+
+static GPtrArray *command_for(const Git *git, const char *program, const char *const *arguments)
+{
+    GPtrArray *argv = g_ptr_array_new();
+    g_ptr_array_add(argv, (char *)program);
+    for (size_t i = 0; i < COUNT(overrides); i++) {
+        g_ptr_array_add(argv, "-c");
+        g_ptr_array_add(argv, (char *)overrides[i]);
+    }
+    /* Objects that are sent elsewhere are temporary. */
+    for (const char *const *each = STRV("-c", "core.fsync=none", "-c", "core.looseCompression=0");
+         git->objects && *each; each++)
+        g_ptr_array_add(argv, (char *)*each);
+    for (; *arguments; arguments++)
+        g_ptr_array_add(argv, (char *)*arguments);
+    g_ptr_array_add(argv, NULL);
+    return argv;
+}
+
+static bool explain(const char *const *arguments, GString *errors, int status, GError **error)
+{
+    while (**arguments == '-' && arguments[1])
+        arguments += g_str_equal(*arguments, "-c") ? 2 : 1;
+    /* Git has its own words for a write that ran out of room. */
+    if (strstr(errors->str, "No space left") || strstr(errors->str, "Out of diskspace") ||
+        strstr(errors->str, "quota exceeded")) {
+        errno = ENOSPC;
+        return fail_errno(error, "git %s", *arguments);
+    }
+    if (!*g_strstrip(errors->str))
+        return fail(error, ERROR_FAILED, "git %s ended with status %d", *arguments, status);
+    return fail(error, ERROR_FAILED, "git %s: %s", *arguments, errors->str);
+}
+
+static bool open_for(const char *path, int flags, int *ret_fd, GError **error)
+{
+    *ret_fd = path ? open(path, flags | O_CLOEXEC, 0644) : -1;
+    return !path || *ret_fd >= 0 || fail_errno(error, "cannot open %s", path);
+}
+
+GString *git_output(const Git *git, const char *const *arguments, GitIo *io, GError **error)
+{
+    GitIo plain = {0};
+    io = io ? io : &plain;
+    g_autofree char *program = program_find("git", g_getenv("PATH"));
+    if (!program) {
+        fail(error, ERROR_FAILED,
+             "git is not installed. Install git " GIT_LEAST_VERSION " or later");
+        return NULL;
+    }
+    auto_close int input = -1;
+    auto_close int output = -1;
+    if (!open_for(io->input_file, O_RDONLY, &input, error) ||
+        !open_for(io->output_file, O_WRONLY | O_CREAT | O_TRUNC, &output, error))
+        return NULL;
+
+    g_autoptr(GPtrArray) argv = command_for(git, program, arguments);
+    g_auto(GStrv) environment = environment_for(git);
+    g_autoptr(GString) collected = g_string_new(NULL);
+    g_autoptr(GString) errors = g_string_new(NULL);
+    ChildSpec spec = {
+        .argv = (const char *const *)argv->pdata,
+        .environment = (const char *const *)environment,
+        .folder = git->work_tree,
+        .fds = {input, io->output_fd ? io->output_fd : output, -1, -1},
+    };
+    ChildRun run = {
+        .input = io->input, .output = spec.fds[1] < 0 ? collected : NULL, .errors = errors};
+    Wait wait = wait_within(git->wait, GIT_TIMEOUT_MS);
+    if (!child_run(&spec, &run, &wait, error))
+        return NULL;
+    io->said_no = run.status == 1 && io->may_say_no;
+    if (run.status != 0 && !io->said_no) {
+        explain(arguments, errors, run.status, error);
+        return NULL;
+    }
+    return g_steal_pointer(&collected);
+}
+
+bool git_run(const Git *git, const char *const *arguments, GitIo *io, GError **error)
+{
+    g_autoptr(GString) output = git_output(git, arguments, io, error);
+    return output != NULL;
+}
+
+char *git_line(const Git *git, const char *const *arguments, GitIo *io, GError **error)
+{
+    GString *output = git_output(git, arguments, io, error);
+    if (output && g_str_has_suffix(output->str, "\n"))
+        g_string_truncate(output, output->len - 1);
+    return output ? g_string_free(output, FALSE) : NULL;
+}
+
+char *git_version(const Wait *wait, GError **error)
+{
+    g_autofree char *line = git_line(&(Git){.wait = wait}, STRV("version"), NULL, error);
+    if (line && strverscmp(line, "git version " GIT_LEAST_VERSION) < 0) {
+        fail(error, ERROR_FAILED, "%s is too old. Install git " GIT_LEAST_VERSION " or later",
+             line);
+        return NULL;
+    }
+    return g_steal_pointer(&line);
+}
+
+char *git_format_config(const char *format)
+{
+    if (g_str_equal(format, "sha1"))
+        return g_strdup("[core]\n\trepositoryFormatVersion = 0\n");
+    return g_strdup_printf("[core]\n\trepositoryFormatVersion = 1\n"
+                           "[extensions]\n\tobjectFormat = %s\n",
+                           format);
+}
+
+static bool write_in(const char *folder, const char *name, const char *text, bool durable,
+                     GError **error)
+{
+    g_autofree char *path = g_build_filename(folder, name, NULL);
+    if (!file_write(path, text, -1, error))
+        return false;
+    auto_close int fd = durable ? open(path, O_RDONLY | O_CLOEXEC) : -1;
+    return !durable || fsync(fd) == 0 || fail_errno(error, "cannot write %s", path);
+}
+
+bool git_create(const char *path, const char *format, const char *alternate, bool durable,
+                GError **error)
+{
+    /* Git takes a folder for a repository once it has this, so it comes last. */
+    g_autofree char *refs = g_build_filename(path, "refs", NULL);
+    if (access(refs, F_OK) == 0)
+        return true;
+    g_autofree char *hash = git_format_config(format);
+    g_autofree char *config =
+        g_strdup_printf("%s[core]\n\tbare = true\n\tfsync = %s\n\tfsyncMethod = batch\n", hash,
+                        durable ? "committed,pack-metadata" : "none");
+    g_autoptr(GString) alternates = g_string_new(NULL);
+    if (alternate)
+        git_quote(alternates, alternate);
+    return write_in(path, "HEAD", "ref: refs/heads/none\n", durable, error) &&
+           write_in(path, "config", config, durable, error) &&
+           write_in(path, "objects/info/alternates", alternates->str, durable, error) &&
+           folder_make(refs, error);
+}
+
+void git_quote(GString *out, const char *path)
+{
+    g_autofree char *escaped = g_strescape(path, NULL);
+    g_string_append_printf(out, "\"%s\"", escaped);
+}

@@ -1,0 +1,154 @@
+#include "repo/repo.h"
+
+#include <string.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+
+#include "base/threads.h"
+#include "wire/scope.h"
+
+#define LOCK_RETRY_MS 5
+
+void repo_free(Repo *repo)
+{
+    if (!repo)
+        return;
+    g_free(repo->folder);
+    g_free(repo->mirror);
+    g_free(repo->drafts);
+    g_free(repo->format);
+    g_free(repo->scratch);
+    close_fd(&repo->in_use);
+    g_free(repo);
+}
+
+const char *repo_format_of(const char *id)
+{
+    return strlen(id) == 64 ? "sha256" : "sha1";
+}
+
+/* Whoever had claimed the folder may have moved it away by the time we have our share. */
+static int share_folder(const char *path, GError **error)
+{
+    for (;;) {
+        auto_close int fd = folder_make(path, error) ? folder_open(path, error) : -1;
+        struct stat held, named;
+        if (fd < 0)
+            return -1;
+        if (flock(fd, LOCK_SH) < 0 || fstat(fd, &held) < 0) {
+            fail_errno(error, "cannot lock %s", path);
+            return -1;
+        }
+        if (stat(path, &named) == 0 && named.st_ino == held.st_ino)
+            return steal_fd(&fd);
+    }
+}
+
+Repo *repo_open(const char *parent, const char *project_id, const char *format,
+                const char *own_drafts, const char *scratch, GError **error)
+{
+    g_autoptr(Repo) repo = g_new0(Repo, 1);
+    repo->folder = g_strdup_printf("%s/%s.%s", parent, project_id, format);
+    repo->mirror = g_build_filename(repo->folder, "mirror.git", NULL);
+    repo->drafts = g_build_filename(own_drafts ? own_drafts : repo->folder, "drafts.git", NULL);
+    repo->format = g_strdup(format);
+    repo->scratch = g_strdup(scratch);
+    repo->in_use = share_folder(repo->folder, error);
+    if (repo->in_use < 0)
+        return NULL;
+
+    static pthread_mutex_t creating = PTHREAD_MUTEX_INITIALIZER;
+    LOCKED(&creating);
+    g_autofree char *objects =
+        g_build_filename(own_drafts ? repo->mirror : "../../mirror.git", "objects", NULL);
+    if (!git_create(repo->mirror, format, NULL, true, error) ||
+        !git_create(repo->drafts, format, objects, !own_drafts, error))
+        return NULL;
+    return g_steal_pointer(&repo);
+}
+
+bool repo_claim(Repo *repo)
+{
+    return flock(repo->in_use, LOCK_EX | LOCK_NB) == 0;
+}
+
+int repo_lock(const Repo *repo, const Wait *wait, GError **error)
+{
+    auto_close int fd = folder_open(repo->mirror, error);
+    /* A blocking flock could not be cancelled. */
+    while (fd >= 0 && flock(fd, LOCK_EX | LOCK_NB) < 0) {
+        Wait pause = wait_within(wait, LOCK_RETRY_MS);
+        if (errno == EWOULDBLOCK)
+            io_poll(NULL, 0, &pause);
+        if (errno != ETIMEDOUT || wait_timeout(wait) == 0) {
+            fail_errno(error, "waiting for %s", repo->mirror);
+            return -1;
+        }
+    }
+    return steal_fd(&fd);
+}
+
+static bool fetch_history(const Repo *repo, const Capture *capture, const Wait *wait,
+                          GError **error)
+{
+    g_autofree char *fetched = g_build_filename(repo->mirror, "refs/bases", capture->head, NULL);
+    if (access(fetched, F_OK) == 0)
+        return true;
+    auto_close int lock = repo_lock(repo, wait, error);
+    GitIo promisors = {.may_say_no = true};
+    if (lock < 0 ||
+        !git_run(&capture->worktree->git,
+                 STRV("config", "--get-regexp", "^(extensions.partialclone|remote.*promisor)$"),
+                 &promisors, error))
+        return false;
+
+    /* With the user's settings, which say whose repositories they trust. A partial clone has
+     * the files of its newest commit only. */
+    Git git = {
+        .variables = capture->worktree->git.variables, .git_dir = repo->mirror, .wait = wait};
+    g_autofree char *refspec = g_strdup_printf("%s:refs/bases/%s", capture->head, capture->head);
+    return git_run(&git,
+                   STRV("-c", "protocol.file.allow=always", "-c", "protocol.version=2", "-c",
+                        "fetch.fsckObjects=false", "-c", "fetch.writeCommitGraph=false", "fetch",
+                        "--quiet", "--no-prune", "--no-write-fetch-head", "--no-recurse-submodules",
+                        promisors.said_no ? "--update-shallow" : "--depth=1", capture->root,
+                        refspec),
+                   NULL, error);
+}
+
+bool repo_import(const Repo *repo, const Capture *capture, const Wait *wait, GError **error)
+{
+    Git git = repo_git(repo, wait);
+    return (!capture->head || fetch_history(repo, capture, wait, error)) &&
+           (!capture->pack || git_run(&git, STRV("index-pack", "--stdin"),
+                                      &(GitIo){.input_file = capture->pack}, error));
+}
+
+const char *repo_empty_tree(const Repo *repo)
+{
+    return g_str_equal(repo->format, "sha1")
+               ? "4b825dc642cb6eb9a060e54bf8d69288fbee4904"
+               : "6ef19b41225c5369f1c104d45d8d85efa9b057b53b14b4b9b939dd74decc5321";
+}
+
+char *repo_first_commit(const Repo *repo, const char *tree, const Wait *wait, GError **error)
+{
+    Git git = repo_git(repo, wait);
+    return git_line(&git, STRV("commit-tree", "-m", "The folder as Paddock found it", tree), NULL,
+                    error);
+}
+
+bool repo_pin(const Repo *repo, const char *workspace_id, const char *object, const Wait *wait,
+              GError **error)
+{
+    Git git = repo_git(repo, wait);
+    g_autofree char *ref = g_strdup_printf("refs/pins/%s/%s", workspace_id, object);
+    return git_run(&git, STRV("update-ref", ref, object), NULL, error);
+}
+
+void repo_unpin_all(const Repo *repo, const char *workspace_id)
+{
+    /* Refs here are never packed, and this works on a full disk, where git would not. */
+    g_autofree char *pins = g_build_filename(repo->drafts, "refs/pins", workspace_id, NULL);
+    folder_remove(pins, NULL);
+}

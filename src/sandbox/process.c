@@ -1,0 +1,61 @@
+#include "sandbox/process.h"
+
+#include "wire/scope.h"
+
+#define SIGNAL_TIMEOUT_MS 1000
+
+Process *process_start(Sandbox *sandbox, const ProcessSpec *spec, GError **error)
+{
+    auto_frame Frame request = {.type = GUEST_SPAWN};
+    put_string(&request.payload, spec->folder);
+    put_strings(&request.payload, spec->argv);
+    put_strings(&request.payload, spec->environment);
+    if (request.payload.size > GUEST_REQUEST_MAX) {
+        fail(error, ERROR_INVALID, "the command and its variables are longer than %zu MiB",
+             GUEST_REQUEST_MAX >> 20);
+        return NULL;
+    }
+
+    g_autoptr(Process) process = g_new(Process, 1);
+    *process = (Process){-1, -1, -1, -1};
+    if (!frame_add_stream(&request, STREAM_DUPLEX, &process->control) ||
+        !frame_add_stream(&request, STREAM_READ, &process->input) ||
+        !frame_add_stream(&request, STREAM_WRITE, &process->output) ||
+        (!spec->merges_output && !frame_add_stream(&request, STREAM_WRITE, &process->errors))) {
+        fail_errno(error, "cannot start %s", spec->argv[0]);
+        return NULL;
+    }
+    sandbox_send(sandbox, &request);
+    return g_steal_pointer(&process);
+}
+
+void process_free(Process *process)
+{
+    if (!process)
+        return;
+    close_fd(&process->control);
+    close_fd(&process->input);
+    close_fd(&process->output);
+    close_fd(&process->errors);
+    g_free(process);
+}
+
+void process_signal(Process *process, int number)
+{
+    Wait wait = wait_for(SIGNAL_TIMEOUT_MS, -1);
+    frame_send_u32(process->control, PROCESS_SIGNAL, (uint32_t)number, &wait);
+}
+
+bool process_wait(Process *process, const Wait *wait, int *ret_status, GError **error)
+{
+    auto_frame Frame reply = {0};
+    uint32_t status;
+    if (!frame_receive(process->control, sizeof status, wait, &reply) &&
+        (errno == ETIMEDOUT || errno == ECANCELED))
+        return fail_errno(error, "waiting for the command");
+    Reader in = reader_of(&reply.payload);
+    if (reply.type != PROCESS_EXITED || !take_u32(&in, &status) || status > UINT8_MAX)
+        return fail(error, ERROR_FAILED, "the sandbox ended while the command was running");
+    *ret_status = (int)status;
+    return true;
+}

@@ -1,0 +1,120 @@
+#include "sandbox/sandbox.h"
+
+#include <fcntl.h>
+#include <sys/socket.h>
+
+#include "wire/link.h"
+#include "wire/scope.h"
+
+struct Sandbox {
+    Hub *hub;
+    Machine *machine;
+    SandboxHooks hooks;
+    /* Under the hub's lock. */
+    Link *link;
+    bool alive;
+};
+
+/* The descriptor is the guest's choice, and most other kinds could make a reader or a closer wait
+ * for ever. So could a socket that lingers. */
+static bool adopt_socket(int fd)
+{
+    int type;
+    return getsockopt(fd, SOL_SOCKET, SO_TYPE, &type, &(socklen_t){sizeof type}) == 0 &&
+           type == SOCK_STREAM &&
+           setsockopt(fd, SOL_SOCKET, SO_LINGER, &(struct linger){0}, sizeof(struct linger)) == 0;
+}
+
+/* The whole list of what a guest may say unasked. */
+static bool on_message(void *data, Frame *message)
+{
+    const Sandbox *sandbox = data;
+    Reader in = reader_of(&message->payload);
+    uint32_t port;
+    if (message->type != GUEST_CONNECTION || !take_u32(&in, &port) || message->stream_count != 1 ||
+        !adopt_socket(message->streams[0].fd))
+        return false;
+    sandbox->hooks.on_connection(sandbox->hooks.data, port, steal_fd(&message->streams[0].fd));
+    return true;
+}
+
+static void on_end(void *data, int code)
+{
+    Sandbox *sandbox = data;
+    sandbox->alive = false;
+    sandbox->machine->provider->kill(sandbox->machine);
+    sandbox->hooks.on_lost(sandbox->hooks.data);
+}
+
+Sandbox *sandbox_start(Hub *hub, const Provider *provider, const MachineSpec *spec,
+                       const SandboxHooks *hooks, const Wait *wait, GError **error)
+{
+    Machine *machine = provider->create(spec, wait, error);
+    if (!machine)
+        return NULL;
+    int out = fcntl(machine->stream, F_DUPFD_CLOEXEC, 0);
+    if (out < 0) {
+        fail_errno(error, "cannot start a sandbox");
+        provider->destroy(machine);
+        return NULL;
+    }
+    Sandbox *sandbox = g_new(Sandbox, 1);
+    *sandbox = (Sandbox){.hub = hub, .machine = machine, .hooks = *hooks, .alive = true};
+    LinkOptions options = {
+        .in = steal_fd(&machine->stream),
+        .out = out,
+        .passes_fds = machine->passes_fds,
+        .payload_max = RELAY_CHUNK,
+        .on_message = on_message,
+        .on_end = on_end,
+        .data = sandbox,
+    };
+    LOCKED(&hub->lock);
+    sandbox->link = link_new(hub->loop, &options);
+    return sandbox;
+}
+
+void sandbox_kill(Sandbox *sandbox)
+{
+    LOCKED(&sandbox->hub->lock);
+    if (sandbox->alive)
+        sandbox->machine->provider->kill(sandbox->machine);
+    sandbox->alive = false;
+    g_clear_pointer(&sandbox->link, link_free);
+}
+
+void sandbox_free(Sandbox *sandbox)
+{
+    if (!sandbox)
+        return;
+    sandbox_kill(sandbox);
+    sandbox->machine->provider->destroy(sandbox->machine);
+    g_free(sandbox);
+}
+
+bool sandbox_is_alive(Sandbox *sandbox)
+{
+    LOCKED(&sandbox->hub->lock);
+    return sandbox->alive;
+}
+
+Machine *sandbox_machine(const Sandbox *sandbox)
+{
+    return sandbox->machine;
+}
+
+void sandbox_send(Sandbox *sandbox, Frame *request)
+{
+    LOCKED(&sandbox->hub->lock);
+    if (sandbox->link)
+        link_send(sandbox->link, request);
+    else
+        frame_clear(request);
+}
+
+void sandbox_listen(Sandbox *sandbox, uint32_t port)
+{
+    Frame request = {.type = GUEST_LISTEN};
+    put_u32(&request.payload, port);
+    sandbox_send(sandbox, &request);
+}

@@ -1,0 +1,35 @@
+/* A live sandbox: a provider's machine, and the link to its guest. The guest is taken to be
+ * hostile. Any thread may make requests; once the sandbox has ended, their streams just close. */
+#pragma once
+
+#include "provider/provider.h"
+#include "sandbox/hub.h"
+#include "wire/guest_protocol.h"
+
+typedef struct Sandbox Sandbox;
+
+/* These run on the hub's thread, so they must not block or call into the sandbox. */
+typedef struct {
+    /* Takes `fd`, a connection to a port from sandbox_listen(). */
+    void (*on_connection)(void *data, uint32_t port, int fd);
+    /* The guest has gone or has broken the protocol, and the machine has been killed. */
+    void (*on_lost)(void *data);
+    void *data;
+} SandboxHooks;
+
+Sandbox *sandbox_start(Hub *hub, const Provider *provider, const MachineSpec *spec,
+                       const SandboxHooks *hooks, const Wait *wait, GError **error);
+
+/* Ends its processes without waiting for them. No hook is called afterwards. */
+void sandbox_kill(Sandbox *sandbox);
+
+/* Kills it, and returns when its files are no longer in use. */
+void sandbox_free(Sandbox *sandbox);
+
+bool sandbox_is_alive(Sandbox *sandbox);
+Machine *sandbox_machine(const Sandbox *sandbox);
+
+void sandbox_listen(Sandbox *sandbox, uint32_t port);
+
+/* Empties `*request`. */
+void sandbox_send(Sandbox *sandbox, Frame *request);

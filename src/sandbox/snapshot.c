@@ -1,0 +1,104 @@
+#include "sandbox/snapshot.h"
+
+#include <fcntl.h>
+#include <string.h>
+
+#include "base/string_sets.h"
+#include "sandbox/transfer.h"
+#include "wire/scope.h"
+
+Snapshot *snapshot_empty(void)
+{
+    return g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+}
+
+static Snapshot *read_listing(Archive *listing, GError **error)
+{
+    g_autoptr(Snapshot) snapshot = snapshot_empty();
+    size_t bytes = 0;
+    for (Entry entry; archive_get(listing, &entry);) {
+        if (entry.kind == ENTRY_END)
+            return g_steal_pointer(&snapshot);
+        bytes += sizeof entry + strlen(entry.path);
+        if (bytes > SNAPSHOT_BYTES_MAX) {
+            errno = EFBIG;
+            break;
+        }
+        char *path = g_strdup(entry.path);
+        entry.path = path;
+        g_hash_table_replace(snapshot, path, g_memdup2(&entry, sizeof entry));
+    }
+    if (errno == EFBIG)
+        fail(error, ERROR_FAILED,
+             "the sandbox holds too many files to look through (the limit is "
+             "about two million). Remove some with `paddock exec`");
+    else
+        transfer_fail(listing, "list", error);
+    return NULL;
+}
+
+Snapshot *snapshot_take_folder(Sandbox *sandbox, const char *folder, const Wait *wait,
+                               GError **error)
+{
+    auto_archive Archive listing = {.fd = -1};
+    if (!transfer_open(sandbox, GUEST_LIST, folder, NULL, wait, &listing, error))
+        return NULL;
+    return read_listing(&listing, error);
+}
+
+Snapshot *snapshot_take(Sandbox *sandbox, const Wait *wait, GError **error)
+{
+    Machine *machine = sandbox_machine(sandbox);
+    if (!machine->is_layered)
+        return snapshot_take_folder(sandbox, SANDBOX_PROJECT, wait, error);
+    auto_archive Archive listing = {.fd = -1};
+    archive_finish(&listing, machine->provider->list_changes(machine, &listing));
+    listing.in = listing.out;
+    listing.out = (Buffer){0};
+    return read_listing(&listing, error);
+}
+
+bool snapshot_save(Snapshot *snapshot, const char *file, GError **error)
+{
+    auto_archive Archive listing = {.wait = wait_forever};
+    listing.fd = open(file, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+    bool written = listing.fd >= 0;
+    GHashTableIter each;
+    g_hash_table_iter_init(&each, snapshot);
+    for (void *entry; written && g_hash_table_iter_next(&each, NULL, &entry);)
+        written = archive_put(&listing, entry);
+    return archive_finish(&listing, written) || fail_errno(error, "cannot write %s", file);
+}
+
+Snapshot *snapshot_load(const char *file, GError **error)
+{
+    auto_archive Archive listing = {.fd = open(file, O_RDONLY | O_CLOEXEC), .wait = wait_forever};
+    if (listing.fd >= 0)
+        return read_listing(&listing, error);
+    fail_errno(error, "cannot read %s", file);
+    return NULL;
+}
+
+static bool is_same(const Entry *a, const Entry *b)
+{
+    return a && b && a->kind == b->kind && a->mode == b->mode && a->size == b->size &&
+           a->inode == b->inode && a->modified_ns == b->modified_ns &&
+           a->changed_ns == b->changed_ns;
+}
+
+static void add_differing(GHashTable *changes, Snapshot *from, Snapshot *other)
+{
+    GHashTableIter each;
+    g_hash_table_iter_init(&each, from);
+    for (void *path, *entry; g_hash_table_iter_next(&each, &path, &entry);)
+        if (!is_same(entry, g_hash_table_lookup(other, path)))
+            g_hash_table_add(changes, g_strdup(path));
+}
+
+GHashTable *snapshot_changes(Snapshot *before, Snapshot *after)
+{
+    GHashTable *changes = string_set_new();
+    add_differing(changes, before, after);
+    add_differing(changes, after, before);
+    return changes;
+}

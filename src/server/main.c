@@ -1,0 +1,131 @@
+/* paddockd: the engine. Clients start it, and it ends when it has nothing to do. */
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/file.h>
+#include <sys/inotify.h>
+#include <sys/resource.h>
+#include <sys/signalfd.h>
+#include <sys/stat.h>
+
+#include "base/state.h"
+#include "engine/idle.h"
+#include "engine/turn.h"
+#include "server/socket.h"
+#include "wire/call_protocol.h"
+#include "wire/scope.h"
+
+/* An engine that is stopping holds the lock until its sandboxes' files are synced. */
+#define LOCK_PATIENCE_MS 60000
+#define LOCK_RETRY_US 5000
+
+/* Sandboxes inherit this, and programs that close every possible descriptor crawl with more. */
+#define OPEN_FILES_MAX 65536
+
+static int prepare_process(void)
+{
+    umask(022);
+    struct rlimit files;
+    if (getrlimit(RLIMIT_NOFILE, &files) == 0) {
+        files.rlim_cur = MIN(files.rlim_max, OPEN_FILES_MAX);
+        setrlimit(RLIMIT_NOFILE, &files);
+    }
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
+    sigset_t stopping;
+    sigemptyset(&stopping);
+    sigaddset(&stopping, SIGTERM);
+    sigaddset(&stopping, SIGINT);
+    sigaddset(&stopping, SIGHUP);
+    sigprocmask(SIG_BLOCK, &stopping, NULL);
+    return signalfd(-1, &stopping, SFD_CLOEXEC);
+}
+
+/* The lock is on the folder itself, so it cannot be deleted from under its holder. */
+static bool lock_state(int state, const char *path, GError **error)
+{
+    for (gint64 deadline = now_ms() + LOCK_PATIENCE_MS; flock(state, LOCK_EX | LOCK_NB) < 0;
+         g_usleep(LOCK_RETRY_US)) {
+        if (errno != EWOULDBLOCK)
+            return fail_errno(error, "cannot lock %s", path);
+        if (now_ms() > deadline)
+            return fail(error, ERROR_CONFLICT,
+                        "another engine holds %s and does not answer. End its paddockd process",
+                        path);
+    }
+    return true;
+}
+
+/* Once its socket is deleted nobody could reach the engine, even to stop it. */
+static int watch_deletions(const char *path)
+{
+    int watch = inotify_init1(IN_CLOEXEC | IN_NONBLOCK);
+    inotify_add_watch(watch, path, IN_DELETE);
+    return watch;
+}
+
+static bool socket_is_gone(int watch, int state)
+{
+    char events[4096];
+    return read(watch, events, sizeof events) > 0 && faccessat(state, ENGINE_SOCKET, F_OK, 0) < 0;
+}
+
+static void serve(Engine *engine, Door *door, int signals)
+{
+    auto_close int deletions = watch_deletions(engine->state);
+    for (;;) {
+        flag_lower(engine->changed);
+        IdleReport idle = idle_tend(engine);
+        gint64 end_at = idle.sandboxes ? NO_DEADLINE : door_quiet_at(door);
+        if (now_ms() >= end_at)
+            return;
+        struct pollfd fds[] = {
+            {door->listener, POLLIN, 0}, {signals, POLLIN, 0},         {engine->stop, POLLIN, 0},
+            {deletions, POLLIN, 0},      {engine->changed, POLLIN, 0},
+        };
+        io_poll(fds, COUNT(fds), &(Wait){MIN(end_at, idle.next_due), -1});
+        if (fds[1].revents || fds[2].revents ||
+            (fds[3].revents && socket_is_gone(deletions, door->state)))
+            return;
+        if (fds[0].revents)
+            door_accept(door);
+    }
+}
+
+static bool run(const char *folder, const char *settings_file, int *ready, GError **error)
+{
+    auto_close int signals = prepare_process();
+    auto_close int state = state_open(folder, error);
+    g_autofree char *real = path_real(folder);
+    if (state < 0 || !lock_state(state, folder, error))
+        return false;
+    Engine *engine = engine_open(real, settings_file, error);
+    Door *door = engine ? door_open(engine, state, error) : NULL;
+    if (door) {
+        close_fd(ready);
+        serve(engine, door, signals);
+        flag_raise(engine->stop);
+        door_stop_listening(door);
+        turns_stop_all(engine);
+        door_close(door);
+    }
+    if (engine)
+        engine_close(engine);
+    return door != NULL;
+}
+
+int main(int argc, char **argv)
+{
+    int ready = ENGINE_READY_FD;
+    if (argc != 4 || !g_str_equal(argv[1], "engine") || fcntl(ready, F_SETFD, FD_CLOEXEC) < 0) {
+        fputs("usage: paddockd engine STATE_FOLDER SETTINGS_FILE\n"
+              "`paddock` starts this program when it needs it.\n",
+              stderr);
+        return 2;
+    }
+    g_autoptr(GError) error = NULL;
+    if (run(argv[2], argv[3], &ready, &error))
+        return 0;
+    dprintf(ready, "%s", error->message);
+    return 1;
+}

@@ -1,0 +1,49 @@
+/* Projects and workspaces. */
+#pragma once
+
+#include "store/store.h"
+
+#define STATE_STARTING "starting"
+#define STATE_ACTIVE "active"
+#define STATE_PAUSED "paused"
+
+typedef struct {
+    char *id, *name, *team_id, *person_id, *project_id, *created_at, *state, *provider;
+    char *folder;    /* The project's, or "". */
+    char *subfolder; /* Where commands start, relative to it. */
+    char *branch;    /* A full ref, or NULL. */
+    char *head;      /* The commit that sandboxes have checked out. */
+    /* `head` plus uncommitted work; that plus what was kept; and the draft at the last apply. */
+    char *base_tree, *draft_tree, *applied_tree;
+    char *excludes;
+    char *variables; /* From --env, as JSON. */
+    bool head_in_mirror;
+} WorkspaceRow;
+
+void workspace_row_free(WorkspaceRow *row);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(WorkspaceRow, workspace_row_free)
+
+/* The id of the team's project for that folder, which is made if need be. */
+char *store_project(Store *store, const char *team_id, const char *folder, GError **error);
+
+/* Also true if that cannot be told. */
+bool store_project_is_used(Store *store, const char *project_id);
+
+/* ERROR_CONFLICT if the name is taken. */
+bool store_add_workspace(Store *store, const WorkspaceRow *row, GError **error);
+bool store_remove_workspace(Store *store, const char *id, GError **error);
+
+WorkspaceRow *store_workspace(Store *store, const char *id, GError **error);
+
+/* The team's rows with that name or, failing that, an id that begins so. */
+GPtrArray *store_match_workspaces(Store *store, const char *team_id, const char *text,
+                                  GError **error);
+
+/* Oldest first. A NULL team is every team. */
+GPtrArray *store_workspaces(Store *store, const char *team_id, GError **error);
+
+bool store_set_state(Store *store, const char *id, const char *state, bool durable, GError **error);
+
+/* These are durable. The objects must be on disk already. */
+bool store_set_draft(Store *store, const char *id, const char *tree, GError **error);
+bool store_set_applied(Store *store, const char *id, const char *tree, GError **error);

@@ -1,0 +1,27 @@
+/* What a client and the engine say on the engine's socket. A connection carries one call.
+ *
+ * CALL_HELLO and the operations that report on the engine and stop it never change, so that any
+ * client can tell what it is talking to and replace it. */
+#pragma once
+
+#include <stddef.h>
+
+/* Bounds a request, an event and a result alike. */
+#define CALL_PAYLOAD_MAX ((size_t)64 << 20)
+
+#define ENGINE_SOCKET "engine.sock"
+#define ENGINE_LOG "engine.log"
+
+/* A new engine closes this descriptor once it listens, or first writes why it cannot. */
+#define ENGINE_READY_FD 3
+
+/* Payloads are JSON unless noted. */
+typedef enum {
+    CALL_HELLO = 64, /* Engine: {version, pid}. Until this arrives, a call may be made again. */
+    CALL_REQUEST,    /* Client: {operation, params, caller}. */
+    CALL_SIGNAL,     /* Client: u32 signal. A command gets it; any other call winds up. */
+    CALL_EVENT,      /* Engine: one event. */
+    CALL_STREAMS,    /* Engine: no payload. The operation says what the streams are. */
+    CALL_RESULT,     /* Engine, last. */
+    CALL_ERROR,      /* Engine, last: {code, message}. */
+} CallMessage;
