@@ -1,0 +1,53 @@
+# Entry points only. Meson builds.
+
+PREFIX ?= /usr/local
+
+# These reach the scripts as variables, exactly as typed.
+override REPO := $(value REPO)
+override TASK := $(value TASK)
+override PREFIX := $(value PREFIX)
+export REPO TASK PREFIX
+
+MAKEFLAGS += --no-print-directory
+
+.PHONY: all run test test-full lint format bench install clean
+
+all:
+	@tools/setup build
+	@tools/build release
+
+run:
+	@tools/setup build agent
+	@tools/build release
+	@examples/run
+
+test:
+	@tools/setup build agent test
+	@tools/build test
+	@tests/run
+
+test-full:
+	@tools/setup build agent test
+	@tools/build test
+	@tests/run --full
+
+lint:
+	@tools/setup build lint
+	@tools/build test
+	@tools/lint
+
+format:
+	@tools/setup lint
+	@tools/lint --fix
+
+bench:
+	@tools/setup build bench
+	@tools/build release
+	@bench/run
+
+install:
+	@tools/setup build
+	@tools/build release --install
+
+clean:
+	rm -rf build
