@@ -48,15 +48,13 @@ def milliseconds(command: list[str]) -> float:
 def compare(pair: Pair) -> None:
     rounds = [(milliseconds(pair.ours), milliseconds(pair.theirs)) for _ in range(WARM_UP + ROUNDS)]
     ours, theirs = (statistics.median(times[side] for times in rounds[WARM_UP:]) for side in (0, 1))
-    print(
-        f"{' '.join(pair.ours):<30} {ours:6.2f} ms   {pair.theirs_name} {theirs:6.2f} ms   ratio {ours / theirs:.2f}"
-    )
+    columns = f"{' '.join(pair.ours):<30} {ours:6.2f} ms   {pair.theirs_name} {theirs:6.2f} ms"
+    print(f"{columns}   ratio {ours / theirs:.2f}")
 
 
 def main() -> None:
-    print(
-        f"Medians of {ROUNDS}, as uid {os.getuid()}, on {os.cpu_count()} CPUs and Linux {os.uname().release}"
-    )
+    machine = f"{os.cpu_count()} CPUs and Linux {os.uname().release}"
+    print(f"Medians of {ROUNDS}, as uid {os.getuid()}, on {machine}")
     try:
         compare(
             Pair(["paddock", "run", "--empty", "--", "true"], bubblewrap(), "bwrap --unshare-all")

@@ -104,9 +104,9 @@ static bool converse(int *near, int pidfd, ChildRun *run, const Wait *wait)
             return false;
         if (fds[0].revents && !fds[2].revents && !fds[3].revents)
             return true;
-        if (fds[1].revents)
+        if (fds[1].revents && run->input)
             feed(&near[0], run->input, &sent);
-        if (fds[2].revents)
+        if (fds[2].revents && run->output)
             collect(&near[1], run->output, CHILD_OUTPUT_MAX);
         if (fds[3].revents)
             collect(&near[2], run->errors, ERRORS_MAX);

@@ -16,9 +16,11 @@ static inline void lock_release(pthread_mutex_t **held)
     pthread_mutex_unlock(*held);
 }
 
+typedef pthread_mutex_t *Held;
+
 /* Holds `mutex` to the end of the enclosing scope. */
 #define LOCKED(mutex)                                                                              \
-    __attribute__((cleanup(lock_release), unused)) pthread_mutex_t *G_PASTE(held_, __LINE__) =     \
+    Held G_PASTE(held_, __LINE__) __attribute__((cleanup(lock_release), unused)) =                 \
         lock_acquire(mutex)
 
 /* Threads that nobody joins singly, but that must all end before their owner does.

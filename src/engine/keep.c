@@ -38,11 +38,6 @@ static void keeping_clear(Keeping *keeping)
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Keeping, keeping_clear)
 
-static gboolean is_not_covered(void *path, void *value, void *named)
-{
-    return !paths_cover(named, path);
-}
-
 /* A file differs from the draft only if either of them differs from the checkout. */
 static bool find_all(Keeping *keeping, GHashTable *named, GError **error)
 {
@@ -56,7 +51,7 @@ static bool find_all(Keeping *keeping, GHashTable *named, GError **error)
     for (guint i = 0; i < changes->len; i++)
         g_hash_table_add(keeping->paths, g_strdup(((Change *)changes->pdata[i])->path));
     if (named) {
-        g_hash_table_foreach_remove(keeping->paths, is_not_covered, named);
+        paths_keep_covered(keeping->paths, named);
         string_set_add_all(keeping->paths, named);
     }
     return true;
@@ -77,11 +72,13 @@ static bool find_tracked(Keeping *keeping, GError **error)
     if (!sieve->tracked)
         return false;
     sieve->tracked_folders = sieve_disposable_folders(sieve->tracked);
-    GHashTableIter each;
-    g_hash_table_iter_init(&each, keeping->in_draft);
-    for (void *path, *blob; g_hash_table_iter_next(&each, &path, &blob);)
-        listing_set(sieve->tracked, path, blob);
-    return true;
+    listing_add_all(sieve->tracked, keeping->in_draft);
+
+    g_autoptr(Listing) submodules =
+        tree_list_submodules(&keeping->git, keeping->row->base_tree, keeping->paths, error);
+    if (submodules)
+        listing_add_all(sieve->tracked, submodules);
+    return submodules != NULL;
 }
 
 static bool check_named(const Keeping *keeping, GError **error)

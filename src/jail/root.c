@@ -116,7 +116,7 @@ Root *root_open_sources(Reader *request)
 
 static int create_node(const char *path, mode_t type, const char *link)
 {
-    if (type == S_IFLNK)
+    if (link)
         return symlink(link, path);
     return type == S_IFDIR ? mkdir(path, 0755) : mknod(path, S_IFREG | 0644, 0);
 }

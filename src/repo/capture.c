@@ -88,14 +88,15 @@ static void append_rules(GString *rules, const char *file)
         g_string_append_printf(rules, "%s\n", text);
 }
 
-static bool read_excludes(Capture *capture, const char *home, GError **error)
+static bool read_excludes(Capture *capture, const char *const *variables, const char *home,
+                          GError **error)
 {
     const Git *git = &capture->worktree->git;
     g_autofree char *global = NULL;
     g_autofree char *local = git_path(git, "info/exclude", error);
     if (!local || !ask(git, STRV("config", "--path", "core.excludesFile"), &global, error))
         return false;
-    const char *settings = g_environ_getenv((char **)git->variables, "XDG_CONFIG_HOME");
+    const char *settings = g_environ_getenv((char **)variables, "XDG_CONFIG_HOME");
     if (!global)
         global = settings ? g_build_filename(settings, "git/ignore", NULL)
                           : g_build_filename(home, ".config/git/ignore", NULL);
@@ -254,7 +255,7 @@ Capture *capture_folder(const CaptureRequest *request, GError **error)
     capture->left_out = json_array();
     user.work_tree = capture->root;
     if (!(is_git ? open_checkout : open_plain)(capture, &user, request, error) ||
-        !read_excludes(capture, home, error))
+        !read_excludes(capture, request->variables, home, error))
         return NULL;
     if (request->base)
         capture->tree = head_tree(capture, error);

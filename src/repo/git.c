@@ -2,12 +2,14 @@
 
 #include <fcntl.h>
 #include <string.h>
+#include <sys/statvfs.h>
 
 #include "base/child.h"
 #include "base/files.h"
 #include "wire/scope.h"
 
 #define GIT_TIMEOUT_MS (30 * 60 * 1000)
+#define NEARLY_FULL (1 << 20)
 
 /* Whatever the user's settings say: run nothing in the background, write nothing beside the index
  * that we name, and reach no remote. */
@@ -75,13 +77,27 @@ static GPtrArray *command_for(const Git *git, const char *program, const char *c
     return argv;
 }
 
-static bool explain(const char *const *arguments, GString *errors, int status, GError **error)
+static bool is_full(const char *folder)
+{
+    struct statvfs disk;
+    return folder && statvfs(folder, &disk) == 0 && disk.f_bavail * disk.f_frsize < NEARLY_FULL;
+}
+
+/* Git has several wordings for running out of room, and in some places gives no reason at all. */
+static bool ran_out_of_room(const Git *git, const char *errors)
+{
+    return strstr(errors, "No space left") || strstr(errors, "Out of diskspace") ||
+           strstr(errors, "quota exceeded") ||
+           (strstr(errors, "write") &&
+            (is_full(git->work_tree) || is_full(git->objects) || is_full(git->git_dir)));
+}
+
+static bool explain(const Git *git, const char *const *arguments, GString *errors, int status,
+                    GError **error)
 {
     while (**arguments == '-' && arguments[1])
         arguments += g_str_equal(*arguments, "-c") ? 2 : 1;
-    /* Git has its own words for a write that ran out of room. */
-    if (strstr(errors->str, "No space left") || strstr(errors->str, "Out of diskspace") ||
-        strstr(errors->str, "quota exceeded")) {
+    if (ran_out_of_room(git, errors->str)) {
         errno = ENOSPC;
         return fail_errno(error, "git %s", *arguments);
     }
@@ -129,7 +145,7 @@ GString *git_output(const Git *git, const char *const *arguments, GitIo *io, GEr
         return NULL;
     io->said_no = run.status == 1 && io->may_say_no;
     if (run.status != 0 && !io->said_no) {
-        explain(arguments, errors, run.status, error);
+        explain(git, arguments, errors, run.status, error);
         return NULL;
     }
     return g_steal_pointer(&collected);

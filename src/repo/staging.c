@@ -47,11 +47,8 @@ Listing *staging_store(const Repo *repo, const char *staging, GHashTable *paths,
     Git git = {.git_dir = repo->drafts, .work_tree = staging, .index = index, .wait = wait};
 
     g_autoptr(Listing) earlier = listing_new();
-    GHashTableIter each;
-    g_hash_table_iter_init(&each, tracked);
-    for (void *path, *blob; g_hash_table_iter_next(&each, &path, &blob);)
-        if (g_hash_table_contains(paths, path))
-            listing_set(earlier, path, blob);
+    listing_add_all(earlier, tracked);
+    string_set_keep_only(earlier, paths);
     g_autoptr(GString) records = as_records(paths, "");
     return index_set(&git, earlier, error) && index_add(&git, records, error)
                ? index_list(&git, error)

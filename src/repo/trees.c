@@ -65,29 +65,67 @@ static Listing *list(const Git *git, const char *const *arguments, int id_word, 
     return listing;
 }
 
-Listing *tree_list(const Git *git, const char *tree, GHashTable *paths, GError **error)
+static bool is_too_many(GHashTable *paths)
+{
+    return !paths || g_hash_table_size(paths) > PATHSPECS_MAX;
+}
+
+/* `how` is ls-tree's -r, -d or both. */
+static Listing *list_tree(const Git *git, const char *tree, const char *how, GHashTable *paths,
+                          GError **error)
 {
     if (paths && !g_hash_table_size(paths))
         return listing_new();
-    bool lists_all = !paths || g_hash_table_size(paths) > PATHSPECS_MAX;
     g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
-    g_strv_builder_add_many(builder, "--literal-pathspecs", "ls-tree", "-r", "-z", "--full-tree",
+    g_strv_builder_add_many(builder, "--literal-pathspecs", "ls-tree", how, "-z", "--full-tree",
                             tree, "--", NULL);
     g_autofree const char **names =
-        lists_all ? NULL : (const char **)g_hash_table_get_keys_as_array(paths, NULL);
+        is_too_many(paths) ? NULL : (const char **)g_hash_table_get_keys_as_array(paths, NULL);
     if (names)
         g_strv_builder_addv(builder, names);
     g_auto(GStrv) arguments = g_strv_builder_end(builder);
+    return list(git, (const char *const *)arguments, 2, error);
+}
 
-    Listing *listing = list(git, (const char *const *)arguments, 2, error);
-    if (!listing || !paths || !lists_all)
-        return listing;
-    GHashTableIter each;
-    g_hash_table_iter_init(&each, listing);
-    for (void *path, *blob; g_hash_table_iter_next(&each, &path, &blob);)
-        if (((Blob *)blob)->mode != MODE_SUBMODULE && !paths_cover(paths, path))
-            g_hash_table_iter_remove(&each);
+static gboolean is_not_covered(void *path, void *value, void *paths)
+{
+    return !paths_cover(paths, path);
+}
+
+void paths_keep_covered(GHashTable *table, GHashTable *paths)
+{
+    g_hash_table_foreach_remove(table, is_not_covered, paths);
+}
+
+Listing *tree_list(const Git *git, const char *tree, GHashTable *paths, GError **error)
+{
+    Listing *listing = list_tree(git, tree, "-r", paths, error);
+    if (listing && paths)
+        paths_keep_covered(listing, paths);
     return listing;
+}
+
+static gboolean is_not_submodule(void *path, void *blob, void *data)
+{
+    return ((Blob *)blob)->mode != MODE_SUBMODULE;
+}
+
+Listing *tree_list_submodules(const Git *git, const char *tree, GHashTable *paths, GError **error)
+{
+    g_autoptr(GHashTable) folders = paths_ancestors(paths);
+    g_hash_table_remove(folders, "");
+    Listing *listing = list_tree(git, tree, is_too_many(folders) ? "-rd" : "-d", folders, error);
+    if (listing)
+        g_hash_table_foreach_remove(listing, is_not_submodule, NULL);
+    return listing;
+}
+
+void listing_add_all(Listing *listing, Listing *others)
+{
+    GHashTableIter each;
+    g_hash_table_iter_init(&each, others);
+    for (void *path, *blob; g_hash_table_iter_next(&each, &path, &blob);)
+        listing_set(listing, path, blob);
 }
 
 static void change_free(void *data)

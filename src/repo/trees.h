@@ -17,9 +17,13 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Listing, g_hash_table_unref)
 
 Listing *listing_new(void);
 void listing_set(Listing *listing, const char *path, const Blob *blob);
+void listing_add_all(Listing *listing, Listing *others);
 
-/* The files of `tree` at or beneath the set of `paths`, and submodules above them. NULL is all. */
+/* The files of `tree` at or beneath the set of `paths`. NULL is all. */
 Listing *tree_list(const Git *git, const char *tree, GHashTable *paths, GError **error);
+
+/* At least those submodules that any of `paths` lies in. */
+Listing *tree_list_submodules(const Git *git, const char *tree, GHashTable *paths, GError **error);
 
 typedef struct {
     char status; /* A, D, M or T as in git, or R. */
@@ -52,3 +56,6 @@ GHashTable *paths_ancestors(GHashTable *paths);
 
 /* Whether the set holds `path` or a folder above it. */
 bool paths_cover(GHashTable *paths, const char *path);
+
+/* Takes out of any table by path what `paths` does not cover. */
+void paths_keep_covered(GHashTable *table, GHashTable *paths);

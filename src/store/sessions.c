@@ -67,6 +67,10 @@ bool store_begin_turn(Store *store, const SessionRow *session, const char *perso
                      "ON CONFLICT DO UPDATE SET model = ?4, last_active = ?5",
                      "sssss", session->id, session->workspace_id, session->harness, session->model,
                      now) ||
+        /* An earlier one may have ended when the disk was too full to say so. */
+        !store_write(store, ORDINARY, error,
+                     "UPDATE turns SET ended_at = ? WHERE session_id = ? AND ended_at IS NULL",
+                     "ss", now, session->id) ||
         !store_write(store, ORDINARY, error,
                      "INSERT INTO turns (session_id, person_id, started_at) VALUES (?, ?, ?)",
                      "sss", session->id, person_id, now))

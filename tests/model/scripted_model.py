@@ -7,6 +7,7 @@ selects the reply. A retried request therefore gets the same answer.
 
 from __future__ import annotations
 
+import contextlib
 import json
 import re
 import threading
@@ -154,10 +155,8 @@ class Handler(BaseHTTPRequestHandler):
         pass
 
     def handle(self) -> None:
-        try:
+        with contextlib.suppress(ConnectionError):  # An interrupted agent hangs up in mid-stream.
             super().handle()
-        except ConnectionError:
-            pass  # An interrupted agent hangs up in mid-stream.
 
     def do_POST(self) -> None:
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))

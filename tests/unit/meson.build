@@ -1,0 +1,9 @@
+unit = executable('unit',
+  files(
+    'main.c', 'apply.c', 'archive.c', 'base.c', 'guest.c', 'harness.c', 'link.c', 'meter.c',
+    'names.c', 'operations.c', 'rig.c', 'sandbox.c', 'store.c',
+  ),
+  guest_sources,
+  dependencies: [engine, cli],
+)
+test('unit', unit, protocol: 'tap', env: {'G_SLICE': 'always-malloc'}, timeout: 300)

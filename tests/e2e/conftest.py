@@ -1,0 +1,88 @@
+"""Each test gets a user with an empty home, and drives the installed programs as that user."""
+
+import itertools
+import os
+import socket
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from driver import KEY, Installation, User
+from scripted_model import ScriptedModel
+
+CHOICES = {
+    "identity": ["rootless", "root"],
+    "files": ["layers", "copy"],
+    "streams": ["pass", "relay"],
+}
+USUAL = {name: values[0] for name, values in CHOICES.items()}
+ALSO = {"also_root": {"identity": "root"}, "also_remote": {"files": "copy", "streams": "relay"}}
+
+
+def pytest_addoption(parser):
+    parser.addoption("--stage", help="where tests/run has installed the programs")
+    parser.addoption("--full", action="store_true", help="every test in every variation")
+
+
+def pytest_configure(config):
+    if not config.getoption("stage") or [name for _, name in socket.if_nameindex()] != ["lo"]:
+        raise pytest.UsageError("use `make test` or tests/run, which cut the tests off the network")
+
+
+def pytest_generate_tests(metafunc):
+    if "variation" not in metafunc.fixturenames:
+        return
+    marker = metafunc.definition.get_closest_marker
+    if metafunc.config.getoption("full"):
+        rows = itertools.product(*CHOICES.values())
+        variations = [dict(zip(CHOICES, row, strict=True)) for row in rows]
+    else:
+        variations = [USUAL] + [USUAL | change for name, change in ALSO.items() if marker(name)]
+    fixed = marker("only").kwargs if marker("only") else {}
+    by_name = {"-".join((each | fixed).values()): each | fixed for each in variations}
+    if os.geteuid() != 0:  # tests/run says that these were not run.
+        by_name = {name: each for name, each in by_name.items() if each["identity"] != "root"}
+    metafunc.parametrize("variation", by_name.values(), ids=by_name.keys())
+
+
+def pytest_collection_modifyitems(config, items):
+    """A test for root alone has no variation for anyone else, and must not count as skipped."""
+    rootless = [item for item in items if not item.get_closest_marker("skip")]
+    if os.geteuid() != 0:
+        config.hook.pytest_deselected(items=[item for item in items if item not in rootless])
+        items[:] = rootless
+
+
+@pytest.fixture(scope="session")
+def installation(request):
+    return Installation(Path(request.config.getoption("stage")))
+
+
+@pytest.fixture
+def user(installation, variation):
+    folder = Path(tempfile.mkdtemp(dir=installation.stage / "work"))
+    with User(installation, folder, **variation) as user:
+        yield user
+
+
+@pytest.fixture
+def model(user):
+    with ScriptedModel(KEY) as model:
+        user.env.update(ANTHROPIC_API_KEY=KEY, ANTHROPIC_BASE_URL=model.url)
+        yield model
+
+
+@pytest.fixture
+def repo(user):
+    """A small checkout with one commit, which is also the user's current folder."""
+    user.sh("""
+        git init -q
+        mkdir src docs
+        seq 1 20 > numbers.txt
+        echo 'print("hello")' > src/main.py
+        echo guide > docs/guide.md
+        printf '*.log\\nout/\\n' > .gitignore
+        git add . && git commit -qm first
+    """)
+    return user.cwd

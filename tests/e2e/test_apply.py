@@ -1,0 +1,126 @@
+"""apply is a three-way merge that changes everything or nothing."""
+
+import os
+
+import pytest
+
+from driver import UNPRIVILEGED, fingerprint
+
+
+def drafted(user, script):
+    workspace = user.new()
+    user.inside(workspace, script, "--keep")
+    return workspace
+
+
+@pytest.mark.also_root
+def test_leaves_other_edits_the_index_and_ignored_files_alone(user, repo):
+    drafted(user, "sed -i 's/^2$/two/' numbers.txt; mv docs/guide.md docs/manual.md; touch new")
+    user.sh("""
+        sed -i 's/^19$/nineteen/' numbers.txt; git commit -qam moved-on
+        sed -i 's/^10$/ten/' numbers.txt; echo mine >> docs/guide.md
+        echo staged >> src/main.py; git add src; echo unstaged >> src/main.py; echo x > debug.log
+    """)
+    git = fingerprint(repo / ".git")
+    assert "Applied 4 files" in user.paddock("apply").stdout
+    assert {"two", "ten", "nineteen"} <= set((repo / "numbers.txt").read_text().split())
+    assert (repo / "docs/manual.md").read_text() == "guide\nmine\n"
+    assert (repo / "src/main.py").read_text().endswith("staged\nunstaged\n")
+    assert (repo / "debug.log").exists() and fingerprint(repo / ".git") == git
+
+
+CONFLICTS = {
+    "the same line": ("sed -i 1s/1/a/ numbers.txt", "sed -i 1s/1/b/ numbers.txt", "numbers.txt"),
+    "edited and deleted": ("echo a >> numbers.txt", "rm numbers.txt", "numbers.txt"),
+    "deleted and edited": ("rm numbers.txt", "echo b >> numbers.txt", "numbers.txt"),
+    "both added": ("echo a > new", "echo b > new", "new"),
+    "binary": ("printf 'a\\0' > numbers.txt", "printf 'b\\0' > numbers.txt", "numbers.txt"),
+    "an ignored file": ("echo > .gitignore; echo a > x.log", "echo b > x.log", "x.log"),
+    "a credential file": ("echo a > .env", "echo b > .env", ".env"),
+    "a file in a folder's place": ("mkdir new; touch new/a", "echo b > new", "new"),
+    "a folder in a file's place": ("touch new", "mkdir new; touch new/b", "new"),
+    "a folder with ignored files": ("rm -r docs; touch docs", "touch docs/x.log", "docs"),
+    "a link in a folder's place": ("mkdir new; touch new/a", "ln -s ~ new", "new"),
+}
+
+
+@pytest.mark.parametrize("kind", CONFLICTS)
+def test_a_conflict_changes_nothing_and_names_the_files(user, repo, kind):
+    inside, outside, path = CONFLICTS[kind]
+    workspace = drafted(user, f"{inside}; echo fine >> src/main.py")
+    user.sh(outside)
+    before = fingerprint(repo)
+    assert f"conflicts with your folder in: {path}." in user.refused("apply")
+    assert fingerprint(repo) == before
+
+    user.paddock("drop", workspace, path)
+    user.paddock("apply")
+    assert (repo / "src/main.py").read_text().endswith("fine\n")
+
+
+def test_a_second_apply_brings_only_what_is_new(user, repo):
+    workspace = drafted(user, "sed -i 1s/1/first/ numbers.txt; touch unwanted dropped")
+    user.paddock("apply")
+    assert "Nothing to apply" in user.paddock("apply").stdout
+    user.sh("rm unwanted; echo mine >> numbers.txt")
+    user.inside(workspace, "sed -i 1s/first/second/ numbers.txt", "--keep")
+    user.paddock("drop", "dropped")
+    user.paddock("apply")
+    lines = (repo / "numbers.txt").read_text().split()
+    assert (lines[0], lines[-1]) == ("second", "mine")
+    assert sorted(os.listdir(repo)) == [".git", ".gitignore", "docs", "numbers.txt", "src"]
+
+
+def test_an_apply_that_was_taken_back_can_be_made_again(user, repo):
+    drafted(user, "echo more >> numbers.txt; touch new")
+    user.paddock("apply")
+    applied = user.sh("git status --short; git checkout -q .; git clean -qf")
+    user.paddock("apply")
+    assert user.sh("git status --short") == applied != ""
+
+
+def test_permissions_follow_the_file_and_the_umask(user, repo):
+    drafted(user, "echo x >> numbers.txt; chmod +x src/main.py; mkdir d; touch d/new")
+    user.sh("chmod 600 numbers.txt; chmod 640 src/main.py; umask 002; paddock apply")
+    modes = user.sh("stat -c %a numbers.txt src/main.py d d/new").split()
+    assert modes == ["600", "750", "775", "664"]
+
+
+def test_the_users_own_line_ends_and_filters_apply(user, repo):
+    user.sh("""
+        git config core.autocrlf true
+        git config filter.rot.clean 'tr a-z n-za-m'; git config filter.rot.smudge 'tr a-z n-za-m'
+        echo '*.rot filter=rot -text' > .gitattributes; echo abc > x.rot
+        git add . && git commit -qm filter && rm numbers.txt && git checkout -q .
+    """)
+    drafted(user, "echo 21 >> numbers.txt; echo qrs >> x.rot")
+    user.paddock("apply")
+    assert (repo / "numbers.txt").read_bytes().endswith(b"20\r\n21\r\n")
+    assert (repo / "x.rot").read_text() == "abc\ndef\n"
+
+
+@pytest.mark.only(identity="rootless")
+def test_a_failure_half_way_is_taken_back(user, repo):
+    drafted(user, "rm docs/guide.md; mkdir -p a/b; touch a/b/c; echo x >> numbers.txt; touch src/z")
+    user.sh("chmod 555 src")
+    before = fingerprint(repo)
+    assert "nothing was applied: cannot write src/z: Permission denied" in user.refused("apply")
+    assert fingerprint(repo) == before
+    assert user.json("status")["draft_state"] == "pending"
+
+
+@pytest.mark.only(identity="root")
+def test_root_leaves_a_checkout_its_owners(user, repo):
+    user.sh(f"chown -R {UNPRIVILEGED} .")
+    assert "safe.directory" in user.paddock("new", status=1).stderr
+    user.sh("git config --global safe.directory '*'")
+    drafted(user, "echo x >> numbers.txt; mkdir d; touch d/new")
+    user.paddock("apply")
+    assert (repo / "d/new").exists() and user.sh(f"find . ! -uid {UNPRIVILEGED}") == ""
+
+
+def test_an_empty_workspace_has_nowhere_to_apply(user):
+    workspace = user.new("--empty")
+    user.inside(workspace, "echo x > new", "--keep")
+    assert "no folder" in user.refused("apply", workspace)
+    assert "+x" in user.paddock("diff", workspace).stdout

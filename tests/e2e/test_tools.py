@@ -1,0 +1,139 @@
+"""Programs on the caller's PATH work inside, without the secrets that lie beside them.
+
+Each installation is laid out as its manager lays it out, and its program needs the parts that the
+real one needs."""
+
+import pytest
+
+pytestmark = pytest.mark.also_root
+
+SECRET = "made-up-registry-token"
+
+INSTALLATIONS = {
+    "nvm": (
+        ".nvm/current/bin",
+        """
+        v=.nvm/versions/node/v22.0.0
+        mkdir -p $v/bin $v/lib/node_modules/tool/bin $v/lib/node_modules/helper $v/etc
+        ln -s ~/$v .nvm/current
+        echo 'module.exports = "works"' > $v/lib/node_modules/helper/index.js
+        program $v/lib/node_modules/tool/bin/cli.js '#!/usr/bin/env node' 'console.log(require("helper"))'
+        ln -s ../lib/node_modules/tool/bin/cli.js $v/bin/tool
+        secret $v/etc/npmrc .nvm/.npmrc .npmrc
+        """,
+    ),
+    "npm prefix": (
+        ".npm-global/bin",
+        """
+        program .npm-global/lib/node_modules/tool/cli.js '#!/usr/bin/env node' 'console.log("works")'
+        mkdir .npm-global/bin && ln -s ../lib/node_modules/tool/cli.js .npm-global/bin/tool
+        secret .npm-global/etc/npmrc .npm-global/.npmrc .npm-global/lib/.npmrc
+        """,
+    ),
+    "pyenv": (
+        ".pyenv/shims",
+        """
+        git init -q .pyenv && echo 3.12.0 > .pyenv/version
+        program .pyenv/shims/tool '#!/bin/sh' "exec $HOME/.pyenv/libexec/pyenv tool"
+        program .pyenv/libexec/pyenv '#!/bin/sh' "exec $HOME/.pyenv/versions/\\$(cat $HOME/.pyenv/version)/bin/\\$1"
+        program .pyenv/versions/3.12.0/bin/tool '#!/bin/sh' 'echo works'
+        secret .pypirc .pyenv/.git/credentials .pyenv/versions/.netrc
+        """,
+    ),
+    "rustup": (
+        ".cargo/bin",
+        """
+        program .cargo/bin/rustup '#!/bin/sh' 'h=${RUSTUP_HOME:-~/.rustup}; mkdir -p $h/update-hashes || exit' \\
+            'exec $h/toolchains/$(cat $h/settings.toml)/bin/$(basename $0)'
+        ln -s rustup .cargo/bin/tool
+        program .rustup/toolchains/stable/bin/tool '#!/bin/sh' 'echo works'
+        echo stable > .rustup/settings.toml
+        secret .cargo/credentials.toml .cargo/credentials .cargo/config.toml
+        """,
+    ),
+    "uv tool": (
+        ".local/bin",
+        """
+        v=.local/share/uv/tools/tool
+        python3 -m venv --without-pip $v
+        echo 'WORD = "works"' > "$(echo $v/lib/*/site-packages)/words.py"
+        program $v/bin/tool "#!$HOME/$v/bin/python" 'import words; print(words.WORD)'
+        mkdir -p .local/bin && ln -s ~/$v/bin/tool .local/bin/tool
+        secret .local/share/uv/credentials/credentials.toml .local/share/keyrings/login.keyring
+        """,
+    ),
+    "pip --user": (
+        ".local/bin",
+        """
+        site=$(python3 -m site --user-site) && mkdir -p $site
+        echo 'WORD = "works"' > $site/words.py
+        program .local/bin/tool '#!/usr/bin/python3' 'import words; print(words.WORD)'
+        secret .local/bin/.env .local/share/opencode/auth.json .local/state/history
+        """,
+    ),
+    "a link to a download": (
+        "bin",
+        """
+        program Downloads/tool-1.0 '#!/bin/sh' 'echo works'
+        mkdir bin && ln -s ../Downloads/tool-1.0 bin/tool
+        secret Downloads/statement.pdf bin/deploy.key bin/.aws/config lib/notes
+        ln -s ../Downloads/statement.pdf bin/statement
+        """,
+    ),
+    "the home folder itself": (
+        "",
+        """
+        program tool '#!/bin/sh' 'echo works'
+        secret diary.txt .config/app/token
+        """,
+    ),
+}
+
+HELPERS = f"""
+    cd
+    program() {{ mkdir -p "$(dirname "$1")"; printf '%s\\n' "${{@:2}}" > "$1"; chmod +x "$1"; }}
+    secret() {{ for f; do mkdir -p "$(dirname "$f")"; echo {SECRET} > "$f"; done; }}
+"""
+
+
+def on_path(user, folder):
+    return {"env": {"PATH": f"{user.home / folder}:{user.env['PATH']}"}}
+
+
+@pytest.mark.parametrize("kind", INSTALLATIONS)
+def test_works_read_only_and_without_secrets(user, kind):
+    folder, install = INSTALLATIONS[kind]
+    user.sh(HELPERS + install)
+    assert user.sh("tool", **on_path(user, folder)) == "works\n"
+    script = f"""
+        tool
+        grep -Rls {SECRET} {user.home} || true
+        find {user.home} -type f -size +0 -writable
+    """
+    assert user.throwaway(script, "--empty", **on_path(user, folder)) == "works\n"
+
+
+def test_sees_what_was_installed_since_the_last_sandbox(user):
+    user.sh(HELPERS + "program bin/old '#!/bin/sh' true")
+    user.throwaway("old", "--empty", **on_path(user, "bin"))
+    user.sh(
+        HELPERS
+        + "program apps/new '#!/bin/sh' 'echo works'; ln -s ../apps/new bin/; secret bin/.env"
+    )
+    script = f"new; cat {user.home}/bin/.env"
+    assert user.throwaway(script, "--empty", **on_path(user, "bin")) == "works\n"
+
+
+def test_a_workspace_takes_in_a_program_from_a_new_path(user):
+    workspace = user.new("--empty")
+    user.inside(workspace, "echo works > file")
+    user.sh(HELPERS + "program bin/tool '#!/bin/sh' 'cat file'")
+    assert user.paddock("exec", workspace, "--", "tool", **on_path(user, "bin")).stdout == "works\n"
+
+
+def test_a_projects_own_bin_does_not_show_the_project(user, repo):
+    user.sh(
+        HELPERS + "cd project; program bin/tool '#!/bin/sh' 'echo works'; secret out/x lib/y.log"
+    )
+    script = f"tool; grep -Rls {SECRET} {user.home} || true"
+    assert user.throwaway(script, **on_path(user, "project/bin")) == "works\n"

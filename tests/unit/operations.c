@@ -1,0 +1,63 @@
+#include "api/operations.h"
+
+#include "unit.h"
+
+static void assert_refused(Engine *engine, Caller *caller, const char *name, const json_t *params,
+                           ErrorCode code)
+{
+    g_autoptr(GError) error = NULL;
+    g_assert_null(operation_call(engine, caller, name, params, &error));
+    g_assert_error(error, PADDOCK_ERROR, (int)code);
+    g_clear_pointer(&caller->settings, settings_free);
+}
+
+TEST(every_row_is_distinct_and_refuses_too_low_a_role)
+{
+    g_autoptr(GHashTable) seen = string_set_new();
+    g_autoptr(json_t) none = json_object();
+    for (const Operation *operation = operations; operation->name; operation++) {
+        g_assert_true(g_hash_table_add(seen, g_strdup(operation->name)));
+        g_assert_true(
+            g_hash_table_add(seen, g_strconcat(operation->method, operation->path, NULL)));
+        g_assert_true(g_str_equal(operation->method, "GET") || operation->least_role > ROLE_VIEWER);
+        for (Role role = ROLE_VIEWER; role < operation->least_role; role++)
+            assert_refused(NULL, &(Caller){.role = role}, operation->name, none, ERROR_FORBIDDEN);
+    }
+}
+
+TEST(a_workspace_is_found_only_by_its_own_team)
+{
+    g_autoptr(Scratch) folder = unit_folder();
+    Engine *engine = must(engine_open(folder->path, "/nonexistent/config.ini", NULL));
+    g_autofree char *project =
+        store_project(engine->store, engine->local_team_id, "/project", NULL);
+    WorkspaceRow row = {"abc",
+                        "ours",
+                        engine->local_team_id,
+                        engine->local_person_id,
+                        project,
+                        "",
+                        "",
+                        "",
+                        "",
+                        "",
+                        NULL,
+                        "",
+                        "",
+                        "",
+                        "",
+                        "",
+                        ""};
+    g_assert_true(store_add_workspace(engine->store, &row, NULL));
+
+    Caller owner = {.team_id = engine->local_team_id, .role = ROLE_OWNER, .folder = "/project"};
+    Caller stranger = {.team_id = "another", .role = ROLE_OWNER, .folder = "/project"};
+    const char *const spellings[] = {"ours", "abc", "a", NULL};
+    for (size_t i = 0; i < COUNT(spellings); i++) {
+        g_autoptr(WorkspaceRow) found = call_find_workspace(engine, &owner, spellings[i], NULL);
+        g_assert_nonnull(found);
+        g_autoptr(json_t) params = json_pack("{ss?}", "workspace", spellings[i]);
+        assert_refused(engine, &stranger, "workspace.remove", params, ERROR_NOT_FOUND);
+    }
+    engine_close(engine);
+}

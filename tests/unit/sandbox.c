@@ -1,0 +1,93 @@
+/* The engine's side of a guest that lies. */
+#include <fcntl.h>
+
+#include "rig.h"
+#include "sandbox/process.h"
+#include "sandbox/transfer.h"
+#include "unit.h"
+
+static Frame unasked; /* What say_unasked() sends. Set before the fork. */
+static const char *wrong_name;
+
+static void say_ready(int out)
+{
+    frame_send_u32(out, GUEST_READY, GUEST_PROTOCOL, &wait_forever);
+}
+
+static void say_unasked(int in, int out)
+{
+    say_ready(out);
+    frame_send(out, &unasked, &wait_forever);
+    pause();
+}
+
+TEST(a_guest_that_says_what_it_may_not_is_killed)
+{
+    for (int i = 0; i < 4; i++) {
+        unasked = (Frame){.type = i == 0 ? GUEST_SPAWN : GUEST_CONNECTION};
+        put_u32(&unasked.payload, 80);
+        if (i == 2) /* A file in place of a socket. */
+            unasked.streams[unasked.stream_count++] =
+                (Stream){STREAM_DUPLEX, open("/dev/null", O_RDWR | O_CLOEXEC)};
+        if (i == 3)
+            put_bytes(&unasked.payload, (char[RELAY_CHUNK]){0}, RELAY_CHUNK);
+        g_autoptr(Rig) rig = rig_new(say_unasked, true);
+        frame_clear(&unasked);
+        g_assert_true(io_wait(rig->lost, POLLIN, &rig->wait));
+        g_assert_false(sandbox_is_alive(rig->sandbox));
+        g_assert_false(flag_is_raised(rig->connected));
+
+        g_autoptr(GError) error = NULL;
+        g_autoptr(Process) process =
+            process_start(rig->sandbox, &(ProcessSpec){"/", STRV("x"), STRV(NULL)}, NULL);
+        g_assert_false(process_wait(process, &rig->wait, &(int){0}, &error));
+        assert_contains(error->message, "the sandbox ended");
+    }
+}
+
+static void send_wrong_files(int in, int out)
+{
+    say_ready(out);
+    Frame request;
+    frame_receive_with_streams(in, GUEST_REQUEST_MAX, &wait_forever, &request);
+    Archive archive = {.fd = request.streams[0].fd, .wait = wait_forever};
+    archive_put_name(&archive, ENTRY_LINK, "a");
+    archive_put_chunk(&archive, "..", 2);
+    archive_put_chunk(&archive, NULL, 0);
+    archive_put_text(&archive, wrong_name, "planted");
+    archive_finish(&archive, true);
+    pause();
+}
+
+TEST(a_guest_can_send_only_the_files_that_were_asked_for)
+{
+    for (const char *const *name = STRV("unasked", "a", "../b", ".git/config", "a/b"); *name;
+         name++) {
+        wrong_name = *name;
+        g_autoptr(Scratch) folder = unit_folder();
+        g_autoptr(Rig) rig = rig_new(send_wrong_files, true);
+        g_autofree char *into = g_build_filename(folder->path, "into", NULL);
+        g_autoptr(GHashTable) paths = string_set_new();
+        g_hash_table_add(paths, g_strdup("a"));
+        g_hash_table_add(paths, g_strdup("a/b"));
+        g_assert_null(transfer_fetch(rig->sandbox, "/", paths, into, NULL, &rig->wait, NULL));
+        unit_assert_sh(folder, "find . ! -type d", "./into/a\n");
+    }
+}
+
+static void say_nothing(int in, int out)
+{
+    say_ready(out);
+    pause();
+}
+
+TEST(a_guest_that_stalls_holds_a_caller_only_to_its_deadline)
+{
+    g_autoptr(Scratch) folder = unit_folder();
+    g_autoptr(Rig) rig = rig_new(say_nothing, true);
+    g_autoptr(GHashTable) paths = string_set_new();
+    g_autoptr(GError) error = NULL;
+    Wait brief = wait_for(20, -1);
+    g_assert_null(transfer_fetch(rig->sandbox, "/", paths, folder->path, NULL, &brief, &error));
+    g_assert_true(error_is(error, ERROR_TIMED_OUT));
+}
