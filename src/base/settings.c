@@ -108,7 +108,7 @@ Settings *settings_parse(const char *text, size_t size, GError **error)
     }
     g_autofree char *whole = g_strndup(text, size);
     size_t skip = g_str_has_prefix(whole, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0;
-    g_auto(GStrv) lines = g_strsplit(whole + skip, "\n", -1);
+    g_auto(GStrv) lines = g_regex_split_simple("\r\n?|\n", whole + skip, G_REGEX_RAW, 0);
 
     /* GKeyFile does not say where a mistake is, so it is given one more line at a time. */
     g_autoptr(GString) so_far = g_string_new(NULL);
