@@ -6,12 +6,12 @@
 #include "wire/tree.h"
 
 /* The "paths" parameter as a set of plain paths. `*ret` stays NULL if it means everything. */
-static bool named_paths(const Call *call, GHashTable **ret, GError **error)
+static bool named_paths(const Call *call, const char *folder, GHashTable **ret, GError **error)
 {
     g_auto(GStrv) given = call_bytes_list(call, "paths");
     g_autoptr(GHashTable) named = string_set_new();
     for (char **each = given; each && *each; each++) {
-        g_autofree char *inside = g_canonicalize_filename(*each, SANDBOX_PROJECT);
+        g_autofree char *inside = g_canonicalize_filename(*each, folder);
         if (!**each || !path_is_within(inside, SANDBOX_PROJECT))
             return fail(error, ERROR_FORBIDDEN,
                         "\"%s\" is outside the project. Paths count from its top", *each);
@@ -37,34 +37,49 @@ json_t *handle_diff(const Call *call, GError **error)
 {
     if (!draft_send_patch(call->engine, call->row, call->caller, error))
         return NULL;
-    return draft_describe(call->engine, call->row, &call->caller->wait, error);
+    return describe_workspace(call, call->row->id, error);
+}
+
+typedef json_t *PathAction(const Lease *lease, GHashTable *named, const Wait *wait, GError **error);
+
+static json_t *act_from(const Call *call, const char *folder, PathAction *act, GError **error)
+{
+    g_autoptr(GHashTable) named = NULL;
+    g_autoptr(Workspace) workspace = workspace_get(call->engine, call->row->id);
+    g_autoptr(Lease) lease = named_paths(call, folder, &named, error)
+                                 ? workspace_lease(workspace, call->caller, NULL, error)
+                                 : NULL;
+    return lease ? act(lease, named, &call->caller->wait, error) : NULL;
+}
+
+/* Paths count from the top, as they are printed. If they name nothing there, they count from the
+ * subfolder where commands start. */
+static json_t *act_on_paths(const Call *call, PathAction *act, GError **error)
+{
+    g_autoptr(GError) cause = NULL;
+    json_t *result = act_from(call, SANDBOX_PROJECT, act, &cause);
+    g_autofree char *subfolder = g_build_filename(SANDBOX_PROJECT, call->row->subfolder, NULL);
+    if (*call->row->subfolder &&
+        (error_is(cause, ERROR_NOT_FOUND) || error_is(cause, ERROR_FORBIDDEN)))
+        return act_from(call, subfolder, act, error);
+    if (!result)
+        fail_with(error, &cause);
+    return result;
+}
+
+static json_t *keep_named(const Lease *lease, GHashTable *named, const Wait *wait, GError **error)
+{
+    return keep_changes(lease, &(Selection){.named = named}, wait, error);
 }
 
 json_t *handle_keep(const Call *call, GError **error)
 {
-    g_autoptr(GHashTable) named = NULL;
-    g_autoptr(Workspace) workspace = workspace_get(call->engine, call->row->id);
-    g_autoptr(Lease) lease = named_paths(call, &named, error)
-                                 ? workspace_lease(workspace, call->caller, NULL, error)
-                                 : NULL;
-    if (!lease)
-        return NULL;
-    return with_status(
-        call, "kept", keep_changes(lease, &(Selection){.named = named}, &call->caller->wait, error),
-        error);
+    return with_status(call, "kept", act_on_paths(call, keep_named, error), error);
 }
 
 json_t *handle_drop(const Call *call, GError **error)
 {
-    g_autoptr(GHashTable) named = NULL;
-    g_autoptr(Workspace) workspace = workspace_get(call->engine, call->row->id);
-    g_autoptr(Lease) lease = named_paths(call, &named, error)
-                                 ? workspace_lease(workspace, call->caller, NULL, error)
-                                 : NULL;
-    if (!lease)
-        return NULL;
-    return with_status(call, "dropped", draft_drop(lease, named, &call->caller->wait, error),
-                       error);
+    return with_status(call, "dropped", act_on_paths(call, draft_drop, error), error);
 }
 
 json_t *handle_apply(const Call *call, GError **error)

@@ -12,7 +12,7 @@ static const char *const type_names[] = {
     [PARAM_BYTES_LIST] = "a list of strings that is not empty",
     [PARAM_FLAG] = "true or false",
     [PARAM_COUNT] = "a whole number, 0 or more",
-    [PARAM_SECONDS] = "a number of seconds, more than 0",
+    [PARAM_SECONDS] = "a number of seconds, more than 0 and at most a billion",
 };
 
 static bool has_type(const json_t *value, ParamType type)

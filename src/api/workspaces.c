@@ -4,6 +4,7 @@
 #include "engine/draft.h"
 #include "engine/follow.h"
 #include "engine/lifecycle.h"
+#include "engine/marks.h"
 
 static const char *draft_state(const WorkspaceRow *row)
 {
@@ -37,9 +38,9 @@ static json_t *variable_names(const WorkspaceRow *row)
     return names;
 }
 
-static json_t *describe_sessions(Store *store, const char *id, GError **error)
+static json_t *describe_sessions(Workspace *workspace, GError **error)
 {
-    g_autoptr(GPtrArray) rows = store_sessions(store, id, error);
+    g_autoptr(GPtrArray) rows = store_sessions(workspace->engine->store, workspace->id, error);
     json_t *sessions = rows ? json_array() : NULL;
     for (guint i = 0; rows && i < rows->len; i++) {
         const SessionRow *row = rows->pdata[i];
@@ -47,7 +48,7 @@ static json_t *describe_sessions(Store *store, const char *id, GError **error)
                               json_pack("{ss ss ss? ss sI sb}", "session_id", row->id, "harness",
                                         row->harness, "model", row->model, "last_active",
                                         row->last_active, "turns", (json_int_t)row->turn_count,
-                                        "running", row->running_turn != 0));
+                                        "running", turns_running(workspace, row->id) > 0));
     }
     return sessions;
 }
@@ -73,11 +74,13 @@ json_t *describe_workspace(const Call *call, const char *id, GError **error)
     /* Not cancellable: what is being reported has happened, even if the caller has just signalled.
      */
     g_autoptr(json_t) status = summarize(row);
+    g_autoptr(Workspace) workspace = workspace_get(call->engine, id);
     if (json_object_set_new(status, "draft",
                             draft_describe(call->engine, row, &wait_forever, error)) ||
-        json_object_set_new(status, "sessions", describe_sessions(store, id, error)) ||
+        json_object_set_new(status, "sessions", describe_sessions(workspace, error)) ||
         json_object_set_new(status, "usage", describe_usage(store, id, error)))
         return NULL;
+    json_object_set_new(status, "unkept_turn", json_boolean(marks_are_abandoned(workspace)));
     json_object_set_new(status, "check", json_null());
     json_object_set_new(status, "env", variable_names(row));
     return g_steal_pointer(&status);

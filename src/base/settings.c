@@ -26,6 +26,7 @@ static const Setting table[] = {
     {"agent", "silence", "900", FIELD(silence_seconds), .least = 1, .most = YEAR},
     {"anthropic", "base_url", "https://api.anthropic.com", FIELD(anthropic_base_url)},
     {"anthropic", "api_key", NULL, FIELD(anthropic_api_key)},
+    {"anthropic", "first_answer", "20", FIELD(first_answer_seconds), .least = 1, .most = YEAR},
     {"sandbox", "provider", "native", FIELD(provider)},
     {"sandbox", "files", "auto", FIELD(files), ONE_OF("auto", "layers", "copy")},
     {"sandbox", "streams", "pass", FIELD(streams), ONE_OF("pass", "relay")},

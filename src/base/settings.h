@@ -9,6 +9,7 @@ typedef struct {
     char *harness, *model;
     guint silence_seconds;
     char *anthropic_base_url, *anthropic_api_key;
+    guint first_answer_seconds;
     char *provider, *files, *streams;
     guint release_seconds, uid_for_root;
     guint linger_seconds;

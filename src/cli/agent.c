@@ -32,7 +32,8 @@ static bool on_event(void *data, const json_t *event, GError **error)
 
 static int watch_signals(void *data)
 {
-    return signals_watch((const int[]){SIGINT, SIGTERM, SIGHUP, 0});
+    /* With SIGPIPE, the reader has gone, and nobody would see what is being spent. */
+    return signals_watch((const int[]){SIGINT, SIGTERM, SIGHUP, SIGPIPE, 0});
 }
 
 /* A second one ends us at once. The engine still finishes keeping the work. */
@@ -81,7 +82,8 @@ static void print_next_steps(const json_t *status)
         if (json_get_string(status, "folder"))
             printf("  paddock apply %s\n", name);
     }
-    printf("  paddock agent -w %s \"MESSAGE\"\n  paddock rm %s\n", name, name);
+    printf("  paddock agent -w %s \"MESSAGE\"\n", name);
+    printf("  paddock %s %s\n", json_get_flag(status, "unkept_turn") ? "keep" : "rm", name);
 }
 
 static void print_result(const json_t *result)

@@ -59,10 +59,11 @@ int run_diff(Invocation *invocation, GError **error)
 {
     g_autoptr(GString) patch = g_string_new(NULL);
     CallHooks hooks = {.on_streams = on_patch, .data = invocation->wants_json ? patch : NULL};
-    g_autoptr(json_t) draft =
+    g_autoptr(json_t) status =
         invocation_take_workspace(invocation, error)
             ? client_call(invocation->client, "draft.diff", invocation->params, &hooks, error)
             : NULL;
+    json_t *draft = json_object_get(status, "draft");
     if (!draft)
         return EXIT_FAILURE;
     if (invocation->wants_json) {
@@ -74,6 +75,7 @@ int run_diff(Invocation *invocation, GError **error)
     print_host_warning(stderr, json_object_get(draft, "files"));
     if (!json_array_size(json_object_get(draft, "files")) && isatty(STDERR_FILENO))
         fputs("The draft has no changes.\n", stderr);
+    print_missing_work(stderr, status);
     return EXIT_SUCCESS;
 }
 
@@ -157,6 +159,7 @@ static void print_applied(const json_t *result)
     putchar('\n');
     print_files(files);
     print_host_warning(stdout, files);
+    print_missing_work(stdout, status);
 }
 
 int run_apply(Invocation *invocation, GError **error)

@@ -47,11 +47,11 @@ static bool outputs_are_one(void)
            output.st_dev == errors.st_dev && output.st_ino == errors.st_ino;
 }
 
-static bool finish_output(GError **error)
+static bool finish_output(bool was_killed, GError **error)
 {
     signals_release();
     for (int fd = STDOUT_FILENO; fd <= STDERR_FILENO; fd++) {
-        pump_join(&pumps[fd]);
+        pump_join(&pumps[fd], was_killed);
         errno = pumps[fd].error;
         if (errno && errno != EPIPE && !*error)
             fail_errno(error, "cannot write the command's output");
@@ -87,10 +87,11 @@ static int run_program(Invocation *invocation, const char *operation, GError **e
         g_clear_error(error);
         return EXIT_SIGNALLED + last_signal;
     }
-    if (!finish_output(error))
+    int status = (int)json_get_integer(result, "exit_status");
+    if (!finish_output(last_signal && status == EXIT_SIGNALLED + last_signal, error))
         return EXIT_OWN_FAILURE;
     print_remarks(result);
-    return (int)json_get_integer(result, "exit_status");
+    return status;
 }
 
 int run_run(Invocation *invocation, GError **error)

@@ -5,6 +5,7 @@
 #include "base/files.h"
 #include "cli/help.h"
 #include "cli/options.h"
+#include "cli/signals.h"
 #include "cli/terminal.h"
 
 static void invocation_clear(Invocation *invocation)
@@ -56,7 +57,10 @@ static int invoke(const Command *command, int argc, char **argv)
     int status = command->run(&invocation, &error);
     if (!error && (fflush(stdout) != 0 || ferror(stdout)))
         fail_errno(&error, "cannot write the output");
-    return error ? report(command, error, false) : status;
+    if (error)
+        return report(command, error, false);
+    signals_end_as_interrupted(status);
+    return status;
 }
 
 int main(int argc, char **argv)

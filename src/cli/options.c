@@ -127,6 +127,8 @@ static bool take_option(Invocation *invocation, const Syntax *syntax, int code, 
     if (misused)
         return fail(error, ERROR_INVALID, "--%s %s", misused->name,
                     misused->value ? "needs a value" : "takes no value");
+    if (!option && word[strcspn(word, " =")] == ' ')
+        return fail(error, ERROR_INVALID, "put -- before an argument that begins with a dash");
     if (!option || !is_spelled_out(option, word))
         return fail(error, ERROR_INVALID, "%s has no option %.*s", invocation->command->name,
                     (int)strcspn(word, "="), word);

@@ -1,10 +1,12 @@
 #include "cli/signals.h"
 
 #include <signal.h>
+#include <stdbool.h>
 #include <sys/signalfd.h>
 #include <unistd.h>
 
 static sigset_t watched;
+static bool saw_ctrl_c;
 
 int signals_watch(const int *numbers)
 {
@@ -21,11 +23,22 @@ int signals_watch(const int *numbers)
 int signals_take(int fd)
 {
     struct signalfd_siginfo received;
-    return read(fd, &received, sizeof received) == sizeof received ? (int)received.ssi_signo
-                                                                   : SIGTERM;
+    if (read(fd, &received, sizeof received) != sizeof received)
+        return SIGTERM;
+    saw_ctrl_c |= received.ssi_signo == SIGINT && received.ssi_code == SI_KERNEL;
+    return (int)received.ssi_signo;
 }
 
 void signals_release(void)
 {
     pthread_sigmask(SIG_UNBLOCK, &watched, NULL);
+}
+
+void signals_end_as_interrupted(int status)
+{
+    if (!saw_ctrl_c || status != 128 + SIGINT)
+        return;
+    signal(SIGINT, SIG_DFL);
+    signals_release();
+    raise(SIGINT);
 }

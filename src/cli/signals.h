@@ -9,3 +9,7 @@ int signals_take(int fd);
 
 /* Gives them their usual effect again. */
 void signals_release(void);
+
+/* If Ctrl-C is the reason for this exit status, dies of it. A shell reports the same status, but
+ * only then does it leave the loop or the script that it is in. */
+void signals_end_as_interrupted(int status);

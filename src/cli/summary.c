@@ -23,6 +23,26 @@ void print_files(const json_t *files)
         printf("  and %zu more; --json lists them all\n", json_array_size(files) - FILES_SHOWN);
 }
 
+void print_missing_work(FILE *out, const json_t *status)
+{
+    const json_t *sessions = json_object_get(status, "sessions");
+    bool is_running = false;
+    for (size_t i = 0; i < json_array_size(sessions); i++)
+        is_running |= json_get_flag(json_array_get(sessions, i), "running");
+    if (is_running)
+        print_styled(
+            out, YELLOW,
+            "An agent is still at work. What it changes joins the draft when its turn ends.");
+    else if (json_get_flag(status, "unkept_turn"))
+        print_styled(out, YELLOW,
+                     "A turn was cut short before its work was kept. `paddock keep %s` adds it to "
+                     "the draft.",
+                     field(status, "workspace_name"));
+    else
+        return;
+    fputc('\n', out);
+}
+
 void print_draft(const json_t *status)
 {
     const json_t *draft = json_object_get(status, "draft");
@@ -36,6 +56,7 @@ void print_draft(const json_t *status)
         puts(" no changes");
     print_files(files);
     print_host_warning(stdout, files);
+    print_missing_work(stdout, status);
 }
 
 void print_left_out(FILE *out, const json_t *report)

@@ -105,7 +105,7 @@ const Command commands[] = {
         .details =
             "One side is WS:PATH, or :PATH for this folder's only workspace. A relative PATH "
             "counts from\n"
-            "the top of the project. What is copied in joins the draft only by `paddock keep`.",
+            "where commands start. What is copied in joins the draft only by `paddock keep`.",
         .example = "paddock cp trial:coverage/index.html .",
         .run = run_cp,
         .least_arguments = 2,

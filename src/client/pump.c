@@ -23,9 +23,12 @@ bool pump_start(Pump *pump, int from, int to, int own)
     return pump->is_running;
 }
 
-void pump_join(Pump *pump)
+void pump_join(Pump *pump, bool briefly)
 {
+    struct timespec limit;
+    clock_gettime(CLOCK_REALTIME, &limit);
+    limit.tv_sec++;
     if (pump->is_running)
-        pthread_join(pump->thread, NULL);
+        pthread_timedjoin_np(pump->thread, NULL, briefly ? &limit : NULL);
     pump->is_running = false;
 }

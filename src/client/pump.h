@@ -14,5 +14,5 @@ typedef struct {
 
 bool pump_start(Pump *pump, int from, int to, int own);
 
-/* Waits for the end of `from`, or for a write to fail. */
-void pump_join(Pump *pump);
+/* Waits for the end of `from`, or for a write to fail. If `briefly`, for a second at most. */
+void pump_join(Pump *pump, bool briefly);

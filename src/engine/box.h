@@ -20,6 +20,7 @@ typedef struct {
     char *search_path; /* The PATH of the caller who started it. */
     gint64 release_ms;
     bool was_filled; /* Its files were made now, rather than found. */
+    bool was_used;   /* A program has run in it. Under its workspace's lock. */
     Scratch *trash;  /* Removed once the sandbox has ended. */
 
     pthread_mutex_t lock;

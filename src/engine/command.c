@@ -5,6 +5,8 @@
 #include "base/ids.h"
 #include "wire/scope.h"
 
+#define LAST_OUTPUT_MS 1000
+
 /* Outputs pass through the engine only so that their head and tail can be logged. */
 typedef struct {
     int from, to;
@@ -48,6 +50,7 @@ typedef struct {
     Process *process;
     Copier copiers[2];
     Wait limit;
+    int signal; /* The latest from the caller. */
     bool has_ended;
 } Running;
 
@@ -71,6 +74,39 @@ static bool offer_streams(Running *running, const Caller *caller)
     return caller->send_streams(caller, &streams);
 }
 
+static void on_deadline(Running *running, Outcome *outcome)
+{
+    running->limit = wait_forever;
+    if (running->has_ended) {
+        copier_close(&running->copiers[0]);
+        copier_close(&running->copiers[1]);
+    } else {
+        outcome->timed_out = true;
+        process_signal(running->process, SIGKILL);
+    }
+}
+
+static bool on_exit_status(Running *running, Outcome *outcome, GError **error)
+{
+    Wait wait = wait_for(LAST_OUTPUT_MS, -1);
+    if (!process_wait(running->process, &wait, &outcome->status, error))
+        return false;
+    running->has_ended = true;
+    /* Whoever killed it does not want to wait for a reader that has stalled. */
+    bool was_killed = running->signal && outcome->status == 128 + running->signal;
+    running->limit = was_killed ? wait_for(LAST_OUTPUT_MS, -1) : wait_forever;
+    return true;
+}
+
+static bool on_signal(Running *running, const Caller *caller, GError **error)
+{
+    running->signal = caller->take_signal(caller);
+    if (running->signal < 0 || running->has_ended)
+        return fail(error, ERROR_CANCELLED, "interrupted");
+    process_signal(running->process, running->signal);
+    return true;
+}
+
 static bool step(Running *running, const Caller *caller, Outcome *outcome, GError **error)
 {
     struct pollfd fds[] = {
@@ -79,26 +115,17 @@ static bool step(Running *running, const Caller *caller, Outcome *outcome, GErro
         {running->has_ended ? -1 : running->process->control, POLLIN, 0},
         {caller->wait.cancel_fd, POLLIN, 0},
     };
-    if (!io_poll(fds, COUNT(fds), running->has_ended ? &wait_forever : &running->limit)) {
+    if (!io_poll(fds, COUNT(fds), &running->limit)) {
         if (errno != ETIMEDOUT)
             return fail_errno(error, "waiting for the command");
-        outcome->timed_out = true;
-        running->limit = wait_forever;
-        process_signal(running->process, SIGKILL);
+        on_deadline(running, outcome);
     }
     for (size_t i = 0; i < COUNT(running->copiers); i++)
         if (fds[i].revents)
             copier_step(&running->copiers[i]);
-    if (fds[2].revents) {
-        running->has_ended = true;
-        return process_wait(running->process, &caller->wait, &outcome->status, error);
-    }
-    int number = fds[3].revents ? caller->take_signal(caller) : 0;
-    if (number < 0 || (number > 0 && running->has_ended))
-        return fail(error, ERROR_CANCELLED, "interrupted");
-    if (number > 0)
-        process_signal(running->process, number);
-    return true;
+    if (fds[2].revents)
+        return on_exit_status(running, outcome, error);
+    return !fds[3].revents || on_signal(running, caller, error);
 }
 
 bool command_run(Box *box, const Caller *caller, const Command *command, Outcome *outcome,

@@ -19,7 +19,7 @@ static GHashTable *find_files(const Lease *lease, const Harness *harness, const 
     GHashTableIter each;
     g_hash_table_iter_init(&each, listing);
     for (void *path; g_hash_table_iter_next(&each, &path, NULL);)
-        if (strstr(path, session->id) && name_fits_draft(path))
+        if (strstr(path, session->agent_session_id) && name_fits_draft(path))
             g_hash_table_add(files, g_build_filename(harness->conversation_folder, path, NULL));
     return files;
 }
@@ -35,12 +35,17 @@ bool conversation_restore(const Lease *lease, const Harness *harness, const Sess
 {
     g_autoptr(GHashTable) files =
         session->turn_count ? find_files(lease, harness, session) : string_set_new();
-    *ret_exists = g_hash_table_size(files) || session->conversation_tree;
-    if (g_hash_table_size(files) || !session->conversation_tree)
+    *ret_exists = g_hash_table_size(files);
+    if (*ret_exists || !session->conversation_tree)
         return true;
     g_autoptr(Repo) repo = open_repo(lease->workspace, error);
-    return repo && box_write_tree(lease->box, repo, SANDBOX_HOME, repo_empty_tree(repo),
-                                  session->conversation_tree, &wait_forever, error);
+    if (!repo || !box_write_tree(lease->box, repo, SANDBOX_HOME, repo_empty_tree(repo),
+                                 session->conversation_tree, &wait_forever, error))
+        return false;
+    /* What was saved may be from before the agent started afresh. */
+    g_autoptr(GHashTable) restored = find_files(lease, harness, session);
+    *ret_exists = g_hash_table_size(restored);
+    return true;
 }
 
 bool conversation_save(const Lease *lease, const Harness *harness, const SessionRow *session,

@@ -75,6 +75,9 @@ bool follow_turn(Turn *turn, const Caller *caller, gint64 after, GError **error)
         /* Asked before reading, so that an empty batch then means that nothing more will come. */
         bool is_done = flag_is_raised(turn->done);
         gssize count = send_batch(&follower, error);
+        /* A caller who has gone may have asked for a stop first. */
+        if (count < 0 && flag_is_raised(caller->wait.cancel_fd) && caller->take_signal(caller) > 0)
+            flag_raise(turn->stop);
         if (count < 0 || (count == 0 && is_done))
             return count == 0;
         if (count == 0)

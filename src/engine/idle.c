@@ -2,21 +2,12 @@
 
 #include "engine/workspace.h"
 
-static Box *take_if_unused(Workspace *workspace)
-{
-    Engine *engine = workspace->engine;
-    pthread_mutex_lock(&engine->lock);
-    bool is_used = workspace->leases > 0;
-    pthread_mutex_unlock(&engine->lock);
-    return is_used ? NULL : workspace_take_box(workspace);
-}
-
 static void release(void *data)
 {
     g_autoptr(Workspace) workspace = data;
     Engine *engine = workspace->engine;
     LOCKED(&workspace->lock);
-    Box *box = take_if_unused(workspace);
+    Box *box = workspace_is_leased(workspace) ? NULL : workspace_take_box(workspace);
     g_autoptr(WorkspaceRow) row = box ? store_workspace(engine->store, workspace->id, NULL) : NULL;
     box_unref(box);
     if (row) {

@@ -1,5 +1,6 @@
 #include "engine/keep.h"
 
+#include "engine/marks.h"
 #include "engine/origin.h"
 #include "engine/sieve.h"
 #include "policy/names.h"
@@ -229,6 +230,8 @@ json_t *keep_changes(const Lease *lease, const Selection *selection, const Wait 
          !store_set_draft(workspace->engine->store, workspace->id, tree, error)))
         return NULL;
 
+    if (!selection->since && !selection->named)
+        marks_clear_abandoned(workspace);
     json_t *report = json_pack("{ss si}", "tree", tree, "kept", (int)g_hash_table_size(edits));
     sieve_report(&keeping.sieve, report);
     workspace_log(workspace, "draft.kept", json_deep_copy(report));

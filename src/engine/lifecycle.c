@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "engine/marks.h"
 #include "engine/turn.h"
 #include "store/events.h"
 
@@ -88,10 +89,21 @@ bool lifecycle_has_pending_draft(const WorkspaceRow *row)
 
 static bool check_safe(Workspace *workspace, const WorkspaceRow *row, GError **error)
 {
-    if (turns_running(workspace))
+    if (turns_running(workspace, NULL))
         return fail(error, ERROR_CONFLICT,
                     "an agent is working in %1$s. Stop it with `paddock stop %1$s`, or discard "
                     "its work with `paddock rm %1$s --force`",
+                    row->name);
+    if (workspace_is_leased(workspace))
+        return fail(
+            error, ERROR_CONFLICT,
+            "a command is running in %1$s. Wait for it, or end it with `paddock rm %1$s --force`",
+            row->name);
+    if (marks_are_abandoned(workspace))
+        return fail(error, ERROR_CONFLICT,
+                    "%1$s holds work from a turn that was cut short. Add it to the draft with "
+                    "`paddock keep %1$s`, "
+                    "or discard it with `paddock rm %1$s --force`",
                     row->name);
     if (lifecycle_has_pending_draft(row))
         return fail(

@@ -10,7 +10,7 @@ Workspace *lifecycle_create(Engine *engine, const Caller *caller, const OriginOp
                             json_t **ret_left_out, GError **error);
 
 typedef enum {
-    REMOVE_IF_SAFE, /* Not with a running turn, or a draft that was never applied. */
+    REMOVE_IF_SAFE, /* Not while in use, or with work that was never applied. */
     REMOVE_BY_FORCE,
     /* If safe, and its project's repositories too if unused: as though it had never been made. */
     REMOVE_WITHOUT_TRACE,

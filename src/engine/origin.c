@@ -47,9 +47,14 @@ static bool check_options(const OriginOptions *options, GError **error)
         (strstr(options->folder, "://") || g_str_has_prefix(options->folder, "git@")))
         return fail(error, ERROR_INVALID,
                     "--repo takes a folder on this machine. Clone the remote first");
-    for (char **variable = options->variables; variable && *variable; variable++)
+    for (char **variable = options->variables; variable && *variable; variable++) {
         if (**variable == '=' || !strchr(*variable, '='))
             return fail(error, ERROR_INVALID, "--env takes NAME=VALUE");
+        if (g_str_has_prefix(*variable, "ANTHROPIC_API_KEY="))
+            return fail(error, ERROR_INVALID,
+                        "a model key is never put in a sandbox. Leave out that --env: inside, "
+                        "ANTHROPIC_API_KEY is already a token that stands for yours");
+    }
     return true;
 }
 

@@ -22,7 +22,7 @@ static bool end_cut_turns(Engine *engine, GError **error)
         events_append(
             engine->store, session->workspace_id, EVENT_TURN_ENDED, session->id,
             json_pack("{ss s{sb}}", "error_message", CUT_TURN, "metadata", "is_error", true), NULL);
-        store_end_turn(engine->store, session->running_turn, NULL, NULL);
+        store_end_turn(engine->store, session, session->running_turn, NULL, NULL);
     }
     return sessions != NULL;
 }

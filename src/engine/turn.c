@@ -5,6 +5,7 @@
 #include "base/ids.h"
 #include "engine/conversation.h"
 #include "engine/keep.h"
+#include "engine/marks.h"
 #include "store/events.h"
 
 /* What only the turn's own thread touches. */
@@ -14,7 +15,7 @@ typedef struct {
     const Harness *harness;
     char *prompt;
     gint64 id, silence_ms;
-    char *start_file;
+
 } Work;
 
 static void turn_clear(void *data)
@@ -65,17 +66,6 @@ static void emit(void *data, EventType type, json_t *message)
     note_failure(turn, &cause);
 }
 
-/* Stays on disk until the turn's work is kept. If that fails, or the engine is killed, the next
- * turn begins from the same snapshot and keeps the work of both. */
-static Snapshot *mark_start(const Work *work, GError **error)
-{
-    Snapshot *earlier = snapshot_load(work->start_file, NULL);
-    if (earlier)
-        return earlier;
-    g_autoptr(Snapshot) start = snapshot_take(work->lease->box->sandbox, &wait_forever, error);
-    return start && snapshot_save(start, work->start_file, error) ? g_steal_pointer(&start) : NULL;
-}
-
 static Agent *find_agent(const Work *work, GError **error)
 {
     Box *box = work->lease->box;
@@ -84,7 +74,7 @@ static Agent *find_agent(const Work *work, GError **error)
     if (waiting && agent_is_ready_for(waiting, session->model))
         return g_steal_pointer(&waiting);
     g_clear_pointer(&waiting, agent_free);
-    AgentOptions options = {.session_id = session->id, .model = session->model};
+    AgentOptions options = {.session_id = session->agent_session_id, .model = session->model};
     if (!conversation_restore(work->lease, work->harness, session, &options.resumes, error))
         return NULL;
     return agent_start(box->sandbox, work->harness, &options, box->directory, box->environment,
@@ -101,6 +91,10 @@ static json_t *converse(Work *work)
     g_autoptr(Agent) agent = flag_is_raised(turn->stop) ? NULL : find_agent(work, &cause);
     AgentTurn spec = {work->prompt, emit, work, turn->stop, work->silence_ms};
     json_t *ending = agent ? agent_run_turn(agent, &spec, &cause) : NULL;
+    if (agent) {
+        g_free(turn->session->agent_session_id);
+        turn->session->agent_session_id = g_strdup(agent_session_id(agent));
+    }
     if (ending)
         box_keep_agent(box, turn->session->id, g_steal_pointer(&agent));
 
@@ -123,11 +117,9 @@ static void keep_work(const Work *work, Snapshot *start)
     GError *cause = NULL;
     turn->kept = keep_changes(work->lease, &(Selection){.since = start}, &wait_forever, &cause);
     if (turn->kept)
-        unlink(work->start_file);
+        mark_clear(turn->workspace, turn->session->id);
     else
-        fail_prefix(
-            &cause,
-            "the agent's work is still in the sandbox, for `paddock keep` to add to the draft");
+        fail_prefix(&cause, "cannot keep the agent's work");
     note_failure(turn, &cause);
 }
 
@@ -138,7 +130,7 @@ static void finish(Work *work, json_t *account, gint64 started)
     g_autofree char *conversation = NULL;
     conversation_save(work->lease, work->harness, turn->session, &conversation, &cause);
     note_failure(turn, &cause);
-    store_end_turn(turn->workspace->engine->store, work->id, conversation, &cause);
+    store_end_turn(turn->workspace->engine->store, turn->session, work->id, conversation, &cause);
     note_failure(turn, &cause);
 
     /* Last, because this event says that all the above is on disk. */
@@ -168,7 +160,7 @@ static void work_free(Work *work)
     flag_raise(turn->done);
     turn_unref(turn);
     g_free(work->prompt);
-    g_free(work->start_file);
+
     g_free(work);
 }
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Work, work_free)
@@ -183,7 +175,7 @@ static void run(void *data)
                    "metadata", "conversation_id", turn->session->id, "workspace_id",
                    turn->workspace->id));
     GError *cause = NULL;
-    g_autoptr(Snapshot) start = mark_start(work, &cause);
+    g_autoptr(Snapshot) start = mark_set(work->lease, turn->session->id, &cause);
     note_failure(turn, &cause);
     json_t *account = start ? converse(work) : NULL;
     if (start)
@@ -220,6 +212,7 @@ static SessionRow *choose_session(const Workspace *workspace, const Caller *call
     SessionRow *session = goes_on ? g_ptr_array_steal_index(sessions, 0) : g_new0(SessionRow, 1);
     if (!goes_on) {
         session->id = id_new();
+        session->agent_session_id = g_strdup(session->id);
         session->workspace_id = g_strdup(workspace->id);
         session->harness =
             g_strdup(request->harness ? request->harness : caller->settings->harness);
@@ -232,17 +225,33 @@ static SessionRow *choose_session(const Workspace *workspace, const Caller *call
     return session;
 }
 
-static bool enlist(Turn *turn, GError **error)
+static guint count_turns(const Workspace *workspace, const char *session_id)
+{
+    guint count = 0;
+    for (guint i = 0; i < workspace->turns->len; i++)
+        count += !session_id ||
+                 g_str_equal(((Turn *)workspace->turns->pdata[i])->session->id, session_id);
+    return count;
+}
+
+guint turns_running(Workspace *workspace, const char *session_id)
+{
+    LOCKED(&workspace->engine->lock);
+    return count_turns(workspace, session_id);
+}
+
+static bool enlist(Turn *turn, const TurnRequest *request, GError **error)
 {
     const Workspace *workspace = turn->workspace;
+    /* Two first messages at once each think that they begin the session. */
+    bool is_first = !turn->session->turn_count && !request->new_session;
     LOCKED(&workspace->engine->lock);
     if (flag_is_raised(workspace->engine->stop))
         return fail(error, ERROR_CONFLICT, "the engine is stopping. Try again");
-    for (guint i = 0; i < workspace->turns->len; i++)
-        if (g_str_equal(((Turn *)workspace->turns->pdata[i])->session->id, turn->session->id))
-            return fail(error, ERROR_CONFLICT,
-                        "the agent is still at work on the last message. Wait for it, end it "
-                        "with `paddock stop`, or start another session with --new-session");
+    if (count_turns(workspace, is_first ? NULL : turn->session->id))
+        return fail(error, ERROR_CONFLICT,
+                    "the agent is still at work on the last message. Wait for it, end it "
+                    "with `paddock stop`, or start another session with --new-session");
     g_ptr_array_add(workspace->turns, turn);
     return true;
 }
@@ -263,23 +272,18 @@ Turn *turn_start(Workspace *workspace, const Caller *caller, const TurnRequest *
     work->turn = g_atomic_rc_box_acquire(turn);
     work->prompt = g_strdup(request->prompt);
     work->silence_ms = caller->settings->silence_seconds * (gint64)1000;
-    work->start_file = g_strdup_printf("%s/start-%s", workspace->folder, session->id);
+
     work->harness = turn_check(
         caller, &(TurnRequest){.prompt = request->prompt, .harness = session->harness}, error);
-    if (!work->harness || !enlist(turn, error))
+    if (!work->harness || !enlist(turn, request, error))
         return NULL;
     work->lease = workspace_lease(workspace, caller, work->harness->program, error);
     if (!work->lease ||
         !store_begin_turn(engine->store, session, caller->person_id, &work->id, error))
         return NULL;
+    box_take_key(work->lease->box, caller);
     workers_start(&engine->turns, run, g_steal_pointer(&work));
     return g_steal_pointer(&turn);
-}
-
-guint turns_running(Workspace *workspace)
-{
-    LOCKED(&workspace->engine->lock);
-    return workspace->turns->len;
 }
 
 /* Of one workspace or, if NULL, of all. */

@@ -33,7 +33,8 @@ Turn *turn_start(Workspace *workspace, const Caller *caller, const TurnRequest *
 void turn_unref(Turn *turn);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Turn, turn_unref)
 
-guint turns_running(Workspace *workspace);
+/* Of that session or, if NULL, of any. */
+guint turns_running(Workspace *workspace, const char *session_id);
 
 /* Stops them, waits until their work is kept, and returns how many there were. */
 guint turns_stop(Workspace *workspace, const Wait *wait);

@@ -97,21 +97,38 @@ static bool start_box(Workspace *workspace, const Caller *caller, GError **error
     return true;
 }
 
-static bool lacks_program(const Box *box, const Caller *caller, const char *program)
+/* The sandbox cannot be given more tools, and starting it again would end what runs in it. */
+static bool check_program(const Box *box, const Caller *caller, const char *program, GError **error)
 {
-    if (!program || strchr(program, '/') ||
-        g_strcmp0(box->search_path, caller_search_path(caller)) == 0)
-        return false;
-    g_autofree char *then = program_find(program, box->search_path);
-    g_autofree char *now = program_find(program, caller_search_path(caller));
-    return now && !then;
+    g_autofree char *then = strchr(program, '/') ? NULL : program_find(program, box->search_path);
+    g_autofree char *now =
+        strchr(program, '/') ? NULL : program_find(program, caller_search_path(caller));
+    return then || !now ||
+           fail(error, ERROR_CONFLICT,
+                "%s is on your PATH, but was not when this workspace's sandbox started. "
+                "`paddock engine stop` ends every sandbox and keeps their files; then try again",
+                program);
 }
 
-static guint count_lease(Workspace *workspace, int change)
+/* Returns whether anybody else was using the workspace. */
+static bool count_lease(Workspace *workspace, int change)
 {
     LOCKED(&workspace->engine->lock);
     workspace->idle_since = now_ms();
-    return workspace->leases += (guint)change;
+    workspace->leases += (guint)change;
+    return workspace->leases > 1;
+}
+
+bool workspace_is_leased(Workspace *workspace)
+{
+    LOCKED(&workspace->engine->lock);
+    return workspace->leases > 0;
+}
+
+static bool has_turns(Workspace *workspace)
+{
+    LOCKED(&workspace->engine->lock);
+    return workspace->turns->len > 0;
 }
 
 Lease *workspace_lease(Workspace *workspace, const Caller *caller, const char *program,
@@ -120,16 +137,21 @@ Lease *workspace_lease(Workspace *workspace, const Caller *caller, const char *p
     LOCKED(&workspace->lock);
     g_autoptr(Lease) lease = g_new0(Lease, 1);
     lease->workspace = workspace_ref(workspace);
-    bool is_alone = count_lease(workspace, 1) == 1;
-    bool is_running = workspace->box && sandbox_is_alive(workspace->box->sandbox);
-    if (is_running && is_alone && lacks_program(workspace->box, caller, program)) {
-        notice(workspace, "The sandbox was started again, to take in a program from a new PATH.");
-        is_running = false;
+    bool is_shared = count_lease(workspace, 1);
+    const Box *box = workspace->box;
+    bool is_running = box && sandbox_is_alive(box->sandbox);
+    if (is_running && program && g_strcmp0(box->search_path, caller_search_path(caller)) != 0) {
+        is_running = is_shared || box->was_used;
+        if (is_running && !check_program(box, caller, program, error))
+            return NULL;
     }
     if (!is_running && !start_box(workspace, caller, error))
         return NULL;
     lease->box = box_ref(workspace->box);
-    box_take_key(lease->box, caller);
+    lease->box->was_used |= program != NULL;
+    /* A running turn keeps the key of whoever began it. */
+    if (!has_turns(workspace))
+        box_take_key(lease->box, caller);
     return g_steal_pointer(&lease);
 }
 

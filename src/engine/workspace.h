@@ -30,12 +30,15 @@ typedef struct {
     Box *box;
 } Lease;
 
-/* Starts the sandbox if it is not running. A sandbox has the tools of the caller who started it, so
- * it is also started again if `program` is on this caller's PATH alone. That may be NULL. */
+/* Starts the sandbox if it is not running. `program` is what will be run in it, or NULL. A sandbox
+ * has the tools of the caller who started it, so one in which nothing has run yet is started again
+ * for a caller with another PATH. */
 Lease *workspace_lease(Workspace *workspace, const Caller *caller, const char *program,
                        GError **error);
 void lease_free(Lease *lease);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Lease, lease_free)
+
+bool workspace_is_leased(Workspace *workspace);
 
 /* Kills the sandbox and returns it, or NULL. The workspace's lock must be held. */
 Box *workspace_take_box(Workspace *workspace);

@@ -58,6 +58,7 @@ static void set_outcome(Grant *grant, bool answered)
 {
     LOCKED(&grant->lock);
     grant->answered = answered;
+    grant->failures = 0;
     g_clear_pointer(&grant->trouble, g_free);
 }
 
@@ -76,6 +77,12 @@ void grant_note_trouble(Grant *grant, const char *trouble)
     LOCKED(&grant->lock);
     g_free(grant->trouble);
     grant->trouble = g_strdup(trouble);
+}
+
+unsigned grant_count_failure(Grant *grant)
+{
+    LOCKED(&grant->lock);
+    return ++grant->failures;
 }
 
 bool grant_was_answered(Grant *grant)

@@ -21,6 +21,7 @@ typedef struct {
     pthread_mutex_t lock; /* Guards all below. */
     Upstream *upstream;   /* NULL until a caller brings a key. */
     bool answered;        /* Since grant_forget_outcome(). */
+    unsigned failures;    /* Since then too. */
     char *trouble;
 } Grant;
 
@@ -40,5 +41,6 @@ char **grant_set_variables(const Grant *grant, char **environment);
 void grant_note_answer(Grant *grant);
 void grant_note_trouble(Grant *grant, const char *trouble);
 void grant_forget_outcome(Grant *grant);
+unsigned grant_count_failure(Grant *grant);
 bool grant_was_answered(Grant *grant);
 char *grant_trouble(Grant *grant);

@@ -15,6 +15,9 @@
 /* The longest that an upstream may say nothing. */
 #define SILENCE_MS (10 * 60 * 1000)
 
+/* How often a proxy in front of the model may fail before the model has answered once. */
+#define PROXY_FAILURES_MAX 3
+
 /* Whole targets, compared as they are, so there is no decoding to get wrong. The rest of the
  * vendor's API (files, batches, keys) would be a way to store data or spend unseen. */
 static const struct {
@@ -49,9 +52,10 @@ typedef struct {
 } Connection;
 
 /* In the vendor's own error format, so that clients show the message. */
-static void refuse(HttpRequest *request, unsigned status, const char *type, const char *message,
-                   bool is_final)
+static void refuse(HttpRequest *request, unsigned status, const char *message, bool is_final)
 {
+    static const char *const types[] = {[401] = "authentication_error", [404] = "not_found_error"};
+    const char *type = status < G_N_ELEMENTS(types) && types[status] ? types[status] : "api_error";
     g_autoptr(json_t) body = json_pack("{ss s{ss so}}", "type", "error", "error", "type", type,
                                        "message", json_text(message));
     g_autofree char *text = json_to_line(body);
@@ -81,11 +85,11 @@ static void admit(void *data, HttpRequest *request)
 {
     const Connection *connection = data;
     if (!has_token(request, connection->grant->token))
-        refuse(request, 401, "authentication_error",
+        refuse(request, 401,
                "Paddock's gateway takes only this sandbox's token, which is in ANTHROPIC_API_KEY.",
                true);
     else if (find_route(request) < 0)
-        refuse(request, 404, "not_found_error",
+        refuse(request, 404,
                "Paddock's gateway forwards only POST /v1/messages and /v1/messages/count_tokens.",
                true);
 }
@@ -122,14 +126,13 @@ static void end_answer(void *data)
     http_client_finish(connection->client);
 }
 
-static void report(Connection *connection, HttpRequest *request, unsigned status, const char *type,
-                   char *trouble)
+static void report(Connection *connection, HttpRequest *request, unsigned status, char *trouble)
 {
     /* An upstream that was answering a moment ago is worth the client's retries. */
     bool is_final = status == 401 || !grant_was_answered(connection->grant);
     if (is_final)
         grant_note_trouble(connection->grant, trouble);
-    refuse(request, status, type, trouble, is_final);
+    refuse(request, status, trouble, is_final);
     http_client_finish(connection->client);
     g_free(trouble);
 }
@@ -147,39 +150,64 @@ static void pass_answer(Connection *connection, HttpRequest *request, unsigned s
     http_respond_streamed(request, status, headers, read_answer, connection, end_answer);
 }
 
+/* A streamed answer begins at once, so an upstream that has yet to show that it works is given
+ * little time. An answer that comes whole may take minutes. */
+static gint64 patience_for(Grant *grant, const Upstream *upstream, const GByteArray *body)
+{
+    if (grant_was_answered(grant))
+        return SILENCE_MS;
+    g_autoptr(json_t) call = json_loadb((const char *)body->data, body->len, JSON_ALLOW_NUL, NULL);
+    return json_get_flag(call, "stream") ? upstream->first_answer_ms : SILENCE_MS;
+}
+
+/* What to tell the user, if the status shows that the upstream is set up wrongly. */
+static const char *misconfiguration(Grant *grant, unsigned status)
+{
+    if (status == 401)
+        return "refused the model key. Check ANTHROPIC_API_KEY";
+    if (status / 100 == 3)
+        return "redirects elsewhere, and the key is sent nowhere else. Set ANTHROPIC_BASE_URL to "
+               "the final address";
+    if (grant_was_answered(grant))
+        return NULL;
+    if (status == 404)
+        return "has no such path or model. Check ANTHROPIC_BASE_URL and the model's name";
+    if (status >= 502 && status <= 504 && grant_count_failure(grant) >= PROXY_FAILURES_MAX)
+        return "says that the model behind it is down. Try again later, or check "
+               "ANTHROPIC_BASE_URL";
+    return NULL;
+}
+
 static void forward(void *data, HttpRequest *request)
 {
     Connection *connection = data;
-    g_autoptr(Upstream) upstream = grant_upstream(connection->grant);
+    Grant *grant = connection->grant;
+    g_autoptr(Upstream) upstream = grant_upstream(grant);
     if (!upstream) {
-        refuse(request, 401, "authentication_error",
+        refuse(request, 401,
                "Paddock has no model key. Set ANTHROPIC_API_KEY where you run paddock.", true);
         return;
     }
     g_autofree char *url = g_strconcat(upstream->base_url, request->target, NULL);
     g_autoptr(Headers) headers = headers_select(request->headers, request_headers);
     headers_add(headers, "x-api-key", upstream->key);
-    Wait wait = wait_for(SILENCE_MS, request->hangup_fd);
+    Wait wait = wait_for(patience_for(grant, upstream, request->body), request->hangup_fd);
     g_autoptr(GError) error = NULL;
     bool reached = http_client_post(connection->client, url, headers, request->body, &wait, &error);
     unsigned status = http_client_status(connection->client);
+    const char *mistake = reached ? misconfiguration(grant, status) : NULL;
 
+    /* For these the upstream's own words stay outside, because they may repeat the key. */
     if (error_is(error, ERROR_CANCELLED))
-        refuse(request, 499, "api_error", "The client hung up.", true);
+        refuse(request, 499, "The client hung up.", true);
     else if (!reached)
-        report(connection, request, 502, "api_error",
+        report(connection, request, 502,
                g_strdup_printf(
                    "cannot reach the model at %s (%s). Check the network and ANTHROPIC_BASE_URL",
                    upstream->shown_url, error->message));
-    else if (status == 401) /* Its own words stay outside, because they may repeat the key. */
-        report(connection, request, 401, "authentication_error",
-               g_strdup_printf("%s refused the model key. Check ANTHROPIC_API_KEY",
-                               upstream->shown_url));
-    else if (status / 100 == 3)
-        report(connection, request, 502, "api_error",
-               g_strdup_printf("%s redirects elsewhere, and the key is sent nowhere else. Set "
-                               "ANTHROPIC_BASE_URL to the final address",
-                               upstream->shown_url));
+    else if (mistake)
+        report(connection, request, status / 100 == 3 ? 502 : status,
+               g_strdup_printf("%s %s", upstream->shown_url, mistake));
     else
         pass_answer(connection, request, status);
 }

@@ -55,6 +55,7 @@ Upstream *upstream_new(const char *const *caller_variables, const Settings *sett
 {
     g_autoptr(Upstream) upstream = g_atomic_rc_box_new0(Upstream);
     upstream->key = choose(caller_variables, "ANTHROPIC_API_KEY", settings->anthropic_api_key);
+    upstream->first_answer_ms = settings->first_answer_seconds * (gint64)1000;
     upstream->base_url =
         choose(caller_variables, "ANTHROPIC_BASE_URL", settings->anthropic_base_url);
     while (g_str_has_suffix(upstream->base_url, "/"))

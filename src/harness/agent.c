@@ -15,7 +15,7 @@
 struct Agent {
     const Harness *harness;
     void *state;
-    char *model;
+    char *model, *session_id;
     Process *process;
     Lines lines;
     Excerpt errors;
@@ -39,6 +39,7 @@ Agent *agent_start(Sandbox *sandbox, const Harness *harness, const AgentOptions 
     agent->harness = harness;
     agent->state = harness->open();
     agent->model = g_strdup(options->model);
+    agent->session_id = g_strdup(options->session_id);
     agent->process = process;
     lines_init(&agent->lines);
     return agent;
@@ -52,6 +53,7 @@ void agent_free(Agent *agent)
     process_free(agent->process);
     lines_clear(&agent->lines);
     g_free(agent->model);
+    g_free(agent->session_id);
     g_free(agent);
 }
 
@@ -60,8 +62,14 @@ bool agent_is_ready_for(const Agent *agent, const char *model)
     return !flag_is_raised(agent->process->control) && g_strcmp0(agent->model, model) == 0;
 }
 
+const char *agent_session_id(const Agent *agent)
+{
+    return agent->session_id;
+}
+
 typedef struct {
     Agent *agent;
+    const AgentTurn *turn;
     Exchange exchange;
     guint64 received;
     gint64 last_heard;
@@ -111,8 +119,9 @@ static bool explain_exit(Agent *agent, GError **error)
                 *said ? ": " : "", said);
 }
 
-static bool check_limits(Conversation *talk, const AgentTurn *turn, GError **error)
+static bool check_limits(Conversation *talk, GError **error)
 {
+    const AgentTurn *turn = talk->turn;
     const char *title = talk->agent->harness->title;
     gint64 now = now_ms();
     if (talk->agent->process->output < 0)
@@ -129,8 +138,9 @@ static bool check_limits(Conversation *talk, const AgentTurn *turn, GError **err
     return true;
 }
 
-static void step(Conversation *talk, const AgentTurn *turn)
+static void step(Conversation *talk)
 {
+    const AgentTurn *turn = talk->turn;
     Process *process = talk->agent->process;
     struct pollfd fds[] = {
         {talk->exchange.to_agent->len ? process->input : -1, POLLOUT, 0},
@@ -164,21 +174,34 @@ static void end_process(Process *process)
     }
 }
 
+static void emit(void *data, EventType type, json_t *message)
+{
+    const Conversation *talk = data;
+    if (!json_object_get(message, "metadata"))
+        json_object_set_new(message, "metadata", json_object());
+    json_object_set_new(json_object_get(message, "metadata"), "_agent_session_id",
+                        json_string(talk->exchange.session_id));
+    talk->turn->emit(talk->turn->data, type, message);
+}
+
 json_t *agent_run_turn(Agent *agent, const AgentTurn *turn, GError **error)
 {
     g_autoptr(GString) to_agent = g_string_new(NULL);
-    Conversation talk = {agent, {turn->emit, turn->data, to_agent, NULL}, .last_heard = now_ms()};
+    Conversation talk = {agent, turn, {emit, &talk, to_agent}, .last_heard = now_ms()};
+    g_strlcpy(talk.exchange.session_id, agent->session_id, sizeof talk.exchange.session_id);
     agent->harness->prompt(agent->state, turn->prompt, &talk.exchange);
     while (!talk.exchange.ending) {
         g_autoptr(json_t) line = lines_next(&agent->lines);
         if (line) {
             agent->harness->receive(agent->state, line, &talk.exchange);
-        } else if (check_limits(&talk, turn, error)) {
-            step(&talk, turn);
+        } else if (check_limits(&talk, error)) {
+            step(&talk);
         } else {
             end_process(agent->process);
-            return NULL;
+            break;
         }
     }
+    g_free(agent->session_id);
+    agent->session_id = g_strdup(talk.exchange.session_id);
     return talk.exchange.ending;
 }

@@ -19,6 +19,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Agent, agent_free)
 /* Whether it is still running, and with that model. */
 bool agent_is_ready_for(const Agent *agent, const char *model);
 
+/* What to resume it by. */
+const char *agent_session_id(const Agent *agent);
+
 typedef struct {
     const char *prompt;
     void (*emit)(void *data, EventType type, json_t *message);

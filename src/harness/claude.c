@@ -6,11 +6,17 @@
 #include "base/ids.h"
 #include "base/string_sets.h"
 #include "harness/claude_items.h"
+#include "harness/claude_usage.h"
+
+/* The first two wake the agent between turns, when its work would be neither shown nor kept. The
+ * others move it into a second copy of the project, which would become the draft. */
+#define UNFIT_TOOLS "Monitor,ScheduleWakeup,EnterWorktree,ExitWorktree"
 
 typedef struct {
     ClaudeItems *items;
     char *prompt_id;
-    int turn; /* Within this process. */
+    json_t *answer; /* The model's latest message. */
+    int turn;       /* Within this process. */
     bool turn_has_started;
 } Claude;
 
@@ -18,11 +24,11 @@ static char **command(const AgentOptions *options)
 {
     g_autoptr(GStrvBuilder) argv = g_strv_builder_new();
     /* The sandbox is the protection, so the agent need not ask before it acts. */
-    g_strv_builder_add_many(argv, claude_harness.program, "--print", "--verbose", "--input-format",
-                            "stream-json", "--output-format", "stream-json",
-                            "--include-partial-messages", "--dangerously-skip-permissions",
-                            options->resumes ? "--resume" : "--session-id", options->session_id,
-                            NULL);
+    g_strv_builder_add_many(
+        argv, claude_harness.program, "--print", "--verbose", "--input-format", "stream-json",
+        "--output-format", "stream-json", "--include-partial-messages",
+        "--dangerously-skip-permissions", "--disallowedTools=" UNFIT_TOOLS,
+        options->resumes ? "--resume" : "--session-id", options->session_id, NULL);
     g_autofree char *model = options->model ? g_strconcat("--model=", options->model, NULL) : NULL;
     if (model)
         g_strv_builder_add(argv, model);
@@ -40,6 +46,7 @@ static void close_state(void *state)
 {
     g_autofree Claude *claude = state;
     claude_items_free(claude->items);
+    json_decref(claude->answer);
     g_free(claude->prompt_id);
 }
 
@@ -100,6 +107,8 @@ static void on_result(Claude *claude, const json_t *line, Exchange *exchange)
     claude_items_abandon(claude->items, exchange);
     if (!ends_our_turn(claude, line))
         return;
+    claude_usage_report(line, claude->answer, claude->turn, exchange);
+
     /* The subtype says "success" even for an API error. */
     bool failed = json_get_flag(line, "is_error");
     const char *text = json_get_string(line, "result");
@@ -133,13 +142,28 @@ static void on_control_request(const json_t *line, Exchange *exchange)
                             "Nobody can be asked in this sandbox."));
 }
 
+static void on_assistant(Claude *claude, const json_t *line, Exchange *exchange)
+{
+    if (!json_get_string(line, "parent_tool_use_id")) {
+        json_decref(claude->answer);
+        claude->answer = pick(json_object_get(line, "message"), STRV("model", "usage"));
+    }
+    claude_items_assistant(claude->items, line, exchange);
+}
+
 static void receive(void *state, const json_t *line, Exchange *exchange)
 {
     Claude *claude = state;
+    /* It changes with /clear. */
+    const char *session = json_get_string(line, "session_id");
+    if (session && g_uuid_string_is_valid(session) &&
+        (json_has_string(line, "type", "result") || json_has_string(line, "subtype", "init")))
+        g_strlcpy(exchange->session_id, session, sizeof exchange->session_id);
+
     if (json_has_string(line, "type", "stream_event"))
         claude_items_stream_event(claude->items, line, exchange);
     else if (json_has_string(line, "type", "assistant"))
-        claude_items_assistant(claude->items, line, exchange);
+        on_assistant(claude, line, exchange);
     else if (json_has_string(line, "type", "user"))
         claude_items_user(claude->items, line, exchange);
     else if (json_has_string(line, "type", "system"))

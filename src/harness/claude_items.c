@@ -13,7 +13,8 @@
 struct ClaudeItems {
     char *streamed_message; /* The id of the message whose blocks arrive as deltas. */
     json_t *blocks;         /* Open ones by index, each as the fields that its events share. */
-    json_t *calls;          /* By id: {name, summary, input}, until the result comes. */
+    json_t *shown; /* The ids of lines that were shown whole, which /compact sends again. */
+    json_t *calls; /* By id: {name, summary, input}, until the result comes. */
 };
 
 typedef struct {
@@ -58,6 +59,7 @@ ClaudeItems *claude_items_new(void)
 {
     ClaudeItems *items = g_new0(ClaudeItems, 1);
     items->blocks = json_object();
+    items->shown = json_object();
     items->calls = json_object();
     return items;
 }
@@ -66,6 +68,7 @@ void claude_items_free(ClaudeItems *items)
 {
     g_free(items->streamed_message);
     json_decref(items->blocks);
+    json_decref(items->shown);
     json_decref(items->calls);
     g_free(items);
 }
@@ -217,6 +220,12 @@ void claude_items_assistant(ClaudeItems *items, const json_t *line, Exchange *ex
         items->streamed_message && json_has_string(message, "id", items->streamed_message);
     /* An API error comes as text here, and again in the result. */
     bool has_reply = !is_from_subagent(line) && !json_get_string(line, "error");
+    const char *id = json_get_string(line, "uuid");
+    if (json_object_get(items->shown, id))
+        return;
+    if (json_object_size(items->shown) < OPEN_MAX && has_reply && !was_streamed)
+        json_object_set_new(items->shown, id, json_true());
+
     for (size_t i = 0; i < json_array_size(content); i++) {
         const json_t *block = json_array_get(content, i);
         bool is_call = json_has_string(block, "type", "tool_use");

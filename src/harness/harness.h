@@ -18,6 +18,8 @@ typedef struct {
     GString *to_agent; /* Lines to send it. */
     /* Set when the turn is over: the message for its EVENT_TURN_ENDED. */
     json_t *ending;
+    /* What the agent now calls its session. Safe as an argument and in a file name. */
+    char session_id[64];
 } Exchange;
 
 typedef struct {

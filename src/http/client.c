@@ -105,7 +105,7 @@ static bool advance(HttpClient *client, bool for_body, const Wait *wait, GError 
                         NULL);
         errno = timeout ? ECANCELED : ETIMEDOUT;
         if (cancel.revents || timeout == 0)
-            return fail_errno(error, "no answer");
+            return fail_errno(error, "waiting for its answer");
     }
 }
 

@@ -106,6 +106,10 @@ static void serve(void *data)
     if (result && !message_send(client->fd, CALL_RESULT, result, &wait_forever) &&
         errno == EMSGSIZE)
         fail(&error, ERROR_FAILED, "the result is larger than %zu MiB", CALL_PAYLOAD_MAX >> 20);
+    if (error_is(error, ERROR_CANCELLED) && flag_is_raised(door->engine->stop)) {
+        g_clear_error(&error);
+        fail(&error, ERROR_FAILED, "the engine was stopped while this was running");
+    }
     if (error)
         send_error(client->fd, error, &wait_forever);
 

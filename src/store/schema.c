@@ -42,6 +42,7 @@ const char *const schema_migrations[] = {
     "  id TEXT PRIMARY KEY,"
     "  workspace_id TEXT NOT NULL REFERENCES workspaces ON DELETE CASCADE,"
     "  harness TEXT NOT NULL,"
+    "  agent_session_id TEXT NOT NULL,"
     "  model TEXT,"
     "  last_active TEXT NOT NULL);"
     "CREATE INDEX sessions_by_workspace ON sessions (workspace_id, last_active);"

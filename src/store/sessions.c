@@ -8,7 +8,8 @@
     "(SELECT conversation_tree FROM turns WHERE session_id = s.id "                                \
     " AND conversation_tree IS NOT NULL ORDER BY id DESC), "                                       \
     "(SELECT count(*) FROM turns WHERE session_id = s.id), "                                       \
-    "(SELECT max(id) FROM turns WHERE session_id = s.id AND ended_at IS NULL) FROM sessions s "
+    "(SELECT max(id) FROM turns WHERE session_id = s.id AND ended_at IS NULL), "                   \
+    "agent_session_id FROM sessions s "
 
 void session_row_free(SessionRow *row)
 {
@@ -17,6 +18,7 @@ void session_row_free(SessionRow *row)
     g_free(row->id);
     g_free(row->workspace_id);
     g_free(row->harness);
+    g_free(row->agent_session_id);
     g_free(row->model);
     g_free(row->last_active);
     g_free(row->conversation_tree);
@@ -37,6 +39,7 @@ static GPtrArray *read_rows(Query *query, GError **error)
             .conversation_tree = query_string(query, 5),
             .turn_count = query_integer(query, 6),
             .running_turn = query_integer(query, 7),
+            .agent_session_id = query_string(query, 8),
         };
         g_ptr_array_add(rows, row);
     }
@@ -63,10 +66,10 @@ bool store_begin_turn(Store *store, const SessionRow *session, const char *perso
     g_autofree char *now = timestamp_now();
     LOCKED(&store->lock);
     if (!store_write(store, ORDINARY, error,
-                     "INSERT INTO sessions VALUES (?1, ?2, ?3, ?4, ?5) "
+                     "INSERT INTO sessions VALUES (?1, ?2, ?3, ?6, ?4, ?5) "
                      "ON CONFLICT DO UPDATE SET model = ?4, last_active = ?5",
-                     "sssss", session->id, session->workspace_id, session->harness, session->model,
-                     now) ||
+                     "ssssss", session->id, session->workspace_id, session->harness, session->model,
+                     now, session->agent_session_id) ||
         /* An earlier one may have ended when the disk was too full to say so. */
         !store_write(store, ORDINARY, error,
                      "UPDATE turns SET ended_at = ? WHERE session_id = ? AND ended_at IS NULL",
@@ -79,13 +82,17 @@ bool store_begin_turn(Store *store, const SessionRow *session, const char *perso
     return true;
 }
 
-bool store_end_turn(Store *store, gint64 turn, const char *conversation_tree, GError **error)
+bool store_end_turn(Store *store, const SessionRow *session, gint64 turn,
+                    const char *conversation_tree, GError **error)
 {
     g_autofree char *now = timestamp_now();
-    return store_write(
-        store, DURABLE, error,
-        "UPDATE turns SET ended_at = ?, conversation_tree = ?, draft_tree = "
-        "(SELECT w.draft_tree FROM workspaces w JOIN sessions s ON workspace_id = w.id "
-        " WHERE s.id = session_id) WHERE id = ?",
-        "ssi", now, conversation_tree, turn);
+    return store_write(store, ORDINARY, error,
+                       "UPDATE sessions SET agent_session_id = ? WHERE id = ?", "ss",
+                       session->agent_session_id, session->id) &&
+           store_write(
+               store, DURABLE, error,
+               "UPDATE turns SET ended_at = ?, conversation_tree = ?, draft_tree = "
+               "(SELECT w.draft_tree FROM workspaces w JOIN sessions s ON workspace_id = w.id "
+               " WHERE s.id = session_id) WHERE id = ?",
+               "ssi", now, conversation_tree, turn);
 }

@@ -5,7 +5,8 @@
 
 typedef struct {
     char *id, *workspace_id, *harness;
-    char *model; /* NULL for the agent's own default. */
+    char *model;            /* NULL for the agent's own default. */
+    char *agent_session_id; /* `id` at first, until the agent starts afresh under another. */
     char *last_active;
     char *conversation_tree; /* The agent's own files as last saved, or NULL. */
     gint64 turn_count;
@@ -26,4 +27,5 @@ bool store_begin_turn(Store *store, const SessionRow *session, const char *perso
                       gint64 *ret_turn, GError **error);
 
 /* Durable. Notes the workspace's draft as the turn's. `conversation_tree` may be NULL. */
-bool store_end_turn(Store *store, gint64 turn, const char *conversation_tree, GError **error);
+bool store_end_turn(Store *store, const SessionRow *session, gint64 turn,
+                    const char *conversation_tree, GError **error);

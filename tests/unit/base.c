@@ -9,7 +9,8 @@
 TEST(settings_read_the_same_however_they_were_saved)
 {
     const char *const *texts =
-        STRV("[agent]\nmodel=opus\n[sandbox]\nrelease=60\n", "[agent]\rmodel=opus\r[sandbox]\rrelease=60\r",
+        STRV("[agent]\nmodel=opus\n[sandbox]\nrelease=60\n",
+             "[agent]\rmodel=opus\r[sandbox]\rrelease=60\r",
              "\xef\xbb\xbf[agent]\r\nmodel = opus\r\n\r\n[sandbox]\r\nrelease = 60",
              "; mine\n  [Agent]  \n\tModel\t=  \"opus\"  # the best\n# more\n[sandbox]\nrelease = "
              "60 ; a minute\nfiles =\n",
