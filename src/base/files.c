@@ -49,7 +49,7 @@ bool file_write_in(const char *folder, const char *name, const char *text, GErro
 
 Scratch *scratch_new(const char *parent, GError **error)
 {
-    g_autofree char *path = g_build_filename(parent, ".paddock-XXXXXX", NULL);
+    g_autofree char *path = g_build_filename(parent, SCRATCH_PREFIX "XXXXXX", NULL);
     if (!g_mkdtemp(path)) {
         fail_errno(error, "cannot create a folder in %s", parent);
         return NULL;

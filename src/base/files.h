@@ -11,6 +11,8 @@ bool folder_remove(const char *path, GError **error);
 bool file_write(const char *path, const void *data, gssize size, GError **error);
 bool file_write_in(const char *folder, const char *name, const char *text, GError **error);
 
+#define SCRATCH_PREFIX ".paddock-"
+
 /* A folder with a fresh name, removed with all that it holds when the variable goes out of scope:
  * g_autoptr(Scratch) scratch = scratch_new(parent, error). */
 typedef struct {

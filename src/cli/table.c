@@ -36,10 +36,9 @@ const Command commands[] = {
         .name = "agent",
         .usage = "[OPTIONS] MESSAGE",
         .summary = "Have an agent work on this project in a sandbox",
-        .details =
-            "What it changes is kept as a draft, and your folder stays as it is until `paddock "
-            "apply`.\n"
-            "Ctrl-C stops the turn and keeps the work so far. A MESSAGE of - is read from stdin.",
+        .details = "What it changes is kept as a draft, and your folder stays as it is until\n"
+                   "`paddock apply`. Ctrl-C stops the turn and keeps the work so far.\n"
+                   "A MESSAGE of - is read from stdin.",
         .example = "paddock agent \"Fix the failing test\"",
         .run = run_agent,
         .least_arguments = 1,
@@ -50,8 +49,7 @@ const Command commands[] = {
         .name = "diff",
         .usage = "[WS]",
         .summary = "Show a workspace's draft as a patch",
-        .details = "Files that your machine would run unasked, such as hooks and CI, are pointed "
-                   "out on stderr.",
+        .details = "Files that your machine would run unasked are pointed out on stderr.",
         .example = "paddock diff > fix.patch",
         .run = run_diff,
         .most_arguments = 1,
@@ -61,8 +59,8 @@ const Command commands[] = {
         .name = "apply",
         .usage = "[WS]",
         .summary = "Merge the draft into your folder",
-        .details = "Your other edits, your index and your ignored files stay as they are. On a "
-                   "conflict nothing\nchanges.",
+        .details = "Your other edits, your index and your ignored files stay as they are.\n"
+                   "On a conflict nothing changes.",
         .example = "paddock apply",
         .run = run_apply,
         .most_arguments = 1,
@@ -102,10 +100,9 @@ const Command commands[] = {
         .name = "cp",
         .usage = "SOURCE TARGET",
         .summary = "Copy a file or a folder into or out of a workspace",
-        .details =
-            "One side is WS:PATH, or :PATH for this folder's only workspace. A relative PATH "
-            "counts from\n"
-            "where commands start. What is copied in joins the draft only by `paddock keep`.",
+        .details = "One side is WS:PATH, or :PATH for this folder's only workspace.\n"
+                   "A relative PATH counts from where commands start. Any .git is left out.\n"
+                   "What is copied in joins the draft only by `paddock keep`.",
         .example = "paddock cp trial:coverage/index.html .",
         .run = run_cp,
         .least_arguments = 2,
@@ -115,9 +112,8 @@ const Command commands[] = {
         .name = "keep",
         .usage = "[WS] [PATH...]",
         .summary = "Add the sandbox's changes to the draft",
-        .details = "With no PATH, all but ignored files, installs, caches and build output. Naming "
-                   "one of those\n"
-                   "keeps it. Paths count from the top of the project.",
+        .details = "With no PATH, all but ignored files, installs, caches and build output.\n"
+                   "Naming one of those keeps it. Paths count from the top of the project.",
         .example = "paddock keep trial package-lock.json",
         .run = run_keep,
         .most_arguments = MANY,
@@ -194,9 +190,8 @@ const Command commands[] = {
         .name = "engine",
         .usage = "status|stop",
         .summary = "Show or stop the background engine",
-        .details =
-            "The engine starts when it is needed and ends when it is idle. Stopping it ends every\n"
-            "sandbox's processes. Their files, drafts and sessions stay.",
+        .details = "The engine starts when it is needed and ends when it is idle. Stopping it\n"
+                   "ends every sandbox's processes. Their files, drafts and sessions stay.",
         .example = "paddock engine status",
         .run = run_engine,
         .least_arguments = 1,

@@ -10,6 +10,8 @@
 #include "wire/pack.h"
 
 #define BASELINE_FILE "baseline"
+#define PROBE_TIMEOUT_MS 20000
+#define PROBE_OUTPUT_MAX ((size_t)16 << 20)
 
 static const char *const fixed_variables[][2] = {
     {"HOME", SANDBOX_HOME},
@@ -65,6 +67,29 @@ void box_keep_agent(Box *box, const char *session_id, Agent *agent)
 {
     LOCKED(&box->lock);
     g_hash_table_replace(box->agents, g_strdup(session_id), agent);
+}
+
+GString *box_output(const Box *box, const char *const *argv, const Wait *wait, GError **error)
+{
+    ProcessSpec spec = {SANDBOX_PROJECT, argv, (const char *const *)box->environment,
+                        .merges_output = true};
+    g_autoptr(Process) process = process_start(box->sandbox, &spec, error);
+    if (!process)
+        return NULL;
+    Wait limit = wait_within(wait, PROBE_TIMEOUT_MS);
+    g_autoptr(GString) said = g_string_new(NULL);
+    char chunk[4096];
+    for (ssize_t got; said->len < PROBE_OUTPUT_MAX &&
+                      (got = io_read(process->output, chunk, sizeof chunk, &limit)) > 0;)
+        g_string_append_len(said, chunk, got);
+    int status;
+    if (!process_wait(process, &limit, &status, error))
+        return NULL;
+    if (status == 0)
+        return g_steal_pointer(&said);
+    fail(error, ERROR_FAILED, "`%s` fails in a sandbox, with status %d: %.1000s", argv[0], status,
+         g_strstrip(said->str));
+    return NULL;
 }
 
 Snapshot *box_baseline(Box *box, GError **error)
@@ -203,7 +228,8 @@ static bool start_sandbox(Box *box, const Caller *caller, const WorkspaceRow *ro
         .layer = repo ? box->checkout->layer : NULL,
         .history = repo ? box->checkout->history : NULL,
         .caller_variables = caller_variables(caller),
-        .private_folders = STRV(engine->state, settings_folder, *row->folder ? row->folder : NULL),
+        .private_folders = STRV(engine->state, settings_folder),
+        .project = *row->folder ? row->folder : NULL,
         .settings = caller->settings,
     };
     SandboxHooks hooks = {on_connection, on_lost, box};

@@ -47,5 +47,8 @@ Snapshot *box_baseline(Box *box, GError **error);
 bool box_write_tree(Box *box, const Repo *repo, const char *root, const char *from, const char *to,
                     const Wait *wait, GError **error);
 
+/* What a short command prints, run at the top of the project. It fails unless that succeeds. */
+GString *box_output(const Box *box, const char *const *argv, const Wait *wait, GError **error);
+
 Agent *box_take_agent(Box *box, const char *session_id);
 void box_keep_agent(Box *box, const char *session_id, Agent *agent);

@@ -2,10 +2,8 @@
 
 #include <sys/statvfs.h>
 
-#include "base/excerpt.h"
 #include "engine/throwaway.h"
 
-#define PROBE_TIMEOUT_MS 20000
 #define LOW_SPACE ((guint64)1 << 30)
 
 typedef struct {
@@ -39,33 +37,13 @@ static char *examine_git(const Patient *patient, GError **error)
     return git_version(&patient->caller->wait, error);
 }
 
-static char *run_inside(const Box *box, const char *const *argv, const Wait *outer, GError **error)
-{
-    ProcessSpec spec = {SANDBOX_PROJECT, argv, (const char *const *)box->environment,
-                        .merges_output = true};
-    g_autoptr(Process) process = process_start(box->sandbox, &spec, error);
-    if (!process)
-        return NULL;
-    Wait wait = wait_within(outer, PROBE_TIMEOUT_MS);
-    Excerpt said = {0};
-    char chunk[4096];
-    for (ssize_t got; (got = io_read(process->output, chunk, sizeof chunk, &wait)) > 0;)
-        excerpt_add(&said, chunk, (size_t)got);
-    g_autofree char *text = g_strstrip(excerpt_text(&said));
-    int status;
-    if (!process_wait(process, &wait, &status, error))
-        return NULL;
-    if (status == 0)
-        return g_steal_pointer(&text);
-    fail(error, ERROR_FAILED, "`%s` fails in a sandbox, with status %d: %s", argv[0], status, text);
-    return NULL;
-}
-
 static char *examine_program(const Patient *patient, const char *const *argv, GError **error)
 {
     g_autoptr(Throwaway) throwaway = throwaway_start(patient->engine, patient->caller,
                                                      &(OriginOptions){.is_empty = true}, error);
-    return throwaway ? run_inside(throwaway->box, argv, &patient->caller->wait, error) : NULL;
+    g_autoptr(GString) said =
+        throwaway ? box_output(throwaway->box, argv, &patient->caller->wait, error) : NULL;
+    return said ? g_strndup(g_strstrip(said->str), 1000) : NULL;
 }
 
 static char *examine_sandbox(const Patient *patient, GError **error)

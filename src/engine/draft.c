@@ -97,6 +97,21 @@ static Listing *reverse_changes(const GPtrArray *changes, GHashTable *named, jso
     return edits;
 }
 
+/* A file cannot come back where the draft has put a folder, nor a folder where it has a file. */
+static bool check_nothing_else(const Git *git, const char *from, const char *to, Listing *edits,
+                               GError **error)
+{
+    g_autoptr(GPtrArray) changes = tree_compare(git, from, to, false, error);
+    for (guint i = 0; changes && i < changes->len; i++) {
+        const Change *change = changes->pdata[i];
+        if (!g_hash_table_contains(edits, change->path))
+            return fail(error, ERROR_CONFLICT,
+                        "the draft has %s in that place now. Name it too, to drop both",
+                        change->path);
+    }
+    return changes != NULL;
+}
+
 json_t *draft_drop(const Lease *lease, GHashTable *named, const Wait *wait, GError **error)
 {
     Workspace *workspace = lease->workspace;
@@ -117,7 +132,8 @@ json_t *draft_drop(const Lease *lease, GHashTable *named, const Wait *wait, GErr
 
     /* The draft changes last, so a failure leaves it whole. */
     g_autofree char *tree = tree_edit(&git, row->draft_tree, edits, error);
-    if (!tree || !repo_pin(repo, row->id, tree, wait, error) ||
+    if (!tree || !check_nothing_else(&git, row->draft_tree, tree, edits, error) ||
+        !repo_pin(repo, row->id, tree, wait, error) ||
         !box_write_tree(lease->box, repo, SANDBOX_PROJECT, row->draft_tree, tree, wait, error) ||
         !store_set_draft(engine->store, row->id, tree, error))
         return NULL;

@@ -22,13 +22,10 @@ typedef struct {
 static void keeping_clear(Keeping *keeping)
 {
     GHashTable *tables[] = {
-        keeping->paths,
-        keeping->in_draft,
-        keeping->sieve.present,
-        keeping->sieve.tracked,
-        keeping->sieve.ignored,
-        keeping->sieve.left_out,
-        keeping->sieve.tracked_folders,
+        keeping->paths,         keeping->in_draft,
+        keeping->sieve.present, keeping->sieve.tracked,
+        keeping->sieve.ignored, keeping->sieve.left_out,
+        keeping->sieve.wanted,  keeping->sieve.submodule_folders,
     };
     for (size_t i = 0; i < G_N_ELEMENTS(tables); i++)
         if (tables[i])
@@ -58,28 +55,47 @@ static bool find_all(Keeping *keeping, GHashTable *named, GError **error)
     return true;
 }
 
+static bool find_wanted(Keeping *keeping, GError **error)
+{
+    Sieve *sieve = &keeping->sieve;
+    g_autoptr(GHashTable) asked = sieve_disposable_folders(keeping->paths);
+    string_set_add_all(asked, keeping->paths);
+    g_autoptr(Listing) committed = keeping->row->head_in_mirror
+                                       ? tree_list(&keeping->git, keeping->row->head, asked, error)
+                                       : listing_new();
+    if (!committed)
+        return false;
+    sieve->wanted = sieve_disposable_folders(committed);
+    string_set_add_all(sieve->wanted, committed);
+    GHashTableIter each;
+    g_hash_table_iter_init(&each, keeping->in_draft);
+    for (void *path, *blob; g_hash_table_iter_next(&each, &path, &blob);)
+        if (!blob_equal(blob, g_hash_table_lookup(sieve->tracked, path)))
+            g_hash_table_add(sieve->wanted, g_strdup(path));
+    return true;
+}
+
 /* A path that was a folder stands for every file that the draft has under it. */
 static bool find_tracked(Keeping *keeping, GError **error)
 {
     Sieve *sieve = &keeping->sieve;
+    const char *base = keeping->row->base_tree;
     keeping->in_draft = tree_list(&keeping->git, keeping->row->draft_tree, keeping->paths, error);
-    if (!keeping->in_draft)
-        return false;
-    string_set_add_all(keeping->paths, keeping->in_draft);
-
-    g_autoptr(GHashTable) asked = sieve_disposable_folders(keeping->paths);
-    string_set_add_all(asked, keeping->paths);
-    sieve->tracked = tree_list(&keeping->git, keeping->row->base_tree, asked, error);
+    sieve->tracked =
+        keeping->in_draft ? tree_list(&keeping->git, base, keeping->paths, error) : NULL;
     if (!sieve->tracked)
         return false;
-    sieve->tracked_folders = sieve_disposable_folders(sieve->tracked);
-    listing_add_all(sieve->tracked, keeping->in_draft);
-
+    string_set_add_all(keeping->paths, keeping->in_draft);
     g_autoptr(Listing) submodules =
-        tree_list_submodules(&keeping->git, keeping->row->base_tree, keeping->paths, error);
-    if (submodules)
-        listing_add_all(sieve->tracked, submodules);
-    return submodules != NULL;
+        tree_list_submodules(&keeping->git, base, keeping->paths, error);
+    if (!submodules || !find_wanted(keeping, error))
+        return false;
+    listing_add_all(sieve->tracked, keeping->in_draft);
+    listing_add_all(sieve->tracked, submodules);
+    listing_add_all(submodules, keeping->in_draft);
+    listing_keep_submodules(submodules);
+    sieve->submodule_folders = paths_ancestors(submodules);
+    return true;
 }
 
 static bool check_named(const Keeping *keeping, GError **error)
@@ -123,6 +139,20 @@ static bool is_new_file(const Keeping *keeping, const char *path)
            !g_hash_table_contains(keeping->sieve.tracked, path);
 }
 
+/* What was added inside with `git add -f` is tracked. Only the sandbox's own git may read its
+ * index; if that fails or lies, the worst is a file more or less in the draft, in plain sight. */
+static void admit_forced(Keeping *keeping)
+{
+    g_autoptr(GString) forced =
+        box_output(keeping->box,
+                   STRV("git", "-c", "core.fsmonitor=false", "ls-files", "-z", "--cached",
+                        "--ignored", "--exclude-standard"),
+                   keeping->wait, NULL);
+    const char *path;
+    for (gsize at = 0; forced && (path = string_next_record(forced, &at));)
+        g_hash_table_remove(keeping->sieve.ignored, path);
+}
+
 /* Before the files are fetched, so that an ignored gigabyte is never copied. */
 static bool drop_ignored(Keeping *keeping, GError **error)
 {
@@ -148,14 +178,12 @@ static bool drop_ignored(Keeping *keeping, GError **error)
             g_hash_table_add(asked, g_strconcat(folder, "/", NULL));
     keeping->sieve.ignored = staging_ignored(keeping->repo, staging, keeping->row->excludes, asked,
                                              keeping->wait, error);
-    if (keeping->sieve.ignored)
-        sieve_apply(&keeping->sieve, keeping->paths);
-    return keeping->sieve.ignored != NULL;
-}
-
-static bool is_same(const Blob *a, const Blob *b)
-{
-    return a && b ? a->mode == b->mode && g_str_equal(a->id, b->id) : a == b;
+    if (!keeping->sieve.ignored)
+        return false;
+    if (g_hash_table_size(keeping->sieve.ignored))
+        admit_forced(keeping);
+    sieve_apply(&keeping->sieve, keeping->paths);
+    return true;
 }
 
 /* Fetches and stores what is left in question, and returns how it differs from the draft. */
@@ -185,7 +213,7 @@ static Listing *find_edits(Keeping *keeping, GError **error)
                                  "unreadable, or not a regular file");
         else if (!now && g_hash_table_contains(fetched, path))
             g_hash_table_replace(keeping->sieve.left_out, g_strdup(path), "refused by git");
-        else if (!is_same(now, g_hash_table_lookup(keeping->in_draft, path)))
+        else if (!blob_equal(now, g_hash_table_lookup(keeping->in_draft, path)))
             listing_set(edits, path, now);
     }
     return edits;

@@ -42,6 +42,9 @@ static const char *hard_reason(const Sieve *sieve, const char *item, const char 
         return "git's own files";
     if (blob && blob->mode == MODE_SUBMODULE)
         return "a submodule";
+    if (entry && entry->kind != ENTRY_HIDDEN &&
+        g_hash_table_contains(sieve->submodule_folders, item))
+        return "would replace a submodule";
     return entry && entry->size > FILE_SIZE_MAX ? "larger than 256 MiB" : NULL;
 }
 
@@ -54,7 +57,7 @@ static const char *soft_reason(const Sieve *sieve, const char *path, const char 
                        g_hash_table_contains(sieve->ignored, item)
                    ? "ignored by git"
                    : NULL;
-    return name_is_disposable(item) && !g_hash_table_contains(sieve->tracked_folders, bare)
+    return name_is_disposable(item) && !g_hash_table_contains(sieve->wanted, bare)
                ? "an install, a cache or build output"
                : NULL;
 }
@@ -76,7 +79,7 @@ static size_t length_named(const Sieve *sieve, const char *path)
 
 static bool leaves_out(Sieve *sieve, const char *path)
 {
-    bool is_free = g_hash_table_contains(sieve->tracked, path);
+    bool is_free = g_hash_table_contains(sieve->ignored ? sieve->tracked : sieve->wanted, path);
     size_t named = length_named(sieve, path);
     for (size_t length = 0;;) {
         g_autofree char *item = next_item(path, &length);

@@ -10,11 +10,14 @@
 
 typedef struct {
     Snapshot *present;
-    Listing *tracked;            /* In the draft or the base, among the paths in question. */
-    GHashTable *tracked_folders; /* Disposable by name, but holding tracked files. */
-    GHashTable *ignored;         /* Files, and folders with their slash. NULL until known. */
-    GHashTable *named;           /* What a person asked for by name. May be NULL. */
-    GHashTable *left_out;        /* Item to reason. */
+    Listing *tracked;              /* In the draft or the base, among the paths in question. */
+    GHashTable *submodule_folders; /* The folders above submodules. */
+    /* What is not disposable whatever its name: files that are committed or were kept before, and
+     * the folders of the committed ones. The base will not do, since it has the user's caches. */
+    GHashTable *wanted;
+    GHashTable *ignored;  /* Files, and folders with their slash. NULL until known. */
+    GHashTable *named;    /* What a person asked for by name. May be NULL. */
+    GHashTable *left_out; /* Item to reason. */
 } Sieve;
 
 /* The disposable folders, without their slash, that any of `paths` lies in. */

@@ -11,6 +11,7 @@
 
 /* The Messages API's own limit. */
 #define REQUEST_MAX ((size_t)32 << 20)
+#define COMPLAINT_MAX ((size_t)256 << 10)
 
 /* The longest that an upstream may say nothing. */
 #define SILENCE_MS (10 * 60 * 1000)
@@ -137,17 +138,30 @@ static void report(Connection *connection, HttpRequest *request, unsigned status
     g_free(trouble);
 }
 
-static void pass_answer(Connection *connection, HttpRequest *request, unsigned status)
+static void pass_answer(Connection *connection, HttpRequest *request, Headers *headers)
 {
-    g_autoptr(Headers) headers =
-        headers_select(http_client_headers(connection->client), answer_headers);
     const char *type = headers_get(headers, "content-type");
-    if (status == 200)
-        grant_note_answer(connection->grant);
+    grant_note_answer(connection->grant);
     connection->hangup_fd = request->hangup_fd;
-    connection->is_metered = status == 200 && routes[find_route(request)].is_metered;
+    connection->is_metered = routes[find_route(request)].is_metered;
     meter_init(&connection->meter, type && g_str_has_prefix(type, "text/event-stream"));
-    http_respond_streamed(request, status, headers, read_answer, connection, end_answer);
+    http_respond_streamed(request, 200, headers, read_answer, connection, end_answer);
+}
+
+/* Read whole, because some upstreams repeat the key in their complaints. */
+static void pass_complaint(Connection *connection, HttpRequest *request, Headers *headers,
+                           const char *key, const Wait *wait)
+{
+    g_autoptr(GString) text = g_string_new(NULL);
+    char chunk[4096];
+    for (ssize_t got;
+         text->len <= COMPLAINT_MAX &&
+         (got = http_client_read(connection->client, chunk, sizeof chunk, wait, NULL)) > 0;)
+        g_string_append_len(text, chunk, got);
+    g_string_replace(text, key, "[key]", 0);
+    http_respond(request, http_client_status(connection->client), headers,
+                 text->len <= COMPLAINT_MAX ? text->str : "");
+    http_client_finish(connection->client);
 }
 
 /* A streamed answer begins at once, so an upstream that has yet to show that it works is given
@@ -197,7 +211,8 @@ static void forward(void *data, HttpRequest *request)
     unsigned status = http_client_status(connection->client);
     const char *mistake = reached ? misconfiguration(grant, status) : NULL;
 
-    /* For these the upstream's own words stay outside, because they may repeat the key. */
+    g_autoptr(Headers) passed =
+        headers_select(http_client_headers(connection->client), answer_headers);
     if (error_is(error, ERROR_CANCELLED))
         refuse(request, 499, "The client hung up.", true);
     else if (!reached)
@@ -208,13 +223,15 @@ static void forward(void *data, HttpRequest *request)
     else if (mistake)
         report(connection, request, status / 100 == 3 ? 502 : status,
                g_strdup_printf("%s %s", upstream->shown_url, mistake));
+    else if (status != 200)
+        pass_complaint(connection, request, passed, upstream->key, &wait);
     else
-        pass_answer(connection, request, status);
+        pass_answer(connection, request, passed);
 }
 
 static void serve(void *data)
 {
-    static const HttpService service = {REQUEST_MAX, admit, forward};
+    static const HttpService service = {REQUEST_MAX, SILENCE_MS / 1000 + 10, admit, forward};
     g_autofree Connection *connection = data;
     g_autoptr(Grant) grant = connection->grant;
     g_autoptr(HttpClient) client = connection->client = http_client_new();

@@ -11,5 +11,5 @@ typedef struct Output Output;
 /* Takes `stream`, and returns the descriptor for the process to write to. */
 Output *output_new(Loop *loop, int stream, int *ret_writer);
 
-/* The process has ended: deliver what it wrote, and nothing later. Gives up the pointer. */
+/* The process has ended: deliver the rest, and end the stream. Gives up the pointer. */
 void output_finish(Output *output);

@@ -89,18 +89,18 @@ static void on_control(void *data)
     }
 }
 
-/* A command may have deleted the folder, and no command could bring it back if this failed. */
+/* A command may have deleted the folder or locked it, and no command could mend that if this
+ * failed. */
 static bool enter_folder(const char *folder)
 {
     if (chdir(folder) == 0)
         return true;
-    char *path = must(strdup(folder));
-    for (char *slash = path; (slash = strchr(slash + 1, '/')); *slash = '/') {
-        *slash = '\0';
-        mkdir(path, 0777);
+    for (const char *end = folder; *end;) {
+        end = strchrnul(end + 1, '/');
+        auto_free char *path = must(strndup(folder, (size_t)(end - folder)));
+        if (mkdir(path, 0777) < 0 && access(path, X_OK) < 0)
+            chmod(path, 0755);
     }
-    mkdir(path, 0777);
-    free(path);
     return chdir(folder) == 0;
 }
 

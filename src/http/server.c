@@ -8,7 +8,7 @@
 #include "wire/io.h"
 #include "wire/scope.h"
 
-#define IDLE_SECONDS 300
+#define STRANGER_IDLE_SECONDS 10
 #define HEAD_MAX ((size_t)64 << 10)
 #define PIECE_MAX ((size_t)16 << 10)
 
@@ -121,6 +121,9 @@ static void admit(const Connection *connection, HttpExchange *exchange, const ch
         check_length(request, connection->service->body_max);
     if (!exchange->responded)
         connection->service->admit(connection->data, request);
+    if (!exchange->responded)
+        MHD_set_connection_option(exchange->connection, MHD_CONNECTION_OPTION_TIMEOUT,
+                                  connection->service->idle_seconds);
 }
 
 /* Called for the head, for each piece of the body, and once more at its end. */
@@ -190,7 +193,7 @@ void http_serve(int fd, const HttpService *service, void *data)
         MHD_USE_EPOLL | MHD_USE_NO_LISTEN_SOCKET, 0, NULL, NULL, on_request, &connection,
         MHD_OPTION_URI_LOG_CALLBACK, on_target, NULL, MHD_OPTION_NOTIFY_COMPLETED, on_completed,
         NULL, MHD_OPTION_CONNECTION_MEMORY_LIMIT, HEAD_MAX, MHD_OPTION_CONNECTION_TIMEOUT,
-        (unsigned)IDLE_SECONDS, MHD_OPTION_SIGPIPE_HANDLED_BY_APP, 1, MHD_OPTION_END);
+        (unsigned)STRANGER_IDLE_SECONDS, MHD_OPTION_SIGPIPE_HANDLED_BY_APP, 1, MHD_OPTION_END);
     struct sockaddr_in nowhere = {.sin_family = AF_INET};
     if (!daemon || hangup_fd < 0 || !io_set_nonblocking(fd))
         close(fd);

@@ -18,14 +18,15 @@ typedef struct {
 } HttpRequest;
 
 typedef struct {
-    size_t body_max; /* A larger body gets 413. */
-    /* Sees the head. If it responds, the body is never read. */
+    size_t body_max;       /* A larger body gets 413. */
+    unsigned idle_seconds; /* Once a request has been admitted. A blocked reader counts as idle. */
+                           /* Sees the head. If it responds, the body is never read. */
     void (*admit)(void *data, HttpRequest *request);
     /* Sees the whole request, and must respond. */
     void (*handle)(void *data, HttpRequest *request);
 } HttpService;
 
-/* Takes `fd`. Returns when the connection closes or has been idle for five minutes. */
+/* Takes `fd`. Returns when the connection closes or has been idle too long. */
 void http_serve(int fd, const HttpService *service, void *data);
 
 void http_respond(HttpRequest *request, unsigned status, Headers *headers, const char *body);

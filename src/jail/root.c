@@ -18,7 +18,6 @@
 /* The new root is built on top of the host's /tmp, which is our working folder meanwhile. Paths
  * in it are the absolute ones less their first slash. */
 #define STAGING "/tmp"
-#define EMPTY_FILE "run/paddock/empty"
 
 typedef struct {
     uint32_t kind;
@@ -153,13 +152,9 @@ static void write_text(const char *path, const char *text)
 static void hide(Step *step)
 {
     struct stat status;
-    if (lstat(step->target, &status) < 0)
+    if (lstat(step->target, &status) < 0 || !S_ISDIR(status.st_mode))
         return; /* What we cannot reach, the sandbox cannot. */
-    if (!S_ISDIR(status.st_mode)) {
-        attach(copy_mount(AT_FDCWD, EMPTY_FILE, READ_ONLY), step->target);
-        return;
-    }
-    /* Writable until the steps are done, since some may mount inside it. */
+                /* Writable until the steps are done, since some may mount inside it. */
     check(mount("tmpfs", step->target, "tmpfs", 0, "mode=755"), STAGE_MOUNTS, "hide", step->target);
     step->mount = open_folder(AT_FDCWD, step->target);
 }
@@ -210,7 +205,7 @@ static void populate(const Root *root, const int *own_mounts)
         attach(copy_mount(AT_FDCWD, devices[i], DEVICE), devices[i] + 1);
     for (size_t i = 0; i < COUNT(links); i++)
         create(links[i].target, S_IFLNK, links[i].source);
-    create(EMPTY_FILE, S_IFREG, NULL);
+
     run_steps(root);
     for (size_t i = 0; i < COUNT(own_folders); i++)
         attach(own_mounts[i], own_folders[i].target + 1);

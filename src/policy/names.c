@@ -80,39 +80,7 @@ char *name_runs_on_host(const char *path)
     return title ? g_strdelimit(g_strndup(title + 1, strlen(title) - 2), "-", ' ') : NULL;
 }
 
-/* HFS+ ignores certain invisible characters in a name. */
-static size_t invisible_length(const char *text)
-{
-    gunichar c = g_utf8_get_char_validated(text, -1);
-    bool invisible = (c >= 0x200c && c <= 0x200f) || (c >= 0x202a && c <= 0x202e) ||
-                     (c >= 0x206a && c <= 0x206f) || c == 0xfeff;
-    return invisible ? 3 : 0;
-}
-
-/* NTFS ignores trailing dots and spaces, has streams after a colon, and has short names. */
-static bool spells(const char *component, const char *word)
-{
-    for (;; component++, word++) {
-        while (invisible_length(component))
-            component += invisible_length(component);
-        if (!*word)
-            break;
-        if (g_ascii_tolower(*component) != *word)
-            return false;
-    }
-    component += strspn(component, ". ");
-    return !*component || strchr("/\\:", *component);
-}
-
 bool name_fits_draft(const char *path)
 {
-    if (!path_is_plain(path))
-        return false;
-    for (const char *component = path;; component++) {
-        if (spells(component, ".git") || spells(component, "git~1"))
-            return false;
-        component = strpbrk(component, "/\\");
-        if (!component)
-            return true;
-    }
+    return path_is_plain(path) && !path_has_git(path);
 }

@@ -17,6 +17,7 @@ typedef struct {
     const char *const *caller_variables;
     /* Host folders that must not show inside, even where they lie in one that does. */
     const char *const *private_folders;
+    const char *project; /* Its folder on the host, or NULL. It is private too. */
     const Settings *settings;
 } MachineSpec;
 

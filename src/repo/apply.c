@@ -7,7 +7,6 @@
 #include "repo/landing.h"
 #include "repo/trees.h"
 #include "wire/scope.h"
-#include "wire/tree.h"
 
 #define CONFLICTS_NAMED 50
 
@@ -35,53 +34,67 @@ static GHashTable *list_paths(const Git *git, const Parcel *parcel, GError **err
     return g_steal_pointer(&paths);
 }
 
-static bool is_present(int root, const char *path)
+/* A path outside a sparse checkout is absent without having been deleted. */
+static bool check_absent(const Git *git, GHashTable *absent, GError **error)
 {
-    struct stat status;
-    auto_close int parent = tree_open_parent(root, path, PARENTS_EXIST);
-    return parent >= 0 && fstatat(parent, path_leaf(path), &status, AT_SYMLINK_NOFOLLOW) == 0 &&
-           (S_ISREG(status.st_mode) || S_ISLNK(status.st_mode));
+    if (git->git_dir || !g_hash_table_size(absent))
+        return true;
+    Git theirs = {.variables = git->variables, .work_tree = git->work_tree, .wait = git->wait};
+    g_autoptr(GString) records = git_output(&theirs, STRV("ls-files", "-t", "-z"), NULL, error);
+    const char *record;
+    for (gsize at = 0; records && (record = string_next_record(records, &at));)
+        if (g_str_has_prefix(record, "S ") && g_hash_table_contains(absent, record + 2))
+            return fail(
+                error, ERROR_CONFLICT,
+                "nothing was applied, because %s lies outside your sparse checkout. Bring its "
+                "folder in with `git sparse-checkout add`, or take it out of the draft with "
+                "`paddock drop`",
+                record + 2);
+    return records != NULL;
 }
 
-/* The tree of what the folder has at those paths. The base goes into the index first, because
- * git looks there for modes that the file system lacks, and for how to treat line ends. */
-static char *read_folder(const Git *git, int root, const char *base, GHashTable *paths,
-                         GError **error)
+/* The tree of what the folder has at the paths of `found`. What we last knew of them goes into
+ * the index first: git looks there for modes that the file system lacks, and for line ends. */
+static char *read_folder(const Git *git, const Parcel *parcel, GHashTable *found, GError **error)
 {
-    g_autoptr(Listing) earlier = tree_list(git, base, NULL, error);
-    if (!earlier)
+    g_autoptr(Listing) earlier = tree_list(git, parcel->base, NULL, error);
+    g_autoptr(Listing) delivered = earlier ? tree_list(git, parcel->applied, NULL, error) : NULL;
+    if (!delivered)
         return NULL;
+    listing_add_all(earlier, delivered);
     g_autoptr(GString) present = g_string_new(NULL);
+    g_autoptr(GHashTable) absent = string_set_new();
     GHashTableIter each;
-    g_hash_table_iter_init(&each, paths);
-    for (void *path; g_hash_table_iter_next(&each, &path, NULL);) {
-        if (is_present(root, path))
+    g_hash_table_iter_init(&each, found);
+    for (void *path, *status; g_hash_table_iter_next(&each, &path, &status);) {
+        if (status)
             string_append_record(present, path);
-        else
-            g_hash_table_remove(earlier, path);
+        else if (g_hash_table_remove(earlier, path))
+            g_hash_table_add(absent, g_strdup(path));
     }
-    if (!index_set(git, earlier, error) || !index_add(git, present, error))
+    if (!check_absent(git, absent, error) || !index_set(git, earlier, error) ||
+        !index_add(git, present, error))
         return NULL;
     return git_line(git, STRV("write-tree"), NULL, error);
 }
 
-/* A second apply brings only what is new since the first, so that the user's edits to the first
- * stand. But if they have taken all of the first back, it starts again from the base. */
-static const char *choose_ancestor(const Git *git, const Parcel *parcel, const char *theirs,
-                                   GError **error)
+/* A second apply merges from what the first delivered, so that the user's edits to that stand.
+ * But a file that they have taken all the way back merges from the base, and is delivered again. */
+static char *find_ancestor(const Git *git, const Parcel *parcel, const char *current,
+                           GError **error)
 {
     g_autoptr(GPtrArray) delivered = tree_compare(git, parcel->base, parcel->applied, false, error);
-    g_autoptr(Listing) now = delivered ? tree_list(git, theirs, NULL, error) : NULL;
+    g_autoptr(Listing) now = delivered ? tree_list(git, current, NULL, error) : NULL;
     if (!now)
         return NULL;
+    g_autoptr(Listing) taken_back = listing_new();
     for (guint i = 0; i < delivered->len; i++) {
         const Change *change = delivered->pdata[i];
-        const Blob *blob = g_hash_table_lookup(now, change->path);
-        if (blob ? blob->mode != change->before.mode || !g_str_equal(blob->id, change->before.id)
-                 : change->before.mode != 0)
-            return parcel->applied;
+        if (blob_equal(g_hash_table_lookup(now, change->path),
+                       change->before.mode ? &change->before : NULL))
+            listing_set(taken_back, change->path, &change->before);
     }
-    return parcel->base;
+    return tree_edit(git, parcel->applied, taken_back, error);
 }
 
 static bool fail_on_conflicts(GHashTable *conflicts, GError **error)
@@ -135,8 +148,8 @@ static char *merge(const Git *git, const char *ancestor, const char *folder, con
     return NULL;
 }
 
-static bool land(const ApplyRequest *request, const Git *git, int root, const char *merged,
-                 const GPtrArray *changes, GError **error)
+static bool land(const ApplyRequest *request, const Git *git, int root, GHashTable *found,
+                 const char *merged, const GPtrArray *changes, GError **error)
 {
     g_autoptr(GHashTable) obstacles = landing_obstacles(root, changes);
     if (g_hash_table_size(obstacles))
@@ -153,7 +166,7 @@ static bool land(const ApplyRequest *request, const Git *git, int root, const ch
     g_autofree char *files = g_build_filename(staging->path, LANDING_FILES, NULL);
     auto_close int staging_fd = folder_open(staging->path, error);
     return staging_fd >= 0 && tree_extract(git, merged, written, files, error) &&
-           landing_perform(root, staging_fd, changes, request->umask, error);
+           landing_perform(root, staging_fd, found, changes, request->umask, error);
 }
 
 GPtrArray *apply_parcel(const ApplyRequest *request, const Parcel *parcel, GError **error)
@@ -174,12 +187,15 @@ GPtrArray *apply_parcel(const ApplyRequest *request, const Parcel *parcel, GErro
         return NULL;
 
     g_autoptr(GHashTable) paths = list_paths(&own, parcel, error);
-    g_autofree char *current = paths ? read_folder(git, root, parcel->base, paths, error) : NULL;
-    const char *ancestor = current ? choose_ancestor(&own, parcel, current, error) : NULL;
-    g_autofree char *merged = ancestor ? merge(git, ancestor, current, parcel->draft, error) : NULL;
+    g_autoptr(GHashTable) found = paths ? landing_survey(root, paths) : NULL;
+    g_autofree char *current = found ? read_folder(git, parcel, found, error) : NULL;
+    g_autofree char *ancestor = current ? find_ancestor(&own, parcel, current, error) : NULL;
+    /* Without the user's merge drivers, one of which could drop the draft's side in silence. */
+    g_autofree char *merged =
+        ancestor ? merge(&own, ancestor, current, parcel->draft, error) : NULL;
     g_autoptr(GPtrArray) changes =
         merged ? tree_compare(&own, current, merged, false, error) : NULL;
-    if (!changes || (changes->len && !land(request, git, root, merged, changes, error)))
+    if (!changes || (changes->len && !land(request, git, root, found, merged, changes, error)))
         return NULL;
     return g_steal_pointer(&changes);
 }

@@ -100,8 +100,9 @@ static bool read_excludes(Capture *capture, const char *const *variables, const 
     if (!global)
         global = settings ? g_build_filename(settings, "git/ignore", NULL)
                           : g_build_filename(home, ".config/git/ignore", NULL);
+    g_autofree char *absolute = g_canonicalize_filename(global, capture->root);
     GString *rules = g_string_new(NULL);
-    append_rules(rules, global);
+    append_rules(rules, absolute);
     append_rules(rules, local);
     capture->excludes = g_string_free(rules, FALSE);
     return true;
@@ -150,7 +151,10 @@ static bool add_untracked(Capture *capture, const char *state, GError **error)
     const char *path;
     for (gsize at = 0, count = 0; (path = string_next_record(found, &at));) {
         g_autofree char *whole_path = g_build_filename(capture->root, path, NULL);
-        if (path_is_within(whole_path, state))
+        /* The second is what an apply leaves if it is killed. */
+        if (path_is_within(whole_path, state) || g_pattern_match_simple(SCRATCH_PREFIX "??????"
+                                                                                       "/*",
+                                                                        path))
             continue;
         if (++count > UNTRACKED_FILES_MAX)
             return fail(error, ERROR_FAILED,

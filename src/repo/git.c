@@ -14,9 +14,17 @@
 /* Whatever the user's settings say: run nothing in the background, write nothing beside the index
  * that we name, and reach no remote. */
 static const char *const overrides[] = {
-    "core.hooksPath=/dev/null",  "core.fsmonitor=false", "core.splitIndex=false",
-    "core.untrackedCache=false", "core.safecrlf=false",  "gc.auto=0",
-    "maintenance.auto=false",    "protocol.allow=never", "commit.gpgSign=false",
+    "core.hooksPath=/dev/null",
+    "core.fsmonitor=false",
+    "core.splitIndex=false",
+    "core.untrackedCache=false",
+    "core.safecrlf=false",
+    "gc.auto=0",
+    "maintenance.auto=false",
+    "protocol.allow=never",
+    "commit.gpgSign=false",
+    /* Or an entry that we seed would count as read, and the user's edit be overwritten. */
+    "core.ignoreStat=false",
 };
 
 static const char *const fixed_variables[][2] = {

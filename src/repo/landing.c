@@ -14,6 +14,24 @@ static bool status_of(int root, const char *path, struct stat *ret)
     return parent >= 0 && fstatat(parent, path_leaf(path), ret, AT_SYMLINK_NOFOLLOW) == 0;
 }
 
+static struct stat *status_of_file(int root, const char *path)
+{
+    struct stat status;
+    bool is_file =
+        status_of(root, path, &status) && (S_ISREG(status.st_mode) || S_ISLNK(status.st_mode));
+    return is_file ? g_memdup2(&status, sizeof status) : NULL;
+}
+
+GHashTable *landing_survey(int root, GHashTable *paths)
+{
+    GHashTable *found = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+    GHashTableIter each;
+    g_hash_table_iter_init(&each, paths);
+    for (void *path; g_hash_table_iter_next(&each, &path, NULL);)
+        g_hash_table_insert(found, g_strdup(path), status_of_file(root, path));
+    return found;
+}
+
 static Visit visit_if_leaving(void *leaving, const TreeNode *node)
 {
     return node->folder >= 0 || g_hash_table_contains(leaving, node->path) ? VISIT_CONTINUE
@@ -63,6 +81,7 @@ typedef struct {
 
 typedef struct {
     int root, staging;
+    GHashTable *found;
     mode_t umask;
     GArray *steps; /* What has been done, to be undone in reverse. */
 } Landing;
@@ -183,6 +202,17 @@ static bool place(Landing *landing, const Change *change, const char *staged)
             move(landing, MOVED_IN, change->path, staged));
 }
 
+static bool is_as_found(const Landing *landing, const char *path)
+{
+    const struct stat *then = g_hash_table_lookup(landing->found, path);
+    g_autofree struct stat *now = status_of_file(landing->root, path);
+    bool is_same = then && now ? then->st_ino == now->st_ino && then->st_size == now->st_size &&
+                                     then->st_mtim.tv_sec == now->st_mtim.tv_sec &&
+                                     then->st_mtim.tv_nsec == now->st_mtim.tv_nsec
+                               : then == now;
+    return is_same || refuse(ESTALE);
+}
+
 typedef enum { FINISH, REMOVE, PLACE, PRUNE } Pass;
 
 static bool run_pass(Landing *landing, Pass pass, const Change *change)
@@ -191,23 +221,29 @@ static bool run_pass(Landing *landing, Pass pass, const Change *change)
     if (change->status == 'D' && pass == PRUNE)
         tree_prune(landing->root, change->path);
     if (change->status == 'D')
-        return pass != REMOVE || move_out(landing, change->path);
+        return pass != REMOVE ||
+               (is_as_found(landing, change->path) && move_out(landing, change->path));
     if (pass == FINISH)
         return finish_file(landing, change, staged);
-    return pass != PLACE || place(landing, change, staged);
+    return pass != PLACE || (is_as_found(landing, change->path) && place(landing, change, staged));
 }
 
-bool landing_perform(int root, int staging, const GPtrArray *changes, mode_t umask, GError **error)
+bool landing_perform(int root, int staging, GHashTable *found, const GPtrArray *changes,
+                     mode_t umask, GError **error)
 {
     g_autoptr(GArray) steps = g_array_new(FALSE, FALSE, sizeof(Step));
     g_array_set_clear_func(steps, step_clear);
-    Landing landing = {root, staging, umask, steps};
+    Landing landing = {root, staging, found, umask, steps};
     for (Pass pass = FINISH; pass <= PRUNE; pass++) {
         for (guint i = 0; i < changes->len; i++) {
             const Change *change = changes->pdata[i];
             if (run_pass(&landing, pass, change))
                 continue;
-            fail_errno(error, "nothing was applied: cannot write %s", change->path);
+            if (errno == ESTALE)
+                fail(error, ERROR_CONFLICT,
+                     "nothing was applied, because %s changed meanwhile. Try again", change->path);
+            else
+                fail_errno(error, "nothing was applied: cannot write %s", change->path);
             undo(&landing);
             return false;
         }

@@ -107,13 +107,22 @@ static bool fetch_history(const Repo *repo, const Capture *capture, const Wait *
     Git git = {
         .variables = capture->worktree->git.variables, .git_dir = repo->mirror, .wait = wait};
     g_autofree char *refspec = g_strdup_printf("%s:refs/bases/%s", capture->head, capture->head);
-    return git_run(&git,
-                   STRV("-c", "protocol.file.allow=always", "-c", "protocol.version=2", "-c",
-                        "fetch.fsckObjects=false", "-c", "fetch.writeCommitGraph=false", "fetch",
-                        "--quiet", "--no-prune", "--no-write-fetch-head", "--no-recurse-submodules",
-                        promisors.said_no ? "--update-shallow" : "--depth=1", capture->root,
-                        refspec),
-                   NULL, error);
+    g_autoptr(GError) cause = NULL;
+    git_run(&git,
+            STRV("-c", "protocol.file.allow=always", "-c", "protocol.version=2", "-c",
+                 "fetch.fsckObjects=false", "-c", "fetch.writeCommitGraph=false", "fetch",
+                 "--quiet", "--no-prune", "--no-write-fetch-head", "--no-recurse-submodules",
+                 promisors.said_no ? "--update-shallow" : "--depth=1", capture->root, refspec),
+            NULL, &cause);
+    /* It also fails over a tag that clashes with an old one, which we can do without. */
+    if (!cause || access(fetched, F_OK) == 0)
+        return true;
+    if (promisors.said_no || !error_is(cause, ERROR_FAILED))
+        return fail_with(error, &cause);
+    return fail(error, ERROR_FAILED,
+                "%s is a partial clone that lacks some files of this commit. "
+                "Fetch them with `git archive %.12s > /dev/null`",
+                capture->root, capture->head);
 }
 
 bool repo_import(const Repo *repo, const Capture *capture, const Wait *wait, GError **error)

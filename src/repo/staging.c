@@ -4,12 +4,14 @@
 
 #include "wire/pack.h"
 
-static GString *as_records(GHashTable *paths, const char *prefix)
+/* More refusals than this are no longer about single files. */
+#define REFUSALS_MAX 20
+
+static GString *as_records(void *const *paths, guint count, const char *prefix)
 {
     GString *records = g_string_new(NULL);
-    g_autoptr(GPtrArray) sorted = string_set_sorted(paths);
-    for (guint i = 0; i < sorted->len; i++)
-        string_append_record(g_string_append(records, prefix), sorted->pdata[i]);
+    for (guint i = 0; i < count; i++)
+        string_append_record(g_string_append(records, prefix), paths[i]);
     return records;
 }
 
@@ -22,7 +24,8 @@ GHashTable *staging_ignored(const Repo *repo, const char *staging, const char *e
     Git git = {.git_dir = repo->drafts, .work_tree = staging, .wait = wait};
     g_autofree char *setting = g_strconcat("core.excludesFile=", scratch->path, "/excludes", NULL);
     /* "./" keeps a leading colon from being read as pathspec magic. */
-    g_autoptr(GString) questions = as_records(paths, "./");
+    g_autoptr(GPtrArray) sorted = string_set_sorted(paths);
+    g_autoptr(GString) questions = as_records(sorted->pdata, sorted->len, "./");
     g_autoptr(GString) answers =
         git_output(&git, STRV("-c", setting, "check-ignore", "--no-index", "-z", "--stdin"),
                    &(GitIo){.input = questions, .may_say_no = true}, error);
@@ -33,6 +36,23 @@ GHashTable *staging_ignored(const Repo *repo, const char *staging, const char *e
     for (gsize at = 0; (path = string_next_record(answers, &at));)
         g_hash_table_add(ignored, g_strdup(path + 2));
     return ignored;
+}
+
+/* Git gives up on all for one file that it cannot convert, so that file is found by halving. */
+static bool add_all_but_refused(const Git *git, void *const *paths, guint count, GPtrArray *refused,
+                                GError **error)
+{
+    g_autoptr(GString) records = as_records(paths, count, "");
+    g_autoptr(GError) cause = NULL;
+    if (index_add(git, records, &cause))
+        return true;
+    if (!error_is(cause, ERROR_FAILED) || refused->len == REFUSALS_MAX)
+        return fail_with(error, &cause);
+    if (count == 1)
+        g_ptr_array_add(refused, *paths);
+    return count == 1 ||
+           (add_all_but_refused(git, paths, count / 2, refused, error) &&
+            add_all_but_refused(git, paths + count / 2, count - count / 2, refused, error));
 }
 
 Listing *staging_store(const Repo *repo, const char *staging, GHashTable *paths, Listing *tracked,
@@ -49,10 +69,15 @@ Listing *staging_store(const Repo *repo, const char *staging, GHashTable *paths,
     g_autoptr(Listing) earlier = listing_new();
     listing_add_all(earlier, tracked);
     string_set_keep_only(earlier, paths);
-    g_autoptr(GString) records = as_records(paths, "");
-    return index_set(&git, earlier, error) && index_add(&git, records, error)
-               ? index_list(&git, error)
-               : NULL;
+    g_autoptr(GPtrArray) sorted = string_set_sorted(paths);
+    g_autoptr(GPtrArray) refused = g_ptr_array_new();
+    if (!index_set(&git, earlier, error) ||
+        !add_all_but_refused(&git, sorted->pdata, sorted->len, refused, error))
+        return NULL;
+    Listing *stored = index_list(&git, error);
+    for (guint i = 0; stored && i < refused->len; i++)
+        g_hash_table_remove(stored, refused->pdata[i]);
+    return stored;
 }
 
 bool staging_export(const Repo *repo, const char *from, const char *to, Archive *archive,

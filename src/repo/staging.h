@@ -13,7 +13,8 @@ GHashTable *staging_ignored(const Repo *repo, const char *staging, const char *e
                             GHashTable *paths, const Wait *wait, GError **error);
 
 /* Stores `paths` from `staging` as `git add` would, by the .gitattributes files there. `tracked`
- * has their earlier versions, which decide how `text=auto` treats line ends. */
+ * has their earlier versions, which decide how `text=auto` treats line ends. A file that git
+ * refuses is missing from the result. */
 Listing *staging_store(const Repo *repo, const char *staging, GHashTable *paths, Listing *tracked,
                        const Wait *wait, GError **error);
 

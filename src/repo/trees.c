@@ -6,6 +6,11 @@
 /* Git tries every pathspec on every entry. With more than this, listing it all is quicker. */
 #define PATHSPECS_MAX 200
 
+bool blob_equal(const Blob *a, const Blob *b)
+{
+    return a && b ? a->mode == b->mode && g_str_equal(a->id, b->id) : a == b;
+}
+
 Listing *listing_new(void)
 {
     return g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
@@ -110,13 +115,18 @@ static gboolean is_not_submodule(void *path, void *blob, void *data)
     return ((Blob *)blob)->mode != MODE_SUBMODULE;
 }
 
+void listing_keep_submodules(Listing *listing)
+{
+    g_hash_table_foreach_remove(listing, is_not_submodule, NULL);
+}
+
 Listing *tree_list_submodules(const Git *git, const char *tree, GHashTable *paths, GError **error)
 {
     g_autoptr(GHashTable) folders = paths_ancestors(paths);
     g_hash_table_remove(folders, "");
     Listing *listing = list_tree(git, tree, is_too_many(folders) ? "-rd" : "-d", folders, error);
     if (listing)
-        g_hash_table_foreach_remove(listing, is_not_submodule, NULL);
+        listing_keep_submodules(listing);
     return listing;
 }
 

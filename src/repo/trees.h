@@ -11,6 +11,9 @@ typedef struct {
     char id[65];
 } Blob;
 
+/* Either may be NULL. */
+bool blob_equal(const Blob *a, const Blob *b);
+
 /* Path to Blob. */
 typedef GHashTable Listing;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Listing, g_hash_table_unref)
@@ -18,6 +21,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Listing, g_hash_table_unref)
 Listing *listing_new(void);
 void listing_set(Listing *listing, const char *path, const Blob *blob);
 void listing_add_all(Listing *listing, Listing *others);
+void listing_keep_submodules(Listing *listing);
 
 /* The files of `tree` at or beneath the set of `paths`. NULL is all. */
 Listing *tree_list(const Git *git, const char *tree, GHashTable *paths, GError **error);

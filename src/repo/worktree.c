@@ -12,6 +12,14 @@ Worktree *worktree_open(const Git *user, bool is_git, const char *format, const 
     worktree->objects = g_build_filename(worktree->git_dir, "objects", NULL);
     if (!git_create(worktree->git_dir, format, borrowed, false, error))
         return NULL;
+    /* A folder without git has no history to undo a conversion by, so the user's do not apply. */
+    g_autofree char *hash = git_format_config(format);
+    g_autofree char *config = g_strconcat(
+        hash,
+        "[core]\n\tbare = true\n\tfsync = none\n\tautocrlf = false\n\tattributesFile = /dev/null\n",
+        NULL);
+    if (!file_write_in(worktree->git_dir, "config", config, error))
+        return NULL;
     worktree->git = *user;
     worktree->git.git_dir = is_git ? NULL : worktree->git_dir;
     worktree->git.index = worktree->index;

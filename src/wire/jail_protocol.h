@@ -18,7 +18,7 @@ typedef enum {
     MOUNT_BIND_OPTIONAL, /* The same, unless it cannot be opened. */
     MOUNT_LINK,          /* A symbolic link to `source`. */
     MOUNT_TEXT,          /* A file that holds `source`. */
-    MOUNT_HIDE,          /* Covers the target with an empty file or folder. */
+    MOUNT_HIDE,          /* Covers the target folder with an empty one. */
     MOUNT_KINDS,
 } MountKind;
 

@@ -74,6 +74,11 @@ bool pack_tree(Archive *archive, int parent, const char *name, const char *label
     return tree_walk(parent, name, label, visit_for_tree, archive);
 }
 
+static Visit visit_for_copy(void *archive, const TreeNode *node)
+{
+    return path_has_git(node->path) ? VISIT_SKIP : visit_for_tree(archive, node);
+}
+
 bool pack_copy(Archive *archive, const char *path)
 {
     struct stat status;
@@ -82,7 +87,7 @@ bool pack_copy(Archive *archive, const char *path)
         return false;
     if (!S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode))
         return refuse(ENOTSUP);
-    return pack_tree(archive, AT_FDCWD, real, COPY_LABEL);
+    return tree_walk(AT_FDCWD, real, COPY_LABEL, visit_for_copy, archive);
 }
 
 bool pack_path(Archive *archive, int root, const char *path)

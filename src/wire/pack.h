@@ -9,7 +9,8 @@
 /* Everything in `name`, as tree_walk() takes it. Sockets, pipes and devices are left out. */
 bool pack_tree(Archive *archive, int parent, const char *name, const char *label);
 
-/* The file or folder at `path`, as cp(1) would take it, under COPY_LABEL. */
+/* The file or folder at `path`, as cp(1) would take it, under COPY_LABEL. Any .git in it is
+ * left out: on the way in it may hold credentials, and on the way out hooks. */
 bool pack_copy(Archive *archive, const char *path);
 
 /* One file or link: nothing if it is absent or a folder, ENTRY_UNREADABLE if it cannot be read. */

@@ -1,5 +1,6 @@
 #include "wire/tree.h"
 
+#include <ctype.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
@@ -31,6 +32,47 @@ bool path_is_plain(const char *path)
     }
 }
 
+/* HFS+ ignores U+200C to U+200F, U+202A to U+202E, U+206A to U+206F and U+FEFF in a name. */
+static bool is_invisible(const char *text)
+{
+    static const char *const ranges[][2] = {
+        {"\xe2\x80\x8c", "\xe2\x80\x8f"},
+        {"\xe2\x80\xaa", "\xe2\x80\xae"},
+        {"\xe2\x81\xaa", "\xe2\x81\xaf"},
+        {"\xef\xbb\xbf", "\xef\xbb\xbf"},
+    };
+    for (size_t i = 0; i < COUNT(ranges); i++)
+        if (strncmp(text, ranges[i][0], 3) >= 0 && strncmp(text, ranges[i][1], 3) <= 0)
+            return true;
+    return false;
+}
+
+/* NTFS ignores trailing dots and spaces, has streams after a colon, and has short names. */
+static bool spells(const char *component, const char *word)
+{
+    for (;; component++, word++) {
+        while (is_invisible(component))
+            component += 3;
+        if (!*word)
+            break;
+        if (tolower((unsigned char)*component) != *word)
+            return false;
+    }
+    component += strspn(component, ". ");
+    return !*component || strchr("/\\:", *component);
+}
+
+bool path_has_git(const char *path)
+{
+    for (const char *component = path;; component++) {
+        if (spells(component, ".git") || spells(component, "git~1"))
+            return true;
+        component = strpbrk(component, "/\\");
+        if (!component)
+            return false;
+    }
+}
+
 bool path_is_within(const char *path, const char *folder)
 {
     size_t length = strlen(folder);
@@ -47,11 +89,8 @@ const char *path_leaf(const char *path)
 static int enter(int parent, const char *name, Parents parents)
 {
     int fd = openat(parent, name, O_PATH | OPEN_FOLDER);
-    if (fd >= 0 || parents == PARENTS_EXIST)
+    if (fd >= 0 || errno != ENOENT || parents == PARENTS_EXIST)
         return fd;
-    if (errno != ENOENT &&
-        (errno != ENOTDIR || parents != PARENTS_FORCE || unlinkat(parent, name, 0) < 0))
-        return -1;
     if (mkdirat(parent, name, 0777) < 0 && errno != EEXIST)
         return -1;
     return openat(parent, name, O_PATH | OPEN_FOLDER);

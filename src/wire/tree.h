@@ -7,17 +7,16 @@
 /* Relative, shorter than PATH_MAX, and with no empty, "." or ".." component. */
 bool path_is_plain(const char *path);
 
+/* Whether some file system would take a component of it for .git. */
+bool path_has_git(const char *path);
+
 /* Whether `path` is `folder` or lies in it. Every relative path lies in "". */
 bool path_is_within(const char *path, const char *folder);
 
 /* The last component, inside `path`. */
 const char *path_leaf(const char *path);
 
-typedef enum {
-    PARENTS_EXIST,
-    PARENTS_CREATE,
-    PARENTS_FORCE, /* Also removes a file or link that stands where a folder must be. */
-} Parents;
+typedef enum { PARENTS_EXIST, PARENTS_CREATE } Parents;
 
 /* Opens the folder that holds the plain `path`, as O_PATH. A link on the way gives ENOTDIR. */
 int tree_open_parent(int root, const char *path, Parents parents);

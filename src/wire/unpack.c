@@ -66,28 +66,27 @@ static bool unpack_leaf(Archive *archive, Unpacking *unpacking, const Entry *ent
     if (fstatat(parent, name, &old, AT_SYMLINK_NOFOLLOW) < 0)
         return create(archive, unpacking, entry, parent, name);
     if (S_ISDIR(old.st_mode))
-        return (unpacking->force ? tree_remove(parent, name) : refuse(EISDIR)) &&
+        return (unlinkat(parent, name, AT_REMOVEDIR) == 0 || refuse(EISDIR)) &&
                create(archive, unpacking, entry, parent, name);
     /* A rename would put a file in the place of /dev/null. */
-    if (!S_ISREG(old.st_mode) && !S_ISLNK(old.st_mode) && !unpacking->force)
+    if (!S_ISREG(old.st_mode) && !S_ISLNK(old.st_mode))
         return refuse(ENOTSUP);
+    Entry replacement = *entry;
+    if (unpacking->is_copy && S_ISREG(old.st_mode))
+        replacement.mode = old.st_mode;
 
     char temporary[64];
     snprintf(temporary, sizeof temporary, ".paddock-%d-%lld", gettid(), (long long)now_ms());
-    return create(archive, unpacking, entry, parent, temporary) &&
+    return create(archive, unpacking, &replacement, parent, temporary) &&
            (renameat(parent, temporary, parent, name) == 0 || discard(parent, temporary));
 }
 
-static bool unpack_folder(const Unpacking *unpacking, const Entry *entry, int parent)
+static bool unpack_folder(const Entry *entry, int parent)
 {
     const char *name = path_leaf(entry->path);
     struct stat old;
-    if (fstatat(parent, name, &old, AT_SYMLINK_NOFOLLOW) == 0) {
-        if (S_ISDIR(old.st_mode))
-            return true;
-        if (!unpacking->force || unlinkat(parent, name, 0) < 0)
-            return refuse(ENOTDIR);
-    }
+    if (fstatat(parent, name, &old, AT_SYMLINK_NOFOLLOW) == 0)
+        return S_ISDIR(old.st_mode) || refuse(ENOTDIR);
     return mkdirat(parent, name, (entry->mode & 0777) | 0700) == 0;
 }
 
@@ -102,25 +101,24 @@ static bool remove_and_prune(int root, const char *path)
 
 bool unpack_entry(Archive *archive, Unpacking *unpacking, const Entry *entry)
 {
-    if (entry->kind == ENTRY_REMOVE && unpacking->force)
-        return remove_and_prune(unpacking->root, entry->path);
+
     if (entry->kind != ENTRY_FILE && entry->kind != ENTRY_LINK && entry->kind != ENTRY_FOLDER)
         return refuse(EPROTO);
-    auto_close int parent = tree_open_parent(unpacking->root, entry->path,
-                                             unpacking->force ? PARENTS_FORCE : PARENTS_CREATE);
+    auto_close int parent = tree_open_parent(unpacking->root, entry->path, PARENTS_CREATE);
     if (parent < 0)
         return false;
-    return entry->kind == ENTRY_FOLDER ? unpack_folder(unpacking, entry, parent)
+    return entry->kind == ENTRY_FOLDER ? unpack_folder(entry, parent)
                                        : unpack_leaf(archive, unpacking, entry, parent);
 }
 
 bool unpack_all(Archive *archive, int root)
 {
-    Unpacking unpacking = {.root = root, .force = true, .bytes_left = UINT64_MAX};
+    Unpacking unpacking = {.root = root, .bytes_left = UINT64_MAX};
     for (Entry entry; archive_get(archive, &entry);) {
         if (entry.kind == ENTRY_END)
             return true;
-        if (!unpack_entry(archive, &unpacking, &entry))
+        if (entry.kind == ENTRY_REMOVE ? !remove_and_prune(root, entry.path)
+                                       : !unpack_entry(archive, &unpacking, &entry))
             return false;
     }
     return false;
@@ -129,11 +127,11 @@ bool unpack_all(Archive *archive, int root)
 /* Unpacks with `leaf` in place of COPY_LABEL. An empty `leaf` stands for `root` itself. */
 static bool unpack_as(Archive *archive, int root, const char *leaf)
 {
-    Unpacking unpacking = {.root = root, .bytes_left = UINT64_MAX};
+    Unpacking unpacking = {.root = root, .is_copy = true, .bytes_left = UINT64_MAX};
     for (Entry entry; archive_get(archive, &entry);) {
         if (entry.kind == ENTRY_END)
             return true;
-        if (!path_is_within(entry.path, COPY_LABEL))
+        if (!path_is_within(entry.path, COPY_LABEL) || path_has_git(entry.path))
             return refuse(EPROTO);
         const char *rest = entry.path + strlen(COPY_LABEL);
         if (!*leaf && !*rest && entry.kind == ENTRY_FOLDER)

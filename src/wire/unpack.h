@@ -1,13 +1,13 @@
 /* From an archive into a folder. Nothing is written through a link or outside the folder, and
- * no file gets a set-id bit. A file that is there already is replaced whole or not at all. */
+ * no file gets a set-id bit. A file that is there already is replaced whole or not at all, and a
+ * file and a folder never give way to each other unless the folder is empty. */
 #pragma once
 
 #include "wire/archive.h"
 
 typedef struct {
     int root;
-    /* Whether a folder may give way to a file, a file to a folder, and either to ENTRY_REMOVE. */
-    bool force;
+    bool is_copy;        /* A file that is replaced keeps its permissions, as with cp(1). */
     uint64_t bytes_left; /* More content than this gives EFBIG. */
 } Unpacking;
 

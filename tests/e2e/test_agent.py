@@ -106,7 +106,10 @@ def test_json_is_the_logs_own_events(user, repo, model):
     assert all(event["timestamp"].endswith("+00:00") for event in events)
     types = [event["type"] for event in events]
     assert types[:3] == ["runtime.state", "user.prompt", "session.started"]
-    assert types[-2:] == ["status", "turn.ended"]
+    assert types[-4:] == ["context.update", "cost.update", "status", "turn.ended"]
+    assert messages[-4]["metadata"]["tokens_used"] == INPUT_TOKENS
+    assert messages[-3]["metadata"]["total_cost_usd"] == messages[-1]["cost_usd"] > 0
+    assert messages[2]["metadata"]["_agent_session_id"] == messages[2]["session_id"]
 
     def deltas(kind):
         return "".join(m.get("delta", "") for m in messages if m.get("item_kind") == kind)
@@ -146,7 +149,7 @@ def test_ctrl_c_stops_the_turn_and_keeps_the_work(user, repo, model):
     until(lambda: user.inside("ws", "cat half.txt 2>/dev/null || true"))
     os.write(terminal, b"\x03")
     assert b"The work so far is kept" in read_until(terminal, b"paddock rm ws")
-    assert agent.wait() == 130
+    assert agent.wait() == -signal.SIGINT  # So that a shell leaves its loop too.
     assert user.draft("ws") == {"half.txt": "added"}
     until(lambda: not user.inside("ws", "grep -lx sleep /proc/[0-9]*/comm || true"))
     assert "Going on." in user.paddock("agent", "-w", "ws", "Go on").stdout
@@ -219,7 +222,12 @@ def test_killing_the_engine_in_a_turn_loses_nothing(user, repo, model):
 
     assert user.json("status", "ws")["state"] == "paused"
     assert "error" in [event["type"] for event in user.events("ws")]
-    user.paddock("agent", "-w", "ws", "Finish")
+    assert "paddock keep ws" in user.refused("rm", "ws")
+    for command in "status", "diff", "apply":
+        done = user.paddock(command)
+        assert "`paddock keep ws` adds it" in done.stdout + done.stderr
+    user.paddock("agent", "-w", "ws", "--new-session", "Finish")
+    assert not user.json("status")["unkept_turn"]
     assert user.draft("ws") == {"early": "added", "late": "added"}
     numbers = [event["message"]["sequence"] for event in user.events("ws")]
     assert numbers == list(range(1, len(numbers) + 1))
@@ -251,11 +259,12 @@ def test_an_agent_that_dies_is_reported_with_its_work_kept(user, repo, model):
 
 
 def test_a_silent_agent_is_ended(user, repo, model):
-    user.write(user.home / "bin/claude", "#!/bin/sh\ntouch woke\nexec sleep 300\n", "755")
+    user.write(user.home / "bin/claude", "#!/bin/sh\nexec sleep 300\n", "755")
     user.configure(agent={"silence": 1})
-    path = {"PATH": f"{user.home}/bin:{user.env['PATH']}"}
-    assert "said nothing for 1 s" in user.refused("agent", "--name", "ws", "Hello", env=path)
-    assert user.draft("ws") == {"woke": "added"}
+    path = {"env": {"PATH": f"{user.home}/bin:{user.env['PATH']}"}}
+    user.new("--name", "ws")
+    assert "said nothing for 1 s" in user.refused("agent", "-w", "ws", "Hello", **path)
+    assert user.inside("ws", "grep -lx sleep /proc/[0-9]*/comm || true") == ""
 
 
 def test_a_passing_model_failure_is_retried(user, repo, model):
@@ -279,3 +288,47 @@ def test_stopping_the_engine_keeps_a_running_turns_work(user, repo, model):
     os.kill(user.engine_pid(), signal.SIGTERM)
     assert agent.wait() == 1 and b"The work so far is kept" in agent.stdout.read()
     assert user.draft("ws") == {"early": "added"}
+
+
+def test_a_session_follows_the_agents_own_commands(user, repo, model):
+    user.paddock("agent", "--name", "ws", "Old banana")
+    assert "Usage by model" in user.paddock("agent", "-w", "ws", "/cost").stdout
+    assert "Usage by model" not in user.paddock("agent", "-w", "ws", "/compact").stdout
+    user.paddock("agent", "-w", "ws", "/clear")
+    user.paddock("agent", "-w", "ws", "Remember quince")
+    user.paddock("engine", "stop")
+    user.paddock("agent", "-w", "ws", "Hello")
+    assert "quince" in history(model) and "banana" not in history(model)
+
+
+def test_the_agent_has_no_tool_that_acts_between_turns(user, repo, model):
+    user.paddock("agent", "--name", "ws", "Hello")
+    started = next(event for event in user.events("ws") if event["type"] == "session.started")
+    tools = set(started["message"]["metadata"]["tools"])
+    assert "Bash" in tools
+    assert not tools & {"Monitor", "ScheduleWakeup", "CronCreate", "EnterWorktree"}
+    assert "run_in_background" not in json.dumps(model.requests[0].body["tools"])
+
+
+def test_a_running_turn_keeps_its_own_key_and_its_session(user, repo, model):
+    hold = threading.Event()
+    model.script["Work"] = [Reply("Beginning", "Bash", {"command": "true"}, hold=hold)]
+    user.new("--name", "ws")
+    user.paddock("engine", "stop")
+    agents = [user.start("paddock", "agent", "-w", "ws", "Work") for _ in range(2)]
+    refused = until(lambda: next((agent for agent in agents if agent.poll()), None))
+    assert b"still at work" in refused.stderr.read()
+    agents.remove(refused)
+    read_until(agents[0].stdout.fileno(), b"Beginning")
+    user.inside("ws", "true", env={"ANTHROPIC_API_KEY": "another"})
+    hold.set()
+    assert agents[0].wait() == 0
+
+
+def test_the_turn_stops_when_its_reader_has_gone(user, repo, model):
+    model.script["Work"] = [bash("sleep 300", "Beginning")]
+    agent = user.start("paddock", "agent", "--name", "ws", "Work")
+    agent.stdout.close()
+    agent.wait()
+    ending = until(lambda: [each for each in user.events("ws") if each["type"] == "turn.ended"])
+    assert ending[0]["message"]["metadata"]["stopped"]

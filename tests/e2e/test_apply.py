@@ -1,7 +1,5 @@
 """apply is a three-way merge that changes everything or nothing."""
 
-import os
-
 import pytest
 
 from driver import UNPRIVILEGED, fingerprint
@@ -58,25 +56,71 @@ def test_a_conflict_changes_nothing_and_names_the_files(user, repo, kind):
     assert (repo / "src/main.py").read_text().endswith("fine\n")
 
 
-def test_a_second_apply_brings_only_what_is_new(user, repo):
-    workspace = drafted(user, "sed -i 1s/1/first/ numbers.txt; touch unwanted dropped")
+def test_a_second_apply_leaves_the_users_edits_to_the_first(user, repo):
+    workspace = drafted(user, "sed -i 1s/1/first/ numbers.txt; echo a > new; touch dropped")
     user.paddock("apply")
     assert "Nothing to apply" in user.paddock("apply").stdout
-    user.sh("rm unwanted; echo mine >> numbers.txt")
+    user.sh("echo mine > new; echo mine >> numbers.txt")
     user.inside(workspace, "sed -i 1s/first/second/ numbers.txt", "--keep")
     user.paddock("drop", "dropped")
     user.paddock("apply")
     lines = (repo / "numbers.txt").read_text().split()
-    assert (lines[0], lines[-1]) == ("second", "mine")
-    assert sorted(os.listdir(repo)) == [".git", ".gitignore", "docs", "numbers.txt", "src"]
+    assert (lines[0], lines[-1], (repo / "new").read_text()) == ("second", "mine", "mine\n")
+    assert not (repo / "dropped").exists()
 
 
-def test_an_apply_that_was_taken_back_can_be_made_again(user, repo):
+@pytest.mark.parametrize("undo", ["git stash -q", "git checkout -q .; git clean -qf"])
+def test_an_apply_that_was_taken_back_can_be_made_again(user, repo, undo):
     drafted(user, "echo more >> numbers.txt; touch new")
     user.paddock("apply")
-    applied = user.sh("git status --short; git checkout -q .; git clean -qf")
+    applied = user.sh(f"git status --short; {undo}")
     user.paddock("apply")
     assert user.sh("git status --short") == applied != ""
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        "git config core.ignoreStat true",
+        "git config merge.ours.driver true; echo '* merge=ours' > .git/info/attributes",
+        "rm -rf .git; git config --global core.autocrlf true",
+    ],
+)
+def test_no_git_setting_loses_either_side(user, repo, settings):
+    user.sh(settings)
+    drafted(user, "sed -i 1s/1/one/ numbers.txt")
+    user.sh("echo mine >> numbers.txt")
+    user.paddock("apply")
+    assert (repo / "numbers.txt").read_text() == user.sh("echo one; seq 2 20; echo mine")
+    assert b"\r" not in (repo / "numbers.txt").read_bytes()
+
+
+def test_a_second_apply_does_not_trip_over_line_ends(user, repo):
+    user.sh("git config core.autocrlf input")
+    workspace = user.new()
+    for _ in range(2):
+        user.inside(workspace, r"printf 'x\r\n' >> new", "--keep")
+        user.paddock("apply")
+    assert (repo / "new").read_bytes() == b"x\r\nx\r\n"
+
+
+def test_an_edit_saved_during_the_apply_is_not_overwritten(user, repo):
+    # This filter runs after the folder was read, and before any file takes its place.
+    user.sh("""
+        git config filter.editor.smudge 'echo saved >> src/main.py; cat'
+        echo 'new filter=editor' > .git/info/attributes
+    """)
+    drafted(user, "echo x > new; rm numbers.txt; echo x > src/main.py")
+    assert "src/main.py changed meanwhile" in user.refused("apply")
+    assert user.sh("git status --short; tail -n 1 src/main.py") == " M src/main.py\nsaved\n"
+
+
+def test_a_path_outside_a_sparse_checkout_is_named_as_that(user, repo):
+    user.sh("git sparse-checkout set src")
+    drafted(user, "rm docs/guide.md")
+    assert "docs/guide.md lies outside your sparse checkout" in user.refused("apply")
+    user.sh("git sparse-checkout add docs; paddock apply")
+    assert user.sh("git status --short") == " D docs/guide.md\n"
 
 
 def test_permissions_follow_the_file_and_the_umask(user, repo):

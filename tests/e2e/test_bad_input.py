@@ -33,6 +33,23 @@ def test_a_missing_or_wrong_key_or_address(user, repo, model, variables, cause, 
     assert_nothing_left(user)
 
 
+@pytest.mark.parametrize(("status", "cause"), [(404, "no such path or model"), (502, "is down")])
+def test_an_upstream_that_never_answers_well(user, repo, model, status, cause):
+    model.failures = [status] * 100
+    message = user.refused("agent", "Hello")
+    assert cause in message and "ANTHROPIC_BASE_URL" in message
+    assert len(model.requests) < 10  # Left alone, the agent would try for minutes.
+    assert_nothing_left(user)
+
+
+def test_an_upstream_that_says_nothing(user, repo, model):
+    user.configure(anthropic={"first_answer": 1})
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        address = {"ANTHROPIC_BASE_URL": f"http://127.0.0.1:{silent.getsockname()[1]}"}
+        assert "timed out" in user.refused("agent", "Hello", env=address)
+    assert_nothing_left(user)
+
+
 def test_no_agent_installed(user, repo, model):
     user.sh(f"mkdir ~/only; ln -s {user.installation.bin}/paddock ~/only")
     message = user.refused("agent", "Hello", env={"PATH": f"{user.home}/only"})
@@ -67,6 +84,8 @@ def test_an_unreachable_model(user, repo, model):
         (["new", "--empty", "--base", "x"], 2, "cannot be combined"),
         (["new", "--provider", "x"], 2, "Choose from: native"),
         (["new", "--env", "UNSET"], 2, "no such variable"),
+        (["new", "--env", "ANTHROPIC_API_KEY=x"], 2, "never put in a sandbox"),
+        (["agent", "- fix this"], 2, "put -- before"),
         (["new", "--repo", "https://host.invalid/x.git"], 2, "Clone the remote first"),
         (["agent"], 2, "an argument is missing"),
         (["agent", "fix", "it"], 2, "put the message in quotes"),
@@ -167,8 +186,10 @@ def test_a_disk_that_fills_in_a_turn(user, repo, model):
     with user.in_namespace(f"mount -t tmpfs -o size=16m,mode=700 tmpfs {user.state}"):
         user.configure(sandbox={"files": "auto"})
         assert FULL in user.refused("agent", "--name", "ws", "Work")
+        assert "paddock keep ws" in user.refused("rm", "ws")
         user.inside("ws", "rm ~/filler")
-        user.paddock("agent", "-w", "ws", "Go on")
+        user.paddock("keep")
+        assert not user.json("status")["unkept_turn"]
         assert "+precious" in user.paddock("diff", "ws").stdout
         assert not any(session["running"] for session in user.json("status", "ws")["sessions"])
 

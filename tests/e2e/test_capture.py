@@ -64,6 +64,11 @@ def test_a_subfolder_brings_its_project_and_starts_there(user, repo):
     user.cwd = repo / "src"
     workspace = user.new()
     assert user.inside(workspace, "pwd; touch here ../above", "--keep") == "/workspace/src\n"
+    user.inside(workspace, "touch named")
+    user.paddock("cp", "main.py", f"{workspace}:copied")
+    user.paddock("keep", workspace, "named", "copied")
+    user.paddock("drop", workspace, "src/named")
+    assert list(user.draft(workspace)) == ["above", "src/copied", "src/here"]
     user.paddock("apply")
     assert (repo / "src/here").exists() and (repo / "above").exists()
 
@@ -127,3 +132,24 @@ def test_a_submodule_is_left_as_it_is(user, repo):
     assert user.draft("ws") == {"vendor/beside": "added"}
     user.paddock("apply")
     assert user.sh("git status --short") == "?? vendor/beside\n"
+    user.inside("ws", "rm -r vendor; ln -s src vendor")
+    assert "Left out vendor (would replace a submodule)" in user.paddock("keep").stdout
+    user.paddock("apply")
+
+
+def test_a_tag_that_clashes_with_an_old_one_is_no_obstacle(user, repo):
+    user.sh(
+        "git tag v1; paddock run true; git tag -d v1; git commit -qm next --allow-empty; git tag v1/rc"
+    )
+    assert user.throwaway("git log -1 --format=%s") == "next\n"
+
+
+def test_a_partial_clone_that_lacks_files_says_how_to_get_them(user, repo):
+    user.sh(
+        "git config uploadpack.allowFilter true; git clone -q --filter=blob:none --sparse file://$PWD ../p"
+    )
+    user.cwd = user.home / "p"
+    message = user.refused("new")
+    assert "partial clone" in message
+    user.sh(message.split("`")[1])
+    assert user.throwaway("cat docs/guide.md") == "guide\n"

@@ -47,7 +47,8 @@ def test_exit_statuses(user, argv, status):
 
 def test_a_time_out_ends_the_command_and_its_children(user):
     workspace = user.new("--empty")
-    user.inside(workspace, "trap '' TERM; sleep 300 & sleep 300", "--timeout", "0.3", status=124)
+    script = "trap '' TERM; sleep 300 & echo started; sleep 300"
+    until(lambda: user.inside(workspace, script, "--timeout", "0.3", status=124))
     until(lambda: not user.inside(workspace, SLEEPERS))
 
 
@@ -164,3 +165,48 @@ def test_cp_says_what_is_wrong(user):
     assert "No such file" in user.refused("cp", "big", f"{workspace}:no/folder/")
     assert "Read-only" in user.refused("cp", "big", f"{workspace}:/usr")
     assert "WS:PATH" in user.refused("cp", "big", "other", status=2)
+
+
+def test_cp_leaves_git_folders_alone_and_keeps_permissions(user, repo):
+    workspace = user.new()
+    user.inside(workspace, "echo new > numbers.txt; install -D /dev/null .git/hooks/pre-commit")
+    user.sh("chmod 600 numbers.txt; git config remote.origin.url https://me:token@host.invalid")
+    git = fingerprint(repo / ".git")
+    user.paddock("cp", f"{workspace}:.", ".")
+    assert user.sh("stat -c %a numbers.txt; cat numbers.txt") == "600\nnew\n"
+    assert fingerprint(repo / ".git") == git
+    user.paddock("cp", ".", f"{workspace}:")
+    assert "token" not in user.inside(workspace, "cat .git/config")
+
+
+def test_output_through_a_child_that_outlives_the_command_arrives(user):
+    # The child cannot write before the command has ended, since it waits for that end.
+    assert user.throwaway("exec > >(tac); seq 3", "--empty") == "3\n2\n1\n"
+
+
+def test_a_chatty_background_process_does_not_hold_the_command(user):
+    assert user.throwaway("echo first; yes &", "--empty").startswith("first\n")
+
+
+def test_a_killed_command_does_not_wait_for_a_stalled_reader(user):
+    command = user.start("paddock", "run", "--empty", "--", "yes")
+    command.stdout.read(1)
+    command.terminate()
+    assert command.wait() == 128 + signal.SIGTERM
+
+
+def test_a_workspace_that_was_locked_or_emptied_can_still_be_entered(user, repo):
+    user.cwd = repo / "src"
+    workspace = user.new()
+    for damage in "chmod 644 . /workspace", "cd ..; rm -r src":
+        user.inside(workspace, damage)
+        assert user.inside(workspace, "pwd") == "/workspace/src\n"
+
+
+def test_a_running_command_is_not_removed_unasked_and_hears_of_an_engine_stop(user):
+    workspace = user.new("--empty")
+    command = user.start("paddock", "exec", workspace, "--", "sh", "-c", "echo ready; sleep 300")
+    read_until(command.stdout.fileno(), b"ready")
+    assert "a command is running" in user.refused("rm", workspace)
+    user.paddock("engine", "stop")
+    assert command.wait() == 125 and b"the engine was stopped" in command.stderr.read()

@@ -260,3 +260,31 @@ def test_files_are_copied_where_overlayfs_cannot_be_mounted(user, repo):
         assert user.draft(workspace) == {"numbers.txt": "deleted"}
         user.configure()
         assert "files = copy" in user.refused("new")
+
+
+@pytest.mark.parametrize("start", ["true", "rm -rf .git"])
+def test_the_users_own_caches_do_not_become_part_of_the_draft(user, repo, start):
+    user.sh(f"{start}; mkdir __pycache__; echo old > __pycache__/m.pyc")
+    user.inside(user.new("--name", "ws"), "echo new > __pycache__/m.pyc", "--keep")
+    assert user.draft("ws") == {}
+
+
+def test_what_was_added_by_force_inside_is_tracked(user, repo):
+    script = "git mv numbers.txt numbers.log; touch a.log b.log; git add -f a.log"
+    user.inside(user.new("--name", "ws"), script, "--keep")
+    assert user.draft("ws") == {"a.log": "added", "numbers.log": "renamed"}
+
+
+def test_a_file_that_git_refuses_does_not_cost_the_others(user, repo):
+    script = "echo '*.ps1 text working-tree-encoding=UTF-16' > .gitattributes; echo hello > n.ps1; touch a z"
+    user.inside(user.new("--name", "ws"), script)
+    assert "Left out n.ps1 (refused by git)" in user.paddock("keep").stdout
+    assert list(user.draft("ws")) == [".gitattributes", "a", "z"]
+
+
+def test_drop_destroys_nothing_that_was_not_named(user, repo):
+    user.inside(user.new("--name", "ws"), "rm -r docs numbers.txt; echo precious > docs", "--keep")
+    user.inside("ws", "mkdir numbers.txt; echo unkept > numbers.txt/x")
+    assert "the draft has docs in that place" in user.refused("drop", "docs/guide.md")
+    assert "numbers.txt: Is a directory" in user.refused("drop", "numbers.txt")
+    assert user.inside("ws", "cat docs numbers.txt/x") == "precious\nunkept\n"

@@ -110,11 +110,16 @@ def test_state_from_a_later_version_is_refused_untouched(user):
 
 @pytest.mark.also_remote
 def test_an_idle_sandbox_is_released_and_then_the_engine_ends(user, repo):
-    user.configure(sandbox={"release": 1}, engine={"linger": 1})
     workspace = user.new()
+    user.paddock("engine", "stop")
+    user.configure(sandbox={"release": 1}, engine={"linger": 1})
+    script = "touch unkept ~/home /var/tmp/var; sleep 300 & echo ready; cat"
+    command = user.start("paddock", "exec", workspace, "sh", "-c", script, stdin=subprocess.PIPE)
+    read_until(command.stdout.fileno(), b"ready")
     pid = user.engine_pid()
-    user.inside(workspace, "touch unkept ~/home /var/tmp/var; sleep 300 >/dev/null &")
     inside = descendants(pid)
+    assert len(inside) >= 3
+    command.stdin.close()
     until(lambda: not is_running(pid), "the engine to end")
     assert not any(map(is_running, inside))
     user.configure(sandbox={"release": 600}, engine={"linger": 600})
@@ -123,7 +128,7 @@ def test_an_idle_sandbox_is_released_and_then_the_engine_ends(user, repo):
     assert user.json("status")["state"] == "active"
 
 
-def test_ends_when_its_state_folder_is_deleted(user):
+def test_ends_when_its_socket_is_deleted(user):
     user.new("--empty")
     doomed = [user.engine_pid(), *descendants(user.engine_pid())]
     user.sh(f"rm {user.state}/engine.sock")

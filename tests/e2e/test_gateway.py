@@ -150,3 +150,9 @@ print(status(held[2], "Content-Length: 2\r\nContent-Length: 3"))
 def test_refuses_too_many_connections_and_large_or_ambiguous_requests(user, model):
     answers = user.paddock("run", "--empty", "--", "python3", "-c", LIMITS).stdout.split()
     assert answers == ["True", "413", "400", "400"] and model.requests == []
+
+
+def test_an_upstreams_complaint_passes_without_the_key(user, model):
+    model.failures = [400]
+    body, status = user.throwaway(curl(), "--empty").splitlines()
+    assert (json.loads(body)["error"]["message"], status) == ("scripted failure for [key]", "400")

@@ -37,7 +37,7 @@ INSTALLATIONS = {
         program .pyenv/shims/tool '#!/bin/sh' "exec $HOME/.pyenv/libexec/pyenv tool"
         program .pyenv/libexec/pyenv '#!/bin/sh' "exec $HOME/.pyenv/versions/\\$(cat $HOME/.pyenv/version)/bin/\\$1"
         program .pyenv/versions/3.12.0/bin/tool '#!/bin/sh' 'echo works'
-        secret .pypirc .pyenv/.git/credentials .pyenv/versions/.netrc
+        secret .pypirc .pyenv/.git/credentials .pyenv/versions/3.12.0/pip.conf
         """,
     ),
     "rustup": (
@@ -76,8 +76,36 @@ INSTALLATIONS = {
         """
         program Downloads/tool-1.0 '#!/bin/sh' 'echo works'
         mkdir bin && ln -s ../Downloads/tool-1.0 bin/tool
-        secret Downloads/statement.pdf bin/deploy.key bin/.aws/config lib/notes
+        secret Downloads/statement.pdf bin/deploy.key bin/.aws/config bin/conf/.env lib/notes
         ln -s ../Downloads/statement.pdf bin/statement
+        """,
+    ),
+    "a linked ~/.local": (
+        ".local/bin",
+        """
+        mkdir disk && ln -s disk .local
+        program .local/share/app/tool '#!/bin/sh' 'cat "$(dirname "$(readlink -f "$0")")/word"'
+        echo works > .local/share/app/word
+        mkdir .local/bin && ln -s ../share/app/tool .local/bin/tool
+        secret .local/share/keyrings/login.keyring .local/share/app/profile/auth.json
+        """,
+    ),
+    "homebrew": (
+        "brew/bin",
+        """
+        git init -q brew && mkdir -p brew/bin brew/opt brew/Cellar/words/1
+        echo works > brew/Cellar/words/1/word && ln -s ../Cellar/words/1 brew/opt/words
+        program brew/Cellar/tool/1/bin/tool '#!/bin/sh' "cat $HOME/brew/opt/words/word"
+        ln -s ../Cellar/tool/1/bin/tool brew/bin/tool
+        secret brew/etc/npmrc brew/var/postgres/data
+        """,
+    ),
+    "a checkout of scripts": (
+        "scripts",
+        """
+        git init -q scripts && echo 'echo works' > scripts/common.sh
+        program scripts/tool '#!/bin/sh' '. "$(dirname "$0")/common.sh"'
+        secret scripts/.git/remote-with-token
         """,
     ),
     "the home folder itself": (
@@ -104,6 +132,10 @@ def on_path(user, folder):
 def test_works_read_only_and_without_secrets(user, kind):
     folder, install = INSTALLATIONS[kind]
     user.sh(HELPERS + install)
+    # Where it is by default, among the tools.
+    user.state = user.home / ".local/state/paddock"
+    user.env["PADDOCK_HOME"] = str(user.state)
+    user.configure()
     assert user.sh("tool", **on_path(user, folder)) == "works\n"
     script = f"""
         tool
@@ -120,20 +152,46 @@ def test_sees_what_was_installed_since_the_last_sandbox(user):
         HELPERS
         + "program apps/new '#!/bin/sh' 'echo works'; ln -s ../apps/new bin/; secret bin/.env"
     )
-    script = f"new; cat {user.home}/bin/.env"
+    script = f"new; test ! -e {user.home}/bin/.env"
     assert user.throwaway(script, "--empty", **on_path(user, "bin")) == "works\n"
 
 
-def test_a_workspace_takes_in_a_program_from_a_new_path(user):
-    workspace = user.new("--empty")
-    user.inside(workspace, "echo works > file")
-    user.sh(HELPERS + "program bin/tool '#!/bin/sh' 'cat file'")
-    assert user.paddock("exec", workspace, "--", "tool", **on_path(user, "bin")).stdout == "works\n"
-
-
-def test_a_projects_own_bin_does_not_show_the_project(user, repo):
+def test_a_secret_stays_out_when_the_host_saves_it_again_and_so_does_a_socket(user):
+    bind = "import socket; socket.socket(socket.AF_UNIX).bind('bin/run/control')"
     user.sh(
-        HELPERS + "cd project; program bin/tool '#!/bin/sh' 'echo works'; secret out/x lib/y.log"
+        HELPERS
+        + f"program bin/tool '#!/bin/sh'; secret bin/.env; mkdir bin/run; python3 -c \"{bind}\""
     )
-    script = f"tool; grep -Rls {SECRET} {user.home} || true"
-    assert user.throwaway(script, **on_path(user, "project/bin")) == "works\n"
+    workspace = user.new("--empty", **on_path(user, "bin"))
+    user.sh("sed -i s/made/new/ ~/bin/.env")
+    script = f"cd {user.home}; find . ! -type d"
+    assert user.inside(workspace, script, **on_path(user, "bin")) == "./bin/tool\n"
+
+
+def test_a_new_path_counts_until_something_has_run(user):
+    user.sh(HELPERS + "program one/first '#!/bin/sh'; program two/second '#!/bin/sh'")
+    workspace = user.new("--empty")
+    user.paddock("exec", workspace, "--", "first", **on_path(user, "one"))
+    user.inside(workspace, "touch /tmp/precious")
+    second = ["exec", workspace, "--", "second"]
+    assert "paddock engine stop" in user.refused(*second, status=125, **on_path(user, "two"))
+    user.inside(workspace, "test -e /tmp/precious")
+    user.paddock("engine", "stop")
+    user.paddock(*second, **on_path(user, "two"))
+
+
+def test_a_projects_own_bin_is_the_sandboxs(user, repo):
+    user.sh(
+        HELPERS + "cd project; program bin/tool '#!/bin/sh' 'echo old'; secret bin/x.log lib/y.log"
+    )
+    script = f"sed -i s/old/new/ bin/tool; tool; grep -Rls {SECRET} {user.home} 2>/dev/null || true"
+    assert user.throwaway(script, **on_path(user, "project/bin")) == "new\n"
+
+
+def test_a_projects_virtual_environment_runs_the_sandboxs_code(user, repo):
+    user.sh("""
+        python3 -m venv --without-pip .venv; echo .venv >> .gitignore
+        echo $PWD/src > "$(echo .venv/lib/*/site-packages)/editable.pth"
+    """)
+    script = "sed -i s/hello/edited/ src/main.py; python -c 'import main'"
+    assert user.throwaway(script, **on_path(user, "project/.venv/bin")) == "edited\n"

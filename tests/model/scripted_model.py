@@ -168,7 +168,9 @@ class Handler(BaseHTTPRequestHandler):
             # Some providers repeat the key that they refuse.
             self.send_failure(401, "authentication_error", f"invalid x-api-key {key}")
         elif self.server.failures:
-            self.send_failure(self.server.failures.pop(0), "api_error", "scripted failure")
+            self.send_failure(
+                self.server.failures.pop(0), "api_error", f"scripted failure for {key}"
+            )
         elif path.endswith("/v1/messages/count_tokens"):
             self.send_json(200, {"input_tokens": INPUT_TOKENS})
         elif not path.endswith("/v1/messages"):

@@ -28,8 +28,7 @@ static int open_in(const Scratch *folder, const char *name)
 TEST(a_tree_comes_through_whole)
 {
     g_autoptr(Scratch) folder = unit_folder();
-    unit_assert_sh(folder, SAMPLE "; cd ../to; mkdir -p run/in; echo > a; ln -s ../outside/x none",
-                   "");
+    unit_assert_sh(folder, SAMPLE "; cd ../to; mkdir run; ln -s ../outside/x none", "");
     auto_close int from = open_in(folder, "from"), to = open_in(folder, "to");
     auto_archive Archive archive = {.fd = -1};
     g_assert_true(archive_finish(&archive, pack_tree(&archive, from, ".", NULL)));
@@ -63,8 +62,9 @@ static void put_link(Archive *archive, const char *path, const char *target)
 
 TEST(a_copy_cannot_leave_its_name_or_pass_through_its_own_link)
 {
-    for (const char *const *path = STRV("other", "itemized", COPY_LABEL "/link/planted"); *path;
-         path++) {
+    for (const char *const *path =
+             STRV("other", "itemized", COPY_LABEL "/a/.Git/config", COPY_LABEL "/link/planted");
+         *path; path++) {
         g_autoptr(Scratch) folder = unit_folder();
         unit_assert_sh(folder, "mkdir to outside", "");
         auto_archive Archive archive = {.fd = -1};
@@ -107,16 +107,19 @@ TEST(content_is_bounded)
 TEST(damaged_archives_write_nothing_outside)
 {
     g_autoptr(Scratch) folder = unit_folder();
-    unit_assert_sh(folder, "mkdir to outside", "");
-    auto_close int to = open_in(folder, "to");
+    unit_assert_sh(folder, "mkdir outside", "");
+    auto_close int top = open_in(folder, ".");
     g_autoptr(GRand) dice = unit_dice();
     guint accepted = 0;
     for (int round = 0; round < 3000; round++) {
+        g_assert_true(tree_remove(top, "to") && mkdirat(top, "to", 0700) == 0);
+        auto_close int to = open_in(folder, "to");
+        /* Each of these is one or two bytes from leading outside. */
         auto_archive Archive archive = {.fd = -1};
         put_link(&archive, "aa", "../outside");
-        archive_put_text(&archive, "aa/bb/cc", "text");
-        archive_put_name(&archive, ENTRY_FOLDER, "bb/bb/outside/x");
-        archive_put_name(&archive, ENTRY_REMOVE, "bb/bb/outside");
+        archive_put_text(&archive, "aa-file", "text");
+        archive_put_name(&archive, ENTRY_FOLDER, ".b/outside/x");
+        archive_put_name(&archive, ENTRY_REMOVE, ".c/outside");
         archive_finish(&archive, true);
         rewind_archive(&archive);
         for (int hits = g_rand_int_range(dice, 1, 5); hits; hits--)

@@ -213,7 +213,7 @@ static Machine *create(const MachineSpec *spec, const Wait *wait, GError **error
         folder_make(spec->folder, error) ? folder_open(spec->folder, error) : -1;
     if (folder < 0)
         return NULL;
-    g_autoptr(Tools) tools = tools_get(spec->caller_variables, spec->private_folders);
+    g_autoptr(Tools) tools = tools_get(spec);
     bool is_new = !exists(folder, JAIL_FILES);
     bool may_choose = is_new && g_str_equal(spec->settings->files, "auto");
     bool wants_layers =

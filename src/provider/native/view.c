@@ -5,6 +5,7 @@
 
 #include "base/string_sets.h"
 #include "wire/scope.h"
+#include "wire/tree.h"
 
 extern const char *const data_host_etc[];
 
@@ -63,6 +64,16 @@ bool view_shows(View *view, const char *path)
             return is_bind(step);
     }
     return false;
+}
+
+static gboolean is_within(void *target, void *step, void *path)
+{
+    return path_is_within(target, path);
+}
+
+bool view_reaches_into(View *view, const char *path)
+{
+    return g_hash_table_find(view, is_within, (void *)path) != NULL;
 }
 
 void view_encode(View *view, Buffer *out)

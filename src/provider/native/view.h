@@ -2,6 +2,7 @@
 #pragma once
 
 #include <glib.h>
+#include <stdbool.h>
 
 #include "wire/jail_protocol.h"
 
@@ -15,6 +16,9 @@ void view_add(View *view, MountKind kind, const char *source, const char *target
 
 /* Whether the host's `path` shows, going by the nearest step at or above it. */
 bool view_shows(View *view, const char *path);
+
+/* Whether any step is at `path` or under it. */
+bool view_reaches_into(View *view, const char *path);
 
 /* Writes the steps parents first, less those that a step above makes needless. */
 void view_encode(View *view, Buffer *out);
