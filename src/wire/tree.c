@@ -35,11 +35,11 @@ bool path_is_plain(const char *path)
 /* HFS+ ignores U+200C to U+200F, U+202A to U+202E, U+206A to U+206F and U+FEFF in a name. */
 static bool is_invisible(const char *text)
 {
-    static const char *const ranges[][2] = {
-        {"\xe2\x80\x8c", "\xe2\x80\x8f"},
-        {"\xe2\x80\xaa", "\xe2\x80\xae"},
-        {"\xe2\x81\xaa", "\xe2\x81\xaf"},
-        {"\xef\xbb\xbf", "\xef\xbb\xbf"},
+    static const char ranges[][2][3] = {
+        {{'\xe2', '\x80', '\x8c'}, {'\xe2', '\x80', '\x8f'}},
+        {{'\xe2', '\x80', '\xaa'}, {'\xe2', '\x80', '\xae'}},
+        {{'\xe2', '\x81', '\xaa'}, {'\xe2', '\x81', '\xaf'}},
+        {{'\xef', '\xbb', '\xbf'}, {'\xef', '\xbb', '\xbf'}},
     };
     for (size_t i = 0; i < COUNT(ranges); i++)
         if (strncmp(text, ranges[i][0], 3) >= 0 && strncmp(text, ranges[i][1], 3) <= 0)
