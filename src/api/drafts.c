@@ -5,13 +5,22 @@
 #include "engine/keep.h"
 #include "wire/tree.h"
 
-/* The "paths" parameter as a set of plain paths. `*ret` stays NULL if it means everything. */
+static char *start_folder(const Call *call)
+{
+    return g_build_filename(SANDBOX_PROJECT, call->row->subfolder, NULL);
+}
+
+/* The "paths" parameter as a set of plain paths. `*ret` stays NULL if it means everything. One
+ * that begins with . or .. counts from where commands start, and any other from `folder`. */
 static bool named_paths(const Call *call, const char *folder, GHashTable **ret, GError **error)
 {
     g_auto(GStrv) given = call_bytes_list(call, "paths");
     g_autoptr(GHashTable) named = string_set_new();
     for (char **each = given; each && *each; each++) {
-        g_autofree char *inside = g_canonicalize_filename(*each, folder);
+        g_autofree char *from = g_regex_match_simple("^\\.\\.?(/|$)", *each, G_REGEX_RAW, 0)
+                                    ? start_folder(call)
+                                    : g_strdup(folder);
+        g_autofree char *inside = g_canonicalize_filename(*each, from);
         if (!**each || !path_is_within(inside, SANDBOX_PROJECT))
             return fail(error, ERROR_FORBIDDEN,
                         "\"%s\" is outside the project. Paths count from its top", *each);
@@ -58,9 +67,8 @@ static json_t *act_on_paths(const Call *call, PathAction *act, GError **error)
 {
     g_autoptr(GError) cause = NULL;
     json_t *result = act_from(call, SANDBOX_PROJECT, act, &cause);
-    g_autofree char *subfolder = g_build_filename(SANDBOX_PROJECT, call->row->subfolder, NULL);
-    if (*call->row->subfolder &&
-        (error_is(cause, ERROR_NOT_FOUND) || error_is(cause, ERROR_FORBIDDEN)))
+    g_autofree char *subfolder = start_folder(call);
+    if (*call->row->subfolder && error_is(cause, ERROR_NOT_FOUND))
         return act_from(call, subfolder, act, error);
     if (!result)
         fail_with(error, &cause);

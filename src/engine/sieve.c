@@ -57,7 +57,11 @@ static const char *soft_reason(const Sieve *sieve, const char *path, const char 
                        g_hash_table_contains(sieve->ignored, item)
                    ? "ignored by git"
                    : NULL;
-    return name_is_disposable(item) && !g_hash_table_contains(sieve->wanted, bare)
+    /* Of the files that the user already had, only those count that are disposable at any depth.
+     * A top folder called build may well be theirs, committed or not. */
+    g_autofree char *judged =
+        g_strconcat(g_hash_table_contains(sieve->tracked, path) ? "below/" : "", item, NULL);
+    return name_is_disposable(judged) && !g_hash_table_contains(sieve->wanted, bare)
                ? "an install, a cache or build output"
                : NULL;
 }

@@ -15,7 +15,6 @@ typedef struct {
     const Harness *harness;
     char *prompt;
     gint64 id, silence_ms;
-
 } Work;
 
 static void turn_clear(void *data)
@@ -87,7 +86,6 @@ static json_t *converse(Work *work)
     Turn *turn = work->turn;
     Box *box = work->lease->box;
     GError *cause = NULL;
-    grant_forget_outcome(box->grant);
     g_autoptr(Agent) agent = flag_is_raised(turn->stop) ? NULL : find_agent(work, &cause);
     AgentTurn spec = {work->prompt, emit, work, turn->stop, work->silence_ms};
     json_t *ending = agent ? agent_run_turn(agent, &spec, &cause) : NULL;
@@ -160,7 +158,6 @@ static void work_free(Work *work)
     flag_raise(turn->done);
     turn_unref(turn);
     g_free(work->prompt);
-
     g_free(work);
 }
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Work, work_free)
@@ -256,6 +253,24 @@ static bool enlist(Turn *turn, const TurnRequest *request, GError **error)
     return true;
 }
 
+/* A workspace's sessions share one sandbox, and so one token and one key. */
+static bool take_gateway(const Lease *lease, const Caller *caller, GError **error)
+{
+    Grant *grant = lease->box->grant;
+    g_autoptr(Upstream) in_use = grant_upstream(grant);
+    if (!in_use || turns_running(lease->workspace, NULL) == 1) {
+        box_take_key(lease->box, caller);
+        grant_forget_outcome(grant);
+        return true;
+    }
+    g_autoptr(Upstream) ours = upstream_new(caller_variables(caller), caller->settings, error);
+    return ours && ((g_str_equal(ours->key, in_use->key) &&
+                     g_str_equal(ours->base_url, in_use->base_url)) ||
+                    fail(error, ERROR_CONFLICT,
+                         "another session is at work here with a different model key or address. "
+                         "Use the same, or wait for it"));
+}
+
 Turn *turn_start(Workspace *workspace, const Caller *caller, const TurnRequest *request,
                  GError **error)
 {
@@ -272,16 +287,14 @@ Turn *turn_start(Workspace *workspace, const Caller *caller, const TurnRequest *
     work->turn = g_atomic_rc_box_acquire(turn);
     work->prompt = g_strdup(request->prompt);
     work->silence_ms = caller->settings->silence_seconds * (gint64)1000;
-
     work->harness = turn_check(
         caller, &(TurnRequest){.prompt = request->prompt, .harness = session->harness}, error);
     if (!work->harness || !enlist(turn, request, error))
         return NULL;
     work->lease = workspace_lease(workspace, caller, work->harness->program, error);
-    if (!work->lease ||
+    if (!work->lease || !take_gateway(work->lease, caller, error) ||
         !store_begin_turn(engine->store, session, caller->person_id, &work->id, error))
         return NULL;
-    box_take_key(work->lease->box, caller);
     workers_start(&engine->turns, run, g_steal_pointer(&work));
     return g_steal_pointer(&turn);
 }

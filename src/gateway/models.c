@@ -13,6 +13,9 @@
 #define REQUEST_MAX ((size_t)32 << 20)
 #define COMPLAINT_MAX ((size_t)256 << 10)
 
+/* A shorter key is a placeholder for a local model, and could be part of any word. */
+#define REAL_KEY_MIN 8
+
 /* The longest that an upstream may say nothing. */
 #define SILENCE_MS (10 * 60 * 1000)
 
@@ -158,7 +161,8 @@ static void pass_complaint(Connection *connection, HttpRequest *request, Headers
          text->len <= COMPLAINT_MAX &&
          (got = http_client_read(connection->client, chunk, sizeof chunk, wait, NULL)) > 0;)
         g_string_append_len(text, chunk, got);
-    g_string_replace(text, key, "[key]", 0);
+    if (strlen(key) >= REAL_KEY_MIN)
+        g_string_replace(text, key, "[key]", 0);
     http_respond(request, http_client_status(connection->client), headers,
                  text->len <= COMPLAINT_MAX ? text->str : "");
     http_client_finish(connection->client);

@@ -154,7 +154,8 @@ static void hide(Step *step)
     struct stat status;
     if (lstat(step->target, &status) < 0 || !S_ISDIR(status.st_mode))
         return; /* What we cannot reach, the sandbox cannot. */
-                /* Writable until the steps are done, since some may mount inside it. */
+
+    /* Writable until the steps are done, since some may mount inside it. */
     check(mount("tmpfs", step->target, "tmpfs", 0, "mode=755"), STAGE_MOUNTS, "hide", step->target);
     step->mount = open_folder(AT_FDCWD, step->target);
 }

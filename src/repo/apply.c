@@ -148,6 +148,19 @@ static char *merge(const Git *git, const char *ancestor, const char *folder, con
     return NULL;
 }
 
+/* Whoever applies the same draft again is missing some of it, perhaps after `git stash`. So the
+ * whole is tried first. Where that conflicts, they have it and have edited it. */
+static char *merge_parcel(const Git *git, const Parcel *parcel, const char *current, GError **error)
+{
+    char *whole = g_str_equal(parcel->applied, parcel->draft)
+                      ? merge(git, parcel->base, current, parcel->draft, NULL)
+                      : NULL;
+    if (whole)
+        return whole;
+    g_autofree char *ancestor = find_ancestor(git, parcel, current, error);
+    return ancestor ? merge(git, ancestor, current, parcel->draft, error) : NULL;
+}
+
 static bool land(const ApplyRequest *request, const Git *git, int root, GHashTable *found,
                  const char *merged, const GPtrArray *changes, GError **error)
 {
@@ -182,17 +195,16 @@ GPtrArray *apply_parcel(const ApplyRequest *request, const Parcel *parcel, GErro
     if (!worktree)
         return NULL;
     const Git *git = &worktree->git;
-    Git own = {.git_dir = worktree->git_dir, .wait = request->wait};
+    /* With the folder's attributes but not the user's settings, whose merge drivers could drop the
+     * draft's side in silence. */
+    Git own = {.git_dir = worktree->git_dir, .work_tree = request->folder, .wait = request->wait};
     if (!git_run(&own, STRV("index-pack", "--stdin"), &(GitIo){.input_file = parcel->pack}, error))
         return NULL;
 
     g_autoptr(GHashTable) paths = list_paths(&own, parcel, error);
     g_autoptr(GHashTable) found = paths ? landing_survey(root, paths) : NULL;
     g_autofree char *current = found ? read_folder(git, parcel, found, error) : NULL;
-    g_autofree char *ancestor = current ? find_ancestor(&own, parcel, current, error) : NULL;
-    /* Without the user's merge drivers, one of which could drop the draft's side in silence. */
-    g_autofree char *merged =
-        ancestor ? merge(&own, ancestor, current, parcel->draft, error) : NULL;
+    g_autofree char *merged = current ? merge_parcel(&own, parcel, current, error) : NULL;
     g_autoptr(GPtrArray) changes =
         merged ? tree_compare(&own, current, merged, false, error) : NULL;
     if (!changes || (changes->len && !land(request, git, root, found, merged, changes, error)))

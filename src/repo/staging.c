@@ -4,8 +4,8 @@
 
 #include "wire/pack.h"
 
-/* More refusals than this are no longer about single files. */
-#define REFUSALS_MAX 20
+/* Each costs a few runs of git. More than this fails the whole. */
+#define REFUSALS_MAX 1000
 
 static GString *as_records(void *const *paths, guint count, const char *prefix)
 {
@@ -38,6 +38,23 @@ GHashTable *staging_ignored(const Repo *repo, const char *staging, const char *e
     return ignored;
 }
 
+/* As opposed to a failure to store it, which must not pass for the file's fault. */
+static bool cannot_convert(const Git *git, const char *path)
+{
+    g_autofree char *file = g_build_filename(git->work_tree, path, NULL);
+    g_autofree char *option = g_strconcat("--path=", path, NULL);
+    g_autoptr(GError) cause = NULL;
+    /* It is only when writing that git minds a wrong encoding, so it writes where nothing is kept.
+     */
+    g_autofree char *elsewhere = g_path_get_dirname(git->index);
+    Git trial = *git;
+    trial.objects = elsewhere;
+    return !g_file_test(file, G_FILE_TEST_IS_SYMLINK) &&
+           !git_run(&trial, STRV("hash-object", "-w", "--stdin", option),
+                    &(GitIo){.input_file = file}, &cause) &&
+           error_is(cause, ERROR_FAILED);
+}
+
 /* Git gives up on all for one file that it cannot convert, so that file is found by halving. */
 static bool add_all_but_refused(const Git *git, void *const *paths, guint count, GPtrArray *refused,
                                 GError **error)
@@ -46,7 +63,8 @@ static bool add_all_but_refused(const Git *git, void *const *paths, guint count,
     g_autoptr(GError) cause = NULL;
     if (index_add(git, records, &cause))
         return true;
-    if (!error_is(cause, ERROR_FAILED) || refused->len == REFUSALS_MAX)
+    if (!error_is(cause, ERROR_FAILED) || refused->len == REFUSALS_MAX ||
+        (count == 1 && !cannot_convert(git, *paths)))
         return fail_with(error, &cause);
     if (count == 1)
         g_ptr_array_add(refused, *paths);

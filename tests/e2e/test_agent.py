@@ -321,6 +321,9 @@ def test_a_running_turn_keeps_its_own_key_and_its_session(user, repo, model):
     agents.remove(refused)
     read_until(agents[0].stdout.fileno(), b"Beginning")
     user.inside("ws", "true", env={"ANTHROPIC_API_KEY": "another"})
+    beside = ["agent", "-w", "ws", "--new-session", "Hello"]
+    assert "different model key" in user.refused(*beside, env={"ANTHROPIC_API_KEY": "another"})
+    user.paddock(*beside)
     hold.set()
     assert agents[0].wait() == 0
 

@@ -33,6 +33,11 @@ CONFLICTS = {
     "deleted and edited": ("rm numbers.txt", "echo b >> numbers.txt", "numbers.txt"),
     "both added": ("echo a > new", "echo b > new", "new"),
     "binary": ("printf 'a\\0' > numbers.txt", "printf 'b\\0' > numbers.txt", "numbers.txt"),
+    "not to be merged": (
+        "sed -i 1s/1/a/ numbers.txt",
+        "echo b >> numbers.txt; echo '*.txt -merge' > .gitattributes",
+        "numbers.txt",
+    ),
     "an ignored file": ("echo > .gitignore; echo a > x.log", "echo b > x.log", "x.log"),
     "a credential file": ("echo a > .env", "echo b > .env", ".env"),
     "a file in a folder's place": ("mkdir new; touch new/a", "echo b > new", "new"),
@@ -168,3 +173,10 @@ def test_an_empty_workspace_has_nowhere_to_apply(user):
     user.inside(workspace, "echo x > new", "--keep")
     assert "no folder" in user.refused("apply", workspace)
     assert "+x" in user.paddock("diff", workspace).stdout
+
+
+def test_a_stashed_apply_on_uncommitted_work_can_be_made_again(user, repo):
+    user.sh("echo dirty >> numbers.txt")
+    drafted(user, "sed -i 1s/1/one/ numbers.txt")
+    user.sh("paddock apply; git stash -q; paddock apply")
+    assert (repo / "numbers.txt").read_text() == user.sh("echo one; seq 2 20")

@@ -288,3 +288,25 @@ def test_drop_destroys_nothing_that_was_not_named(user, repo):
     assert "the draft has docs in that place" in user.refused("drop", "docs/guide.md")
     assert "numbers.txt: Is a directory" in user.refused("drop", "numbers.txt")
     assert user.inside("ws", "cat docs numbers.txt/x") == "precious\nunkept\n"
+
+
+@pytest.mark.only(identity="rootless")
+def test_a_failure_to_store_is_not_blamed_on_the_file(user, repo):
+    user.inside(user.new("--name", "ws"), "echo new > new")
+    user.sh(f"chmod -R a-w {user.state}/repos/*/drafts.git/objects")
+    assert "permission" in user.paddock("keep", status=1).stderr
+
+
+def test_the_users_own_build_folder_is_kept_without_git(user, repo):
+    user.sh("rm -rf .git; mkdir build; echo a > build/make.sh; echo b > build/old.sh")
+    user.inside(user.new("--name", "ws"), "echo c > build/make.sh; rm build/old.sh", "--keep")
+    assert user.draft("ws") == {"build/make.sh": "modified", "build/old.sh": "deleted"}
+
+
+def test_a_dot_means_the_subfolder(user, repo):
+    user.cwd = repo / "src"
+    user.inside(user.new("--name", "ws"), "touch f g ../f ../g", "--keep")
+    user.paddock("drop", "./f", "../g")
+    assert list(user.draft("ws")) == ["f", "src/g"]
+    user.paddock("drop", ".")
+    assert list(user.draft("ws")) == ["f"]

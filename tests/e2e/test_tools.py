@@ -105,7 +105,9 @@ INSTALLATIONS = {
         """
         git init -q scripts && echo 'echo works' > scripts/common.sh
         program scripts/tool '#!/bin/sh' '. "$(dirname "$0")/common.sh"'
-        secret scripts/.git/remote-with-token
+        secret scripts/.git/private scripts/src/.env scripts/lib/.env scripts/test/a/.env
+        git init -q scripts/clone
+        git -C scripts/clone remote add origin https://made-up-registry-token@host.invalid
         """,
     ),
     "the home folder itself": (
@@ -188,10 +190,22 @@ def test_a_projects_own_bin_is_the_sandboxs(user, repo):
     assert user.throwaway(script, **on_path(user, "project/bin")) == "new\n"
 
 
-def test_a_projects_virtual_environment_runs_the_sandboxs_code(user, repo):
-    user.sh("""
-        python3 -m venv --without-pip .venv; echo .venv >> .gitignore
-        echo $PWD/src > "$(echo .venv/lib/*/site-packages)/editable.pth"
+@pytest.mark.parametrize("venv", [".venv", "src/venv"])
+def test_a_projects_virtual_environment_runs_the_sandboxs_code(user, repo, venv):
+    user.sh(f"""
+        python3 -m venv --without-pip {venv}; echo {venv} >> .gitignore
+        echo $PWD/src > "$(echo {venv}/lib/*/site-packages)/editable.pth"
     """)
     script = "sed -i s/hello/edited/ src/main.py; python -c 'import main'"
-    assert user.throwaway(script, **on_path(user, "project/.venv/bin")) == "edited\n"
+    assert user.throwaway(script, **on_path(user, f"project/{venv}/bin")) == "edited\n"
+
+
+def test_a_link_into_the_project_runs_the_sandboxs_code(user, repo):
+    user.sh(f"""{HELPERS} cd project; echo node_modules >> .gitignore
+        program packages/cli/bin/tool '#!/bin/sh' 'echo old'; secret packages/cli/bin/x.log
+        mkdir -p node_modules/.bin; ln -s ../packages/cli node_modules/; ln -s ../cli/bin/tool node_modules/.bin/
+    """)
+    script = (
+        f"sed -i s/old/new/ packages/cli/bin/tool; tool; grep -Rls {SECRET} {user.home} || true"
+    )
+    assert user.throwaway(script, **on_path(user, "project/node_modules/.bin")) == "new\n"

@@ -18,12 +18,13 @@ static const char *const reserved[] = {
     SANDBOX_PROJECT, SANDBOX_HOME, "/run/paddock", "/var/tmp", "/proc", "/sys", "/dev",
 };
 
-/* These hold packages as they were published: large, and with no secret of the user's. They are
- * searched at their top only, and only if that is where a search begins. */
-static const char *const published[] = {
-    "lib",          "lib32", "lib64", "libexec", "include", "share",
-    "node_modules", "src",   "pkg",   "test",    "Cellar",  NULL,
-};
+/* Beyond this many in one folder that has to be shown entry by entry, only programs are. */
+#define LOOSE_FILES_MAX 256
+
+/* These hold packages as they were published: large, and with no secret of the user's below their
+ * top. */
+static const char *const published[] = {"lib",   "lib32",        "lib64",  "libexec", "include",
+                                        "share", "node_modules", "Cellar", NULL};
 
 Survey *survey_new(void)
 {
@@ -146,21 +147,33 @@ static const struct dirent *next_entry(DIR *dir)
     return entry;
 }
 
-/* A socket is a way out even on a read-only mount. A link shows nothing by itself. */
+static bool has_password_in_remote(const char *git_dir)
+{
+    g_autofree char *file = g_build_filename(git_dir, "config", NULL);
+    g_autofree char *config = NULL;
+    return g_file_get_contents(file, &config, NULL, NULL) &&
+           g_regex_match_simple("https?://[^/\\s]*@|extraheader", config,
+                                G_REGEX_RAW | G_REGEX_CASELESS, 0);
+}
+
+/* A socket is a way out even on a read-only mount. A link shows nothing by itself. Deeper down a
+ * .git is mostly a plugin's public clone, not worth a mount for each of its siblings. */
 static bool is_secret(const char *path, mode_t type, int depth)
 {
     g_autofree char *item = g_strconcat(path + 1, S_ISDIR(type) ? "/" : "", NULL);
     if (!S_ISDIR(type) && !S_ISREG(type))
         return !S_ISLNK(type);
-    return name_is_credential(item) || (depth == 0 && g_str_equal(path_leaf(path), ".git"));
+    if (g_str_equal(path_leaf(path), ".git"))
+        return depth == 0 || has_password_in_remote(path);
+    return name_is_credential(item);
 }
 
 static bool is_searched(const char *folder, int depth)
 {
     g_autofree char *parent = g_path_get_dirname(folder);
-    return depth == 0 || (depth <= SEARCH_DEPTH && !g_strv_contains(published, path_leaf(folder)) &&
-                          !g_strv_contains(published, path_leaf(parent)) &&
-                          !g_str_equal(path_leaf(folder), ".git"));
+    g_autofree char *go_tools = g_build_filename(parent, "../pkg/tool", NULL);
+    return depth == 0 || (depth <= SEARCH_DEPTH && !g_strv_contains(published, path_leaf(parent)) &&
+                          !g_str_equal(path_leaf(folder), ".git") && access(go_tools, F_OK) < 0);
 }
 
 static bool holds_secret(Survey *survey, const char *folder, int depth)
@@ -188,11 +201,13 @@ static void show_folder(Survey *survey, const char *folder, int depth)
         return;
     }
     auto_closedir DIR *dir = opendir(folder);
+    int loose = 0;
     for (const struct dirent *entry; (entry = next_entry(dir));) {
         g_autofree char *path = g_build_filename(folder, entry->d_name, NULL);
         g_autofree char *link = g_file_read_link(path, NULL);
         mode_t type = type_of(path, entry);
-        if (is_secret(path, type, depth))
+        if (is_secret(path, type, depth) ||
+            (S_ISREG(type) && access(path, X_OK) < 0 && ++loose > LOOSE_FILES_MAX))
             continue;
         if (S_ISDIR(type))
             show_folder(survey, path, depth + 1);

@@ -33,6 +33,7 @@ typedef struct {
     const MachineSpec *spec;
     char *home, *local, *data; /* The real paths of ~, ~/.local and ~/.local/share, or NULL. */
     GHashTable *scanned;
+    bool names_project; /* Something that is shown may lead to the project by its host path. */
 } Search;
 
 static bool has(const char *folder, const char *name)
@@ -89,7 +90,8 @@ static bool is_installation(const Search *search, const char *prefix)
 {
     return !folder_is_shared(prefix) && !(search->home && path_is_within(search->home, prefix)) &&
            g_strcmp0(prefix, search->spec->project) != 0 &&
-           (!has(prefix, ".git") || has(prefix, "shims") || has(prefix, "Cellar"));
+           (!has(prefix, ".git") || has(prefix, "shims") || has(prefix, "libexec") ||
+            has(prefix, "Cellar"));
 }
 
 static void show_installation(Search *search, const char *prefix)
@@ -113,6 +115,15 @@ static bool is_system(const Search *search, const char *real)
     return path_is_within(real, "/usr") && view_shows(search->survey->view, real);
 }
 
+/* What was installed into the project is shown from the host, since git ignores it. Any other
+ * folder of the project's must be the sandbox's own, or an agent would run the old code. */
+static bool is_project_source(const char *project, const char *real)
+{
+    return project && path_is_within(real, project) &&
+           !strstr(real + strlen(project), "/node_modules") && !has(real, "../pyvenv.cfg") &&
+           !has(real, "../conda-meta") && !has(real, "../lib/node_modules");
+}
+
 static void scan_folder(Search *search, const char *real, int depth);
 
 static char *interpreter_of(const char *program)
@@ -134,6 +145,10 @@ static void show_program(Search *search, const char *path, int depth)
         return;
     g_autofree char *folder = g_path_get_dirname(real);
     const char *packages = strstr(real, "/node_modules/");
+    if (is_project_source(search->spec->project, folder)) {
+        search->names_project = true;
+        return;
+    }
     if (packages) {
         g_autofree char *all = g_strndup(real, (size_t)(packages - real) + strlen("/node_modules"));
         survey_show(search->survey, all);
@@ -155,7 +170,7 @@ static void scan_program(Search *search, const char *path, bool in_system, int d
     /* A virtual environment's python is a link, and the packages lie beside the link. */
     g_autofree char *beside = g_path_get_dirname(interpreter);
     g_autofree char *real = is_bin(beside) ? survey_resolve(search->survey, beside) : NULL;
-    if (real && !is_system(search, real))
+    if (real && !is_system(search, real) && !is_project_source(search->spec->project, real))
         scan_folder(search, real, depth + 1);
     show_program(search, interpreter, depth + 1);
 }
@@ -182,26 +197,24 @@ static void scan_folder(Search *search, const char *real, int depth)
     }
 }
 
-/* What was installed into the project is shown from the host, since git ignores it. Any other
- * folder of the project's must be the sandbox's own, or an agent would run the old code. */
-static bool is_project_source(const char *project, const char *real)
+/* Makes the project's path on the host lead to the sandbox's own files, as an editable install or
+ * a link to one of its programs needs. */
+static void link_project(Search *search, const char *folder)
 {
-    return project && path_is_within(real, project) &&
-           !strstr(real + strlen(project), "/node_modules/") && !has(real, "../pyvenv.cfg") &&
-           !has(real, "../conda-meta") && !has(real, "../lib/node_modules");
-}
-
-/* An editable install names the project by its path on the host. */
-static void link_project(Search *search)
-{
-    const char *project = search->spec->project;
-    g_autoptr(GDir) dir = g_dir_open(project, 0, NULL);
-    survey_consult(search->survey, project);
+    Survey *survey = search->survey;
+    g_autoptr(GDir) dir = g_dir_open(folder, 0, NULL);
+    survey_consult(survey, folder);
     for (const char *name; dir && (name = g_dir_read_name(dir));) {
-        g_autofree char *path = g_build_filename(project, name, NULL);
-        g_autofree char *inside = g_build_filename(SANDBOX_PROJECT, name, NULL);
-        if (*name != '.' && !view_reaches_into(search->survey->view, path))
-            view_add(search->survey->view, MOUNT_LINK, inside, path);
+        g_autofree char *path = g_build_filename(folder, name, NULL);
+        g_autofree char *inside =
+            g_strconcat(SANDBOX_PROJECT, path + strlen(search->spec->project), NULL);
+        if (*name == '.' || g_hash_table_contains(survey->view, path) ||
+            g_hash_table_contains(survey->shown, path))
+            continue;
+        if (view_reaches_into(survey->view, path))
+            link_project(search, path);
+        else
+            view_add(survey->view, MOUNT_LINK, inside, path);
     }
 }
 
@@ -210,7 +223,7 @@ static void scan_path(Search *search)
     const char *given = variable(search->spec, "PATH"), *project = search->spec->project;
     g_auto(GStrv) entries = g_strsplit(given ? given : FALLBACK_PATH, ":", -1);
     g_autoptr(GString) inside = g_string_new(NULL);
-    bool has_environment = false;
+
     for (char **entry = entries; *entry; entry++) {
         if (**entry != '/')
             continue;
@@ -224,12 +237,12 @@ static void scan_path(Search *search)
         if (!resolved)
             continue;
         scan_folder(search, resolved, 0);
-        has_environment |= has(resolved, "../pyvenv.cfg") || has(resolved, "../conda-meta");
+        search->names_project |= has(resolved, "../pyvenv.cfg") || has(resolved, "../conda-meta");
         g_string_append_printf(inside, "%s:", *entry);
     }
     set_variable(search, "PATH", g_string_append(inside, FALLBACK_PATH)->str);
-    if (project && has_environment && !path_is_within(project, SANDBOX_PROJECT))
-        link_project(search);
+    if (project && search->names_project && !path_is_within(project, SANDBOX_PROJECT))
+        link_project(search, project);
 }
 
 static char *real_in_home(const MachineSpec *spec, const char *name)
