@@ -102,8 +102,11 @@ int run_agent(Invocation *invocation, GError **error)
     if (!check_options(invocation->params, error) || !set_prompt(invocation, error))
         return EXIT_FAILURE;
     Watching watching = {.wants_json = invocation->wants_json};
-    CallHooks hooks = {
-        .on_event = on_event, .watch = watch_signals, .on_readable = on_signal, .data = &watching};
+    CallHooks hooks = {.on_event = on_event,
+                       .watch = watch_signals,
+                       .on_readable = on_signal,
+                       .on_slow = print_preparing,
+                       .data = &watching};
     const char *operation =
         json_object_get(invocation->params, "workspace") ? "turn.start" : "task";
     g_autoptr(json_t) result =

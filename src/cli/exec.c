@@ -80,7 +80,10 @@ static int run_program(Invocation *invocation, const char *operation, GError **e
     json_object_set_new(invocation->params, "argv",
                         json_bytes_list((const char *const *)invocation->program));
     json_object_set_new(invocation->params, "merge_output", json_boolean(outputs_are_one()));
-    CallHooks hooks = {.on_streams = on_streams, .watch = watch_signals, .on_readable = on_signal};
+    CallHooks hooks = {.on_streams = on_streams,
+                       .watch = watch_signals,
+                       .on_readable = on_signal,
+                       .on_slow = print_preparing};
     g_autoptr(json_t) result =
         client_call(invocation->client, operation, invocation->params, &hooks, error);
     if (last_signal && error_is(*error, ERROR_CANCELLED)) {

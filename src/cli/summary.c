@@ -1,7 +1,18 @@
 #include "cli/summary.h"
 
+#include <unistd.h>
+
 #define FILES_SHOWN 40
 #define LEFT_OUT_SHOWN 12
+
+void print_preparing(void)
+{
+    if (!isatty(STDERR_FILENO))
+        return;
+    print_styled(stderr, DIM,
+                 "Preparing the sandbox. A large project takes a while the first time.");
+    fputc('\n', stderr);
+}
 
 static Style style_of(const json_t *file)
 {

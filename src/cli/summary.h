@@ -3,6 +3,9 @@
 
 #include "cli/terminal.h"
 
+/* For CallHooks.on_slow. It speaks only to a terminal. */
+void print_preparing(void);
+
 void print_files(const json_t *files);
 
 /* "Draft: ...", and its files. */

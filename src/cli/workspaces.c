@@ -5,15 +5,20 @@
 #include "cli/transcript.h"
 #include "client/call.h"
 
-static void print_name(const json_t *status)
-{
-    print_left_out(stderr, status);
-    puts(field(status, "workspace_name"));
-}
-
 int run_new(Invocation *invocation, GError **error)
 {
-    return invocation_report(invocation, "workspace.create", print_name, error);
+    g_autoptr(json_t) status =
+        client_call(invocation->client, "workspace.create", invocation->params,
+                    &(CallHooks){.on_slow = print_preparing}, error);
+    if (!status)
+        return EXIT_FAILURE;
+    if (invocation->wants_json) {
+        print_json(status);
+    } else {
+        print_left_out(stderr, status);
+        puts(field(status, "workspace_name"));
+    }
+    return EXIT_SUCCESS;
 }
 
 static char *age_of(const char *timestamp)

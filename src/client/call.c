@@ -6,6 +6,8 @@
 #include "base/message.h"
 #include "wire/scope.h"
 
+#define SLOW_MS 1000
+
 struct ClientCall {
     const Client *client;
     const CallHooks *hooks;
@@ -110,9 +112,11 @@ json_t *client_call(const Client *client, const char *operation, const json_t *p
 
     ClientCall call = {client, hooks, fd};
     json_t *result = NULL;
-    while (!result) {
+    for (Wait wait = hooks->on_slow ? wait_for(SLOW_MS, -1) : wait_forever; !result;
+         wait = wait_forever) {
         struct pollfd fds[] = {{watched, POLLIN, 0}, {fd, POLLIN, 0}};
-        io_poll(fds, COUNT(fds), &wait_forever);
+        if (!io_poll(fds, COUNT(fds), &wait) && hooks->on_slow)
+            hooks->on_slow();
         if ((fds[0].revents && !hooks->on_readable(hooks->data, &call, watched, error)) ||
             (fds[1].revents && !receive(&call, &result, error)))
             return NULL;

@@ -15,6 +15,8 @@ typedef struct {
     /* Called once the engine is reached. Returns a descriptor to watch, for on_readable. */
     int (*watch)(void *data);
     bool (*on_readable)(void *data, ClientCall *call, int fd, GError **error);
+    /* Called once if the engine has said nothing after a second. */
+    void (*on_slow)(void);
     void *data;
 } CallHooks;
 

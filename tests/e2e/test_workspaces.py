@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from driver import until
+from driver import read_until, until
 
 
 def test_status_has_the_promised_fields(user, repo):
@@ -96,3 +96,15 @@ def test_every_command_has_help_with_an_example(user):
         assert f"Example:\n  paddock {command}" in text
         assert max(map(len, text.splitlines())) <= 100
     assert user.engine_pid() is None
+
+
+def test_a_slow_start_is_announced_on_a_terminal(user, repo):
+    # Capture waits in this filter until the notice has been seen.
+    user.sh("""
+        git config filter.wait.clean 'while [ ! -e ~/seen ]; do sleep 0.01; done; cat'
+        echo 'new filter=wait' > .git/info/attributes; echo x > new
+    """)
+    command, terminal = user.start_on_terminal("paddock", "new")
+    read_until(terminal, b"Preparing the sandbox")
+    user.sh("touch ~/seen")
+    assert command.wait() == 0
