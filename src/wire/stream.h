@@ -5,7 +5,6 @@
 
 /* What the message's receiver does with the stream. */
 typedef enum {
-    STREAM_NONE,
     STREAM_READ = 1,
     STREAM_WRITE = 2,
     STREAM_DUPLEX = STREAM_READ | STREAM_WRITE,
