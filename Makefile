@@ -27,7 +27,7 @@ test:
 	@tests/run
 
 test-full:
-	@tools/setup build agent test
+	@tools/setup build agent test full
 	@tools/build test
 	@tests/run --full
 

@@ -36,9 +36,23 @@ common = declare_dependency(
 
 data = {}
 embed_list = find_program('tools/embed-list')
-foreach name : ['credentials', 'disposable', 'host_etc', 'runs_on_host', 'syscalls', 'workspace_names']
+foreach name : [
+  'closed_hosts', 'credentials', 'disposable', 'host_etc', 'presets', 'runs_on_host', 'syscalls',
+  'syscalls_nesting', 'workspace_names',
+]
   data += {name: custom_target(
     input: 'data' / name + '.list', output: name + '.c', command: [embed_list, '@INPUT@'], capture: true,
+  )}
+endforeach
+
+embed_text = find_program('tools/embed-text')
+foreach file : ['apparmor.profile', 'guards.txt', 'standard_image.sh']
+  name = file.split('.')[0]
+  data += {name: custom_target(
+    input: 'data' / file,
+    output: name + '.c',
+    command: [embed_text, '@INPUT@'],
+    capture: true,
   )}
 endforeach
 

@@ -11,7 +11,7 @@ ROWS = [
     {"engine"},
     {"harness"},
     {"gateway"},
-    {"sandbox", "repo", "store"},
+    {"sandbox", "repo", "rootfs", "store"},
     {"provider"},
     {"http", "policy"},
     {"base"},
@@ -31,6 +31,7 @@ EXCEPTIONS = {("guest/main.c", "jail")}
 # Who may use each library's header.
 LIBRARIES = {
     "sqlite3.h": {"store"},
+    "archive.h": {"rootfs"},
     "curl/curl.h": {"http"},
     "microhttpd.h": {"http"},
     "glib.h": set().union(*ROWS) - INSIDE - {"wire"},

@@ -25,6 +25,7 @@ OriginOptions call_origin_options(const Call *call)
         .provider = call_bytes(call, "provider"),
         .variables = call_bytes_list(call, "env"),
         .is_empty = json_get_flag(call->params, "empty"),
+        .params = call->params,
     };
 }
 

@@ -5,28 +5,39 @@
 #include "sandbox/transfer.h"
 #include "wire/scope.h"
 
-static Command command_of(const Call *call, char **argv)
+static bool read_command(const Call *call, char **argv, Command *ret, GError **error)
 {
     double seconds = json_number_value(json_object_get(call->params, "timeout"));
-    return (Command){
+    const char *output_max = json_get_string(call->params, "max_output");
+    *ret = (Command){
         .argv = (const char *const *)argv,
         .timeout_ms = seconds > 0 ? MAX((gint64)(seconds * 1000), 1) : 0,
+        .output_max = call->caller->settings->output_max,
         .merges_output = json_get_flag(call->params, "merge_output"),
+        .terminal = json_get_string(call->params, "terminal"),
+        .window = (uint32_t)json_get_integer(call->params, "window"),
     };
+    return !output_max || size_parse(output_max, &ret->output_max) ||
+           fail(error, ERROR_INVALID, "--max-output takes a size, as in 512K or 10M. Not \"%s\"",
+                output_max);
 }
 
 static json_t *report(const Outcome *outcome)
 {
-    return json_pack("{si sb}", "exit_status", outcome->status, "timed_out", outcome->timed_out);
+    return json_pack("{si sb ss?}", "exit_status", outcome->status, "timed_out", outcome->timed_out,
+                     "limit", outcome->limit);
 }
 
 json_t *handle_run(const Call *call, GError **error)
 {
     g_auto(OriginOptions) options = call_origin_options(call);
     g_auto(GStrv) argv = call_bytes_list(call, "argv");
-    Command command = command_of(call, argv);
+    Command command;
     Outcome outcome = {0};
-    g_autoptr(Throwaway) throwaway = throwaway_start(call->engine, call->caller, &options, error);
+    g_autoptr(Throwaway) throwaway =
+        read_command(call, argv, &command, error)
+            ? throwaway_start(call->engine, call->caller, &options, error)
+            : NULL;
     if (!throwaway || !command_run(throwaway->box, call->caller, &command, &outcome, error))
         return NULL;
     json_t *result = report(&outcome);
@@ -39,13 +50,22 @@ json_t *handle_exec(const Call *call, GError **error)
     const Caller *caller = call->caller;
     g_auto(GStrv) argv = call_bytes_list(call, "argv");
     g_autoptr(Workspace) workspace = workspace_get(call->engine, call->row->id);
-    g_autoptr(Lease) lease = workspace_lease(workspace, caller, argv[0], error);
+    Command command;
+    g_autoptr(Lease) lease = read_command(call, argv, &command, error)
+                                 ? workspace_lease(workspace, caller, argv[0], error)
+                                 : NULL;
     if (!lease)
         return NULL;
+    g_autofree char *prompt = g_strdup_printf("PS1=%s:$PWD\\$ ", call->row->name);
+    const char *const for_shell[] = {prompt, NULL};
+    if (json_get_flag(call->params, "is_shell")) {
+        command.variables = for_shell;
+        command.output_max = 0;
+    }
     bool keeps = json_get_flag(call->params, "keep");
     g_autoptr(Snapshot) start =
         keeps ? snapshot_take(lease->box->sandbox, &caller->wait, error) : NULL;
-    Command command = command_of(call, argv);
+
     Outcome outcome = {0};
     if ((keeps && !start) || !command_run_logged(lease, caller, &command, &outcome, error))
         return NULL;

@@ -4,7 +4,7 @@
 #include "api/call.h"
 
 /* workspaces.c */
-Handler handle_create, handle_list, handle_get, handle_remove, handle_events;
+Handler handle_create, handle_list, handle_get, handle_remove, handle_events, handle_allow;
 
 /* What handle_get() returns, as things stand now. */
 json_t *describe_workspace(const Call *call, const char *id, GError **error);
@@ -17,6 +17,9 @@ Handler handle_run, handle_exec, handle_copy_in, handle_copy_out;
 
 /* drafts.c */
 Handler handle_diff, handle_keep, handle_drop, handle_apply;
+
+/* images.c */
+Handler handle_image_list, handle_image_import, handle_image_build, handle_image_remove;
 
 /* machine.c */
 Handler handle_doctor, handle_engine_status, handle_engine_stop;

@@ -13,6 +13,8 @@ static const char *const type_names[] = {
     [PARAM_FLAG] = "true or false",
     [PARAM_COUNT] = "a whole number, 0 or more",
     [PARAM_SECONDS] = "a number of seconds, more than 0 and at most a billion",
+    [PARAM_NUMBER] = "a number",
+    [PARAM_OBJECT] = "an object",
 };
 
 static bool has_type(const json_t *value, ParamType type)
@@ -30,6 +32,10 @@ static bool has_type(const json_t *value, ParamType type)
         return json_is_boolean(value);
     case PARAM_COUNT:
         return json_is_integer(value) && json_integer_value(value) >= 0;
+    case PARAM_NUMBER:
+        return json_is_number(value);
+    case PARAM_OBJECT:
+        return json_is_object(value);
     case PARAM_SECONDS:
         return json_number_value(value) > 0 && json_number_value(value) <= SECONDS_MAX;
     }

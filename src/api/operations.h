@@ -11,6 +11,8 @@ typedef enum {
     PARAM_FLAG,
     PARAM_COUNT,
     PARAM_SECONDS,
+    PARAM_NUMBER,
+    PARAM_OBJECT,
 } ParamType;
 
 typedef struct {
@@ -19,7 +21,7 @@ typedef struct {
     bool is_required;
 } Param;
 
-#define PARAM_LISTS_MAX 3
+#define PARAM_LISTS_MAX 4
 
 typedef struct {
     const char *name;

@@ -6,32 +6,46 @@
 #define W "/v1/workspaces/{workspace}"
 
 static const Param origin[] = {
-    {"repo", PARAM_BYTES},    {"empty", PARAM_FLAG},     {"base", PARAM_BYTES},
-    {"provider", PARAM_TEXT}, {"env", PARAM_BYTES_LIST}, {0},
+    {"repo", PARAM_BYTES},         {"empty", PARAM_FLAG},     {"base", PARAM_BYTES},
+    {"provider", PARAM_TEXT},      {"env", PARAM_BYTES_LIST}, {"image", PARAM_TEXT},
+    {"include", PARAM_BYTES_LIST}, {"policy", PARAM_OBJECT},  {0},
+};
+static const Param bounds[] = {
+    {"allow", PARAM_BYTES_LIST}, {"service", PARAM_BYTES_LIST},
+    {"no_network", PARAM_FLAG},  {"mount", PARAM_BYTES_LIST},
+    {"cpus", PARAM_NUMBER},      {"memory", PARAM_TEXT},
+    {"disk", PARAM_TEXT},        {0},
 };
 static const Param naming[] = {{"name", PARAM_TEXT}, {0}};
 static const Param message[] = {
     {"prompt", PARAM_TEXT, REQUIRED}, {"harness", PARAM_TEXT}, {"model", PARAM_TEXT}, {0}};
-static const Param command[] = {{"argv", PARAM_BYTES_LIST, REQUIRED},
-                                {"timeout", PARAM_SECONDS},
-                                {"merge_output", PARAM_FLAG},
-                                {0}};
+static const Param command[] = {
+    {"argv", PARAM_BYTES_LIST, REQUIRED},
+    {"timeout", PARAM_SECONDS},
+    {"max_output", PARAM_TEXT},
+    {"merge_output", PARAM_FLAG},
+    {"terminal", PARAM_TEXT},
+    {"window", PARAM_COUNT},
+    {0},
+};
 
 /* Starting from a folder reads the host, which only its owner may ask for. So does applying. */
 /* clang-format off */
 const Operation operations[] = {
-    {"workspace.create", "POST",   "/v1/workspaces/create", ROLE_OWNER,  handle_create, {origin, naming}},
+    {"workspace.create", "POST",   "/v1/workspaces/create", ROLE_OWNER,  handle_create, {origin, bounds, naming}},
     {"workspace.list",   "GET",    "/v1/workspaces",        ROLE_VIEWER, handle_list},
     {"workspace.get",    "GET",    W,                       ROLE_VIEWER, handle_get},
     {"workspace.remove", "DELETE", W,                       ROLE_MEMBER, handle_remove, {PARAMS({"force", PARAM_FLAG})}},
     {"workspace.events", "GET",    W "/events",             ROLE_VIEWER, handle_events, {PARAMS({"after", PARAM_COUNT}, {"follow", PARAM_FLAG})}},
 
-    {"task",             "POST",   "/v1/tasks",             ROLE_OWNER,  handle_task,   {origin, naming, message}},
+    {"workspace.allow",  "POST",   W "/allow",              ROLE_ADMIN,  handle_allow,
+     {PARAMS({"host", PARAM_TEXT, REQUIRED})}},
+    {"task",             "POST",   "/v1/tasks",             ROLE_OWNER,  handle_task,   {origin, bounds, naming, message}},
     {"turn.start",       "POST",   W "/prompt",             ROLE_MEMBER, handle_prompt, {message, PARAMS({"new_session", PARAM_FLAG})}},
     {"turn.cancel",      "POST",   W "/cancel",             ROLE_MEMBER, handle_cancel},
 
-    {"run",              "POST",   "/v1/run",               ROLE_OWNER,  handle_run,    {origin, command}},
-    {"exec",             "POST",   W "/exec",               ROLE_MEMBER, handle_exec,   {command, PARAMS({"keep", PARAM_FLAG})}},
+    {"run",              "POST",   "/v1/run",               ROLE_OWNER,  handle_run,    {origin, bounds, command}},
+    {"exec",             "POST",   W "/exec",               ROLE_MEMBER, handle_exec,   {command, PARAMS({"keep", PARAM_FLAG}, {"is_shell", PARAM_FLAG})}},
     {"copy.in",          "PUT",    W "/archive",            ROLE_MEMBER, handle_copy_in,  {PARAMS({"path", PARAM_BYTES, REQUIRED}, {"name", PARAM_BYTES, REQUIRED})}},
     {"copy.out",         "GET",    W "/archive",            ROLE_MEMBER, handle_copy_out, {PARAMS({"path", PARAM_BYTES, REQUIRED})}},
 
@@ -40,6 +54,13 @@ const Operation operations[] = {
     {"draft.drop",       "POST",   W "/drop",               ROLE_MEMBER, handle_drop,   {PARAMS({"paths", PARAM_BYTES_LIST, REQUIRED})}},
     {"draft.apply",      "POST",   W "/apply",              ROLE_OWNER,  handle_apply},
 
+    {"image.list",       "GET",    "/v1/images",            ROLE_VIEWER, handle_image_list},
+    {"image.import",     "PUT",    "/v1/images/{name}",     ROLE_OWNER,  handle_image_import,
+     {PARAMS({"name", PARAM_TEXT, REQUIRED})}},
+    {"image.build",      "POST",   "/v1/images",            ROLE_OWNER,  handle_image_build,
+     {naming, bounds, PARAMS({"from", PARAM_TEXT}, {"setup", PARAM_BYTES_LIST})}},
+    {"image.remove",     "DELETE", "/v1/images/{name}",     ROLE_OWNER,  handle_image_remove,
+     {PARAMS({"name", PARAM_TEXT, REQUIRED})}},
     {"doctor",           "POST",   "/v1/doctor",            ROLE_OWNER,  handle_doctor},
     {"engine.status",    "GET",    "/v1/engine",            ROLE_OWNER,  handle_engine_status, .skips_settings = true},
     {"engine.stop",      "POST",   "/v1/engine/stop",       ROLE_OWNER,  handle_engine_stop,   .skips_settings = true},

@@ -1,6 +1,8 @@
 #include <string.h>
 
 #include "api/handlers.h"
+#include "engine/allow.h"
+#include "engine/choices.h"
 #include "engine/draft.h"
 #include "engine/follow.h"
 #include "engine/lifecycle.h"
@@ -65,6 +67,32 @@ static json_t *describe_usage(Store *store, const char *id, GError **error)
                      "cache_creation_input_tokens", (json_int_t)tokens.cache_write);
 }
 
+static json_t *or_empty(json_t *list)
+{
+    return list ? json_incref(list) : json_array();
+}
+
+/* A running sandbox keeps the limits that it started with. */
+static void describe_bounds(json_t *status, const Call *call, const WorkspaceRow *row,
+                            Workspace *workspace)
+{
+    g_autoptr(json_t) choices = choices_of(row);
+    const Provider *provider = provider_find(row->provider, NULL);
+    const char *image = json_get_string(choices, "image");
+    Limits limits = choices_limits(choices, call->caller->settings);
+    LOCKED(&call->engine->lock);
+    json_object_update_new(
+        status,
+        json_pack(
+            "{ss so so? so so sO?}", "image", image ? image : HOST_IMAGE, "network",
+            network_describe(choices, call->caller->settings), "limits",
+            provider ? limits_describe(workspace->box ? &workspace->box->limits : &limits, provider)
+                     : NULL,
+            "mounts", or_empty(json_object_get(choices, "mount")), "includes",
+            or_empty(json_object_get(choices, "include")), "policy",
+            json_object_get(choices, "policy")));
+}
+
 json_t *describe_workspace(const Call *call, const char *id, GError **error)
 {
     Store *store = call->engine->store;
@@ -83,6 +111,7 @@ json_t *describe_workspace(const Call *call, const char *id, GError **error)
     json_object_set_new(status, "unkept_turn", json_boolean(marks_are_abandoned(workspace)));
     json_object_set_new(status, "check", json_null());
     json_object_set_new(status, "env", variable_names(row));
+    describe_bounds(status, call, row, workspace);
     return g_steal_pointer(&status);
 }
 
@@ -130,4 +159,13 @@ json_t *handle_events(const Call *call, GError **error)
                       json_get_flag(call->params, "follow"), error)
                ? json_object()
                : NULL;
+}
+
+json_t *handle_allow(const Call *call, GError **error)
+{
+    g_autoptr(Workspace) workspace = workspace_get(call->engine, call->row->id);
+    g_autofree char *rule =
+        workspace_allow(workspace, json_get_string(call->params, "host"), error);
+    json_t *status = rule ? describe_workspace(call, call->row->id, error) : NULL;
+    return status ? json_pack("{so ss}", "workspace", status, "allowed", rule) : NULL;
 }

@@ -4,6 +4,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/child.h"
+#include "base/string_sets.h"
 #include "wire/io.h"
 #include "wire/scope.h"
 #include "wire/tree.h"
@@ -28,6 +30,18 @@ int folder_open(const char *path, GError **error)
 bool folder_remove(const char *path, GError **error)
 {
     return tree_remove(AT_FDCWD, path) || fail_errno(error, "cannot remove %s", path);
+}
+
+bool folder_copy(const char *from, const char *to, const Wait *wait, GError **error)
+{
+    g_autofree char *cp = program_find("cp", g_getenv("PATH"));
+    g_autoptr(GString) errors = g_string_new(NULL);
+    ChildSpec spec = {
+        STRV(cp ? cp : "/bin/cp", "-a", from, to), STRV(NULL), NULL, {-1, -1, -1, -1}};
+    ChildRun run = {.errors = errors};
+    return child_run(&spec, &run, wait, error) &&
+           (run.status == 0 || fail(error, ERROR_FAILED, "cannot copy %s: %.*s", from,
+                                    (int)strcspn(errors->str, "\n"), errors->str));
 }
 
 bool file_write(const char *path, const void *data, gssize size, GError **error)

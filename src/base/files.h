@@ -2,10 +2,13 @@
 #pragma once
 
 #include "base/error.h"
+#include "wire/io.h"
 
 bool folder_make(const char *path, GError **error);
 int folder_open(const char *path, GError **error);
 bool folder_remove(const char *path, GError **error);
+/* With its links, modes and owners. `to` must not exist. */
+bool folder_copy(const char *from, const char *to, const Wait *wait, GError **error);
 
 /* Creates or truncates, and makes the folders above. No sync. `size` -1 takes a string. */
 bool file_write(const char *path, const void *data, gssize size, GError **error);

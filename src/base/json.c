@@ -56,3 +56,21 @@ char *json_to_line(const json_t *value)
 {
     return json_dumps(value, JSON_COMPACT | JSON_ENCODE_ANY | JSON_REAL_PRECISION(15));
 }
+
+json_t *json_read_file(const char *path, GError **error)
+{
+    static const char byte_order_mark[] = "\xef\xbb\xbf";
+    g_autofree char *text = NULL;
+    gsize size;
+    if (!g_file_get_contents(path, &text, &size, error))
+        return NULL;
+    size_t skip = g_str_has_prefix(text, byte_order_mark) ? strlen(byte_order_mark) : 0;
+    json_error_t mistake;
+    g_autoptr(json_t) value =
+        json_loadb(text + skip, size - skip, JSON_REJECT_DUPLICATES, &mistake);
+    if (json_is_object(value))
+        return g_steal_pointer(&value);
+    fail(error, ERROR_INVALID, "%s: line %d: %s. It must be a JSON object, saved as UTF-8", path,
+         value ? 1 : mistake.line, value ? "a list" : mistake.text);
+    return NULL;
+}

@@ -5,6 +5,8 @@
 #include <jansson.h>
 #include <stdbool.h>
 
+#include "base/error.h"
+
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(json_t, json_decref)
 
 /* For reading: what is not UTF-8 becomes U+FFFD. NULL becomes null. */
@@ -42,3 +44,6 @@ static inline bool json_has_string(const json_t *object, const char *key, const 
 
 /* On one line. Free with g_free(). */
 char *json_to_line(const json_t *value);
+
+/* An object from a file that a person wrote. A mistake names the file and its line. */
+json_t *json_read_file(const char *path, GError **error);

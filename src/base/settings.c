@@ -6,10 +6,13 @@
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define YEAR (365 * 24 * 3600)
 
+typedef enum { TEXT, WHOLE, SIZE, CPUS } Type;
+
 typedef struct {
     const char *group, *key, *preset;
     size_t offset;
-    guint least, most;          /* A number if `most` is set, else text. */
+    Type type;
+    guint64 least, most;        /* Of a whole number, and the first of a size too. */
     const char *const *choices; /* Of the text, if it is not free. */
 } Setting;
 
@@ -23,29 +26,61 @@ typedef struct {
 static const Setting table[] = {
     {"agent", "harness", "claude-code", FIELD(harness)},
     {"agent", "model", NULL, FIELD(model)},
-    {"agent", "silence", "900", FIELD(silence_seconds), .least = 1, .most = YEAR},
+    {"agent", "policy", NULL, FIELD(policy_file)},
+    {"agent", "silence", "900", FIELD(silence_seconds), WHOLE, 1, YEAR},
     {"anthropic", "base_url", "https://api.anthropic.com", FIELD(anthropic_base_url)},
     {"anthropic", "api_key", NULL, FIELD(anthropic_api_key)},
-    {"anthropic", "first_answer", "20", FIELD(first_answer_seconds), .least = 1, .most = YEAR},
+    {"anthropic", "tools", "search", FIELD(anthropic_tools), ONE_OF("none", "search", "any")},
+    {"anthropic", "first_answer", "20", FIELD(first_answer_seconds), WHOLE, 1, YEAR},
     {"sandbox", "provider", "native", FIELD(provider)},
+    {"sandbox", "image", HOST_IMAGE, FIELD(image)},
+    {"sandbox", "nesting", "refuse", FIELD(nesting), ONE_OF("refuse", "allow")},
     {"sandbox", "files", "auto", FIELD(files), ONE_OF("auto", "layers", "copy")},
     {"sandbox", "streams", "pass", FIELD(streams), ONE_OF("pass", "relay")},
-    {"sandbox", "release", "4500", FIELD(release_seconds), .least = 1, .most = YEAR},
-    {"sandbox", "uid_for_root", "61000", FIELD(uid_for_root), .least = 1, .most = G_MAXINT},
-    {"engine", "linger", "10", FIELD(linger_seconds), .least = 1, .most = YEAR},
+    {"sandbox", "release", "4500", FIELD(release_seconds), WHOLE, 1, YEAR},
+    {"sandbox", "uid_for_root", "61000", FIELD(uid_for_root), WHOLE, 1, G_MAXINT},
+    {"network", "presets", "all", FIELD(presets)},
+    {"network", "allow", NULL, FIELD(allowed_hosts)},
+    {"network", "internal", NULL, FIELD(internal_hosts)},
+    {"network", "divert", "auto", FIELD(divert), ONE_OF("auto", "off")},
+    {"limits", "cpus", "2", FIELD(limits.cpus), CPUS},
+    {"limits", "memory", "2G", FIELD(limits.memory), SIZE, SIZE_LEAST},
+    {"limits", "disk", "20G", FIELD(limits.disk), SIZE, SIZE_LEAST},
+    {"limits", "processes", "1024", FIELD(limits.processes), WHOLE, 8, 1 << 21},
+    {"limits", "output", "0", FIELD(output_max), SIZE},
+    {"limits", "command", "300", FIELD(command_seconds), WHOLE, 1, 24 * 3600},
+    {"engine", "linger", "10", FIELD(linger_seconds), WHOLE, 1, YEAR},
 };
+
+static bool assign_number(void *field, const Setting *setting, const char *value, GError **error)
+{
+    guint64 number;
+    char *end;
+    switch (setting->type) {
+    case WHOLE:
+        if (!g_ascii_string_to_unsigned(value, 10, setting->least, setting->most, &number, NULL))
+            return fail(error, ERROR_FAILED,
+                        "%s must be a whole number from %lu to %lu, not \"%s\"", setting->key,
+                        setting->least, setting->most, value);
+        *(guint *)field = (guint)number;
+        return true;
+    case SIZE:
+        return (size_parse(value, field) && *(guint64 *)field >= setting->least) ||
+               fail(error, ERROR_FAILED, "%s must be a size%s, as in 512M or 2G, not \"%s\"",
+                    setting->key, setting->least ? " of at least 16M" : "", value);
+    default:
+        *(double *)field = g_ascii_strtod(value, &end);
+        return (!*end && *(double *)field >= CPUS_LEAST && *(double *)field <= CPUS_MOST) ||
+               fail(error, ERROR_FAILED, "%s must be a number from %g to %d, not \"%s\"",
+                    setting->key, CPUS_LEAST, CPUS_MOST, value);
+    }
+}
 
 static bool assign(Settings *settings, const Setting *setting, const char *value, GError **error)
 {
     void *field = G_STRUCT_MEMBER_P(settings, setting->offset);
-    if (setting->most) {
-        guint64 number;
-        if (!g_ascii_string_to_unsigned(value, 10, setting->least, setting->most, &number, NULL))
-            return fail(error, ERROR_FAILED, "%s must be a whole number from %u to %u, not \"%s\"",
-                        setting->key, setting->least, setting->most, value);
-        *(guint *)field = (guint)number;
-        return true;
-    }
+    if (setting->type != TEXT)
+        return assign_number(field, setting, value, error);
     if (setting->choices && !g_strv_contains(setting->choices, value)) {
         g_autofree char *choices = g_strjoinv(", ", (char **)setting->choices);
         return fail(error, ERROR_FAILED, "%s must be one of %s, not \"%s\"", setting->key, choices,
@@ -56,7 +91,7 @@ static bool assign(Settings *settings, const Setting *setting, const char *value
     return true;
 }
 
-/* No value holds a space, so what follows one and a comment sign is a comment. */
+/* What follows a space and a comment sign is a comment. */
 static char *clean_value(const char *raw)
 {
     g_autoptr(GRegex) form = g_regex_new("^\\s*([\"']?)(.*?)\\1(\\s+[#;].*)?\\s*$", 0, 0, NULL);
@@ -148,7 +183,17 @@ Settings *settings_load(const char *path, GError **error)
 void settings_free(Settings *settings)
 {
     for (size_t i = 0; settings && i < G_N_ELEMENTS(table); i++)
-        if (!table[i].most)
+        if (table[i].type == TEXT)
             g_free(G_STRUCT_MEMBER(char *, settings, table[i].offset));
     g_free(settings);
+}
+
+char **settings_list(const char *value)
+{
+    g_auto(GStrv) parts = g_strsplit_set(value ? value : "", ", \t\"'", -1);
+    g_autoptr(GStrvBuilder) items = g_strv_builder_new();
+    for (char **part = parts; *part; part++)
+        if (**part)
+            g_strv_builder_add(items, *part);
+    return g_strv_builder_end(items);
 }

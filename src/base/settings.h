@@ -1,17 +1,25 @@
 /* The user's config.ini. docs/settings.md describes each field. */
 #pragma once
 
-#include "base/error.h"
+#include "base/limits.h"
 
 #define SETTINGS_FILE "config.ini"
+/* In the place of an image's name. */
+#define HOST_IMAGE "host"
 
 typedef struct {
-    char *harness, *model;
+    char *harness, *model, *policy_file;
     guint silence_seconds;
-    char *anthropic_base_url, *anthropic_api_key;
+    char *anthropic_base_url, *anthropic_api_key, *anthropic_tools;
     guint first_answer_seconds;
-    char *provider, *files, *streams;
+    char *provider, *image, *files, *streams, *nesting;
     guint release_seconds, uid_for_root;
+    char *presets, *allowed_hosts, *internal_hosts, *divert;
+
+    Limits limits;
+    guint64 output_max;
+    guint command_seconds;
+
     guint linger_seconds;
 } Settings;
 
@@ -21,3 +29,6 @@ Settings *settings_parse(const char *text, size_t size, GError **error);
 
 void settings_free(Settings *settings);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Settings, settings_free)
+
+/* The items of a value that is a list, separated by commas or spaces. NULL has none. */
+char **settings_list(const char *value);

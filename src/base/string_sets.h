@@ -15,6 +15,11 @@ static inline GHashTable *string_set_new(void)
     return g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
 }
 
+static inline GHashTable *string_map_new(void)
+{
+    return g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+}
+
 /* These go by the keys of any table of strings. */
 void string_set_add_all(GHashTable *set, GHashTable *others);
 void string_set_keep_only(GHashTable *set, GHashTable *wanted);

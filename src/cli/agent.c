@@ -2,7 +2,6 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "base/string_sets.h"
 #include "cli/options.h"
 #include "cli/signals.h"
 #include "cli/summary.h"
@@ -64,11 +63,16 @@ static bool check_options(const json_t *params, GError **error)
     bool goes_on = json_object_get(params, "workspace");
     if (!goes_on && json_object_get(params, "new_session"))
         return fail(error, ERROR_INVALID, "--new-session needs -w, to say in which workspace");
-    for (const char *const *name = STRV("name", "repo", "empty", "base", "env", "provider");
-         goes_on && *name; name++)
-        if (json_object_get(params, *name))
-            return fail(error, ERROR_INVALID,
-                        "--%s is for a new workspace, so it cannot go with -w", *name);
+    const Option *const lists[] = {(const Option[]){{"name"}, {0}}, origin_options, bounds_options};
+    for (size_t i = 0; goes_on && i < G_N_ELEMENTS(lists); i++) {
+        for (const Option *option = lists[i]; option->name; option++) {
+            g_autofree char *param = g_strdelimit(g_strdup(option->name), "-", '_');
+            if (json_object_get(params, param))
+                return fail(error, ERROR_INVALID,
+                            "--%s is for a new workspace, so it cannot go with -w%s", option->name,
+                            g_str_equal(param, "allow") ? ". Use `paddock allow`" : "");
+        }
+    }
     return true;
 }
 
@@ -111,7 +115,7 @@ int run_agent(Invocation *invocation, GError **error)
         json_object_get(invocation->params, "workspace") ? "turn.start" : "task";
     g_autoptr(json_t) result =
         client_call(invocation->client, operation, invocation->params, &hooks, error);
-    transcript_end_line(&watching.transcript);
+    transcript_finish(&watching.transcript);
     if (result && !invocation->wants_json)
         print_result(result);
     if (json_get_string(result, "error"))

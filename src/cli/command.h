@@ -16,7 +16,10 @@ typedef enum {
     OPTION_BYTES,
     OPTION_COUNT,
     OPTION_SECONDS,
-    OPTION_VARIABLES, /* Repeatable. */
+    OPTION_NUMBER,
+    OPTION_JSON_FILE,
+    OPTION_LIST, /* Repeatable, like the next. */
+    OPTION_VARIABLES,
 } OptionType;
 
 /* An option becomes the parameter of the same name, with underscores for dashes. */
@@ -41,7 +44,7 @@ typedef struct {
 /* Returns the exit status. If it sets `error`, main() reports that and chooses the status. */
 typedef int CommandFunction(Invocation *invocation, GError **error);
 
-#define OPTION_LISTS_MAX 4
+#define OPTION_LISTS_MAX 5
 #define MANY G_MAXUINT
 
 struct Command {
@@ -52,12 +55,14 @@ struct Command {
     bool runs_program;
 };
 
-/* Ends in a NULL name. */
+/* Each ends in a NULL name. */
 extern const Command commands[];
+extern const Option origin_options[], bounds_options[];
 
-CommandFunction run_agent, run_stop;                             /* agent.c */
-CommandFunction run_run, run_exec;                               /* exec.c */
-CommandFunction run_new, run_ls, run_status, run_events, run_rm; /* workspaces.c */
-CommandFunction run_diff, run_keep, run_drop, run_apply;         /* drafts.c */
-CommandFunction run_cp;                                          /* cp.c */
-CommandFunction run_doctor, run_engine;                          /* machine.c */
+CommandFunction run_agent, run_stop;                                        /* agent.c */
+CommandFunction run_run, run_exec, run_shell;                               /* exec.c */
+CommandFunction run_new, run_ls, run_status, run_events, run_rm, run_allow; /* workspaces.c */
+CommandFunction run_diff, run_keep, run_drop, run_apply;                    /* drafts.c */
+CommandFunction run_cp;                                                     /* cp.c */
+CommandFunction run_image;                                                  /* images.c */
+CommandFunction run_doctor, run_engine;                                     /* machine.c */

@@ -3,9 +3,12 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/event.h"
+#include "base/string_sets.h"
 #include "cli/options.h"
 #include "cli/signals.h"
 #include "cli/summary.h"
+#include "cli/tty.h"
 #include "client/call.h"
 #include "client/pump.h"
 
@@ -13,9 +16,15 @@
  * because the thread on stdin may still be waiting when we exit. */
 static Pump pumps[3];
 static int last_signal;
+static ClientCall *on_terminal; /* Set while a command has one. */
 
 static bool on_streams(void *data, ClientCall *call, int *fds, size_t count, GError **error)
 {
+    if (json_object_get(data, "terminal")) {
+        on_terminal = call;
+        tty_make_raw();
+        client_call_resize(call, tty_window()); /* It may have changed while the sandbox started. */
+    }
     for (int i = 0; i < (int)MIN(count, G_N_ELEMENTS(pumps)); i++) {
         if (!pump_start(&pumps[i], i == STDIN_FILENO ? i : fds[i], i == STDIN_FILENO ? fds[i] : i,
                         fds[i]))
@@ -28,14 +37,39 @@ static bool on_streams(void *data, ClientCall *call, int *fds, size_t count, GEr
 static int watch_signals(void *data)
 {
     signal(SIGPIPE, SIG_IGN); /* It is the command that should get this. */
-    signal(SIGTTIN, SIG_IGN); /* In the background, the terminal reads as closed. */
-    return signals_watch((const int[]){SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2, 0});
+    bool has_terminal = json_object_get(data, "terminal");
+    if (!has_terminal)
+        signal(SIGTTIN, SIG_IGN); /* In the background, the terminal reads as closed. */
+    return signals_watch((const int[]){SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2,
+                                       has_terminal ? SIGWINCH : 0, 0});
 }
 
 static bool on_signal(void *data, ClientCall *call, int fd, GError **error)
 {
-    last_signal = signals_take(fd);
-    client_call_signal(call, last_signal);
+    int number = signals_take(fd);
+    if (number != SIGWINCH)
+        client_call_signal(call, last_signal = number);
+    else if (on_terminal)
+        client_call_resize(call, tty_window());
+    return true;
+}
+
+/* The command has stopped, so we do too, and the shell that started us gets its terminal back. */
+static void suspend(void)
+{
+    tty_restore();
+    kill(0, SIGTSTP);
+    tty_make_raw();
+    client_call_resize(on_terminal, tty_window());
+    client_call_signal(on_terminal, SIGCONT);
+}
+
+static bool on_event(void *data, const json_t *event, GError **error)
+{
+    if (on_terminal && json_has_string(json_object_get(event_message(event), "metadata"), "kind",
+                                       "command.stopped"))
+        suspend();
+    print_remark(event);
     return true;
 }
 
@@ -49,13 +83,17 @@ static bool outputs_are_one(void)
 
 static bool finish_output(bool was_killed, GError **error)
 {
-    signals_release();
+    /* On a terminal, so that no signal can leave it raw. */
+    if (!tty_is_raw())
+        signals_release();
     for (int fd = STDOUT_FILENO; fd <= STDERR_FILENO; fd++) {
         pump_join(&pumps[fd], was_killed);
         errno = pumps[fd].error;
         if (errno && errno != EPIPE && !*error)
             fail_errno(error, "cannot write the command's output");
     }
+    tty_restore();
+    signals_release();
     return !*error;
 }
 
@@ -80,7 +118,14 @@ static int run_program(Invocation *invocation, const char *operation, GError **e
     json_object_set_new(invocation->params, "argv",
                         json_bytes_list((const char *const *)invocation->program));
     json_object_set_new(invocation->params, "merge_output", json_boolean(outputs_are_one()));
-    CallHooks hooks = {.on_streams = on_streams,
+    const char *type = g_getenv("TERM");
+    if (tty_is_ours())
+        json_object_update_new(invocation->params,
+                               json_pack("{so sI}", "terminal", json_text(type ? type : "dumb"),
+                                         "window", (json_int_t)tty_window()));
+    CallHooks hooks = {.data = invocation->params,
+                       .on_event = on_event,
+                       .on_streams = on_streams,
                        .watch = watch_signals,
                        .on_readable = on_signal,
                        .on_slow = print_preparing};
@@ -88,12 +133,15 @@ static int run_program(Invocation *invocation, const char *operation, GError **e
         client_call(invocation->client, operation, invocation->params, &hooks, error);
     if (last_signal && error_is(*error, ERROR_CANCELLED)) {
         g_clear_error(error);
+        tty_restore();
         return EXIT_SIGNALLED + last_signal;
     }
     int status = (int)json_get_integer(result, "exit_status");
     if (!finish_output(last_signal && status == EXIT_SIGNALLED + last_signal, error))
         return EXIT_OWN_FAILURE;
     print_remarks(result);
+    if (on_terminal && !last_signal)
+        signals_blame_keyboard();
     return status;
 }
 
@@ -106,4 +154,14 @@ int run_exec(Invocation *invocation, GError **error)
 {
     return invocation_take_workspace(invocation, error) ? run_program(invocation, "exec", error)
                                                         : EXIT_OWN_FAILURE;
+}
+
+int run_shell(Invocation *invocation, GError **error)
+{
+    /* --norc, since an image's own bashrc would replace the prompt that names the workspace. */
+    static char *shell[] = {"sh", "-c", "command -v bash >/dev/null && exec bash --norc || exec sh",
+                            NULL};
+    invocation->program = shell;
+    json_object_set_new(invocation->params, "is_shell", json_true());
+    return run_exec(invocation, error);
 }

@@ -22,7 +22,7 @@ static void print_option(const Option *option)
         option->letter ? g_strdup_printf("-%c,", option->letter) : g_strdup("");
     g_autofree char *form =
         g_strdup_printf("%3s --%s %s", letter, option->name, option->value ? option->value : "");
-    printf("  %-24s %s\n", form, option->help);
+    printf("  %-32s %s\n", form, option->help);
 }
 
 void help_command(const Command *command)

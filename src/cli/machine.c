@@ -11,13 +11,27 @@ static void print_check(const json_t *check)
     Style style = json_has_string(check, "status", "warning") ? YELLOW : RED;
     print_styled(stdout, json_has_string(check, "status", "ok") ? GREEN : style, "%-8s",
                  field(check, "status"));
-    print_styled(stdout, BOLD, "%-10s", field(check, "name"));
+    print_styled(stdout, BOLD, "%-11s", field(check, "name"));
     print_text(stdout, field(check, "detail"));
     putchar('\n');
 }
 
+extern const char data_apparmor[];
+
+static int print_profile(const Client *client)
+{
+    g_autoptr(GString) folder = g_string_new(NULL), profile = g_string_new(data_apparmor);
+    for (const char *c = client->programs; *c; c++)
+        g_string_append_printf(folder, strchr("\"\\*?[]{}^@", *c) ? "\\%c" : "%c", *c);
+    g_string_replace(profile, "@PROGRAMS@", folder->str, 1);
+    fputs(profile->str, stdout);
+    return EXIT_SUCCESS;
+}
+
 int run_doctor(Invocation *invocation, GError **error)
 {
+    if (json_get_flag(invocation->params, "apparmor"))
+        return print_profile(invocation->client);
     g_autoptr(GError) cause = NULL;
     g_autoptr(json_t) result = client_call(invocation->client, "doctor", NULL, NULL, &cause);
     if (!result)

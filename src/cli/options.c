@@ -37,6 +37,13 @@ int invocation_report(Invocation *invocation, const char *operation,
     return result ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
+static void add_item(json_t *params, const char *param, const char *text)
+{
+    if (!json_object_get(params, param))
+        json_object_set_new(params, param, json_array());
+    json_array_append_new(json_object_get(params, param), json_bytes(text));
+}
+
 static bool add_variable(json_t *params, const char *param, const char *text, GError **error)
 {
     bool has_value = strchr(text, '=');
@@ -45,9 +52,7 @@ static bool add_variable(json_t *params, const char *param, const char *text, GE
                     "--env %1$s: you have no such variable. Use --env %1$s=VALUE", text);
     g_autofree char *variable =
         has_value ? g_strdup(text) : g_strconcat(text, "=", g_getenv(text), NULL);
-    if (!json_object_get(params, param))
-        json_object_set_new(params, param, json_array());
-    json_array_append_new(json_object_get(params, param), json_bytes(variable));
+    add_item(params, param, variable);
     return true;
 }
 
@@ -63,6 +68,11 @@ static bool set_option(Invocation *invocation, const Option *option, const char 
         return invocation_set_text(invocation, param, text, error);
     case OPTION_VARIABLES:
         return add_variable(invocation->params, param, text, error);
+    case OPTION_LIST:
+        add_item(invocation->params, param, text);
+        return true;
+    case OPTION_JSON_FILE:
+        return json_object_set_new(invocation->params, param, json_read_file(text, error)) == 0;
     case OPTION_FLAG:
         value = json_true();
         break;
@@ -75,12 +85,13 @@ static bool set_option(Invocation *invocation, const Option *option, const char 
                         text);
         value = json_integer((json_int_t)count);
         break;
+    case OPTION_NUMBER:
     case OPTION_SECONDS: {
-        double seconds = g_ascii_strtod(text, &end);
-        if (*end || !isfinite(seconds) || seconds <= 0)
-            return fail(error, ERROR_INVALID, "--%s takes a number of seconds above 0, not \"%s\"",
-                        option->name, text);
-        value = json_real(seconds);
+        double number = g_ascii_strtod(text, &end);
+        if (*end || !isfinite(number) || number <= 0)
+            return fail(error, ERROR_INVALID, "--%s takes a number%s above 0, not \"%s\"",
+                        option->name, option->type == OPTION_SECONDS ? " of seconds" : "", text);
+        value = json_real(number);
     }
     }
     json_object_set_new(invocation->params, param, value);

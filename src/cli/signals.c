@@ -34,6 +34,11 @@ void signals_release(void)
     pthread_sigmask(SIG_UNBLOCK, &watched, NULL);
 }
 
+void signals_blame_keyboard(void)
+{
+    saw_ctrl_c = true;
+}
+
 void signals_end_as_interrupted(int status)
 {
     if (!saw_ctrl_c || status != 128 + SIGINT)

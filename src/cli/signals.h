@@ -10,6 +10,9 @@ int signals_take(int fd);
 /* Gives them their usual effect again. */
 void signals_release(void);
 
+/* For a command that had a terminal of its own, where a SIGINT came by Ctrl-C without passing us.
+ */
+void signals_blame_keyboard(void);
 /* If Ctrl-C is the reason for this exit status, dies of it. A shell reports the same status, but
  * only then does it leave the loop or the script that it is in. */
 void signals_end_as_interrupted(int status);

@@ -2,6 +2,9 @@
 
 #include <unistd.h>
 
+#include "base/event.h"
+#include "cli/tty.h"
+
 #define FILES_SHOWN 40
 #define LEFT_OUT_SHOWN 12
 
@@ -99,4 +102,44 @@ void print_host_warning(FILE *out, const json_t *files)
         print_styled(out, PLAIN, "  %s (%s)", field(file, "path"), field(file, "runs_on_host"));
         fputc('\n', out);
     }
+}
+
+char *age_of(const char *timestamp)
+{
+    static const struct {
+        GTimeSpan span;
+        char letter;
+    } units[] = {{G_TIME_SPAN_DAY, 'd'},
+                 {G_TIME_SPAN_HOUR, 'h'},
+                 {G_TIME_SPAN_MINUTE, 'm'},
+                 {G_TIME_SPAN_SECOND, 's'}};
+    g_autoptr(GDateTime) then = g_date_time_new_from_iso8601(timestamp, NULL);
+    g_autoptr(GDateTime) now = g_date_time_new_now_utc();
+    GTimeSpan age = then ? MAX(g_date_time_difference(now, then), 0) : 0;
+    size_t unit = 0;
+    while (unit + 1 < G_N_ELEMENTS(units) && age < units[unit].span)
+        unit++;
+    return g_strdup_printf("%ld%c", age / units[unit].span, units[unit].letter);
+}
+
+char *joined(const json_t *list)
+{
+    g_auto(GStrv) items = json_to_bytes_list(list);
+    return items ? g_strjoinv(", ", items) : g_strdup("");
+}
+
+void print_remark(const json_t *event)
+{
+    const char *text = json_get_string(json_object_get(event_message(event), "metadata"), "text");
+    if (!text)
+        return;
+    print_styled(stderr, YELLOW, "paddock: %s", text);
+    fputs(tty_is_raw() && isatty(STDERR_FILENO) ? "\r\n" : "\n", stderr);
+}
+
+void print_progress(const char *bytes, size_t size)
+{
+    g_autoptr(GString) safe = g_string_new(NULL);
+    append_printable(safe, bytes, size, "\n\r\t");
+    fputs(safe->str, stderr);
 }

@@ -1,4 +1,4 @@
-/* Drafts and their files, in words. */
+/* What several commands print. */
 #pragma once
 
 #include "cli/terminal.h"
@@ -18,3 +18,13 @@ void print_missing_work(FILE *out, const json_t *status);
 void print_left_out(FILE *out, const json_t *report);
 
 void print_host_warning(FILE *out, const json_t *files);
+
+/* A refusal or a limit that was reached, on stderr. Other events print nothing. */
+void print_remark(const json_t *event);
+/* A sandbox's output, made harmless, on stderr. */
+void print_progress(const char *bytes, size_t size);
+
+/* As in 5m or 3d. Both of these are freed with g_free(). */
+char *age_of(const char *timestamp);
+/* A list of strings, with commas. */
+char *joined(const json_t *list);

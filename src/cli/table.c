@@ -5,16 +5,34 @@
 static const Option json[] = {{"json", 0, OPTION_FLAG, NULL, "Print JSON"}, {0}};
 static const Option naming[] = {
     {"name", 0, OPTION_TEXT, "NAME", "Name the workspace (default: a generated name)"}, {0}};
-static const Option timeout[] = {
+static const Option command[] = {
     {"timeout", 0, OPTION_SECONDS, "SECONDS", "End the command after this long, with status 124"},
-    {0}};
+    {"max-output", 0, OPTION_TEXT, "SIZE", "End the command when it has printed this much"},
+    {0},
+};
 
-static const Option origin[] = {
+const Option bounds_options[] = {
+    {"allow", 0, OPTION_LIST, "HOST[:PORT]", "Allow a host, or *.SUFFIX; repeatable"},
+    {"service", 0, OPTION_LIST, "NAME:PORT=HOSTPORT",
+     "Lead NAME:PORT to a port of this machine; repeatable"},
+    {"no-network", 0, OPTION_FLAG, NULL,
+     "Leave out the package registries and the settings' hosts"},
+    {"mount", 0, OPTION_LIST, "PATH:DEST[:rw]", "Show a folder of yours inside; repeatable"},
+    {"cpus", 0, OPTION_NUMBER, "N", "Limit the CPUs (default: 2)"},
+    {"memory", 0, OPTION_TEXT, "SIZE", "Limit the memory, as in 512M (default: 2G)"},
+    {"disk", 0, OPTION_TEXT, "SIZE", "Limit the sandbox's own files (default: 20G)"},
+    {0},
+};
+
+const Option origin_options[] = {
     {"repo", 0, OPTION_BYTES, "PATH", "Start from this folder (default: the current one)"},
     {"empty", 0, OPTION_FLAG, NULL, "Start with no files"},
     {"base", 0, OPTION_BYTES, "REF", "Start from exactly this commit, without uncommitted work"},
     {"env", 0, OPTION_VARIABLES, "NAME[=VALUE]",
      "Set a variable inside, or pass yours in; repeatable"},
+    {"include", 0, OPTION_LIST, "PATH", "Copy in an ignored file, never to be kept; repeatable"},
+    {"image", 0, OPTION_TEXT, "NAME", "Start from an image (default: this machine's tools)"},
+    {"policy", 0, OPTION_JSON_FILE, "FILE", "The agent's security policy, as JSON"},
     {"provider", 0, OPTION_TEXT, "NAME", "Where the sandbox comes from (default: native)"},
     {0},
 };
@@ -43,7 +61,7 @@ const Command commands[] = {
         .run = run_agent,
         .least_arguments = 1,
         .most_arguments = 1,
-        .options = {agent, naming, origin, json},
+        .options = {agent, naming, origin_options, bounds_options, json},
     },
     {
         .name = "diff",
@@ -73,7 +91,7 @@ const Command commands[] = {
         .details = STATUSES,
         .example = "paddock run -- make test",
         .run = run_run,
-        .options = {origin, timeout},
+        .options = {origin_options, bounds_options, command},
         .runs_program = true,
     },
     {
@@ -82,7 +100,7 @@ const Command commands[] = {
         .summary = "Make a workspace, and print its name",
         .example = "paddock new --name trial --base main",
         .run = run_new,
-        .options = {naming, origin, json},
+        .options = {naming, origin_options, bounds_options, json},
     },
     {
         .name = "exec",
@@ -93,8 +111,28 @@ const Command commands[] = {
         .run = run_exec,
         .most_arguments = 1,
         .options = {OPTIONS({"keep", 0, OPTION_FLAG, NULL, "Add what it changes to the draft"}),
-                    timeout},
+                    command},
         .runs_program = true,
+    },
+    {
+        .name = "shell",
+        .usage = "[WS]",
+        .summary = "Open a terminal in a workspace",
+        .details = "What you change joins the draft only by `paddock keep`.",
+        .example = "paddock shell trial",
+        .run = run_shell,
+        .most_arguments = 1,
+    },
+    {
+        .name = "allow",
+        .usage = "[WS] HOST[:PORT]",
+        .summary = "Let a workspace reach one more host, at once",
+        .details = "HOST is a name or *.SUFFIX. Without a PORT, ports 80 and 443 are meant.",
+        .example = "paddock allow trial db.example.com:5432",
+        .run = run_allow,
+        .least_arguments = 1,
+        .most_arguments = 2,
+        .options = {json},
     },
     {
         .name = "cp",
@@ -179,12 +217,31 @@ const Command commands[] = {
                     json},
     },
     {
+        .name = "image",
+        .usage = "ls | build [NAME] [OPTIONS] | import NAME FILE | rm NAME",
+        .summary = "Make, list and remove root file systems for --image",
+        .details =
+            "build makes the standard image: Debian with git, build tools, Node.js and Python.\n"
+            "import takes a root file system as a tar, an archive from `docker save`, or an\n"
+            "OCI archive. A FILE of - is read from stdin. The options are for build.",
+        .example = "paddock image build go --from standard --setup 'apt-get install -y golang'",
+        .run = run_image,
+        .least_arguments = 1,
+        .most_arguments = 3,
+        .options = {OPTIONS(
+                        {"from", 0, OPTION_TEXT, "IMAGE", "Begin with this image instead"},
+                        {"setup", 0, OPTION_LIST, "COMMAND", "Run this in it as root; repeatable"}),
+                    bounds_options, json},
+    },
+    {
         .name = "doctor",
         .usage = "",
         .summary = "Try what Paddock needs on this machine",
         .example = "paddock doctor",
         .run = run_doctor,
-        .options = {json},
+        .options = {OPTIONS({"apparmor", 0, OPTION_FLAG, NULL,
+                             "Only print the AppArmor profile that Ubuntu 24.04 needs"}),
+                    json},
     },
     {
         .name = "engine",

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/event.h"
+#include "base/string_sets.h"
 #include "cli/summary.h"
 
 #define SUMMARY_WIDTH 100
@@ -10,7 +11,7 @@
 
 typedef void Printer(Transcript *transcript, const json_t *message, const json_t *metadata);
 
-void transcript_end_line(Transcript *transcript)
+static void end_line(Transcript *transcript)
 {
     if (transcript->in_line)
         putchar('\n');
@@ -18,7 +19,7 @@ void transcript_end_line(Transcript *transcript)
 }
 
 #define print_line(transcript, style, ...)                                                         \
-    (transcript_end_line(transcript), print_styled(stdout, style, __VA_ARGS__), (void)putchar('\n'))
+    (end_line(transcript), print_styled(stdout, style, __VA_ARGS__), (void)putchar('\n'))
 
 static char *first_line(const char *text)
 {
@@ -41,7 +42,7 @@ static void print_delta(Transcript *transcript, const json_t *message, const jso
 static void print_completed(Transcript *transcript, const json_t *message, const json_t *metadata)
 {
     if (json_has_string(message, "item_kind", "message")) {
-        transcript_end_line(transcript);
+        end_line(transcript);
     } else if (json_has_string(message, "item_kind", "tool_call") && metadata) {
         const char *summary = field(metadata, "summary");
         if (g_str_has_prefix(field(message, "tool_kind"), "file") &&
@@ -75,7 +76,7 @@ static void print_state(Transcript *transcript, const json_t *message, const jso
 
 static void print_prompt(Transcript *transcript, const json_t *message, const json_t *metadata)
 {
-    transcript_end_line(transcript);
+    end_line(transcript);
     print_styled(stdout, BOLD, "Message: ");
     print_text(stdout, field(json_array_get(json_object_get(message, "content"), 0), "text"));
     putchar('\n');
@@ -113,13 +114,29 @@ static void print_command_end(Transcript *transcript, const json_t *message, con
 
 static void print_capture(Transcript *transcript, const json_t *message, const json_t *metadata)
 {
-    transcript_end_line(transcript);
+    end_line(transcript);
     print_left_out(stdout, metadata);
 }
 
 static void print_notice(Transcript *transcript, const json_t *message, const json_t *metadata)
 {
     print_line(transcript, YELLOW, "%s", field(metadata, "text"));
+}
+
+/* A program that is refused tries again, often many times. */
+static void print_once(Transcript *transcript, const json_t *message, const json_t *metadata)
+{
+    if (!transcript->remarks)
+        transcript->remarks = string_set_new();
+    if (g_hash_table_add(transcript->remarks, g_strdup(field(metadata, "text"))) ||
+        transcript->is_history)
+        print_line(transcript, YELLOW, "%s%s", transcript->is_history ? "" : "    ",
+                   field(metadata, "text"));
+}
+
+static void print_allowed(Transcript *transcript, const json_t *message, const json_t *metadata)
+{
+    print_line(transcript, DIM, "%s was allowed.", field(metadata, "host"));
 }
 
 static void print_draft_change(Transcript *transcript, const json_t *message,
@@ -144,6 +161,11 @@ static const struct {
     {EVENT_RUNTIME_STATE, NULL, print_state, false},
     {EVENT_STATUS, "capture", print_capture, false},
     {EVENT_STATUS, "notice", print_notice, false},
+    {EVENT_STATUS, "network.refused", print_once, false},
+    {EVENT_STATUS, "network.failed", print_once, false},
+    {EVENT_STATUS, "network.allowed", print_allowed, false},
+    {EVENT_STATUS, "limit.reached", print_once, false},
+    {EVENT_STATUS, "policy.blocked", print_once, false},
     {EVENT_USER_PROMPT, NULL, print_prompt, true},
     {EVENT_TURN_ENDED, NULL, print_ending, true},
     {EVENT_STATUS, "command.started", print_command, true},
@@ -163,4 +185,10 @@ void transcript_print(Transcript *transcript, const json_t *event)
             (!printers[i].kind || json_has_string(metadata, "kind", printers[i].kind)))
             printers[i].print(transcript, message, metadata);
     fflush(stdout);
+}
+
+void transcript_finish(Transcript *transcript)
+{
+    end_line(transcript);
+    g_clear_pointer(&transcript->remarks, g_hash_table_unref);
 }

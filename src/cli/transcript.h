@@ -8,7 +8,8 @@ typedef struct {
      * that the reader has just asked for, and whose ending is summed up for them. */
     bool is_history;
     bool in_line;
+    GHashTable *remarks; /* Those that were printed. */
 } Transcript;
 
 void transcript_print(Transcript *transcript, const json_t *event);
-void transcript_end_line(Transcript *transcript);
+void transcript_finish(Transcript *transcript);

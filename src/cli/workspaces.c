@@ -1,5 +1,7 @@
 #include <string.h>
 
+#include "base/limits.h"
+#include "base/settings.h"
 #include "cli/options.h"
 #include "cli/summary.h"
 #include "cli/transcript.h"
@@ -19,24 +21,6 @@ int run_new(Invocation *invocation, GError **error)
         puts(field(status, "workspace_name"));
     }
     return EXIT_SUCCESS;
-}
-
-static char *age_of(const char *timestamp)
-{
-    static const struct {
-        GTimeSpan span;
-        char letter;
-    } units[] = {{G_TIME_SPAN_DAY, 'd'},
-                 {G_TIME_SPAN_HOUR, 'h'},
-                 {G_TIME_SPAN_MINUTE, 'm'},
-                 {G_TIME_SPAN_SECOND, 's'}};
-    g_autoptr(GDateTime) then = g_date_time_new_from_iso8601(timestamp, NULL);
-    g_autoptr(GDateTime) now = g_date_time_new_now_utc();
-    GTimeSpan age = then ? MAX(g_date_time_difference(now, then), 0) : 0;
-    size_t unit = 0;
-    while (unit + 1 < G_N_ELEMENTS(units) && age < units[unit].span)
-        unit++;
-    return g_strdup_printf("%ld%c", age / units[unit].span, units[unit].letter);
 }
 
 static void print_list(const json_t *list)
@@ -68,8 +52,49 @@ int run_ls(Invocation *invocation, GError **error)
 }
 
 #define print_fact(label, ...)                                                                     \
-    (print_styled(stdout, BOLD, "%-11s", label ":"), print_styled(stdout, PLAIN, __VA_ARGS__),     \
+    (print_styled(stdout, BOLD, "%-12s", label ":"), print_styled(stdout, PLAIN, __VA_ARGS__),     \
      (void)putchar('\n'))
+
+static void print_items(const char *label, const json_t *list, const char *suffix)
+{
+    g_autofree char *items = joined(list);
+    if (!*items)
+        return;
+    print_styled(stdout, BOLD, "%-12s", label);
+    print_styled(stdout, PLAIN, "%s%s", items, suffix);
+    putchar('\n');
+}
+
+static void print_bounds(const json_t *status)
+{
+    const json_t *network = json_object_get(status, "network"),
+                 *limits = json_object_get(status, "limits");
+    g_autofree char *presets = joined(json_object_get(network, "presets"));
+    g_autofree char *limit_text = limits_text(limits);
+    if (!json_has_string(status, "image", HOST_IMAGE))
+        print_fact("Image", "%s", field(status, "image"));
+    print_fact("Network", "the model gateway%s%s", *presets ? ", " : "", presets);
+    print_items("Allowed:", json_object_get(network, "allow"), "");
+    print_items("Services:", json_object_get(network, "services"), "");
+    print_fact("Limits", "%s", limit_text);
+    g_autofree char *policy = json_to_line(json_object_get(status, "policy"));
+    if (json_is_object(json_object_get(status, "policy")))
+        print_fact("Policy", "%s", policy);
+}
+
+static void print_put_inside(const json_t *status)
+{
+    print_items("Put inside:", json_object_get(status, "env"), " (by --env)");
+    print_items("Put inside:", json_object_get(status, "includes"), " (by --include)");
+    const json_t *mounts = json_object_get(status, "mounts");
+    for (size_t i = 0; i < json_array_size(mounts); i++) {
+        const json_t *mount = json_array_get(mounts, i);
+        g_autofree char *source = json_to_bytes(json_object_get(mount, "source"));
+        g_autofree char *target = json_to_bytes(json_object_get(mount, "target"));
+        print_fact("Put inside", "%s at %s, %s (by --mount)", source, target,
+                   json_get_flag(mount, "writable") ? "writable" : "read-only");
+    }
+}
 
 static void print_status(const json_t *status)
 {
@@ -99,10 +124,8 @@ static void print_status(const json_t *status)
                    json_get_integer(usage, "input_tokens") +
                        json_get_integer(usage, "cache_creation_input_tokens") + cached,
                    cached, json_get_integer(usage, "output_tokens"));
-    g_auto(GStrv) variables = json_to_bytes_list(json_object_get(status, "env"));
-    g_autofree char *names = variables ? g_strjoinv(", ", variables) : NULL;
-    if (names && *names)
-        print_fact("Put inside", "%s (by --env)", names);
+    print_bounds(status);
+    print_put_inside(status);
     print_draft(status);
 }
 
@@ -121,6 +144,21 @@ int run_rm(Invocation *invocation, GError **error)
     return invocation_report(invocation, "workspace.remove", print_removal, error);
 }
 
+static void print_allowed(const json_t *result)
+{
+    printf("%s can now reach %s.\n", field(json_object_get(result, "workspace"), "workspace_name"),
+           field(result, "allowed"));
+}
+
+int run_allow(Invocation *invocation, GError **error)
+{
+    const char *host =
+        g_ptr_array_remove_index(invocation->arguments, invocation->arguments->len - 1);
+    return invocation_set_text(invocation, "host", host, error)
+               ? invocation_report(invocation, "workspace.allow", print_allowed, error)
+               : EXIT_USAGE;
+}
+
 static bool on_event(void *transcript, const json_t *event, GError **error)
 {
     if (transcript)
@@ -137,6 +175,6 @@ int run_events(Invocation *invocation, GError **error)
     if (invocation_take_workspace(invocation, error))
         json_decref(
             client_call(invocation->client, "workspace.events", invocation->params, &hooks, error));
-    transcript_end_line(&transcript);
+    transcript_finish(&transcript);
     return EXIT_SUCCESS;
 }

@@ -1,9 +1,11 @@
 #include "client/call.h"
 
 #include <fcntl.h>
+#include <signal.h>
 #include <string.h>
 
 #include "base/message.h"
+#include "client/variables.h"
 #include "wire/scope.h"
 
 #define SLOW_MS 1000
@@ -12,20 +14,6 @@ struct ClientCall {
     const Client *client;
     const CallHooks *hooks;
     int fd;
-};
-
-/* All that the engine learns of our environment. None of it goes into a sandbox as it is. */
-static const char *const listed_variables[] = {
-    "PATH",
-    "HOME",
-    "RUSTUP_HOME",
-    "XDG_CONFIG_HOME",
-    "GIT_CONFIG_GLOBAL",
-    "GIT_CONFIG_SYSTEM",
-    "GIT_CONFIG_NOSYSTEM",
-    "SUDO_UID",
-    "ANTHROPIC_API_KEY",
-    "ANTHROPIC_BASE_URL",
 };
 
 /* umask(2) can be read only by changing it, which another thread could catch. */
@@ -39,22 +27,22 @@ static int read_umask(void)
 
 static json_t *describe_caller(void)
 {
-    json_t *variables = json_array();
-    for (size_t i = 0; i < COUNT(listed_variables); i++) {
-        const char *name = listed_variables[i];
-        const char *value = g_str_equal(name, "HOME") ? g_get_home_dir() : g_getenv(name);
-        g_autofree char *entry = value ? g_strconcat(name, "=", value, NULL) : NULL;
-        if (entry)
-            json_array_append_new(variables, json_bytes(entry));
-    }
     auto_free char *folder = getcwd(NULL, 0);
-    return json_pack("{so so si}", "folder", json_bytes(folder), "variables", variables, "umask",
-                     read_umask());
+    return json_pack("{so so si}", "folder", json_bytes(folder), "variables",
+                     variables_for_engine(), "umask", read_umask());
 }
 
 void client_call_signal(ClientCall *call, int number)
 {
     frame_send_u32(call->fd, CALL_SIGNAL, (uint32_t)number, &wait_forever);
+}
+
+void client_call_resize(ClientCall *call, uint32_t window)
+{
+    auto_frame Frame frame = {.type = CALL_SIGNAL};
+    put_u32(&frame.payload, SIGWINCH);
+    put_u32(&frame.payload, window);
+    frame_send(call->fd, &frame, &wait_forever);
 }
 
 static bool pass_streams(ClientCall *call, Frame *frame, GError **error)

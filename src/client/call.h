@@ -1,6 +1,8 @@
 /* One call to the engine, on a connection of its own. */
 #pragma once
 
+#include <stdint.h>
+
 #include "base/json.h"
 #include "client/connection.h"
 
@@ -26,3 +28,5 @@ json_t *client_call(const Client *client, const char *operation, const json_t *p
 
 /* A command gets the signal. Any other operation winds up. */
 void client_call_signal(ClientCall *call, int number);
+/* For a command on a terminal. */
+void client_call_resize(ClientCall *call, uint32_t window);

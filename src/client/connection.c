@@ -11,6 +11,7 @@
 #include "base/settings.h"
 #include "base/state.h"
 #include "base/string_sets.h"
+#include "client/scope.h"
 #include "wire/scope.h"
 
 #define HELLO_TIMEOUT_MS 30000
@@ -63,20 +64,25 @@ static bool await_ready(const Client *client, int ready, pid_t pid, GError **err
 }
 
 /* It gets no variable of ours but PATH, in which to find git: it outlives us and serves others. */
-static bool spawn_engine(const Client *client, int log, GError **error)
+static bool spawn_engine(const Client *client, int log, bool in_scope, GError **error)
 {
     g_autofree char *program = g_build_filename(client->programs, "paddockd", NULL);
     const char *path = g_getenv("PATH");
     g_autofree char *search =
         g_strdup_printf("PATH=%s:/usr/local/bin:/usr/bin:/bin", path ? path : "");
+    g_auto(GStrv) argv =
+        g_strdupv((char **)STRV(program, "engine", client->state_folder, client->settings_file));
+    /* GLib's own allocator would hide leaks from the sanitizers, and is no faster. */
+    g_auto(GStrv) environment = g_strdupv((char **)STRV(search, "G_SLICE=always-malloc"));
+    if (in_scope)
+        scope_wrap(&argv, &environment);
     auto_close int ready = -1;
     Stream far;
     if (!stream_open(STREAM_WRITE, &ready, &far))
         return fail_errno(error, "cannot start the engine");
     ChildSpec spec = {
-        .argv = STRV(program, "engine", client->state_folder, client->settings_file),
-        /* GLib's own allocator would hide leaks from the sanitizers, and is no faster. */
-        .environment = STRV(search, "G_SLICE=always-malloc"),
+        .argv = (const char *const *)argv,
+        .environment = (const char *const *)environment,
         .fds = {-1, log, log, [ENGINE_READY_FD] = far.fd},
     };
     pid_t pid = child_start(&spec, error);
@@ -85,7 +91,7 @@ static bool spawn_engine(const Client *client, int log, GError **error)
 }
 
 /* Of all the clients that find no engine, one starts it while the others wait here. */
-static bool start_engine(const Client *client, int state, GError **error)
+static bool start_engine(const Client *client, int state, bool in_scope, GError **error)
 {
     auto_close int log = openat(state, ENGINE_LOG, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
     /* A description of its own: the engine inherits `log`, and would hold a lock on it for ever. */
@@ -93,7 +99,7 @@ static bool start_engine(const Client *client, int state, GError **error)
     if (lock < 0 || flock(lock, LOCK_EX) < 0)
         return fail_errno(error, "cannot write %s/" ENGINE_LOG, client->state_folder);
     auto_close int started_meanwhile = dial(state);
-    return started_meanwhile >= 0 || spawn_engine(client, log, error);
+    return started_meanwhile >= 0 || spawn_engine(client, log, in_scope, error);
 }
 
 static bool check_hello(const Frame *frame, Reach reach, GError **error)
@@ -145,7 +151,8 @@ int client_connect(const Client *client, Reach reach, GError **error)
             return fd;
         if (!cause && reach == ONLY_IF_RUNNING)
             fail(&cause, ERROR_NOT_FOUND, "no engine is running");
-        if (cause || !start_engine(client, state, &cause)) {
+        /* If systemd will not give it a scope, the next attempt goes without. */
+        if (cause || !start_engine(client, state, attempt == 0, &cause)) {
             fail_with(error, &cause);
             return -1;
         }

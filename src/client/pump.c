@@ -9,18 +9,31 @@ static void *run(void *data)
     char chunk[64 << 10];
     for (ssize_t got;
          !pump->error && (got = io_read(pump->from, chunk, sizeof chunk, &wait_forever)) > 0;)
-        if (!io_write(pump->to, chunk, (size_t)got, &wait_forever))
+        if (pump->sink)
+            pump->sink(chunk, (size_t)got);
+        else if (pump->to >= 0 && !io_write(pump->to, chunk, (size_t)got, &wait_forever))
             pump->error = errno;
     close(pump->own);
     return NULL;
 }
 
-bool pump_start(Pump *pump, int from, int to, int own)
+static bool start(Pump *pump)
 {
-    *pump = (Pump){.from = from, .to = to, .own = own};
     errno = pthread_create(&pump->thread, NULL, run, pump);
     pump->is_running = errno == 0;
     return pump->is_running;
+}
+
+bool pump_start(Pump *pump, int from, int to, int own)
+{
+    *pump = (Pump){.from = from, .to = to, .own = own};
+    return start(pump);
+}
+
+bool pump_start_with(Pump *pump, int from, PumpSink *sink)
+{
+    *pump = (Pump){.from = from, .to = -1, .own = from, .sink = sink};
+    return start(pump);
 }
 
 void pump_join(Pump *pump, bool briefly)

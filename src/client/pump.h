@@ -3,16 +3,22 @@
 
 #include <pthread.h>
 #include <stdbool.h>
+#include <stddef.h>
+
+typedef void PumpSink(const char *bytes, size_t size);
 
 typedef struct {
     int from, to;
     int own;   /* The one of the two to close at the end, which tells its other end. */
     int error; /* Why a write failed, or 0. */
+    PumpSink *sink;
     pthread_t thread;
     bool is_running;
 } Pump;
 
 bool pump_start(Pump *pump, int from, int to, int own);
 
+/* To a function instead or, if that is NULL, to nowhere. It closes `from`. */
+bool pump_start_with(Pump *pump, int from, PumpSink *sink);
 /* Waits for the end of `from`, or for a write to fail. If `briefly`, for a second at most. */
 void pump_join(Pump *pump, bool briefly);

@@ -1,32 +1,27 @@
 #include "engine/box.h"
 
-#include <fcntl.h>
-#include <string.h>
-
+#include "engine/choices.h"
+#include "engine/environment.h"
+#include "engine/fill.h"
 #include "gateway/models.h"
-#include "repo/staging.h"
-#include "sandbox/transfer.h"
-#include "wire/jail_protocol.h"
-#include "wire/pack.h"
+#include "sandbox/limits.h"
 
-#define BASELINE_FILE "baseline"
 #define PROBE_TIMEOUT_MS 20000
 #define PROBE_OUTPUT_MAX ((size_t)16 << 20)
-
-static const char *const fixed_variables[][2] = {
-    {"HOME", SANDBOX_HOME},
-    {"USER", SANDBOX_USER},
-    {"LOGNAME", SANDBOX_USER},
-    {"LANG", "C.UTF-8"},
-};
 
 static void box_clear(void *data)
 {
     Box *box = data;
+    ward_free(box->ward);
     sandbox_free(box->sandbox);
+    network_free(box->network);
+    guard_unref(box->guard);
+    journal_unref(box->journal);
+    image_free(box->image);
     g_hash_table_unref(box->agents);
     /* A connection that is still being served must not start another call. */
-    grant_set_upstream(box->grant, NULL);
+    if (box->grant)
+        grant_set_upstream(box->grant, NULL);
     grant_unref(box->grant);
     checkout_free(box->checkout);
     scratch_free(box->trash);
@@ -52,6 +47,7 @@ void box_take_key(Box *box, const Caller *caller)
     g_autoptr(Upstream) upstream = upstream_new(caller_variables(caller), caller->settings, NULL);
     if (upstream)
         grant_set_upstream(box->grant, upstream);
+    network_follow(box->network, caller);
 }
 
 Agent *box_take_agent(Box *box, const char *session_id)
@@ -92,105 +88,22 @@ GString *box_output(const Box *box, const char *const *argv, const Wait *wait, G
     return NULL;
 }
 
-Snapshot *box_baseline(Box *box, GError **error)
-{
-    g_autofree char *file = g_build_filename(box->folder, BASELINE_FILE, NULL);
-    return sandbox_machine(box->sandbox)->is_layered ? snapshot_empty()
-                                                     : snapshot_load(file, error);
-}
-
-static bool export_and_confirm(Archive *archive, const Repo *repo, const char *from, const char *to,
-                               GError **error)
-{
-    g_autoptr(GError) cause = NULL;
-    bool written = staging_export(repo, from, to, archive, &cause);
-    return cause ? fail_with(error, &cause) : transfer_confirm(archive, written, error);
-}
-
-bool box_write_tree(Box *box, const Repo *repo, const char *root, const char *from, const char *to,
-                    const Wait *wait, GError **error)
-{
-    auto_archive Archive archive = {.fd = -1};
-    return transfer_open(box->sandbox, GUEST_PUT, root, NULL, wait, &archive, error) &&
-           export_and_confirm(&archive, repo, from, to, error);
-}
-
-static bool copy_checkout(Box *box, bool will_keep, const Wait *wait, GError **error)
-{
-    g_autofree char *files = g_build_filename(box->checkout->layer, LAYER_PROJECT, NULL);
-    auto_archive Archive archive = {.fd = -1};
-    if (!transfer_open(box->sandbox, GUEST_PUT, SANDBOX_PROJECT, NULL, wait, &archive, error) ||
-        !transfer_confirm(&archive, pack_tree(&archive, AT_FDCWD, files, NULL), error))
-        return false;
-    if (!will_keep)
-        return true;
-    g_autofree char *file = g_build_filename(box->folder, BASELINE_FILE, NULL);
-    g_autoptr(Snapshot) baseline = snapshot_take(box->sandbox, wait, error);
-    return baseline && snapshot_save(baseline, file, error);
-}
-
-/* The checkout is shared, so the branch is put on top of it. */
-static bool put_branch(Archive *archive, const WorkspaceRow *row)
-{
-    g_autofree char *ref = g_strconcat(".git/", row->branch, NULL);
-    g_autofree char *head = g_strdup_printf("ref: %s\n", row->branch);
-    g_autofree char *commit = g_strconcat(row->head, "\n", NULL);
-    return archive_put_text(archive, ref, commit) && archive_put_text(archive, ".git/HEAD", head);
-}
-
-static bool fill_project(Box *box, const WorkspaceRow *row, const Repo *repo, const Wait *wait,
-                         GError **error)
-{
-    auto_archive Archive archive = {.fd = -1};
-    if ((!sandbox_machine(box->sandbox)->is_layered &&
-         !copy_checkout(box, row->name, wait, error)) ||
-        !transfer_open(box->sandbox, GUEST_PUT, SANDBOX_PROJECT, NULL, wait, &archive, error))
-        return false;
-    if (row->branch && !put_branch(&archive, row))
-        return transfer_confirm(&archive, false, error);
-    return export_and_confirm(&archive, repo, row->head, row->draft_tree, error);
-}
-
-static bool fill_home(Box *box, const WorkspaceRow *row, const Wait *wait, GError **error)
-{
-    GHashTable *files = sandbox_machine(box->sandbox)->home_files;
-    if (!*row->excludes && !g_hash_table_size(files))
-        return true;
-    auto_archive Archive archive = {.fd = -1};
-    if (!transfer_open(box->sandbox, GUEST_PUT, SANDBOX_HOME, NULL, wait, &archive, error))
-        return false;
-    bool written =
-        !*row->excludes || archive_put_text(&archive, ".config/git/ignore", row->excludes);
-    GHashTableIter each;
-    g_hash_table_iter_init(&each, files);
-    for (void *path, *text; written && g_hash_table_iter_next(&each, &path, &text);)
-        written = archive_put_text(&archive, path, text);
-    return transfer_confirm(&archive, written, error);
-}
-
-static char **environment_for(const Box *box, const WorkspaceRow *row)
-{
-    char **environment =
-        grant_set_variables(box->grant, g_strdupv(sandbox_machine(box->sandbox)->variables));
-    for (size_t i = 0; i < G_N_ELEMENTS(fixed_variables); i++)
-        environment =
-            g_environ_setenv(environment, fixed_variables[i][0], fixed_variables[i][1], TRUE);
-    g_autoptr(json_t) stored = json_loads(row->variables, 0, NULL);
-    g_auto(GStrv) given = json_to_bytes_list(stored);
-    for (char **each = given; each && *each; each++) {
-        g_auto(GStrv) parts = g_strsplit(*each, "=", 2);
-        environment = g_environ_setenv(environment, parts[0], parts[1], TRUE);
-    }
-    return environment;
-}
-
-static void on_connection(void *data, uint32_t port, int fd)
+static void on_connection(void *data, uint32_t address, uint16_t port, int fd)
 {
     const Box *box = data;
-    if (port == GATEWAY_PORT)
-        models_accept(box->grant, fd, &box->engine->background);
+    Workers *workers = &box->engine->background;
+    if (address == INADDR_LOOPBACK && port == SANDBOX_PORT)
+        models_accept(box->grant, fd, workers);
+    else if (port == HOOK_PORT)
+        guard_accept(box->guard, fd, workers);
     else
-        close(fd);
+        network_accept(box->network, address, port, fd, workers);
+}
+
+static void on_lookup(void *data, const char *name, bool is_noted, int fd)
+{
+    const Box *box = data;
+    egress_look_up(box->network->egress, name, is_noted, fd, &box->engine->background);
 }
 
 static void on_lost(void *data)
@@ -209,42 +122,125 @@ static bool adopt(const char *layer, const void *data, GError **error)
     return adoption->provider->adopt_layer(layer, adoption->settings, error);
 }
 
-static bool start_sandbox(Box *box, const Caller *caller, const WorkspaceRow *row, const Repo *repo,
-                          GError **error)
+typedef struct {
+    const Caller *caller;
+    const WorkspaceRow *row;
+    const Repo *repo;
+    const Builder *builder;
+    json_t *choices;
+    const json_t *image; /* Its description. */
+    Outfit outfit;
+} Start;
+
+static void start_clear(Start *start)
+{
+    json_decref(start->choices);
+    outfit_clear(&start->outfit);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Start, start_clear)
+
+static ModelReach reach_for(const Start *start, const Policy *policy)
+{
+    const char *setting = start->caller->settings->anthropic_tools;
+    if (g_str_equal(setting, "none") || json_get_flag(start->choices, "no_network") ||
+        policy_denies_tool(policy, "WebSearch"))
+        return MODEL_REACH_NONE;
+    return g_str_equal(setting, "any") && !policy_denies_tool(policy, "WebFetch")
+               ? MODEL_REACH_ANY
+               : MODEL_REACH_SEARCH;
+}
+
+/* An image has no agent of its own, so it is lent the caller's. */
+static void outfit_for_agents(Start *start, const Policy *policy)
+{
+    for (const Harness *const *harness = harnesses; *harness; harness++) {
+        (*harness)->manage(&(Management){policy, start->caller->settings->command_seconds},
+                           start->outfit.files);
+        g_autofree char *found =
+            start->image ? program_find((*harness)->program, caller_search_path(start->caller))
+                         : NULL;
+        char *real = path_real(found);
+        if (real)
+            g_hash_table_insert(start->outfit.programs, g_strdup((*harness)->program), real);
+    }
+}
+
+/* All that decides for the sandbox exists before the sandbox does. */
+static bool set_bounds(Box *box, Start *start, GError **error)
+{
+    const WorkspaceRow *row = start->row;
+    Engine *engine = box->engine;
+    g_autoptr(Policy) policy = policy_parse(json_object_get(start->choices, "policy"), error);
+    if (!policy || (row->image_id &&
+                    !(box->image = image_open(engine, row->team_id, NULL, row->image_id, error))))
+        return false;
+    if (start->builder || box->image)
+        start->image = start->builder ? start->builder->description : box->image->description;
+    if (!start->builder)
+        outfit_for_agents(start, policy);
+
+    char *workspace_id = row->name ? row->id : NULL;
+    box->limits = choices_limits(start->choices, start->caller->settings);
+    box->grant = grant_new(engine->store, &(Spender){row->team_id, row->person_id, workspace_id},
+                           reach_for(start, policy));
+    box->journal = journal_new(engine->store, workspace_id);
+    box->guard = guard_new(policy, box->journal);
+    NetworkSpec spec = {engine,       start->caller,          row,         start->choices,
+                        start->image, start->builder != NULL, box->journal};
+    box->network = network_new(&spec, &start->outfit, error);
+    return box->network != NULL;
+}
+
+static bool start_sandbox(Box *box, const Start *start, GError **error)
 {
     Engine *engine = box->engine;
+    const Caller *caller = start->caller;
+    const WorkspaceRow *row = start->row;
     Adoption adoption = {provider_find(row->provider, error), caller->settings};
     if (!adoption.provider)
         return false;
-    if (repo) {
-        box->checkout = checkout_get(repo, row->head, row->head_in_mirror, adopt, &adoption,
+    if (start->repo) {
+        box->checkout = checkout_get(start->repo, row->head, row->head_in_mirror, adopt, &adoption,
                                      &caller->wait, error);
         if (!box->checkout)
             return false;
     }
+
     g_autofree char *settings_folder = g_path_get_dirname(engine->settings_file);
+    g_autoptr(GArray) shares = choices_shares(start->choices);
+    const char *image = box->image ? box->image->root : NULL;
     MachineSpec spec = {
         .folder = box->folder,
-        .layer = repo ? box->checkout->layer : NULL,
-        .history = repo ? box->checkout->history : NULL,
+        .layer = start->repo ? box->checkout->layer : NULL,
+        .history = start->repo ? box->checkout->history : NULL,
+        .image = start->builder ? start->builder->root : image,
+        .is_builder = start->builder != NULL,
+        .programs = start->builder ? start->builder->programs : start->outfit.programs,
+        .files = start->outfit.files,
+        .shares = shares,
+        .limits = box->limits,
         .caller_variables = caller_variables(caller),
         .private_folders = STRV(engine->state, settings_folder),
         .project = *row->folder ? row->folder : NULL,
         .settings = caller->settings,
     };
-    SandboxHooks hooks = {on_connection, on_lost, box};
+    SandboxHooks hooks = {on_connection, on_lookup, on_lost, box};
     box->sandbox =
         sandbox_start(engine->hub, adoption.provider, &spec, &hooks, &caller->wait, error);
-    return box->sandbox != NULL;
+    if (!box->sandbox)
+        return false;
+    sandbox_configure(box->sandbox, &box->limits);
+    sandbox_listen(box->sandbox, SANDBOX_PORT);
+    sandbox_listen(box->sandbox, HOOK_PORT);
+    network_open_ports(box->network, box->sandbox);
+    return true;
 }
 
 Box *box_start(Engine *engine, const Caller *caller, const WorkspaceRow *row, const Repo *repo,
-               const char *folder, GError **error)
+               const char *folder, const Builder *builder, GError **error)
 {
     g_autoptr(Box) box = g_atomic_rc_box_new0(Box);
     box->engine = engine;
-    box->grant = grant_new(engine->store,
-                           &(Spender){row->team_id, row->person_id, row->name ? row->id : NULL});
     box->folder = g_strdup(folder);
     box->directory = g_build_filename(SANDBOX_PROJECT, row->subfolder, NULL);
     box->search_path = g_strdup(caller_search_path(caller));
@@ -252,16 +248,19 @@ Box *box_start(Engine *engine, const Caller *caller, const WorkspaceRow *row, co
     box->agents =
         g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)agent_free);
     box->was_filled = !folder_is_sealed(folder);
-    if ((box->was_filled && !folder_remove(folder, error)) ||
-        !start_sandbox(box, caller, row, repo, error))
-        return NULL;
 
-    sandbox_listen(box->sandbox, GATEWAY_PORT);
-    box->environment = environment_for(box, row);
-    box_take_key(box, caller);
-    if (box->was_filled && ((repo && !fill_project(box, row, repo, &caller->wait, error)) ||
-                            !fill_home(box, row, &caller->wait, error)))
+    g_auto(Start) start = {caller, row, repo, builder, choices_of(row), NULL, outfit_new()};
+    if (!set_bounds(box, &start, error) || (box->was_filled && !folder_remove(folder, error)) ||
+        !start_sandbox(box, &start, error))
         return NULL;
+    box->environment =
+        environment_for(box, row, start.image, start.outfit.variables, builder != NULL);
+    box_take_key(box, caller);
+    if (box->was_filled && !box_fill(box, row, repo, start.choices, &caller->wait, error))
+        return NULL;
+    box->ward =
+        ward_new(engine->warden, box->sandbox, folder, box->was_filled, &box->limits, box->journal);
+
     /* From here on the files have unsynced writes, which a power cut would tear. A full disk keeps
      * the old seal, and must not keep the user from going in to make room. */
     if (row->name && !folder_seal(folder, false, box->was_filled ? error : NULL) && box->was_filled)

@@ -1,8 +1,9 @@
 /* A sandbox made ready for work: its files in place, its token granted, its variables set. */
 #pragma once
 
-#include "engine/caller.h"
-#include "engine/engine.h"
+#include "engine/guard.h"
+#include "engine/network.h"
+#include "engine/origin.h"
 #include "gateway/grant.h"
 #include "harness/agent.h"
 #include "repo/checkout.h"
@@ -13,6 +14,12 @@ typedef struct {
     Engine *engine;
     Sandbox *sandbox;
     Grant *grant;
+    Journal *journal;
+    Network *network;
+    Guard *guard;
+    Ward *ward;
+    Limits limits;
+    Image *image;
     Checkout *checkout;
     char *folder;    /* On the host. */
     char *directory; /* Inside: where commands start. */
@@ -28,24 +35,17 @@ typedef struct {
 } Box;
 
 /* Uses the files in `folder` if they are sealed, and otherwise makes them from the row's draft.
- * A row with no name is a throw-away, and its `repo` may be NULL. */
+ * A row with no name is a throw-away, and its `repo` may be NULL. So may `builder`. */
 Box *box_start(Engine *engine, const Caller *caller, const WorkspaceRow *row, const Repo *repo,
-               const char *folder, GError **error);
+               const char *folder, const Builder *builder, GError **error);
 
 /* Dropping the last reference waits for the sandbox to end. */
 Box *box_ref(Box *box);
 void box_unref(Box *box);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Box, box_unref)
 
-/* Model calls use the key of the latest caller who had one. */
+/* Model calls use the key of the latest caller who had one, and connections the latest's proxy. */
 void box_take_key(Box *box, const Caller *caller);
-
-/* How the project's files stood when they were the checkout's and no more. */
-Snapshot *box_baseline(Box *box, GError **error);
-
-/* Changes the files under `root` inside from those of one tree to those of another. */
-bool box_write_tree(Box *box, const Repo *repo, const char *root, const char *from, const char *to,
-                    const Wait *wait, GError **error);
 
 /* What a short command prints, run at the top of the project. It fails unless that succeeds. */
 GString *box_output(const Box *box, const char *const *argv, const Wait *wait, GError **error);

@@ -27,8 +27,9 @@ struct Caller {
     /* The door that they came through. The first two fail if they have gone. */
     bool (*send_event)(const Caller *caller, const json_t *event);
     bool (*send_streams)(const Caller *caller, Frame *streams);
-    /* Blocks for the next signal. -1 if they have gone. */
+    /* Blocks for the next signal. -1 if they have gone. SIGWINCH also sets `window`. */
     int (*take_signal)(const Caller *caller);
+    uint32_t window;
 };
 
 static inline const char *const *caller_variables(const Caller *caller)

@@ -3,6 +3,7 @@
 #include <signal.h>
 
 #include "base/ids.h"
+#include "base/variables.h"
 #include "wire/scope.h"
 
 #define LAST_OUTPUT_MS 1000
@@ -11,6 +12,8 @@
 typedef struct {
     int from, to;
     Excerpt *excerpt;
+    guint64 *allowance; /* Bytes that may still pass. */
+    bool has_cut;
     size_t size, sent;
     char data[64 << 10];
 } Copier;
@@ -35,7 +38,9 @@ static void copier_step(Copier *copier)
     if (copier->sent == copier->size) {
         moved = read(copier->from, copier->data, sizeof copier->data);
         copier->sent = 0;
-        copier->size = moved > 0 ? (size_t)moved : 0;
+        copier->size = MIN((guint64)MAX(moved, 0), *copier->allowance);
+        copier->has_cut |= moved > (ssize_t)copier->size;
+        *copier->allowance -= copier->size;
         excerpt_add(copier->excerpt, copier->data, copier->size);
     }
     if (moved > 0) {
@@ -49,6 +54,8 @@ static void copier_step(Copier *copier)
 typedef struct {
     Process *process;
     Copier copiers[2];
+    JournalReader *journal;
+    guint64 allowance;
     Wait limit;
     int signal; /* The latest from the caller. */
     bool has_ended;
@@ -57,6 +64,7 @@ typedef struct {
 static void running_free(Running *running)
 {
     process_free(running->process);
+    journal_reader_free(running->journal);
     copier_close(&running->copiers[0]);
     copier_close(&running->copiers[1]);
     g_free(running);
@@ -86,11 +94,28 @@ static void on_deadline(Running *running, Outcome *outcome)
     }
 }
 
-static bool on_exit_status(Running *running, Outcome *outcome, GError **error)
+static void tell(const Caller *caller, const char *kind, json_t *details)
+{
+    g_autoptr(json_t) event = event_new(EVENT_STATUS, "", event_status_message(kind, details));
+    caller->send_event(caller, event);
+}
+
+static void pass_journal(const Running *running, const Caller *caller)
+{
+    g_autoptr(json_t) events = journal_take(running->journal);
+    for (size_t i = 0; i < json_array_size(events); i++)
+        caller->send_event(caller, json_array_get(events, i));
+}
+
+static bool on_exit_status(Running *running, const Caller *caller, Outcome *outcome, GError **error)
 {
     Wait wait = wait_for(LAST_OUTPUT_MS, -1);
     if (!process_wait(running->process, &wait, &outcome->status, error))
         return false;
+    if (outcome->status == STATUS_STOPPED) {
+        tell(caller, "command.stopped", json_object());
+        return true;
+    }
     running->has_ended = true;
     /* Whoever killed it does not want to wait for a reader that has stalled. */
     bool was_killed = running->signal && outcome->status == 128 + running->signal;
@@ -101,6 +126,10 @@ static bool on_exit_status(Running *running, Outcome *outcome, GError **error)
 static bool on_signal(Running *running, const Caller *caller, GError **error)
 {
     running->signal = caller->take_signal(caller);
+    if (running->signal == SIGWINCH) {
+        process_resize(running->process, caller->window);
+        return true;
+    }
     if (running->signal < 0 || running->has_ended)
         return fail(error, ERROR_CANCELLED, "interrupted");
     process_signal(running->process, running->signal);
@@ -114,6 +143,7 @@ static bool step(Running *running, const Caller *caller, Outcome *outcome, GErro
         copier_wants(&running->copiers[1]),
         {running->has_ended ? -1 : running->process->control, POLLIN, 0},
         {caller->wait.cancel_fd, POLLIN, 0},
+        {running->journal->flag, POLLIN, 0},
     };
     if (!io_poll(fds, COUNT(fds), &running->limit)) {
         if (errno != ETIMEDOUT)
@@ -123,35 +153,73 @@ static bool step(Running *running, const Caller *caller, Outcome *outcome, GErro
     for (size_t i = 0; i < COUNT(running->copiers); i++)
         if (fds[i].revents)
             copier_step(&running->copiers[i]);
+    if (!outcome->limit && (running->copiers[0].has_cut || running->copiers[1].has_cut)) {
+        outcome->limit = "output";
+        process_signal(running->process, SIGKILL);
+    }
+    if (fds[4].revents)
+        pass_journal(running, caller);
     if (fds[2].revents)
-        return on_exit_status(running, outcome, error);
+        return on_exit_status(running, caller, outcome, error);
     return !fds[3].revents || on_signal(running, caller, error);
+}
+
+static Process *start(const Box *box, const Command *command, GError **error)
+{
+    g_auto(GStrv) environment = g_strdupv(box->environment);
+    variables_merge(&environment, command->variables);
+    if (command->terminal)
+        environment = g_environ_setenv(environment, "TERM", command->terminal, FALSE);
+    ProcessSpec spec = {box->directory,
+                        command->argv,
+                        (const char *const *)environment,
+                        command->merges_output,
+                        command->terminal != NULL,
+                        command->window};
+    return process_start(box->sandbox, &spec, error);
+}
+
+static void conclude(const Box *box, const Command *command, LimitsReached before, Outcome *outcome)
+{
+    LimitsReached after = ward_check(box->ward);
+    if (outcome->timed_out)
+        outcome->status = STATUS_TIMED_OUT;
+    if (outcome->limit) {
+        /* It may have ended by itself, but what was passed on is not all that it said. */
+        outcome->status = 128 + SIGKILL;
+        journal_add_limit(box->journal, "output", command->output_max);
+    } else if (after.memory > before.memory) {
+        outcome->limit = "memory";
+    } else if (after.disk > before.disk) {
+        outcome->limit = "disk";
+    }
 }
 
 bool command_run(Box *box, const Caller *caller, const Command *command, Outcome *outcome,
                  GError **error)
 {
-    ProcessSpec spec = {box->directory, command->argv, (const char *const *)box->environment,
-                        command->merges_output};
-    Process *process = process_start(box->sandbox, &spec, error);
-    if (!process)
-        return false;
+    LimitsReached before = ward_record(box->ward);
     g_autoptr(Running) running = g_new0(Running, 1);
-    running->process = process;
+    running->journal = journal_read(box->journal);
+    running->allowance = command->output_max ? command->output_max : G_MAXUINT64;
     running->limit = command->timeout_ms ? wait_for(command->timeout_ms, -1) : wait_forever;
+    Process *process = running->process = start(box, command, error);
     for (size_t i = 0; i < COUNT(running->copiers); i++) {
         Copier *copier = &running->copiers[i];
-        copier->from = steal_fd(i ? &process->errors : &process->output);
+        copier->from = process ? steal_fd(i ? &process->errors : &process->output) : -1;
+        copier->allowance = &running->allowance;
         copier->to = -1;
         copier->excerpt = i ? &outcome->errors : &outcome->output;
     }
+    if (!process)
+        return false;
     if (!offer_streams(running, caller))
         return fail_errno(error, "cannot pass the command's streams");
     while (!running->has_ended || running->copiers[0].from >= 0 || running->copiers[1].from >= 0)
         if (!step(running, caller, outcome, error))
             return false;
-    if (outcome->timed_out)
-        outcome->status = STATUS_TIMED_OUT;
+    conclude(box, command, before, outcome);
+    pass_journal(running, caller);
     return true;
 }
 
@@ -166,9 +234,9 @@ bool command_run_logged(const Lease *lease, const Caller *caller, const Command 
     g_autofree char *output = excerpt_text(&outcome->output);
     g_autofree char *errors = excerpt_text(&outcome->errors);
     workspace_log(lease->workspace, "command.ended",
-                  json_pack("{ss so sb sI ss ss}", "command_id", id, "exit_status",
+                  json_pack("{ss so sb ss? sI ss ss}", "command_id", id, "exit_status",
                             ran ? json_integer(outcome->status) : json_null(), "timed_out",
-                            outcome->timed_out, "duration_ms", (json_int_t)(now_ms() - started),
-                            "stdout", output, "stderr", errors));
+                            outcome->timed_out, "limit", outcome->limit, "duration_ms",
+                            (json_int_t)(now_ms() - started), "stdout", output, "stderr", errors));
     return ran;
 }

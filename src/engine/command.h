@@ -8,18 +8,24 @@
 
 typedef struct {
     const char *const *argv;
-    gint64 timeout_ms; /* 0 for none. */
+    gint64 timeout_ms;  /* 0 for none. */
+    guint64 output_max; /* In bytes, of both outputs together. 0 for none. */
     bool merges_output;
+    const char *terminal; /* Its type, as in TERM, or NULL for pipes. */
+    uint32_t window;
+    const char *const *variables; /* Beside the sandbox's. May be NULL. */
 } Command;
 
 typedef struct {
     int status;
     bool timed_out;
+    const char *limit; /* "memory", "disk" or "output" if that was reached meanwhile. */
     Excerpt output, errors;
 } Outcome;
 
 /* The caller is sent three streams: to write stdin, and to read stdout and, unless merged, stderr.
- * If the caller goes away, the command is killed. */
+ * If the caller goes away, the command is killed. The caller is also sent what joins the
+ * sandbox's journal meanwhile, and a "command.stopped" for Ctrl-Z. */
 bool command_run(Box *box, const Caller *caller, const Command *command, Outcome *outcome,
                  GError **error);
 

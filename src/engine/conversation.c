@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "engine/fill.h"
 #include "engine/origin.h"
 #include "policy/names.h"
 #include "repo/staging.h"

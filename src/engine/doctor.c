@@ -2,17 +2,11 @@
 
 #include <sys/statvfs.h>
 
-#include "engine/throwaway.h"
+#include "engine/probes.h"
+#include "engine/trials.h"
+#include "policy/presets.h"
 
 #define LOW_SPACE ((guint64)1 << 30)
-
-typedef struct {
-    Engine *engine;
-    const Caller *caller;
-} Patient;
-
-/* Returns what it found, or NULL and why not. */
-typedef char *Examination(const Patient *patient, GError **error);
 
 static char *examine_disk(const Patient *patient, GError **error)
 {
@@ -37,40 +31,44 @@ static char *examine_git(const Patient *patient, GError **error)
     return git_version(&patient->caller->wait, error);
 }
 
-static char *examine_program(const Patient *patient, const char *const *argv, GError **error)
-{
-    g_autoptr(Throwaway) throwaway = throwaway_start(patient->engine, patient->caller,
-                                                     &(OriginOptions){.is_empty = true}, error);
-    g_autoptr(GString) said =
-        throwaway ? box_output(throwaway->box, argv, &patient->caller->wait, error) : NULL;
-    return said ? g_strndup(g_strstrip(said->str), 1000) : NULL;
-}
-
 static char *examine_sandbox(const Patient *patient, GError **error)
 {
-    g_autofree char *kernel = examine_program(patient, STRV("uname", "-sr"), error);
+    g_autofree char *kernel = trial_output(patient, STRV("uname", "-sr"), error);
     return kernel ? g_strdup_printf("%s, on %s", patient->caller->settings->provider, kernel)
                   : NULL;
 }
 
-/* With a project of no files, which goes away again. */
-static char *examine_files(const Patient *patient, GError **error)
+static void append_proxy(GString *text, const char *proxy)
 {
-    Engine *engine = patient->engine;
-    g_autoptr(Origin) origin =
-        origin_prepare(engine, patient->caller, &(OriginOptions){.is_empty = true}, NULL, error);
-    g_autoptr(Scratch) scratch = origin ? scratch_new(engine->scratch, error) : NULL;
-    g_autoptr(Box) box = scratch ? box_start(engine, patient->caller, origin->row, origin->repo,
-                                             scratch->path, error)
-                                 : NULL;
-    if (!box)
+    g_autoptr(GUri) uri = proxy ? g_uri_parse(proxy, G_URI_FLAGS_ENCODED, NULL) : NULL;
+    g_autofree char *shown = uri ? g_uri_to_string_partial(uri, G_URI_HIDE_USERINFO) : NULL;
+    if (proxy)
+        g_string_append_printf(text, "; through the proxy %s",
+                               shown ? shown : "whose address is not a URL");
+}
+
+static char *examine_registries(const Patient *patient, GError **error)
+{
+    const Caller *caller = patient->caller;
+    g_auto(GStrv) presets = presets_choose(caller->settings->presets, error);
+    if (!presets)
         return NULL;
-    if (sandbox_machine(box->sandbox)->is_layered)
-        return g_strdup("layers (overlayfs)");
-    return g_strdup(
-        g_str_equal(patient->caller->settings->files, "copy")
-            ? "copied into each sandbox, as the settings ask"
-            : "copied into each sandbox, because overlayfs does not work on the state folder");
+    g_auto(HostProbe) probe =
+        host_probe_new(patient->engine->state, caller_variables(caller), NULL);
+    g_autoptr(json_t) answers = host_probe_ask(&probe, (const char *const *)presets, &caller->wait);
+    g_autoptr(Route) route = route_new(caller_variables(caller));
+    GString *text = g_string_new(NULL);
+    g_string_printf(text, "%u presets", g_strv_length(presets));
+    const char *preset;
+    const json_t *origins;
+    json_object_foreach(answers, preset, origins)
+    {
+        g_auto(GStrv) list = json_to_bytes_list(origins);
+        g_autofree char *all = g_strjoinv(", ", list);
+        g_string_append_printf(text, "; %s uses %s", preset, *all ? all : "none");
+    }
+    append_proxy(text, route->other_proxy);
+    return g_string_free(g_string_append(text, " (not tried)"), FALSE);
 }
 
 static char *examine_agent(const Patient *patient, GError **error)
@@ -78,7 +76,7 @@ static char *examine_agent(const Patient *patient, GError **error)
     const Harness *harness = harness_find(patient->caller->settings->harness, error);
     if (!harness || !harness_check_installed(harness, caller_search_path(patient->caller), error))
         return NULL;
-    return examine_program(patient, STRV(harness->program, "--version"), error);
+    return trial_output(patient, STRV(harness->program, "--version"), error);
 }
 
 static char *examine_key(const Patient *patient, GError **error)
@@ -91,11 +89,15 @@ static char *examine_key(const Patient *patient, GError **error)
 static const struct {
     const char *name;
     Examination *examine;
-    bool is_required; /* For any sandbox, and not only for an agent. */
+    /* For any sandbox, and not only for an agent. Even so, ERROR_CONFLICT is only a warning. */
+    bool is_required;
 } examinations[] = {
     {"disk", examine_disk, false},      {"git", examine_git, true},
-    {"sandbox", examine_sandbox, true}, {"files", examine_files, true},
-    {"agent", examine_agent, false},    {"model key", examine_key, false},
+    {"sandbox", examine_sandbox, true}, {"files", try_files, true},
+    {"network", try_network, true},     {"registries", examine_registries, true},
+    {"limits", try_limits, true},       {"terminal", try_terminal, true},
+    {"policy", try_hook, true},         {"agent", examine_agent, false},
+    {"model key", examine_key, false},
 };
 
 json_t *doctor_examine(Engine *engine, const Caller *caller)
@@ -105,7 +107,8 @@ json_t *doctor_examine(Engine *engine, const Caller *caller)
     for (size_t i = 0; i < G_N_ELEMENTS(examinations); i++) {
         g_autoptr(GError) error = NULL;
         g_autofree char *found = examinations[i].examine(&(Patient){engine, caller}, &error);
-        const char *bad = examinations[i].is_required ? "failed" : "warning";
+        const char *bad =
+            examinations[i].is_required && !error_is(error, ERROR_CONFLICT) ? "failed" : "warning";
         const char *detail = found ? found : error->message;
         if (g_strcmp0(detail, last_failure) == 0) {
             detail = "not tried, for the reason above";

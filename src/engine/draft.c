@@ -1,5 +1,6 @@
 #include "engine/draft.h"
 
+#include "engine/fill.h"
 #include "engine/origin.h"
 #include "policy/names.h"
 #include "repo/apply.h"

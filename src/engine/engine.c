@@ -22,11 +22,14 @@ static bool open_parts(Engine *engine, GError **error)
 
 Engine *engine_open(const char *state, const char *settings_file, GError **error)
 {
+    providers_prepare();
     Engine *engine = g_new0(Engine, 1);
+    engine->warden = warden_new();
     engine->state = g_strdup(state);
     engine->settings_file = g_strdup(settings_file);
     engine->repos = g_build_filename(state, "repos", NULL);
     engine->sandboxes = g_build_filename(state, "sandboxes", NULL);
+    engine->images = g_build_filename(state, "images", NULL);
     engine->scratch = g_build_filename(state, "engine.tmp", NULL);
     engine->changed = flag_new();
     engine->stop = flag_new();
@@ -43,6 +46,7 @@ void engine_close(Engine *engine)
     idle_release_all(engine);
     workers_wait(&engine->background);
     g_hash_table_unref(engine->workspaces);
+    warden_free(engine->warden);
     hub_free(engine->hub);
     store_free(engine->store);
     close(engine->changed);
@@ -51,6 +55,7 @@ void engine_close(Engine *engine)
     g_free(engine->settings_file);
     g_free(engine->repos);
     g_free(engine->sandboxes);
+    g_free(engine->images);
     g_free(engine->scratch);
     g_free(engine->local_team_id);
     g_free(engine->local_person_id);

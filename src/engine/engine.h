@@ -1,15 +1,17 @@
 /* The engine: one for each state folder. */
 #pragma once
 
+#include "engine/warden.h"
 #include "sandbox/hub.h"
 #include "store/store.h"
 
 typedef struct {
     char *state, *settings_file;
     /* In the state folder. Nothing in `scratch` outlives the engine. */
-    char *repos, *sandboxes, *scratch;
+    char *repos, *sandboxes, *images, *scratch;
     Store *store;
     Hub *hub;
+    Warden *warden;
     char *local_team_id, *local_person_id;
 
     Workers turns;

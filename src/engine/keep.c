@@ -1,5 +1,7 @@
 #include "engine/keep.h"
 
+#include "engine/choices.h"
+#include "engine/fill.h"
 #include "engine/marks.h"
 #include "engine/origin.h"
 #include "engine/sieve.h"
@@ -26,6 +28,7 @@ static void keeping_clear(Keeping *keeping)
         keeping->sieve.present, keeping->sieve.tracked,
         keeping->sieve.ignored, keeping->sieve.left_out,
         keeping->sieve.wanted,  keeping->sieve.submodule_folders,
+        keeping->sieve.foreign,
     };
     for (size_t i = 0; i < G_N_ELEMENTS(tables); i++)
         if (tables[i])
@@ -232,6 +235,8 @@ static bool begin(Keeping *keeping, const Workspace *workspace, const Selection 
         keeping->scratch ? snapshot_take(keeping->box->sandbox, keeping->wait, error) : NULL;
     if (!keeping->sieve.present)
         return false;
+    g_autoptr(json_t) choices = choices_of(keeping->row);
+    keeping->sieve.foreign = choices_foreign_paths(choices);
     keeping->git = repo_git(keeping->repo, keeping->wait);
     if (selection->since)
         keeping->paths = snapshot_changes(selection->since, keeping->sieve.present);

@@ -129,6 +129,7 @@ static bool remove_row(Workspace *workspace, GError **error)
 }
 
 typedef struct {
+    Engine *engine;
     Box *box;
     Scratch *trash;
     Repo *repo;
@@ -144,6 +145,7 @@ static void clear_away(void *data)
     if (remains->repo)
         checkout_sweep(remains->repo);
     repo_free(remains->repo);
+    images_sweep(remains->engine);
 }
 
 bool lifecycle_remove(Workspace *workspace, Removal removal, GError **error)
@@ -158,6 +160,7 @@ bool lifecycle_remove(Workspace *workspace, Removal removal, GError **error)
         return false;
 
     Remains *remains = g_new0(Remains, 1);
+    remains->engine = engine;
     remains->box = workspace_take_box(workspace);
     scratch_take(&remains->trash, engine->scratch, workspace->folder);
     g_autoptr(Repo) repo = origin_open_repo(engine, row, NULL);

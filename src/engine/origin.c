@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/ids.h"
+#include "engine/choices.h"
 #include "provider/provider.h"
 
 void origin_options_clear(OriginOptions *options)
@@ -34,6 +35,7 @@ void origin_free(Origin *origin)
     if (origin->repo && !origin->was_used)
         origin_discard_unused(origin->engine, origin->repo, origin->row->project_id);
     repo_free(origin->repo);
+    image_free(origin->image);
     workspace_row_free(origin->row);
     json_decref(origin->left_out);
     g_free(origin);
@@ -119,6 +121,19 @@ static bool take_in(Origin *origin, const Capture *capture, const char *own_draf
     return row->head != NULL;
 }
 
+static bool choose_image(Origin *origin, const Caller *caller, const OriginOptions *options,
+                         json_t *choices, GError **error)
+{
+    const char *name = json_get_string(options->params, "image");
+    name = name ? name : caller->settings->image;
+    if (options->builder || g_str_equal(name, HOST_IMAGE))
+        return true;
+    origin->image = image_open(origin->engine, caller->team_id, name, NULL, error);
+    origin->row->image_id = origin->image ? g_strdup(origin->image->id) : NULL;
+    json_object_set_new(choices, "image", json_text(name));
+    return origin->image != NULL;
+}
+
 Origin *origin_prepare(Engine *engine, const Caller *caller, const OriginOptions *options,
                        const char *own_drafts, GError **error)
 {
@@ -126,6 +141,9 @@ Origin *origin_prepare(Engine *engine, const Caller *caller, const OriginOptions
     origin->engine = engine;
     WorkspaceRow *row = origin->row = row_new(caller, options);
     if (!check_options(options, error) || !provider_find(row->provider, error))
+        return NULL;
+    g_autoptr(json_t) choices = choices_new(engine, caller, options->params, error);
+    if (!choices || !choose_image(origin, caller, options, choices, error))
         return NULL;
     g_autoptr(Capture) capture =
         options->is_empty ? NULL : capture_for(engine, caller, options, error);
@@ -138,5 +156,8 @@ Origin *origin_prepare(Engine *engine, const Caller *caller, const OriginOptions
     row->excludes = g_strdup(capture ? capture->excludes : "");
     if ((capture || !own_drafts) && !take_in(origin, capture, own_drafts, &caller->wait, error))
         return NULL;
+    if (!choices_fit_project(choices, caller, row, origin->repo, error))
+        return NULL;
+    row->choices = json_to_line(choices);
     return g_steal_pointer(&origin);
 }

@@ -2,15 +2,24 @@
 #pragma once
 
 #include "engine/caller.h"
-#include "engine/engine.h"
+#include "engine/images.h"
 #include "repo/repo.h"
 #include "store/workspaces.h"
+
+/* For a sandbox that makes an image, and so has uid 0 inside. */
+typedef struct {
+    const char *root;          /* What it changes, or NULL for the host's tools. */
+    const json_t *description; /* Of the image so far. */
+    GHashTable *programs;      /* To be lent to it: name to a path on the host. */
+} Builder;
 
 /* Any of the pointers may be NULL. */
 typedef struct {
     char *name, *folder, *base, *provider;
     char **variables; /* NAME=VALUE */
     bool is_empty;
+    const json_t *params; /* For choices_new(), and "image". */
+    const Builder *builder;
 } OriginOptions;
 
 void origin_options_clear(OriginOptions *options);
@@ -20,6 +29,7 @@ typedef struct {
     Engine *engine;
     WorkspaceRow *row; /* Not in the store, and with no name yet. */
     Repo *repo;
+    Image *image;
     json_t *left_out;
     /* Unless this is set by the time it is freed, a project that nothing else uses is removed. */
     bool was_used;

@@ -4,6 +4,7 @@
 #include "base/string_sets.h"
 #include "engine/workspace.h"
 #include "store/events.h"
+#include "store/images.h"
 #include "store/sessions.h"
 
 #define CUT_TURN                                                                                   \
@@ -66,7 +67,13 @@ bool recovery_run(Engine *engine, GError **error)
         end_cut_turns(engine, error) ? settle_workspaces(engine, error) : NULL;
     if (!known)
         return false;
+    g_autoptr(json_t) images = store_images(engine->store, NULL, error);
+    if (!images)
+        return false;
+    for (size_t i = 0; i < json_array_size(images); i++)
+        g_hash_table_add(known, g_strdup(json_get_string(json_array_get(images, i), "image_id")));
     GPtrArray *orphans = string_list_new();
+    find_orphans(engine->images, known, orphans);
     find_orphans(engine->sandboxes, known, orphans);
     find_orphans(engine->scratch, NULL, orphans);
     workers_start(&engine->background, remove_folders, orphans);

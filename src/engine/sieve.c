@@ -40,6 +40,8 @@ static const char *hard_reason(const Sieve *sieve, const char *item, const char 
     const Entry *entry = g_hash_table_lookup(sieve->present, item);
     if (!name_fits_draft(bare))
         return "git's own files";
+    if (sieve->foreign && g_hash_table_contains(sieve->foreign, bare))
+        return "put there by --include or --mount";
     if (blob && blob->mode == MODE_SUBMODULE)
         return "a submodule";
     if (entry && entry->kind != ENTRY_HIDDEN &&

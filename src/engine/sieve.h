@@ -17,6 +17,7 @@ typedef struct {
     GHashTable *wanted;
     GHashTable *ignored;  /* Files, and folders with their slash. NULL until known. */
     GHashTable *named;    /* What a person asked for by name. May be NULL. */
+    GHashTable *foreign;  /* What was mounted or included. May be NULL. */
     GHashTable *left_out; /* Item to reason. */
 } Sieve;
 

@@ -10,6 +10,11 @@ static void clear_away(void *data)
     origin_free(throwaway->origin);
 }
 
+void throwaway_stop(Throwaway *throwaway)
+{
+    g_clear_pointer(&throwaway->box, box_unref);
+}
+
 void throwaway_end(Throwaway *throwaway)
 {
     if (!throwaway->box) {
@@ -30,8 +35,9 @@ Throwaway *throwaway_start(Engine *engine, const Caller *caller, const OriginOpt
     Origin *origin = throwaway->origin =
         origin_prepare(engine, caller, options, throwaway->scratch->path, error);
     g_autofree char *folder = g_build_filename(throwaway->scratch->path, "sandbox", NULL);
-    throwaway->box =
-        origin ? box_start(engine, caller, origin->row, origin->repo, folder, error) : NULL;
+    throwaway->box = origin ? box_start(engine, caller, origin->row, origin->repo, folder,
+                                        options->builder, error)
+                            : NULL;
     if (!throwaway->box)
         return NULL;
     origin->was_used = true;

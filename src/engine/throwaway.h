@@ -13,6 +13,8 @@ typedef struct {
 Throwaway *throwaway_start(Engine *engine, const Caller *caller, const OriginOptions *options,
                            GError **error);
 
+/* Returns once nothing in it is running. Its files stay until it is ended. */
+void throwaway_stop(Throwaway *throwaway);
 /* Kills it now, and clears it away in the background: that takes longer than most commands. */
 void throwaway_end(Throwaway *throwaway);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Throwaway, throwaway_end)

@@ -50,12 +50,24 @@ static void note_trouble(const Work *work)
     note_failure(work->turn, &cause);
 }
 
+/* So that a block or a kill is in the log before the result that it explains. */
+static void observe_item(const Box *box, const json_t *message)
+{
+    if (json_has_string(message, "item_kind", "tool_result"))
+        ward_check(box->ward);
+    const char *tool = json_get_string(json_object_get(message, "metadata"), "tool_name");
+    if (tool && json_has_string(message, "item_kind", "tool_call"))
+        guard_observe_tool(box->guard, tool);
+}
+
 static void emit(void *data, EventType type, json_t *message)
 {
     const Work *work = data;
     Turn *turn = work->turn;
     if (type == EVENT_API_RETRY)
         note_trouble(work);
+    else if (type == EVENT_ITEM_COMPLETED)
+        observe_item(work->lease->box, message);
     GError *cause = NULL;
     if (type == EVENT_API_RETRY && turn->error)
         json_decref(message);
@@ -89,6 +101,7 @@ static json_t *converse(Work *work)
     g_autoptr(Agent) agent = flag_is_raised(turn->stop) ? NULL : find_agent(work, &cause);
     AgentTurn spec = {work->prompt, emit, work, turn->stop, work->silence_ms};
     json_t *ending = agent ? agent_run_turn(agent, &spec, &cause) : NULL;
+    ward_check(box->ward);
     if (agent) {
         g_free(turn->session->agent_session_id);
         turn->session->agent_session_id = g_strdup(agent_session_id(agent));

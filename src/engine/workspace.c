@@ -82,7 +82,7 @@ static bool start_box(Workspace *workspace, const Caller *caller, GError **error
     box_unref(workspace_take_box(workspace));
     g_autoptr(WorkspaceRow) row = store_workspace(engine->store, workspace->id, error);
     g_autoptr(Repo) repo = row ? origin_open_repo(engine, row, error) : NULL;
-    Box *box = repo ? box_start(engine, caller, row, repo, workspace->folder, error) : NULL;
+    Box *box = repo ? box_start(engine, caller, row, repo, workspace->folder, NULL, error) : NULL;
     if (!box)
         return false;
     swap_box(workspace, box);

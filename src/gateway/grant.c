@@ -1,12 +1,14 @@
 #include "gateway/grant.h"
 
 #include "base/ids.h"
+#include "wire/guest_protocol.h"
 
-Grant *grant_new(Store *store, const Spender *spender)
+Grant *grant_new(Store *store, const Spender *spender, ModelReach reach)
 {
     Grant *grant = g_atomic_rc_box_new0(Grant);
     grant->token = secret_new("paddock-");
     grant->store = store;
+    grant->reach = reach;
     grant->spender = (Spender){g_strdup(spender->team_id), g_strdup(spender->person_id),
                                g_strdup(spender->workspace_id)};
     return grant;
@@ -51,7 +53,7 @@ char **grant_set_variables(const Grant *grant, char **environment)
 {
     environment = g_environ_setenv(environment, "ANTHROPIC_API_KEY", grant->token, TRUE);
     return g_environ_setenv(environment, "ANTHROPIC_BASE_URL",
-                            "http://127.0.0.1:" G_STRINGIFY(GATEWAY_PORT), TRUE);
+                            "http://127.0.0.1:" G_STRINGIFY(SANDBOX_PORT), TRUE);
 }
 
 static void set_outcome(Grant *grant, bool answered)

@@ -3,11 +3,9 @@
 #pragma once
 
 #include "base/threads.h"
+#include "gateway/reach.h"
 #include "gateway/upstream.h"
 #include "store/usage.h"
-
-/* Inside the sandbox, on 127.0.0.1. Above the ports that the kernel hands out by itself. */
-#define GATEWAY_PORT 61999
 
 /* Further connections are closed at once. */
 #define GATEWAY_CONNECTIONS_MAX 32
@@ -16,6 +14,7 @@ typedef struct {
     char *token;
     Store *store;
     Spender spender;
+    ModelReach reach;
     int connections; /* Atomic. */
 
     pthread_mutex_t lock; /* Guards all below. */
@@ -25,7 +24,7 @@ typedef struct {
     char *trouble;
 } Grant;
 
-Grant *grant_new(Store *store, const Spender *spender);
+Grant *grant_new(Store *store, const Spender *spender, ModelReach reach);
 Grant *grant_ref(Grant *grant);
 void grant_unref(Grant *grant);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Grant, grant_unref)

@@ -58,7 +58,8 @@ typedef struct {
 /* In the vendor's own error format, so that clients show the message. */
 static void refuse(HttpRequest *request, unsigned status, const char *message, bool is_final)
 {
-    static const char *const types[] = {[401] = "authentication_error", [404] = "not_found_error"};
+    static const char *const types[] = {
+        [400] = "invalid_request_error", [401] = "authentication_error", [404] = "not_found_error"};
     const char *type = status < G_N_ELEMENTS(types) && types[status] ? types[status] : "api_error";
     g_autoptr(json_t) body = json_pack("{ss s{ss so}}", "type", "error", "error", "type", type,
                                        "message", json_text(message));
@@ -196,6 +197,21 @@ static const char *misconfiguration(Grant *grant, unsigned status)
     return NULL;
 }
 
+static bool check_reach(const Grant *grant, HttpRequest *request)
+{
+    ModelReach reach =
+        grant->reach == MODEL_REACH_ANY ? MODEL_REACH_NONE : model_reach_of(request->body);
+    if (reach == MODEL_REACH_UNKNOWN)
+        refuse(request, 400, "The request is not valid JSON.", true);
+    else if (reach > grant->reach)
+        refuse(request, 400,
+               "Paddock's gateway does not let the provider reach the web for this sandbox. See "
+               "`tools` "
+               "under [anthropic] in " SETTINGS_FILE ", and the workspace's network and policy.",
+               true);
+    return reach <= grant->reach;
+}
+
 static void forward(void *data, HttpRequest *request)
 {
     Connection *connection = data;
@@ -206,12 +222,16 @@ static void forward(void *data, HttpRequest *request)
                "Paddock has no model key. Set ANTHROPIC_API_KEY where you run paddock.", true);
         return;
     }
+    if (!check_reach(grant, request))
+        return;
     g_autofree char *url = g_strconcat(upstream->base_url, request->target, NULL);
     g_autoptr(Headers) headers = headers_select(request->headers, request_headers);
     headers_add(headers, "x-api-key", upstream->key);
     Wait wait = wait_for(patience_for(grant, upstream, request->body), request->hangup_fd);
     g_autoptr(GError) error = NULL;
-    bool reached = http_client_post(connection->client, url, headers, request->body, &wait, &error);
+    bool reached =
+        http_client_send(connection->client,
+                         &(HttpCall){url, headers, request->body, &upstream->way}, &wait, &error);
     unsigned status = http_client_status(connection->client);
     const char *mistake = reached ? misconfiguration(grant, status) : NULL;
 

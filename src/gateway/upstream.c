@@ -9,6 +9,7 @@ static void upstream_clear(void *data)
     g_free(upstream->shown_url);
     explicit_bzero(upstream->key, strlen(upstream->key));
     g_free(upstream->key);
+    route_unref(upstream->route);
 }
 
 Upstream *upstream_ref(Upstream *upstream)
@@ -64,5 +65,12 @@ Upstream *upstream_new(const char *const *caller_variables, const Settings *sett
     if (!check(upstream, uri, error))
         return NULL;
     upstream->shown_url = g_uri_to_string_partial(uri, G_URI_HIDE_USERINFO);
+    bool is_plain = g_str_equal(g_uri_get_scheme(uri), "http");
+    int port = g_uri_get_port(uri) > 0 ? g_uri_get_port(uri) : is_plain ? 80 : 443;
+    g_autofree char *host = g_ascii_strdown(g_uri_get_host(uri), -1);
+    Route *route = upstream->route = route_new(caller_variables);
+    upstream->way = (Way){
+        is_plain && !route->plain_proxy ? NULL : route_proxy(route, host, (guint16)port, is_plain),
+        route->certificates};
     return g_steal_pointer(&upstream);
 }

@@ -2,12 +2,15 @@
 #pragma once
 
 #include "base/settings.h"
+#include "http/route.h"
 
 typedef struct {
     char *base_url;  /* With no slash at its end. */
     char *shown_url; /* The same without any user and password, for messages. */
     char *key;
     gint64 first_answer_ms;
+    Route *route;
+    Way way; /* Into the route. */
 } Upstream;
 
 /* From the caller's variables, else the settings. ERROR_NOT_FOUND if there is no key. */

@@ -5,8 +5,11 @@
 #include <sys/stat.h>
 
 #include "guest/files.h"
+#include "guest/limits.h"
+#include "guest/lookups.h"
 #include "guest/ports.h"
 #include "guest/processes.h"
+#include "guest/renames.h"
 #include "wire/guest_protocol.h"
 #include "wire/link.h"
 #include "wire/scope.h"
@@ -17,6 +20,21 @@ typedef struct {
     int ended; /* The errno with which the link ended. */
 } Guest;
 
+static bool configure(Loop *loop, const Frame *request)
+{
+    Reader in = reader_of(&request->payload);
+    GuestLimits limits;
+    uint32_t is_overlay;
+    if (!take_u32(&in, &limits.cpus) || !take_u32(&in, &limits.first_cpu) ||
+        !take_u32(&in, &limits.processes) || !take_u64(&in, &limits.memory) ||
+        !take_u32(&in, &is_overlay))
+        return false;
+    /* This fails under another such watcher. Programs then get EXDEV, and `doctor` says so. */
+    if (is_overlay)
+        renames_watch(loop);
+    return limits_set(loop, &limits);
+}
+
 static bool on_message(void *data, Frame *message)
 {
     const Guest *guest = data;
@@ -25,6 +43,18 @@ static bool on_message(void *data, Frame *message)
         return ports_listen(guest->loop, guest->link, message);
     case GUEST_SPAWN:
         return processes_spawn(guest->loop, message);
+    case GUEST_CONFIGURE:
+        return configure(guest->loop, message);
+    case GUEST_KILL_ALL:
+        /* Only as pid 1 is every other process ours to end. */
+        if (getpid() == 1)
+            kill(-1, SIGKILL);
+        return true;
+    case GUEST_COUNT_KILLS:
+        if (message->stream_count)
+            frame_send_u32(message->streams[0].fd, GUEST_COUNT_KILLS, limits_kills(),
+                           &wait_forever);
+        return true;
     default:
         return files_serve(message);
     }
@@ -35,7 +65,7 @@ static void on_end(void *data, int code)
     ((Guest *)data)->ended = code;
 }
 
-int guest_serve(int in, int out, bool passes_fds)
+int guest_serve(int in, int out, bool passes_fds, NetworkMode network)
 {
     /* Workloads share our uid. This keeps them from our memory and our descriptors. */
     if (prctl(PR_SET_DUMPABLE, 0) < 0)
@@ -59,8 +89,11 @@ int guest_serve(int in, int out, bool passes_fds)
                                           .data = &guest,
                                       });
 
+    if (network != NETWORK_NONE && !lookups_serve(guest.loop, guest.link, network))
+        return 1;
     Frame ready = {.type = GUEST_READY};
     put_u32(&ready.payload, GUEST_PROTOCOL);
+    put_u32(&ready.payload, network == NETWORK_DIVERTED);
     link_send(guest.link, &ready);
     while (!guest.ended) {
         LoopBatch batch;

@@ -5,11 +5,34 @@
 #include <unistd.h>
 
 #include "guest/guest.h"
+#include "guest/hook.h"
 #include "jail/jail.h"
 
-/* Moves the link off the standard descriptors, where a stray message would corrupt it. */
-static int serve(bool passes_fds)
+static const char *const network_words[] = {
+    [NETWORK_DIVERTED] = "diverted",
+    [NETWORK_LISTENING] = "listening",
+};
+
+static const char *set_up_network(bool may_divert)
 {
+    return network_words[network_set_up(may_divert)];
+}
+
+/* `word` says how the network was set up. If nobody has done that, we must. */
+static NetworkMode network_for(const char *word)
+{
+    if (!word)
+        return network_set_up(true);
+    return strcmp(word, network_words[NETWORK_DIVERTED]) ? NETWORK_LISTENING : NETWORK_DIVERTED;
+}
+
+static int serve(bool passes_fds, NetworkMode network)
+{
+    if (network == NETWORK_NONE) {
+        perror("paddock-guest: cannot set up the network");
+        return 1;
+    }
+    /* The link moves off the standard descriptors, where a stray message would corrupt it. */
     int in = fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 3);
     int out = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 3);
     int null = open("/dev/null", O_RDWR | O_CLOEXEC);
@@ -18,17 +41,19 @@ static int serve(bool passes_fds)
     for (int fd = 0; fd < 3; fd++)
         dup2(null, fd);
     close(null);
-    return guest_serve(in, out, passes_fds);
+    return guest_serve(in, out, passes_fds, network);
 }
 
 int main(int argc, char **argv)
 {
-    bool passes_fds = argc == 3 && strcmp(argv[2], "pass") == 0;
-    if (passes_fds || (argc == 3 && strcmp(argv[2], "relay") == 0)) {
+    if (argc == 2 && strcmp(argv[1], "hook") == 0)
+        return hook_run();
+    bool passes_fds = argc >= 3 && strcmp(argv[2], "pass") == 0;
+    if (passes_fds || (argc >= 3 && strcmp(argv[2], "relay") == 0)) {
         if (strcmp(argv[1], "jail") == 0)
-            return jail_start(argv[2]);
+            return jail_start(argv[2], set_up_network);
         if (strcmp(argv[1], "serve") == 0)
-            return serve(passes_fds);
+            return serve(passes_fds, network_for(argv[3]));
     }
     fputs("usage: paddock-guest jail|serve pass|relay\n"
           "Paddock's engine starts this program. The command to type is `paddock`.\n",

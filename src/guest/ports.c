@@ -4,13 +4,16 @@
 #include <netinet/tcp.h>
 #include <sys/socket.h>
 
+#include <linux/netfilter_ipv4.h>
+
+#include "guest/hook.h"
 #include "wire/guest_protocol.h"
 #include "wire/scope.h"
 
 typedef struct {
     Link *link;
     int fd;
-    uint32_t port;
+    uint32_t address, port;
 } Listener;
 
 static void on_connection(void *data)
@@ -21,9 +24,35 @@ static void on_connection(void *data)
         return;
     /* Model replies come a few bytes at a time, and none should wait for the next. */
     setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
+
+    /* Where it was going, if it was diverted here. */
+    struct sockaddr_in goal = {.sin_port = htons((uint16_t)listener->port),
+                               .sin_addr.s_addr = htonl(listener->address)};
+    getsockopt(fd, IPPROTO_IP, SO_ORIGINAL_DST, &goal, &(socklen_t){sizeof goal});
+
     Frame message = {.type = GUEST_CONNECTION, .stream_count = 1, .streams = {{STREAM_DUPLEX, fd}}};
-    put_u32(&message.payload, listener->port);
+    put_u32(&message.payload, ntohs(goal.sin_port));
+    put_u32(&message.payload, ntohl(goal.sin_addr.s_addr));
     link_send(listener->link, &message);
+}
+
+static bool listen_at(Loop *loop, Listener wanted, const void *address, socklen_t size)
+{
+    int family = ((const struct sockaddr *)address)->sa_family;
+    auto_close int fd = socket(family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    if (fd < 0 || bind(fd, address, size) < 0 || listen(fd, SOMAXCONN) < 0)
+        return false;
+    Listener *listener = must(malloc(sizeof *listener));
+    *listener = wanted;
+    listener->fd = steal_fd(&fd);
+    loop_watch(loop, listener->fd, EPOLLIN, on_connection, listener);
+    return true;
+}
+
+bool ports_open(Loop *loop, Link *link, uint32_t address, uint16_t port)
+{
+    struct sockaddr_in where = {AF_INET, htons(port), {htonl(address)}, {0}};
+    return listen_at(loop, (Listener){link, -1, address, port}, &where, sizeof where);
 }
 
 bool ports_listen(Loop *loop, Link *link, const Frame *request)
@@ -32,18 +61,13 @@ bool ports_listen(Loop *loop, Link *link, const Frame *request)
     uint32_t port;
     if (!take_u32(&in, &port) || port > UINT16_MAX)
         return false;
-    struct sockaddr_in address = {
-        .sin_family = AF_INET,
-        .sin_port = htons((uint16_t)port),
-        .sin_addr.s_addr = htonl(INADDR_LOOPBACK),
-    };
-    auto_close int fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-    if (fd < 0 || bind(fd, (struct sockaddr *)&address, sizeof address) < 0 ||
-        listen(fd, SOMAXCONN) < 0)
-        return false;
+    Listener wanted = {link, -1, INADDR_LOOPBACK, port};
+    if (port == HOOK_PORT)
+        return listen_at(loop, wanted, &hook_address, sizeof hook_address);
 
-    Listener *listener = must(malloc(sizeof *listener));
-    *listener = (Listener){link, steal_fd(&fd), port};
-    loop_watch(loop, listener->fd, EPOLLIN, on_connection, listener);
-    return true;
+    /* Some clients try only the first address of localhost. The kernel may have no IPv6. */
+    struct sockaddr_in6 also = {AF_INET6, htons((uint16_t)port), 0, IN6ADDR_LOOPBACK_INIT, 0};
+    if (port != SANDBOX_PORT)
+        listen_at(loop, wanted, &also, sizeof also);
+    return ports_open(loop, link, INADDR_LOOPBACK, (uint16_t)port) || errno == EADDRINUSE;
 }

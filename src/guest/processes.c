@@ -8,18 +8,24 @@
 #include <sys/stat.h>
 #include <sys/wait.h>
 
+#include "guest/family.h"
+#include "guest/limits.h"
 #include "guest/output.h"
+#include "guest/terminal.h"
 #include "wire/guest_protocol.h"
 #include "wire/scope.h"
+#include "wire/window.h"
 
 enum { CONTROL, INPUT, OUTPUT, ERRORS };
-enum { EXIT_SANDBOX = 125, EXIT_CANNOT_RUN = 126, EXIT_NOT_FOUND = 127, EXIT_SIGNAL = 128 };
 
 typedef struct Process {
     LIST_ENTRY(Process) peers;
     Loop *loop;
     pid_t pid;
+    Family family;
     int control;
+    int terminal; /* The master, or -1. */
+
     FrameReader reader;
     Output *outputs[2];
 } Process;
@@ -27,12 +33,18 @@ typedef struct Process {
 static LIST_HEAD(, Process) processes;
 static int child_signals = -1;
 
-static void finish(Process *process, uint32_t status)
+/* The engine reads these as they come. If it does not, that must not hold up the guest. */
+static void tell(const Process *process, GuestMessage type, int value)
 {
-    /* The only frame that we write there, so it always fits. */
     if (process->control >= 0)
-        frame_send_u32(process->control, PROCESS_EXITED, status, &wait_forever);
+        frame_send_u32(process->control, type, (uint32_t)value, &(Wait){0, -1});
+}
+
+static void finish(Process *process, int status)
+{
+    tell(process, PROCESS_EXITED, status);
     loop_close(process->loop, &process->control);
+    close_fd(&process->terminal);
     frame_reader_clear(&process->reader);
     output_finish(process->outputs[0]);
     output_finish(process->outputs[1]);
@@ -46,13 +58,14 @@ static void on_child(void *data)
     while (read(child_signals, &ignored, sizeof ignored) > 0)
         continue;
     int status;
-    for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG)) > 0;) {
+    for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG | WUNTRACED)) > 0;) {
         Process *process = LIST_FIRST(&processes);
         while (process && process->pid != pid)
             process = LIST_NEXT(process, peers);
-        if (process)
-            finish(process,
-                   WIFSIGNALED(status) ? EXIT_SIGNAL + WTERMSIG(status) : WEXITSTATUS(status));
+        if (process && !WIFSTOPPED(status))
+            finish(process, launch_status(status));
+        else if (process && process->terminal >= 0)
+            tell(process, PROCESS_STOPPED, 0);
     }
 }
 
@@ -72,6 +85,8 @@ static void signal_group(const Process *process, int number)
     /* It may not have made its own group yet. */
     if (kill(-process->pid, number) < 0)
         kill(process->pid, number);
+    if (number == SIGKILL)
+        family_kill(process->family);
 }
 
 static void on_control(void *data)
@@ -83,49 +98,47 @@ static void on_control(void *data)
         uint32_t number;
         if (frame.type == PROCESS_SIGNAL && take_u32(&in, &number))
             signal_group(process, (int)number);
+        else if (frame.type == PROCESS_RESIZE && take_u32(&in, &number))
+            window_set(process->terminal, number);
     } else if (errno != EAGAIN) {
         signal_group(process, SIGKILL);
         loop_close(process->loop, &process->control);
     }
 }
 
-/* A command may have deleted the folder or locked it, and no command could mend that if this
- * failed. */
-static bool enter_folder(const char *folder)
-{
-    if (chdir(folder) == 0)
-        return true;
-    for (const char *end = folder; *end;) {
-        end = strchrnul(end + 1, '/');
-        auto_free char *path = must(strndup(folder, (size_t)(end - folder)));
-        if (mkdir(path, 0777) < 0 && access(path, X_OK) < 0)
-            chmod(path, 0755);
-    }
-    return chdir(folder) == 0;
-}
-
-static _Noreturn void become(const char *folder, const char **argv, const char **environment,
-                             const int stdio[3])
+static _Noreturn void become(const Process *process, const Launch *launch, const int stdio[3])
 {
     setsid();
+    family_join(process->family);
     for (int fd = 0; fd < 3; fd++)
         dup2(stdio[fd], fd);
-    closefrom(3);
-    sigset_t none;
-    sigemptyset(&none);
-    signal(SIGPIPE, SIG_DFL);
-    sigprocmask(SIG_SETMASK, &none, NULL);
-    if (!enter_folder(folder)) {
-        dprintf(STDERR_FILENO, "paddock: cannot enter %s: %s\n", folder, strerror(errno));
-        _exit(EXIT_SANDBOX);
-    }
+    if (process->terminal >= 0)
+        terminal_keep(process->terminal, launch, stdio[1] == stdio[2]);
+    launch_command(launch);
+}
 
-    environ = (char **)environment; /* execvp searches this PATH. */
-    execvp(argv[0], (char **)argv);
-    bool missing = errno == ENOENT;
-    dprintf(STDERR_FILENO, "paddock: %s: %s\n", argv[0],
-            missing ? "command not found" : strerror(errno));
-    _exit(missing ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN);
+static void start(Process *process, const Launch *launch, Frame *request, bool can_start)
+{
+    Loop *loop = process->loop;
+    Stream *streams = request->streams;
+    auto_close int output = -1;
+    auto_close int errors = -1;
+    bool merged = request->stream_count <= ERRORS;
+    process->outputs[0] = output_new(loop, steal_fd(&streams[OUTPUT].fd), &output);
+    if (!merged)
+        process->outputs[1] = output_new(loop, steal_fd(&streams[ERRORS].fd), &errors);
+
+    const int stdio[3] = {streams[INPUT].fd, output, merged ? output : errors};
+    process->pid = can_start && stdio[1] >= 0 && stdio[2] >= 0 ? fork() : -1;
+    if (process->pid == 0)
+        become(process, launch, stdio);
+    if (process->pid < 0) {
+        launch_complain(stdio[2]);
+        finish(process, EXIT_SANDBOX);
+        return;
+    }
+    loop_watch(loop, process->control, EPOLLIN, on_control, process);
+    limits_wake();
 }
 
 bool processes_spawn(Loop *loop, Frame *request)
@@ -134,34 +147,23 @@ bool processes_spawn(Loop *loop, Frame *request)
     const char *folder;
     auto_free const char **argv = NULL;
     auto_free const char **environment = NULL;
+    uint32_t has_terminal, window;
     if (request->stream_count <= OUTPUT || !take_string(&in, &folder) || folder[0] != '/' ||
-        !take_strings(&in, &argv) || !argv[0] || !take_strings(&in, &environment))
+        !take_strings(&in, &argv) || !argv[0] || !take_strings(&in, &environment) ||
+        !take_u32(&in, &has_terminal) || !take_u32(&in, &window))
         return false;
 
-    Stream *streams = request->streams;
-    Process *process = must(calloc(1, sizeof *process));
-    process->loop = loop;
-    process->control = steal_fd(&streams[CONTROL].fd);
-    process->reader.payload_max = sizeof(uint32_t);
+    Process *process = must(malloc(sizeof *process));
+    *process = (Process){
+        .loop = loop,
+        .family = family_new(),
+        .control = steal_fd(&request->streams[CONTROL].fd),
+        .terminal = has_terminal ? terminal_open(window) : -1,
+        .reader.payload_max = sizeof(uint32_t),
+    };
     LIST_INSERT_HEAD(&processes, process, peers);
-
-    auto_close int output = -1;
-    auto_close int errors = -1;
-    bool merged = request->stream_count <= ERRORS;
-    process->outputs[0] = output_new(loop, steal_fd(&streams[OUTPUT].fd), &output);
-    if (!merged)
-        process->outputs[1] = output_new(loop, steal_fd(&streams[ERRORS].fd), &errors);
-    const int stdio[3] = {streams[INPUT].fd, output, merged ? output : errors};
-
-    process->pid = stdio[1] >= 0 && stdio[2] >= 0 ? fork() : -1;
-    if (process->pid == 0)
-        become(folder, argv, environment, stdio);
-    if (process->pid < 0) {
-        dprintf(stdio[2], "paddock: cannot start a process: %s\n", strerror(errno));
-        finish(process, EXIT_SANDBOX);
-        return true;
-    }
     io_set_nonblocking(process->control);
-    loop_watch(loop, process->control, EPOLLIN, on_control, process);
+    start(process, &(Launch){folder, argv, environment}, request,
+          !has_terminal || process->terminal >= 0);
     return true;
 }

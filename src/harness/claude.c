@@ -6,6 +6,7 @@
 #include "base/ids.h"
 #include "base/string_sets.h"
 #include "harness/claude_items.h"
+#include "harness/claude_policy.h"
 #include "harness/claude_usage.h"
 
 /* The first two wake the agent between turns, when its work would be neither shown nor kept. The
@@ -191,6 +192,7 @@ const Harness claude_harness = {
     .how_to_install = "npm install -g @anthropic-ai/claude-code",
     .variables = variables,
     .conversation_folder = ".claude/projects",
+    .manage = claude_manage,
     .command = command,
     .open = open_state,
     .close = close_state,

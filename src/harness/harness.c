@@ -3,12 +3,12 @@
 #include "base/files.h"
 #include "harness/claude.h"
 
-static const Harness *const harnesses[] = {&claude_harness};
+const Harness *const harnesses[] = {&claude_harness, NULL};
 
 const Harness *harness_find(const char *name, GError **error)
 {
     g_autoptr(GString) known = g_string_new(NULL);
-    for (size_t i = 0; i < G_N_ELEMENTS(harnesses); i++) {
+    for (size_t i = 0; harnesses[i]; i++) {
         if (g_str_equal(harnesses[i]->name, name))
             return harnesses[i];
         g_string_append_printf(known, "%s%s", i ? ", " : "", harnesses[i]->name);

@@ -4,12 +4,19 @@
 
 #include "base/error.h"
 #include "base/event.h"
+#include "policy/security.h"
 
 typedef struct {
     const char *session_id;
     const char *model; /* May be NULL. */
     bool resumes;
 } AgentOptions;
+
+/* What an agent is to be held to, whatever its own settings and the project's say. */
+typedef struct {
+    const Policy *policy;
+    guint command_seconds; /* It may ask for twice this. */
+} Management;
 
 /* What one line from the agent comes to. */
 typedef struct {
@@ -32,6 +39,8 @@ typedef struct {
      * whose paths hold the session's id. */
     const char *conversation_folder;
 
+    /* Adds the read-only files that do so: absolute path to text. */
+    void (*manage)(const Management *management, GHashTable *files);
     char **(*command)(const AgentOptions *options);
 
     /* The protocol's state, for one process. */
@@ -42,6 +51,7 @@ typedef struct {
     void (*receive)(void *state, const json_t *line, Exchange *exchange);
 } Harness;
 
+extern const Harness *const harnesses[]; /* Ends in NULL. */
 const Harness *harness_find(const char *name, GError **error);
 bool harness_check_installed(const Harness *harness, const char *search_path, GError **error);
 

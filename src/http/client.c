@@ -1,51 +1,37 @@
 #include "http/client.h"
 
-#include <curl/curl.h>
 #include <string.h>
 
+#include "http/transfer.h"
 #include "wire/bytes.h"
 #include "wire/scope.h"
 
-#define CONNECT_TIMEOUT_MS 8000L
 #define HEAD_MAX ((size_t)256 << 10)
 
 struct HttpClient {
-    CURLM *multi;
-    CURL *easy;
+    Transfer transfer;
     struct curl_slist *sent_headers;
-    char failure[CURL_ERROR_SIZE];
 
     Headers *headers;
     size_t head_size;
     long status; /* Set when the final head is complete. */
     Buffer body; /* Received, and not yet read. */
-    bool over;
-    CURLcode result;
 };
 
 HttpClient *http_client_new(void)
 {
-    /* Setting up TLS takes milliseconds, which only an engine that needs it should spend. */
-    static gsize ready;
-    if (g_once_init_enter(&ready)) {
-        curl_global_init(CURL_GLOBAL_DEFAULT);
-        g_once_init_leave(&ready, 1);
-    }
     HttpClient *client = g_new0(HttpClient, 1);
-    client->multi = must(curl_multi_init());
     client->headers = headers_new();
     return client;
 }
 
 void http_client_finish(HttpClient *client)
 {
-    if (client->easy)
-        curl_multi_remove_handle(client->multi, client->easy);
-    curl_easy_cleanup(client->easy);
+    transfer_end(&client->transfer);
     curl_slist_free_all(client->sent_headers);
     g_hash_table_remove_all(client->headers);
     buffer_clear(&client->body);
-    *client = (HttpClient){.multi = client->multi, .headers = client->headers};
+    *client = (HttpClient){.transfer = client->transfer, .headers = client->headers};
 }
 
 void http_client_free(HttpClient *client)
@@ -53,7 +39,7 @@ void http_client_free(HttpClient *client)
     if (!client)
         return;
     http_client_finish(client);
-    curl_multi_cleanup(client->multi);
+    transfer_clear(&client->transfer);
     g_hash_table_unref(client->headers);
     g_free(client);
 }
@@ -68,7 +54,7 @@ static size_t on_header(char *bytes, size_t one, size_t size, void *data)
         headers_add(client->headers, line, g_strchug(colon + 1));
     } else if (!*line) {
         long status = 0;
-        curl_easy_getinfo(client->easy, CURLINFO_RESPONSE_CODE, &status);
+        curl_easy_getinfo(client->transfer.easy, CURLINFO_RESPONSE_CODE, &status);
         client->status = status >= 200 ? status : 0;
     }
     client->head_size += size;
@@ -84,29 +70,14 @@ static size_t on_body(char *bytes, size_t one, size_t size, void *data)
 /* Runs the transfer until it has a head or, with `for_body`, something to read. */
 static bool advance(HttpClient *client, bool for_body, const Wait *wait, GError **error)
 {
-    for (;;) {
-        int count;
-        curl_multi_perform(client->multi, &count);
-        const CURLMsg *message = curl_multi_info_read(client->multi, &count);
-        if (message && message->msg == CURLMSG_DONE) {
-            client->over = true;
-            client->result = message->data.result;
-        }
-        if (for_body ? client->body.size > 0 : client->status > 0)
+    Transfer *transfer = &client->transfer;
+    do {
+        transfer_advance(transfer);
+        if (for_body ? client->body.size || (transfer->over && !transfer->result)
+                     : client->status > 0)
             return true;
-        if (client->over)
-            return (for_body && client->result == CURLE_OK) ||
-                   fail(error, ERROR_FAILED, "%s",
-                        *client->failure ? client->failure : curl_easy_strerror(client->result));
-
-        struct curl_waitfd cancel = {.fd = wait->cancel_fd, .events = CURL_WAIT_POLLIN};
-        int timeout = wait_timeout(wait);
-        curl_multi_poll(client->multi, &cancel, cancel.fd >= 0, timeout < 0 ? G_MAXINT : timeout,
-                        NULL);
-        errno = timeout ? ECANCELED : ETIMEDOUT;
-        if (cancel.revents || timeout == 0)
-            return fail_errno(error, "waiting for its answer");
-    }
+    } while (transfer_await(transfer, wait, error));
+    return false;
 }
 
 static struct curl_slist *header_lines(Headers *headers)
@@ -122,26 +93,24 @@ static struct curl_slist *header_lines(Headers *headers)
     return lines;
 }
 
-bool http_client_post(HttpClient *client, const char *url, Headers *headers, const GByteArray *body,
-                      const Wait *wait, GError **error)
+bool http_client_send(HttpClient *client, const HttpCall *call, const Wait *wait, GError **error)
 {
+    const GByteArray *body = call->body;
     http_client_finish(client);
-    CURL *easy = client->easy = must(curl_easy_init());
-    client->sent_headers = header_lines(headers);
-    curl_easy_setopt(easy, CURLOPT_URL, url);
-    curl_easy_setopt(easy, CURLOPT_PROTOCOLS_STR, "http,https");
-    curl_easy_setopt(easy, CURLOPT_NOSIGNAL, 1L);
-    curl_easy_setopt(easy, CURLOPT_TCP_KEEPALIVE, 1L);
-    curl_easy_setopt(easy, CURLOPT_CONNECTTIMEOUT_MS, CONNECT_TIMEOUT_MS);
-    curl_easy_setopt(easy, CURLOPT_ERRORBUFFER, client->failure);
+    transfer_begin(&client->transfer, call->url, call->way);
+    CURL *easy = client->transfer.easy;
+    client->sent_headers = header_lines(call->headers);
     curl_easy_setopt(easy, CURLOPT_HTTPHEADER, client->sent_headers);
-    curl_easy_setopt(easy, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)body->len);
-    curl_easy_setopt(easy, CURLOPT_POSTFIELDS, body->len ? (const char *)body->data : "");
+    curl_easy_setopt(easy, CURLOPT_SUPPRESS_CONNECT_HEADERS, 1L);
+    if (body) {
+        curl_easy_setopt(easy, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)body->len);
+        curl_easy_setopt(easy, CURLOPT_POSTFIELDS, body->len ? (const char *)body->data : "");
+    }
     curl_easy_setopt(easy, CURLOPT_HEADERFUNCTION, on_header);
     curl_easy_setopt(easy, CURLOPT_HEADERDATA, client);
     curl_easy_setopt(easy, CURLOPT_WRITEFUNCTION, on_body);
     curl_easy_setopt(easy, CURLOPT_WRITEDATA, client);
-    curl_multi_add_handle(client->multi, easy);
+
     return advance(client, false, wait, error);
 }
 

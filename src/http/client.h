@@ -3,6 +3,7 @@
 
 #include "base/error.h"
 #include "http/headers.h"
+#include "http/route.h"
 #include "wire/io.h"
 
 typedef struct HttpClient HttpClient;
@@ -12,10 +13,16 @@ HttpClient *http_client_new(void);
 void http_client_free(HttpClient *client);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(HttpClient, http_client_free)
 
-/* Returns once the answer's head is in. `body` must last until http_client_finish(). */
-bool http_client_post(HttpClient *client, const char *url, Headers *headers, const GByteArray *body,
-                      const Wait *wait, GError **error);
+typedef struct {
+    const char *url;
+    Headers *headers;
+    const GByteArray
+        *body; /* NULL for a GET, and else a POST. It must last until the request ends. */
+    const Way *way;
+} HttpCall;
 
+/* Returns once the answer's head is in. */
+bool http_client_send(HttpClient *client, const HttpCall *call, const Wait *wait, GError **error);
 unsigned http_client_status(const HttpClient *client);
 Headers *http_client_headers(const HttpClient *client);
 

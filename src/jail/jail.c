@@ -2,121 +2,142 @@
 
 #include <fcntl.h>
 #include <grp.h>
+#include <linux/capability.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
-#include <net/if.h>
 #include <sched.h>
 #include <signal.h>
-#include <stdio.h>
 #include <string.h>
-#include <sys/ioctl.h>
 #include <sys/prctl.h>
-#include <sys/socket.h>
 #include <sys/syscall.h>
 
 #include "jail/check.h"
+#include "jail/ids.h"
+#include "jail/mounts.h"
 #include "jail/root.h"
 #include "wire/scope.h"
 
 /* Written at build time by seccomp_compile.c. */
-extern const struct sock_fprog seccomp_program;
+extern const struct sock_fprog seccomp_usual, seccomp_nesting, seccomp_builder, seccomp_no_set_id;
 
 #define NAMESPACES                                                                                 \
     (CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWNET | CLONE_NEWIPC | CLONE_NEWUTS |     \
      CLONE_NEWCGROUP)
 
-static void write_proc(pid_t pid, const char *name, const char *text)
+/* Package scripts expect root to pass over a file's mode. These reach only the files of the one
+ * uid that is mapped, and give nothing over mounts or the network. */
+#define BUILDER_CAPABILITIES (1U << CAP_DAC_OVERRIDE | 1U << CAP_FOWNER)
+
+/* Joining by oneself is forty times faster than being moved. */
+static void join_cgroups(const Plan *plan)
 {
-    char path[64];
-    snprintf(path, sizeof path, "/proc/%d/%s", pid, name);
-    auto_close int fd = check(open(path, O_WRONLY | O_CLOEXEC), STAGE_IDS, "open", name);
-    check(write(fd, text, strlen(text)), STAGE_IDS, "write", name);
+    for (const char **file = plan->cgroups; *file; file++) {
+        auto_close int fd = check(open(*file, O_WRONLY | O_CLOEXEC), STAGE_CGROUPS, "open", *file);
+        check(write(fd, "0", 1), STAGE_CGROUPS, "write", *file);
+    }
 }
 
-/* One id inside, and it is not 0: nothing in the sandbox is root, even in name. */
-static void map_id(pid_t pid, const char *name, uint32_t host_id)
+/* What only the host's root can do, and must do before the namespaces are made. */
+static void use_privilege(Plan *plan)
 {
-    char line[64];
-    snprintf(line, sizeof line, "%d %u 1", SANDBOX_UID, host_id);
-    write_proc(pid, name, line);
+    /* An ordinary user cannot shed their groups, and keeps them. */
+    check(setgroups(0, NULL), STAGE_IDS, "drop", "root's groups");
+    for (Step *step = plan->steps; step < plan->steps_end; step++)
+        if (step_is_share(step))
+            step->mount = mount_share(step, plan);
 }
 
-static void become_sandbox_user(void)
+/* Unless it builds an image, nothing in the sandbox is root, even in name. */
+static uint32_t id_inside(const Plan *plan)
 {
-    check(setresgid(SANDBOX_UID, SANDBOX_UID, SANDBOX_UID), STAGE_IDS, "change", "gid");
-    check(setresuid(SANDBOX_UID, SANDBOX_UID, SANDBOX_UID), STAGE_IDS, "change", "uid");
+    return plan->flags & JAIL_BUILDER ? 0 : SANDBOX_UID;
 }
 
-/* Loopback is the only interface there is, so there is no route out. */
-static void start_loopback(void)
+static void become(uint32_t id)
 {
-    struct ifreq request = {.ifr_name = "lo", .ifr_flags = IFF_UP | IFF_LOOPBACK | IFF_RUNNING};
-    auto_close int fd =
-        check(socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0), STAGE_MOUNTS, "open", "a socket");
-    check(ioctl(fd, SIOCSIFFLAGS, &request), STAGE_MOUNTS, "start", "the loopback interface");
-    check(sethostname("paddock", strlen("paddock")), STAGE_MOUNTS, "set", "the host name");
+    check(setresgid(id, id, id), STAGE_IDS, "change", "gid");
+    check(setresuid(id, id, id), STAGE_IDS, "change", "uid");
 }
 
-/* The capabilities that we hold go with the next exec, because our uid is not 0. */
-static void confine(void)
+/* The next exec leaves no capability that is not in the bounding set. */
+static void drop_capabilities(uint64_t kept)
 {
     int capability = 0;
-    while (prctl(PR_CAPBSET_DROP, capability, 0, 0, 0) == 0)
+    while (kept >> capability & 1 || prctl(PR_CAPBSET_DROP, capability, 0, 0, 0) == 0)
         capability++;
     check(errno == EINVAL && capability ? 0 : -1, STAGE_CONFINE, "drop", "capabilities");
-    check(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0), STAGE_CONFINE, "set", "no_new_privs");
-    check(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &seccomp_program), STAGE_CONFINE, "load",
+}
+
+static void load_filter(const struct sock_fprog *filter)
+{
+    check(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, filter), STAGE_CONFINE, "load",
           "the seccomp filter");
 }
 
-static _Noreturn void run_init(Reader *request, int mapped, const char *carrier)
+static void confine(const Plan *plan)
+{
+    bool is_builder = plan->flags & JAIL_BUILDER, writes_to_host = false;
+    for (const Step *step = plan->steps; step < plan->steps_end; step++)
+        writes_to_host |= step->kind == MOUNT_SHARE_WRITABLE;
+
+    drop_capabilities(is_builder ? BUILDER_CAPABILITIES : 0);
+    check(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0), STAGE_CONFINE, "set", "no_new_privs");
+    if (writes_to_host)
+        load_filter(&seccomp_no_set_id);
+    if (is_builder)
+        load_filter(&seccomp_builder);
+    load_filter(plan->flags & JAIL_NESTING ? &seccomp_nesting : &seccomp_usual);
+}
+
+static _Noreturn void run_init(Plan *plan, int mapped, const char *carrier,
+                               NetworkSetUp *set_up_network)
 {
     char byte;
     if (read(mapped, &byte, 1) != 1)
         _exit(1); /* The parent failed, and has said why. */
-
     check(setsid(), STAGE_CONFINE, "start", "a session");
-    Root *root = root_open_sources(request); /* While we may still enter the caller's folders. */
-    become_sandbox_user();
-    root_build_and_enter(root);
-    start_loopback();
-    confine();
+
+    Sources sources = root_open_sources(plan); /* While we may still enter the caller's folders. */
+    become(id_inside(plan));
+    root_build_and_enter(plan, &sources);
+    check(sethostname("paddock", strlen("paddock")), STAGE_MOUNTS, "set", "the host name");
+    /* Loopback is the only interface there is, so there is no route out. */
+    const char *network = set_up_network(!(plan->flags & JAIL_NO_DIVERSION));
+    check(network ? 0 : -1, STAGE_NETWORK, "set up", "the network");
+    confine(plan);
 
     /* Run from the read-only copy, so that /proc/self/exe is no way to the host's file. */
     closefrom(STDERR_FILENO + 1);
-    execve(SANDBOX_GUEST, (char *[]){"paddock-guest", "serve", (char *)carrier, NULL},
+    execve(SANDBOX_GUEST,
+           (char *[]){"paddock-guest", "serve", (char *)carrier, (char *)network, NULL},
            (char *[]){NULL});
     jail_fail(STAGE_CONFINE, "start", "the guest");
 }
 
-int jail_start(const char *carrier)
+int jail_start(const char *carrier, NetworkSetUp *set_up_network)
 {
-    auto_frame Frame request = {0};
-    uint32_t uid, gid;
+    /* Static, because both are in use until the process exits. */
+    static Frame request;
+    static Plan plan;
     if (!frame_receive(STDIN_FILENO, GUEST_REQUEST_MAX, &wait_forever, &request))
         return 1;
-    Reader in = reader_of(&request.payload);
-    if (request.type != JAIL_BUILD || !take_u32(&in, &uid) || !take_u32(&in, &gid))
-        return 1;
-
-    /* Root must shed its groups while it can. An ordinary user cannot, and keeps them. */
+    plan_read(&plan, &request);
+    join_cgroups(&plan);
     if (geteuid() == 0)
-        check(setgroups(0, NULL), STAGE_IDS, "drop", "root's groups");
+        use_privilege(&plan);
+
     int mapped[2];
     check(pipe2(mapped, O_CLOEXEC), STAGE_CONFINE, "make", "a pipe");
-
     /* CLONE_PARENT makes init the engine's child, so we need not stay. It needs no parent-death
      * signal either: it exits when the link closes, and the kernel then ends all the rest. */
     pid_t pid = check(syscall(SYS_clone, NAMESPACES | CLONE_PARENT | SIGCHLD, 0, 0, 0, 0),
                       STAGE_NAMESPACES, "create", "namespaces");
     if (pid == 0) {
         close(mapped[1]);
-        run_init(&in, mapped[0], carrier);
+        run_init(&plan, mapped[0], carrier, set_up_network);
     }
     if (!frame_send_u32(STDOUT_FILENO, JAIL_STARTED, (uint32_t)pid, &wait_forever))
         return 1;
-    write_proc(pid, "setgroups", "deny");
-    map_id(pid, "uid_map", uid);
-    map_id(pid, "gid_map", gid);
+    ids_map(pid, (Ids){id_inside(&plan), id_inside(&plan)}, (Ids){plan.uid, plan.gid});
     return write(mapped[1], "", 1) != 1;
 }

@@ -1,13 +1,15 @@
-/* The sandbox's file system. All of it is mounted before any code of the sandbox's runs, and no
- * mount point lies in a folder that an earlier run could write. */
+/* The sandbox's file system. All of it is mounted before any code of the sandbox's runs. */
 #pragma once
 
-#include "wire/bytes.h"
+#include "jail/plan.h"
 
-typedef struct Root Root;
+/* Folders on the host. Those that the plan has no use for are -1. */
+typedef struct {
+    int files, work, lower, tmp;
+    int image, image_changes, image_work;
+} Sources;
 
-/* Takes the rest of a JAIL_BUILD request, and opens everything that it names on the host. */
-Root *root_open_sources(Reader *request);
-
+/* Opens everything that the plan names on the host. */
+Sources root_open_sources(Plan *plan);
 /* Afterwards none of the host's mounts is reachable. */
-void root_build_and_enter(Root *root);
+void root_build_and_enter(Plan *plan, const Sources *sources);

@@ -16,3 +16,9 @@ const Provider *provider_find(const char *name, GError **error)
          known->str);
     return NULL;
 }
+
+void providers_prepare(void)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(providers); i++)
+        providers[i]->prepare();
+}

@@ -2,17 +2,34 @@
  * back a byte stream to that guest. Nothing above this folder knows one provider from another. */
 #pragma once
 
-#include "base/error.h"
+#include "base/limits.h"
 #include "base/settings.h"
 #include "wire/archive.h"
 
 typedef struct Provider Provider;
 
 typedef struct {
+    char *source; /* A real path on the host. */
+    char *target;
+    bool is_writable;
+} Share;
+
+typedef struct {
     /* The provider's own, on this host. A machine made in it again has the same files. */
     const char *folder;
     /* A sealed checkout to start from, and the git objects that it borrows. Both may be NULL. */
     const char *layer, *history;
+    /* A root file system, or NULL for the host's tools. */
+    const char *image;
+    /* It has uid 0 inside, and what it writes changes `image` itself. */
+    bool is_builder;
+    /* Programs of the host's that are to be in SANDBOX_PROGRAMS: name to path. */
+    GHashTable *programs;
+    /* Read-only files that Paddock makes for it: absolute path to text. */
+    GHashTable *files;
+    const GArray *shares; /* Of Share, parents first. */
+    Limits limits;
+
     /* The caller's variables, by which their tools are found. None goes inside. */
     const char *const *caller_variables;
     /* Host folders that must not show inside, even where they lie in one that does. */
@@ -21,12 +38,20 @@ typedef struct {
     const Settings *settings;
 } MachineSpec;
 
+/* How each limit is enforced, in words, or NULL where the guest can only do its best. */
+typedef struct {
+    const char *cpus, *memory, *processes;
+} Enforcement;
+
 typedef struct {
     const Provider *provider;
     int stream; /* The guest has said GUEST_READY on it. */
     bool passes_fds;
     /* Whether `layer` is in place, and list_changes() works. If not, it must be copied in. */
     bool is_layered;
+    bool has_overlay;
+    bool diverts; /* As the guest has said. */
+
     /* What programs need in order to find the machine's tools: NAME=VALUE, and files for the home
      * folder by relative path. */
     char **variables;
@@ -40,10 +65,18 @@ struct Provider {
     void (*kill)(Machine *machine);
     /* Kills it, and returns when its files are no longer in use. */
     void (*destroy)(Machine *machine);
+
     /* Lists what differs from `layer` under the project, as pack_listing() does. */
     bool (*list_changes)(Machine *machine, Archive *listing);
     /* Makes a new layer writable for this provider's sandboxes, before it is sealed. */
     bool (*adopt_layer)(const char *layer, const Settings *settings, GError **error);
+
+    /* Called once, as the engine starts and before it has a thread or a child. */
+    void (*prepare)(void);
+    Enforcement (*enforcement)(void);
+    /* How many processes have been ended for want of memory, where that limit is enforced. */
+    guint64 (*count_memory_kills)(Machine *machine);
 };
 
 const Provider *provider_find(const char *name, GError **error);
+void providers_prepare(void);

@@ -10,6 +10,8 @@ Process *process_start(Sandbox *sandbox, const ProcessSpec *spec, GError **error
     put_string(&request.payload, spec->folder);
     put_strings(&request.payload, spec->argv);
     put_strings(&request.payload, spec->environment);
+    put_u32(&request.payload, spec->has_terminal);
+    put_u32(&request.payload, spec->window);
     if (request.payload.size > GUEST_REQUEST_MAX) {
         fail(error, ERROR_INVALID, "the command and its variables are longer than %zu MiB",
              GUEST_REQUEST_MAX >> 20);
@@ -17,7 +19,7 @@ Process *process_start(Sandbox *sandbox, const ProcessSpec *spec, GError **error
     }
 
     g_autoptr(Process) process = g_new(Process, 1);
-    *process = (Process){-1, -1, -1, -1};
+    *process = (Process){-1, -1, -1, -1, spec->has_terminal};
     if (!frame_add_stream(&request, STREAM_DUPLEX, &process->control) ||
         !frame_add_stream(&request, STREAM_READ, &process->input) ||
         !frame_add_stream(&request, STREAM_WRITE, &process->output) ||
@@ -46,6 +48,12 @@ void process_signal(Process *process, int number)
     frame_send_u32(process->control, PROCESS_SIGNAL, (uint32_t)number, &wait);
 }
 
+void process_resize(Process *process, uint32_t window)
+{
+    Wait wait = wait_for(SIGNAL_TIMEOUT_MS, -1);
+    frame_send_u32(process->control, PROCESS_RESIZE, window, &wait);
+}
+
 bool process_wait(Process *process, const Wait *wait, int *ret_status, GError **error)
 {
     auto_frame Frame reply = {0};
@@ -54,8 +62,10 @@ bool process_wait(Process *process, const Wait *wait, int *ret_status, GError **
         (errno == ETIMEDOUT || errno == ECANCELED))
         return fail_errno(error, "waiting for the command");
     Reader in = reader_of(&reply.payload);
-    if (reply.type != PROCESS_EXITED || !take_u32(&in, &status) || status > UINT8_MAX)
+    bool has_stopped = reply.type == PROCESS_STOPPED && process->has_terminal;
+    if ((reply.type != PROCESS_EXITED && !has_stopped) || !take_u32(&in, &status) ||
+        status > UINT8_MAX)
         return fail(error, ERROR_FAILED, "the sandbox ended while the command was running");
-    *ret_status = (int)status;
+    *ret_status = has_stopped ? STATUS_STOPPED : (int)status;
     return true;
 }

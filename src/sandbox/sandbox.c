@@ -30,12 +30,17 @@ static bool on_message(void *data, Frame *message)
 {
     const Sandbox *sandbox = data;
     Reader in = reader_of(&message->payload);
-    uint32_t port;
-    if (message->type != GUEST_CONNECTION || !take_u32(&in, &port) || message->stream_count != 1 ||
-        !adopt_socket(message->streams[0].fd))
+    const SandboxHooks *hooks = &sandbox->hooks;
+    uint32_t first, address;
+    const char *name;
+    int *fd = &message->streams[0].fd;
+    if (message->stream_count != 1 || !adopt_socket(*fd) || !take_u32(&in, &first))
         return false;
-    sandbox->hooks.on_connection(sandbox->hooks.data, port, steal_fd(&message->streams[0].fd));
-    return true;
+    if (message->type == GUEST_CONNECTION && first <= UINT16_MAX && take_u32(&in, &address))
+        hooks->on_connection(hooks->data, address, (uint16_t)first, steal_fd(fd));
+    else if (message->type == GUEST_LOOKUP && take_string(&in, &name))
+        hooks->on_lookup(hooks->data, name, first, steal_fd(fd));
+    return *fd < 0;
 }
 
 static void on_end(void *data, int code)

@@ -10,8 +10,10 @@ typedef struct Sandbox Sandbox;
 
 /* These run on the hub's thread, so they must not block or call into the sandbox. */
 typedef struct {
-    /* Takes `fd`, a connection to a port from sandbox_listen(). */
-    void (*on_connection)(void *data, uint32_t port, int fd);
+    /* Takes `fd`, a connection to that address and port inside. */
+    void (*on_connection)(void *data, uint32_t address, uint16_t port, int fd);
+    /* Takes `fd`, on which a LOOKUP_ANSWER is awaited. */
+    void (*on_lookup)(void *data, const char *name, bool is_noted, int fd);
     /* The guest has gone or has broken the protocol, and the machine has been killed. */
     void (*on_lost)(void *data);
     void *data;

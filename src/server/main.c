@@ -1,5 +1,6 @@
 /* paddockd: the engine. Clients start it, and it ends when it has nothing to do. */
 #include <fcntl.h>
+#include <locale.h>
 #include <signal.h>
 #include <stdio.h>
 #include <sys/file.h>
@@ -11,6 +12,7 @@
 #include "base/state.h"
 #include "engine/idle.h"
 #include "engine/turn.h"
+#include "rootfs/import.h"
 #include "server/socket.h"
 #include "wire/call_protocol.h"
 #include "wire/scope.h"
@@ -114,8 +116,20 @@ static bool run(const char *folder, const char *settings_file, int *ready, GErro
     return door != NULL;
 }
 
+static int unpack(void)
+{
+    g_autoptr(GError) error = NULL;
+    /* libarchive gives no name for a file that it cannot spell in the locale. */
+    setlocale(LC_CTYPE, "C.UTF-8");
+    if (!rootfs_import(STDIN_FILENO, &error))
+        fprintf(stderr, "%s\n", error->message);
+    return error != NULL;
+}
+
 int main(int argc, char **argv)
 {
+    if (argc == 2 && g_str_equal(argv[1], "unpack"))
+        return unpack();
     int ready = ENGINE_READY_FD;
     if (argc != 4 || !g_str_equal(argv[1], "engine") || fcntl(ready, F_SETFD, FD_CLOEXEC) < 0) {
         fputs("usage: paddockd engine STATE_FOLDER SETTINGS_FILE\n"

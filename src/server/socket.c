@@ -39,12 +39,13 @@ static int take_signal(const Caller *caller)
 {
     auto_frame Frame frame = {0};
     uint32_t number;
-    if (!frame_receive(fd_of(caller), sizeof number, &wait_forever, &frame))
+    if (!frame_receive(fd_of(caller), 2 * sizeof number, &wait_forever, &frame))
         return -1;
     Reader in = reader_of(&frame.payload);
-    return frame.type == CALL_SIGNAL && take_u32(&in, &number) && number > 0 && number < NSIG
-               ? (int)number
-               : -1;
+    if (frame.type != CALL_SIGNAL || !take_u32(&in, &number) || number == 0 || number >= NSIG)
+        return -1;
+    take_u32(&in, &((Client *)caller)->caller.window);
+    return (int)number;
 }
 
 static void send_error(int fd, const GError *error, const Wait *wait)

@@ -78,5 +78,16 @@ const char *const schema_migrations[] = {
     "  cache_write_tokens INTEGER NOT NULL);"
     "CREATE INDEX model_calls_by_workspace ON model_calls (workspace_id);",
 
+    "CREATE TABLE images ("
+    " id TEXT PRIMARY KEY,"
+    " team_id TEXT NOT NULL REFERENCES teams,"
+    " name TEXT," /* NULL once another has taken it. */
+    " created_at TEXT NOT NULL,"
+    " description TEXT NOT NULL,"
+    " UNIQUE (team_id, name));"
+    "CREATE TRIGGER images_give_way BEFORE INSERT ON images BEGIN"
+    " UPDATE images SET name = NULL WHERE team_id = NEW.team_id AND name = NEW.name; END;"
+    "ALTER TABLE workspaces ADD COLUMN image_id TEXT REFERENCES images;"
+    "ALTER TABLE workspaces ADD COLUMN choices TEXT NOT NULL DEFAULT '{}';",
     NULL,
 };

@@ -6,15 +6,16 @@
 #define SELECT_ROWS                                                                                \
     "SELECT w.id, name, w.team_id, person_id, project_id, w.created_at, state, provider, folder, " \
     "subfolder, branch, head, base_tree, draft_tree, applied_tree, excludes, variables, "          \
-    "head_in_mirror FROM workspaces w JOIN projects p ON p.id = project_id "
+    "choices, image_id, head_in_mirror FROM workspaces w JOIN projects p ON p.id = project_id "
 
 #define AT(field) offsetof(WorkspaceRow, field)
 
 /* In the order of SELECT_ROWS. */
 static const size_t text_columns[] = {
-    AT(id),        AT(name),       AT(team_id),      AT(person_id), AT(project_id), AT(created_at),
-    AT(state),     AT(provider),   AT(folder),       AT(subfolder), AT(branch),     AT(head),
-    AT(base_tree), AT(draft_tree), AT(applied_tree), AT(excludes),  AT(variables),
+    AT(id),         AT(name),      AT(team_id),   AT(person_id),  AT(project_id),
+    AT(created_at), AT(state),     AT(provider),  AT(folder),     AT(subfolder),
+    AT(branch),     AT(head),      AT(base_tree), AT(draft_tree), AT(applied_tree),
+    AT(excludes),   AT(variables), AT(choices),   AT(image_id),
 };
 
 void workspace_row_free(WorkspaceRow *row)
@@ -65,12 +66,13 @@ bool store_add_workspace(Store *store, const WorkspaceRow *row, GError **error)
                        "INSERT INTO workspaces (id, name, team_id, person_id, project_id, "
                        "created_at, state, provider, "
                        "subfolder, branch, head, base_tree, draft_tree, applied_tree, excludes, "
-                       "variables, head_in_mirror) "
-                       "VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-                       "ssssssssssssssssi", row->id, row->name, row->team_id, row->person_id,
+                       "variables, choices, image_id, head_in_mirror) "
+                       "VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                       "ssssssssssssssssssi", row->id, row->name, row->team_id, row->person_id,
                        row->project_id, row->created_at, row->state, row->provider, row->subfolder,
                        row->branch, row->head, row->base_tree, row->draft_tree, row->applied_tree,
-                       row->excludes, row->variables, (gint64)row->head_in_mirror);
+                       row->excludes, row->variables, row->choices, row->image_id,
+                       (gint64)row->head_in_mirror);
 }
 
 bool store_remove_workspace(Store *store, const char *id, GError **error)
@@ -124,4 +126,10 @@ bool store_set_applied(Store *store, const char *id, const char *tree, GError **
 {
     return store_write(store, DURABLE, error, "UPDATE workspaces SET applied_tree = ? WHERE id = ?",
                        "ss", tree, id);
+}
+
+bool store_set_choices(Store *store, const char *id, const char *choices, GError **error)
+{
+    return store_write(store, DURABLE, error, "UPDATE workspaces SET choices = ? WHERE id = ?",
+                       "ss", choices, id);
 }

@@ -17,6 +17,8 @@ typedef struct {
     char *base_tree, *draft_tree, *applied_tree;
     char *excludes;
     char *variables; /* From --env, as JSON. */
+    char *choices;   /* As JSON; see engine/choices.h. */
+    char *image_id;  /* NULL for the host's tools. */
     bool head_in_mirror;
 } WorkspaceRow;
 
@@ -47,3 +49,4 @@ bool store_set_state(Store *store, const char *id, const char *state, bool durab
 /* These are durable. The objects must be on disk already. */
 bool store_set_draft(Store *store, const char *id, const char *tree, GError **error);
 bool store_set_applied(Store *store, const char *id, const char *tree, GError **error);
+bool store_set_choices(Store *store, const char *id, const char *choices, GError **error);

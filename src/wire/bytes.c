@@ -116,3 +116,28 @@ bool take_strings(Reader *in, const char ***ret)
     *ret = list;
     return true;
 }
+
+bool take_skip(Reader *in, size_t size)
+{
+    return !size || take(in, size);
+}
+
+bool take_big_endian(Reader *in, size_t width, uint32_t *ret)
+{
+    const uint8_t *bytes = take(in, width);
+    if (!bytes)
+        return false;
+    *ret = 0;
+    for (size_t i = 0; i < width; i++)
+        *ret = *ret << 8 | bytes[i];
+    return true;
+}
+
+bool take_counted(Reader *in, size_t width, Reader *ret)
+{
+    uint32_t size;
+    if (!take_big_endian(in, width, &size) || size > in->left)
+        return refuse(EPROTO);
+    *ret = (Reader){in->at, size};
+    return take_skip(in, size);
+}

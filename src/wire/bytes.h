@@ -43,3 +43,8 @@ bool take_string(Reader *in, const char **ret);
 
 /* The list ends in NULL. The caller frees it, but not its strings. */
 bool take_strings(Reader *in, const char ***ret);
+
+/* For other people's protocols: a number of 1 to 4 bytes, and bytes that follow such a count. */
+bool take_big_endian(Reader *in, size_t width, uint32_t *ret);
+bool take_counted(Reader *in, size_t width, Reader *ret);
+bool take_skip(Reader *in, size_t size);

@@ -19,7 +19,7 @@
 typedef enum {
     CALL_HELLO = 64, /* Engine: {version, pid}. Until this arrives, a call may be made again. */
     CALL_REQUEST,    /* Client: {operation, params, caller}. */
-    CALL_SIGNAL,     /* Client: u32 signal. A command gets it; any other call winds up. */
+    CALL_SIGNAL,     /* Client: u32 signal, [u32 window]. A command gets it; other calls wind up. */
     CALL_EVENT,      /* Engine: one event. */
     CALL_STREAMS,    /* Engine: no payload. The operation says what the streams are. */
     CALL_RESULT,     /* Engine, last. */

@@ -6,7 +6,7 @@
 
 #include "wire/relay.h"
 
-#define GUEST_PROTOCOL 1
+#define GUEST_PROTOCOL 2
 
 /* Room for the longest command line that execve(2) takes by default. */
 #define GUEST_REQUEST_MAX ((size_t)4 << 20)
@@ -16,28 +16,59 @@
 #define SANDBOX_USER "sandbox"
 #define SANDBOX_HOME "/home/sandbox"
 #define SANDBOX_PROJECT "/workspace"
-#define SANDBOX_GUEST "/run/paddock/guest"
-#define SANDBOX_HISTORY "/run/paddock/history"
+#define SANDBOX_OWN "/run/paddock"
+#define SANDBOX_GUEST SANDBOX_OWN "/guest"
+#define SANDBOX_HISTORY SANDBOX_OWN "/history"
+#define SANDBOX_PROGRAMS SANDBOX_OWN "/bin"
+
+/* 198.18.0.0/15 is set aside for benchmarks, so no real host has an address in it. Addresses are in
+ * host order everywhere. */
+#define SANDBOX_ADDRESS 0xc6120001U
+#define SANDBOX_PREFIX_LENGTH 15
+#define SANDBOX_RESOLVER 0xc6120002U
+#define SANDBOX_RESOLVER_TEXT "198.18.0.2"
+#define SANDBOX_FIRST_NAME 0xc6120100U /* From here up, each stands for a name. */
+
+/* On 127.0.0.1: the model gateway, and where all that is bound for elsewhere is diverted to. It is
+ * above the ports that the kernel hands out by itself. */
+#define SANDBOX_PORT 61999
+/* In place of a port: the socket of `paddock-guest hook`. */
+#define HOOK_PORT 0
+/* A hook's answer is this byte alone, or else the reason for a refusal. */
+#define HOOK_CONSENT '\0'
+
+#define LOOKUP_PORTS_MAX 64
 
 typedef enum {
     /* From the guest. */
-    GUEST_READY = RELAY_LAST_TYPE + 1, /* u32 protocol. The first frame. */
-    GUEST_CONNECTION,                  /* u32 port. Stream: the connection. */
+    GUEST_READY = RELAY_LAST_TYPE + 1, /* u32 protocol, u32 whether it diverts. The first frame. */
+    GUEST_CONNECTION,                  /* u32 port, u32 address. Stream: the connection. */
+    GUEST_LOOKUP, /* u32 whether a refusal is worth noting, name. Stream: LOOKUP_ANSWER. */
 
     /* From the engine. */
-    GUEST_LISTEN, /* u32 port, on 127.0.0.1. */
-    GUEST_SPAWN,  /* folder, argv, environment. Streams: control, stdin, stdout, [stderr]. */
+    GUEST_LISTEN, /* u32 port, on loopback. */
+    /* u32 CPUs, u32 which to begin at, u32 processes, u64 memory to watch or 0, u32 whether the
+     * files are an overlay. */
+    GUEST_CONFIGURE,
+    GUEST_KILL_ALL,
+    GUEST_COUNT_KILLS, /* Stream: a frame of this type, with a u32 of those ended for memory. */
+    /* folder, argv, environment, u32 whether on a terminal, u32 window. Streams: control, stdin,
+     * stdout, [stderr]. */
+    GUEST_SPAWN,
 
     /* From the engine, each with one duplex stream for archives (archive.h). */
-    GUEST_LIST,     /* folder.          Out: its listing. */
-    GUEST_GET,      /* folder.          In: names. Out: those files. */
-    GUEST_PUT,      /* folder.          In: files and removals. Out: the verdict. */
-    GUEST_COPY_IN,  /* path, name.      In: a copy. Out: the verdict. */
-    GUEST_COPY_OUT, /* path.            Out: a copy. */
+    GUEST_LIST,     /* folder. Out: its listing. */
+    GUEST_GET,      /* folder. In: names. Out: those files. */
+    GUEST_PUT,      /* folder. In: files and removals. Out: the verdict. */
+    GUEST_COPY_IN,  /* path, name. In: a copy. Out: the verdict. */
+    GUEST_COPY_OUT, /* path. Out: a copy. */
 
     /* On a process's control stream. */
-    PROCESS_SIGNAL, /* u32 signal, for its process group. */
-    PROCESS_EXITED, /* u32 status, as a shell reports it. */
+    PROCESS_SIGNAL,  /* u32 signal, for its group. SIGKILL is for all that it has started. */
+    PROCESS_RESIZE,  /* u32 window. */
+    PROCESS_STOPPED, /* Only on a terminal. SIGCONT resumes it. */
+    PROCESS_EXITED,  /* u32 status, as a shell reports it. */
 
+    LOOKUP_ANSWER, /* u32 address or 0, then a u32 for each port that is open to that name. */
     GUEST_MESSAGES,
 } GuestMessage;

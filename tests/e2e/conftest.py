@@ -10,6 +10,7 @@ import pytest
 
 from driver import KEY, Installation, User
 from scripted_model import ScriptedModel
+from sites import Authority, Site
 
 CHOICES = {
     "identity": ["rootless", "root"],
@@ -48,10 +49,10 @@ def pytest_generate_tests(metafunc):
 
 def pytest_collection_modifyitems(config, items):
     """A test for root alone has no variation for anyone else, and must not count as skipped."""
-    rootless = [item for item in items if not item.get_closest_marker("skip")]
-    if os.geteuid() != 0:
-        config.hook.pytest_deselected(items=[item for item in items if item not in rootless])
-        items[:] = rootless
+    marks = ["skip"] * (os.geteuid() != 0) + ["only_full"] * (not config.getoption("full"))
+    left_out = [item for item in items if any(map(item.get_closest_marker, marks))]
+    config.hook.pytest_deselected(items=left_out)
+    items[:] = [item for item in items if item not in left_out]
 
 
 @pytest.fixture(scope="session")
@@ -86,3 +87,18 @@ def repo(user):
         git add . && git commit -qm first
     """)
     return user.cwd
+
+
+@pytest.fixture(scope="session")
+def authority(installation):
+    folder = Path(tempfile.mkdtemp(dir=installation.stage / "work"))
+    return Authority(folder)
+
+
+@pytest.fixture
+def site(user, authority, worker_id):
+    """This worker's own host on the tests' internet. The user trusts its certificate."""
+    number = 1 if worker_id == "master" else int(worker_id.removeprefix("gw")) + 1
+    user.env["SSL_CERT_FILE"] = str(authority.certificate)
+    with Site(number, authority, user.folder / "site") as site:
+        yield site

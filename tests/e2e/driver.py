@@ -121,7 +121,7 @@ class User:
         self.paddock("engine", "stop")
         assert not [each for each in inside if is_running(each)]
         log = self.state / "engine.log"
-        assert not log.exists() or log.read_text() == ""
+        assert not log.exists() or log.read_text() == "", log.read_text()
         assert not pid or not list((self.state / "engine.tmp").iterdir())
 
     def configure(self, **sections):
@@ -196,6 +196,11 @@ class User:
     def events(self, *arguments):
         lines = self.paddock("events", "--json", *arguments).stdout.splitlines()
         return [json.loads(line) for line in lines]
+
+    def notes(self, workspace, kind):
+        """The metadata of the workspace's own events of that kind."""
+        found = (event["message"].get("metadata", {}) for event in self.events(workspace))
+        return [metadata for metadata in found if metadata.get("kind") == kind]
 
     def new(self, *arguments, **options):
         return self.paddock("new", *arguments, **options).stdout.strip()

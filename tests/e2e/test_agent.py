@@ -66,7 +66,8 @@ def test_the_key_is_nowhere_in_the_sandbox_or_on_disk(user, repo, model):
             -o -name dump \\) -prune -o -type f -readable -print0 2>/dev/null | xargs -0 cat || true
     """
     model.script["Look around"] = [bash(f"({dump}) > /tmp/dump; env"), Reply("Seen.")]
-    user.paddock("agent", "--name", "ws", "Look around")
+    user.write(user.home / "unguarded.json", '{"credential_guards": false}')
+    user.paddock("agent", "--name", "ws", "--policy", user.home / "unguarded.json", "Look around")
 
     token = user.inside("ws", "echo $ANTHROPIC_API_KEY").strip()
     for seen in user.inside("ws", "cat /tmp/dump"), user.inside("ws", dump):

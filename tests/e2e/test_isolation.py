@@ -93,6 +93,8 @@ def test_inherits_no_variable_and_no_descriptor(user):
     assert {line.split("=")[0] for line in variables} == {
         *("HOME", "USER", "LOGNAME", "LANG", "PATH"),
         *("ANTHROPIC_API_KEY", "ANTHROPIC_BASE_URL"),
+        *("NPM_CONFIG_PREFIX", "PNPM_HOME", "PIP_BREAK_SYSTEM_PACKAGES", "UV_LINK_MODE"),
+        "NODE_OPTIONS",
     }
     listing = user.paddock("run", "--empty", "--", "ls", "-l", "/proc/self/fd", **leaky).stdout
     targets = [line.split(" -> ")[1] for line in listing.splitlines()[1:]]
@@ -142,7 +144,7 @@ def test_only_its_own_folders_are_writable(user, repo):
 def test_etc_is_generated(user):
     script = "cut -d: -f1 /etc/passwd; hostname; ls -A /etc /etc/ssl"
     seen = user.throwaway(script, "--empty").split()
-    assert seen[:4] == ["root", "sandbox", "nobody", "paddock"]
+    assert seen[:4] == ["sandbox", "root", "nobody", "paddock"]
     private = {"shadow", "ssh", "private", "npmrc", "pip.conf", "environment", "machine-id", "apt"}
     assert "alternatives" in seen and not private & set(seen)
 

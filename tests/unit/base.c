@@ -124,3 +124,20 @@ TEST(a_child_is_fed_and_read_at_once_and_ended_at_its_deadline)
     g_assert_false(child_run(&spec, &(ChildRun){.errors = errors}, &brief, &error));
     g_assert_true(error_is(error, ERROR_TIMED_OUT));
 }
+
+TEST(sizes_are_read_as_people_write_them)
+{
+    guint64 size;
+    for (const char *const *text =
+             STRV("1536M", "1.5G", "1.5g", "1.5 GB", "1.5GiB", "1.5Gi", "1610612736");
+         *text; text++) {
+        g_assert_true(size_parse(*text, &size));
+        g_assert_cmpuint(size, ==, (guint64)1536 << 20);
+    }
+    for (const char *const *text =
+             STRV("", "G", "-1G", "1.2.3M", "1e9", "2X", "2GG", "1,5G", "99999999999T");
+         *text; text++)
+        g_assert_false(size_parse(*text, &size));
+    g_autofree char *shown = size_text(size);
+    g_assert_cmpstr(shown, ==, "1.5G");
+}

@@ -12,12 +12,12 @@
 
 static void serve_passing(int in, int out)
 {
-    guest_serve(in, out, true);
+    guest_serve(in, out, true, NETWORK_NONE);
 }
 
 static void serve_relaying(int in, int out)
 {
-    guest_serve(in, out, false);
+    guest_serve(in, out, false, NETWORK_NONE);
 }
 
 #define TEST_ON_BOTH(name)                                                                         \

@@ -1,7 +1,8 @@
 unit = executable('unit',
   files(
-    'main.c', 'apply.c', 'archive.c', 'base.c', 'guest.c', 'harness.c', 'link.c', 'meter.c',
-    'names.c', 'operations.c', 'rig.c', 'sandbox.c', 'store.c',
+    'main.c', 'apply.c', 'archive.c', 'base.c', 'guards.c', 'guest.c', 'harness.c', 'hosts.c',
+    'link.c', 'meter.c', 'names.c', 'openings.c', 'operations.c', 'registry.c', 'rig.c',
+    'sandbox.c', 'store.c',
   ),
   guest_sources,
   dependencies: [engine, cli],

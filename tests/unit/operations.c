@@ -31,23 +31,8 @@ TEST(a_workspace_is_found_only_by_its_own_team)
     Engine *engine = must(engine_open(folder->path, "/nonexistent/config.ini", NULL));
     g_autofree char *project =
         store_project(engine->store, engine->local_team_id, "/project", NULL);
-    WorkspaceRow row = {"abc",
-                        "ours",
-                        engine->local_team_id,
-                        engine->local_person_id,
-                        project,
-                        "",
-                        "",
-                        "",
-                        "",
-                        "",
-                        NULL,
-                        "",
-                        "",
-                        "",
-                        "",
-                        "",
-                        ""};
+    WorkspaceRow row =
+        unit_row("abc", "ours", engine->local_team_id, engine->local_person_id, project);
     g_assert_true(store_add_workspace(engine->store, &row, NULL));
 
     Caller owner = {.team_id = engine->local_team_id, .role = ROLE_OWNER, .folder = "/project"};

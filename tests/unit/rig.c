@@ -31,7 +31,7 @@ static void destroy(Machine *machine)
 
 static const Provider provider = {"test", create, kill_child, destroy};
 
-static void on_connection(void *data, uint32_t port, int fd)
+static void on_connection(void *data, uint32_t address, uint16_t port, int fd)
 {
     Rig *rig = data;
     rig->connection = fd;
@@ -55,14 +55,15 @@ Rig *rig_new(GuestMain *guest, bool passes_fds)
     }
     close(ends[1]);
     auto_frame Frame ready = {0};
-    g_assert_true(frame_receive(ends[0], 4, &wait_forever, &ready));
+    g_assert_true(frame_receive(ends[0], 8, &wait_forever, &ready));
     prepared = g_new(Child, 1);
     *prepared = (Child){{&provider, ends[0], passes_fds}, pid};
 
     Rig *rig = g_new(Rig, 1);
     *rig = (Rig){hub_new(NULL), NULL, flag_new(), flag_new(), -1, wait_for(60000, -1)};
-    rig->sandbox = sandbox_start(rig->hub, &provider, NULL,
-                                 &(SandboxHooks){on_connection, on_lost, rig}, &rig->wait, NULL);
+    rig->sandbox =
+        sandbox_start(rig->hub, &provider, NULL, &(SandboxHooks){on_connection, NULL, on_lost, rig},
+                      &rig->wait, NULL);
     return rig;
 }
 

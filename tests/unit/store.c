@@ -4,6 +4,8 @@
 #include "unit.h"
 #include "wire/io.h"
 
+#include "store/schema.h"
+
 static gint64 ask(Store *store, const char *sql)
 {
     g_auto(Query) query = query_start(store, sql, "");
@@ -35,8 +37,7 @@ static void add_workspace(Store *store, char *id)
     g_autofree char *team = NULL, *person = NULL;
     g_assert_true(store_local_owner(store, &team, &person, NULL));
     g_autofree char *project = store_project(store, team, "", NULL);
-    WorkspaceRow row = {id, id,   team, person, project, "", "", "", "",
-                        "", NULL, "",   "",     "",      "", "", ""};
+    WorkspaceRow row = unit_row(id, id, team, person, project);
     g_assert_true(store_add_workspace(store, &row, NULL));
 }
 
@@ -75,4 +76,27 @@ TEST(a_live_reader_sees_no_gap_among_many_writers)
     }
     workers_wait(&writers);
     g_assert_cmpint(events_last(store, "two"), ==, WRITERS * EVENTS_EACH / 2);
+}
+
+TEST(a_workspace_of_the_first_format_opens_whole)
+{
+    g_autoptr(Scratch) folder = unit_folder();
+    g_autofree char *path = g_build_filename(folder->path, STORE_FILE, NULL);
+    g_autofree char *team = NULL, *person = NULL;
+    Store *first = must(store_open_with(path, STRV(schema_migrations[0]), NULL));
+    g_assert_true(store_local_owner(first, &team, &person, NULL));
+    g_autofree char *project = store_project(first, team, "/project", NULL);
+    g_assert_true(store_write(
+        first, ORDINARY, NULL,
+        "INSERT INTO workspaces VALUES ('id', 'old', ?, ?, ?, '', 'paused', 'native', '', NULL, "
+        "'head', 1, 'base', 'draft', 'base', '', '[]')",
+        "sss", team, person, project));
+    store_free(first);
+
+    g_autoptr(Store) store = must(store_open(path, NULL));
+    g_autoptr(WorkspaceRow) row = must(store_workspace(store, "id", NULL));
+    g_assert_cmpstr(row->draft_tree, ==, "draft");
+    g_assert_cmpstr(row->choices, ==, "{}");
+    g_assert_null(row->image_id);
+    g_assert_true(row->head_in_mirror);
 }

@@ -3,6 +3,7 @@
 
 #include "base/files.h"
 #include "base/string_sets.h"
+#include "store/workspaces.h"
 #include "wire/scope.h"
 
 void unit_register(const char *file, const char *name, GTestFunc function);
@@ -30,3 +31,9 @@ Scratch *unit_folder(void);
 /* Runs a shell script in the folder, requires it to succeed, and returns its output. */
 char *unit_sh(const Scratch *folder, const char *script);
 void unit_assert_sh(const Scratch *folder, const char *script, const char *expected);
+
+static inline WorkspaceRow unit_row(char *id, char *name, char *team, char *person, char *project)
+{
+    return (WorkspaceRow){id, name, team, person, project, "", "", "", "",
+                          "", NULL, "",   "",     "",      "", "", "", "{}"};
+}

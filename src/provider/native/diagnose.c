@@ -5,6 +5,11 @@
 #define STAGES(stage) (1U << (stage))
 #define ANY_STAGE (~0U)
 
+#define NEEDS_CAPABILITIES (STAGES(STAGE_NAMESPACES) | STAGES(STAGE_IDS) | STAGES(STAGE_MOUNTS))
+#define DOCKER_CURE                                                                                \
+    "start the container with `--security-opt seccomp=unconfined --security-opt "                  \
+    "apparmor=unconfined "                                                                         \
+    "--security-opt systempaths=unconfined`"
 #define USERNS_OFF "user namespaces are switched off on this machine. Ask an administrator to run "
 
 /* The first row that fits is the answer. */
@@ -23,13 +28,25 @@ static const struct {
      "/proc/sys/user, such as user.max_user_namespaces"},
     {STAGES(STAGE_NAMESPACES), EINVAL, EINVAL, NULL, NULL,
      "this kernel was built without user namespaces. Use one that has them"},
-    {STAGES(STAGE_NAMESPACES) | STAGES(STAGE_IDS) | STAGES(STAGE_MOUNTS), EPERM, EACCES,
-     "/proc/sys/kernel/apparmor_restrict_unprivileged_userns", "1\n",
-     "AppArmor restricts user namespaces here. Give paddock-guest a profile with `userns,`, or "
-     "run `sysctl kernel.apparmor_restrict_unprivileged_userns=0`"},
+    {NEEDS_CAPABILITIES, EPERM, EACCES, "/proc/self/attr/current", "docker-default",
+     "Docker's AppArmor profile forbids mounts. Run Paddock outside, or " DOCKER_CURE},
+    {NEEDS_CAPABILITIES, EPERM, EACCES, "/proc/sys/kernel/apparmor_restrict_unprivileged_userns",
+     "1\n",
+     "AppArmor restricts user namespaces here, as Ubuntu 24.04 does. Give Paddock its profile: "
+     "`paddock doctor --apparmor | sudo tee /etc/apparmor.d/paddock && sudo apparmor_parser -r "
+     "/etc/apparmor.d/paddock`"},
+    {STAGES(STAGE_NAMESPACES), EPERM, ENOSYS, "/.dockerenv", "",
+     "Docker's seccomp filter forbids user namespaces. Run Paddock outside, or " DOCKER_CURE},
     {STAGES(STAGE_NAMESPACES), EPERM, ENOSYS, NULL, NULL,
      "something forbids user namespaces here, as containers and sandboxes usually do. Run Paddock "
-     "outside, or start the container with `--security-opt seccomp=unconfined`"},
+     "outside, or " DOCKER_CURE ". Inside Paddock, set `nesting = allow`"},
+    {STAGES(STAGE_SHARES), ELOOP, ENOTDIR, NULL, NULL,
+     "a link or a file is in the way of a --mount. Both of its paths must lead through folders "
+     "alone"},
+    {STAGES(STAGE_SHARES), EROFS, EROFS, NULL, NULL,
+     "a --mount cannot add to a folder that is read-only inside. Choose a DEST such as /data"},
+    {STAGES(STAGE_CGROUPS), 0, 0, NULL, NULL,
+     "the engine's cgroup has changed under it. Run `paddock engine stop` and try again"},
     {STAGES(STAGE_PROC), EPERM, EPERM, NULL, NULL,
      "parts of /proc are masked, as in a container. Run Paddock outside, or start the container "
      "with `--security-opt systempaths=unconfined`"},
@@ -39,7 +56,7 @@ static const struct {
     {STAGES(STAGE_OVERLAY), 0, 0, NULL, NULL,
      "overlayfs does not work on the state folder. Set `files = copy` under [sandbox] and make a "
      "new workspace, or set PADDOCK_HOME to a folder on a local disk"},
-    {ANY_STAGE, ENOSYS, ENOSYS, NULL, NULL, "Paddock needs Linux 5.12 or later"},
+    {ANY_STAGE, ENOSYS, ENOSYS, NULL, NULL, "Paddock needs Linux 5.14 or later"},
 };
 
 static bool begins_with(const char *file, const char *content)

@@ -2,12 +2,13 @@
 
 #include <fcntl.h>
 #include <signal.h>
-#include <sys/xattr.h>
 
 #include "base/child.h"
 #include "base/files.h"
 #include "base/string_sets.h"
 #include "provider/native/diagnose.h"
+#include "provider/native/folder.h"
+#include "provider/native/steps.h"
 #include "provider/native/tools.h"
 #include "wire/pack.h"
 #include "wire/scope.h"
@@ -18,87 +19,44 @@
 typedef struct {
     Machine machine;
     char *folder;
+    Cgroup cgroup;
     /* The sandbox's init. It is our child and only destroy() reaps it, so the pid stays its own. */
     pid_t pid;
 } Native;
 
 typedef struct {
-    uid_t uid;
-    gid_t gid;
-} Owner;
+    const MachineSpec *spec;
+    const Tools *tools; /* NULL with an image. */
+    Layout layout;
+    JailStage failed;
+} Attempt;
 
-/* Root is never mapped to itself: even without capabilities it would own the host's files. */
-static Owner sandbox_owner(const Settings *settings)
+static uint32_t flags_for(const Attempt *attempt)
 {
-    if (geteuid() == 0)
-        return (Owner){settings->uid_for_root, settings->uid_for_root};
-    return (Owner){geteuid(), getegid()};
+    const MachineSpec *spec = attempt->spec;
+    return (g_str_equal(spec->settings->nesting, "allow") ? JAIL_NESTING : 0) |
+           (spec->is_builder ? JAIL_BUILDER : 0) |
+           (spec->image && !attempt->layout.root_is_layer ? JAIL_IMAGE_IN_PLACE : 0) |
+           (g_str_equal(spec->settings->divert, "off") ? JAIL_NO_DIVERSION : 0);
 }
 
-static bool give(int parent, const char *name, const Owner *owner)
+static void describe(Buffer *out, const Native *native, const Attempt *attempt, const char *guest)
 {
-    return geteuid() != 0 ||
-           fchownat(parent, name, owner->uid, owner->gid, AT_SYMLINK_NOFOLLOW) == 0;
-}
-
-static bool fail_to_give(const char *path, GError **error)
-{
-    if (errno == EINVAL || errno == EPERM)
-        return diagnose(STAGE_IDS, errno, "change a file's owner", error);
-    return fail_errno(error, "cannot prepare %s", path);
-}
-
-static Visit visit_to_give(void *owner, const TreeNode *node)
-{
-    return give(node->parent, node->name, owner) ? VISIT_CONTINUE : VISIT_FAIL;
-}
-
-static bool adopt_layer(const char *layer, const Settings *settings, GError **error)
-{
-    Owner owner = sandbox_owner(settings);
-    return geteuid() != 0 || tree_walk(AT_FDCWD, layer, "layer", visit_to_give, &owner) ||
-           fail_to_give(layer, error);
-}
-
-static bool make_own(int parent, const char *name, const Owner *owner)
-{
-    return mkdirat(parent, name, 0755) == 0 ? give(parent, name, owner) : errno == EEXIST;
-}
-
-/* The overlay's work folder doubles as the record that these files are a top layer. */
-static bool prepare_folder(int folder, bool is_layered, const Owner *owner)
-{
-    for (const char *const *name = STRV(JAIL_FILES, JAIL_FILES "/" LAYER_PROJECT,
-                                        JAIL_FILES "/" LAYER_HOME, JAIL_FILES "/" LAYER_VAR_TMP);
-         *name; name++)
-        if (!make_own(folder, *name, owner))
-            return false;
-    if (!is_layered)
-        return tree_remove(folder, JAIL_OVERLAY_WORK);
-    /* A volatile overlay leaves a mark there that forbids mounting it again. */
-    return make_own(folder, JAIL_OVERLAY_WORK, owner) &&
-           tree_remove(folder, JAIL_OVERLAY_WORK "/work");
-}
-
-static void add_bind(Buffer *out, const char *source, const char *target)
-{
-    put_u32(out, MOUNT_BIND);
-    put_string(out, source);
-    put_string(out, target);
-}
-
-static void describe(Buffer *out, const MachineSpec *spec, bool is_layered, const Tools *tools,
-                     const char *guest)
-{
-    Owner owner = sandbox_owner(spec->settings);
+    const MachineSpec *spec = attempt->spec;
+    Owner owner = owner_of_sandboxes(spec->settings);
+    g_auto(GStrv) entrances = cgroup_entrances(&native->cgroup);
+    g_autofree char *copy = g_build_filename(spec->folder, JAIL_ROOT, NULL);
+    const char *root = spec->is_builder || attempt->layout.root_is_layer ? spec->image : copy;
     put_u32(out, owner.uid);
     put_u32(out, owner.gid);
+    put_u32(out, flags_for(attempt));
+    /* No kill gives back what is left in there, so it must not be able to hold all. */
+    put_u64(out, spec->limits.memory / 2);
+    put_strings(out, (const char *const *)entrances);
     put_string(out, spec->folder);
-    put_string(out, is_layered ? spec->layer : "");
-    put_bytes(out, tools->steps.data, tools->steps.size);
-    add_bind(out, guest, SANDBOX_GUEST);
-    if (spec->history)
-        add_bind(out, spec->history, SANDBOX_HISTORY);
+    put_string(out, attempt->layout.project_is_layer ? spec->layer : "");
+    put_string(out, spec->image ? root : "");
+    steps_encode(out, spec, attempt->tools ? &attempt->tools->steps : NULL, guest, &native->cgroup);
 }
 
 /* All that is read here was written before the first workload ran, and can be believed. */
@@ -109,16 +67,17 @@ static bool await_guest(Native *native, const Wait *wait, JailStage *ret_failed,
         if (!frame_receive(native->machine.stream, REPLY_MAX, wait, &reply))
             return fail_errno(error, "cannot start a sandbox: paddock-guest did not answer");
         Reader in = reader_of(&reply.payload);
-        uint32_t first = 0, code;
+        uint32_t first = 0, second = 0;
         const char *what;
         take_u32(&in, &first);
+        take_u32(&in, &second);
         if (reply.type == JAIL_STARTED) {
             native->pid = (pid_t)first;
-        } else if (reply.type == JAIL_FAILED && first < STAGE_COUNT && take_u32(&in, &code) &&
-                   take_string(&in, &what)) {
+        } else if (reply.type == JAIL_FAILED && first < STAGE_COUNT && take_string(&in, &what)) {
             *ret_failed = first;
-            return diagnose(first, (int)code, what, error);
+            return diagnose(first, (int)second, what, error);
         } else {
+            native->machine.diverts = second;
             return (reply.type == GUEST_READY && first == GUEST_PROTOCOL) ||
                    fail(error, ERROR_FAILED,
                         "paddock-guest is of another version than the engine. "
@@ -143,12 +102,16 @@ static void stop(Native *native)
     native->pid = 0;
 }
 
-static bool start(Native *native, const MachineSpec *spec, const Tools *tools,
-                  JailStage *ret_failed, GError **error)
+static bool start(Native *native, Attempt *attempt, const Wait *wait, GError **error)
 {
     Machine *machine = &native->machine;
     g_autofree char *programs = program_folder();
     g_autofree char *guest = g_build_filename(programs, "paddock-guest", NULL);
+    if (!layout_prepare(attempt->spec, &attempt->layout, wait, error))
+        return false;
+    machine->is_layered = attempt->layout.project_is_layer;
+    machine->has_overlay = machine->is_layered || attempt->layout.root_is_layer;
+
     Stream far;
     if (!stream_open(STREAM_DUPLEX, &machine->stream, &far))
         return fail_errno(error, "cannot start a sandbox");
@@ -165,9 +128,9 @@ static bool start(Native *native, const MachineSpec *spec, const Tools *tools,
     /* Not cancellable: the jail must get as far as telling us which child we have. */
     Wait patience = wait_for(START_TIMEOUT_MS, -1);
     auto_frame Frame request = {.type = JAIL_BUILD};
-    describe(&request.payload, spec, machine->is_layered, tools, guest);
+    describe(&request.payload, native, attempt, guest);
     bool ready = frame_send(machine->stream, &request, &patience)
-                     ? await_guest(native, &patience, ret_failed, error)
+                     ? await_guest(native, &patience, &attempt->failed, error)
                      : fail_errno(error, "cannot start a sandbox");
     if (!ready) {
         kill(jail, SIGKILL);
@@ -177,65 +140,51 @@ static bool start(Native *native, const MachineSpec *spec, const Tools *tools,
     return ready;
 }
 
-static bool prepare_and_start(Native *native, const MachineSpec *spec, int folder,
-                              const Tools *tools, JailStage *ret_failed, GError **error)
-{
-    Owner owner = sandbox_owner(spec->settings);
-    if (!prepare_folder(folder, native->machine.is_layered, &owner))
-        return fail_to_give(spec->folder, error);
-    return start(native, spec, tools, ret_failed, error);
-}
-
 static void destroy(Machine *machine)
 {
     Native *native = (Native *)machine;
     stop(native);
+    cgroup_remove(&native->cgroup);
     g_strfreev(machine->variables);
     g_hash_table_unref(machine->home_files);
     g_free(native->folder);
     g_free(native);
 }
 
-static bool exists(int folder, const char *name)
+/* In a folder that is root's, capabilities could mark a program as privileged for the host. */
+static bool check_shares(const MachineSpec *spec, GError **error)
 {
-    return faccessat(folder, name, F_OK, 0) == 0;
-}
-
-/* Without these an overlay mounts all the same, but cannot replace a folder. */
-static bool has_user_xattrs(int folder)
-{
-    return fgetxattr(folder, "user.overlay.opaque", NULL, 0) >= 0 || errno != ENOTSUP;
+    for (guint i = 0; i < spec->shares->len; i++)
+        if (g_array_index(spec->shares, Share, i).is_writable && geteuid() == 0 &&
+            g_str_equal(spec->settings->nesting, "allow"))
+            return fail(error, ERROR_FORBIDDEN,
+                        "root cannot have a writable --mount together with `nesting = allow`. Run "
+                        "Paddock as an ordinary user");
+    return true;
 }
 
 static Machine *create(const MachineSpec *spec, const Wait *wait, GError **error)
 {
-    auto_close int folder =
-        folder_make(spec->folder, error) ? folder_open(spec->folder, error) : -1;
-    if (folder < 0)
+    if (!check_shares(spec, error) || !folder_make(spec->folder, error))
         return NULL;
-    g_autoptr(Tools) tools = tools_get(spec);
-    bool is_new = !exists(folder, JAIL_FILES);
-    bool may_choose = is_new && g_str_equal(spec->settings->files, "auto");
-    bool wants_layers =
-        may_choose ? has_user_xattrs(folder) : g_str_equal(spec->settings->files, "layers");
-
+    g_autoptr(Tools) tools = spec->image ? NULL : tools_get(spec);
     Native *native = g_new0(Native, 1);
     native->folder = g_strdup(spec->folder);
     native->machine = (Machine){
         .provider = &native_provider,
         .stream = -1,
         .passes_fds = g_str_equal(spec->settings->streams, "pass"),
-        .is_layered = spec->layer && (is_new ? wants_layers : exists(folder, JAIL_OVERLAY_WORK)),
-        .variables = g_strdupv(tools->variables),
-        .home_files = g_hash_table_ref(tools->home_files),
+        .variables = tools ? g_strdupv(tools->variables) : NULL,
+        .home_files = tools ? g_hash_table_ref(tools->home_files) : string_map_new(),
     };
 
-    JailStage failed = STAGE_COUNT;
-    bool started = prepare_and_start(native, spec, folder, tools, &failed, error);
-    if (!started && failed == STAGE_OVERLAY && may_choose) {
+    Attempt attempt = {spec, tools, layout_choose(spec), STAGE_COUNT};
+    bool started = cgroup_create(&native->cgroup, &spec->limits, error) &&
+                   start(native, &attempt, wait, error);
+    if (!started && attempt.failed == STAGE_OVERLAY && attempt.layout.may_give_way) {
         g_clear_error(error);
-        native->machine.is_layered = false;
-        started = prepare_and_start(native, spec, folder, tools, &failed, error);
+        attempt.layout = (Layout){0};
+        started = start(native, &attempt, wait, error);
     }
     if (started)
         return &native->machine;
@@ -251,11 +200,27 @@ static bool list_changes(Machine *machine, Archive *listing)
     return root >= 0 && pack_listing(listing, root, true);
 }
 
+static Enforcement enforcement(void)
+{
+    static const char *const means[] = {NULL, "cgroup v1", "cgroup v2"};
+    const char *processes = means[cgroups_version(CONTROL_PROCESSES)];
+    return (Enforcement){means[cgroups_version(CONTROL_CPUS)],
+                         means[cgroups_version(CONTROL_MEMORY)], processes ? processes : "rlimit"};
+}
+
+static guint64 count_memory_kills(Machine *machine)
+{
+    return cgroup_memory_kills(&((Native *)machine)->cgroup);
+}
+
 const Provider native_provider = {
     .name = "native",
     .create = create,
     .kill = kill_init,
     .destroy = destroy,
     .list_changes = list_changes,
-    .adopt_layer = adopt_layer,
+    .adopt_layer = owner_adopt,
+    .prepare = cgroups_prepare,
+    .enforcement = enforcement,
+    .count_memory_kills = count_memory_kills,
 };

@@ -20,21 +20,7 @@ static const char *const system_folders[] = {
     "/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32", "/nix/store", "/gnu/store",
 };
 
-#define UID G_STRINGIFY(SANDBOX_UID)
-
-static const struct {
-    const char *path, *text;
-} generated[] = {
-    {"/etc/passwd", "root:x:0:0::/root:/bin/false\n" SANDBOX_USER ":x:" UID ":" UID
-                    "::" SANDBOX_HOME ":/bin/bash\n"
-                    "nobody:x:65534:65534::/:/bin/false\n"},
-    {"/etc/group", "root:x:0:\n" SANDBOX_USER ":x:" UID ":\nnogroup:x:65534:\n"},
-    {"/etc/hostname", "paddock\n"},
-    {"/etc/hosts", "127.0.0.1 localhost paddock\n::1 localhost\n"},
-    {"/etc/nsswitch.conf", "passwd: files\ngroup: files\nhosts: files\n"},
-    /* Commits made inside never leave, so this identity only keeps `git commit` working. */
-    {"/etc/gitconfig", "[user]\n\tname = Paddock sandbox\n\temail = sandbox@paddock.invalid\n"},
-};
+#define NAME_SERVICES "passwd: files\ngroup: files\nhosts: files dns\n"
 
 View *view_new(void)
 {
@@ -76,6 +62,13 @@ bool view_reaches_into(View *view, const char *path)
     return g_hash_table_find(view, is_within, (void *)path) != NULL;
 }
 
+void step_encode(Buffer *out, MountKind kind, const char *source, const char *target)
+{
+    put_u32(out, kind);
+    put_string(out, source);
+    put_string(out, target);
+}
+
 void view_encode(View *view, Buffer *out)
 {
     g_autoptr(GPtrArray) targets = string_set_sorted(view);
@@ -86,9 +79,7 @@ void view_encode(View *view, Buffer *out)
         /* Only what shows needs hiding, and only what does not needs showing. */
         if (view_shows(view, parent) != (step->kind == MOUNT_HIDE))
             continue;
-        put_u32(out, step->kind);
-        put_string(out, step->source);
-        put_string(out, target);
+        step_encode(out, step->kind, step->source, target);
     }
 }
 
@@ -116,8 +107,7 @@ void view_add_system(View *view)
             add_from_host(view, found.gl_pathv[i]);
         globfree(&found);
     }
-    for (size_t i = 0; i < COUNT(generated); i++)
-        view_add(view, MOUNT_TEXT, generated[i].text, generated[i].path);
+    view_add(view, MOUNT_TEXT, NAME_SERVICES, "/etc/nsswitch.conf");
     /* Programs installed by hand keep their settings and data here, such as a global npmrc. */
     view_add(view, MOUNT_HIDE, "", "/usr/local/etc");
     view_add(view, MOUNT_HIDE, "", "/usr/local/var");

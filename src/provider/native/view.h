@@ -20,6 +20,7 @@ bool view_shows(View *view, const char *path);
 /* Whether any step is at `path` or under it. */
 bool view_reaches_into(View *view, const char *path);
 
+void step_encode(Buffer *out, MountKind kind, const char *source, const char *target);
 /* Writes the steps parents first, less those that a step above makes needless. */
 void view_encode(View *view, Buffer *out);
 

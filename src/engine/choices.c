@@ -1,0 +1,293 @@
+#include "engine/choices.h"
+
+#include "policy/hosts.h"
+#include "policy/names.h"
+#include "policy/security.h"
+#include "repo/trees.h"
+#include "wire/guest_protocol.h"
+
+typedef struct {
+    const Engine *engine;
+    const Caller *caller;
+} Chooser;
+
+/* From what was typed to what is stored. */
+typedef json_t *Reading(const Chooser *chooser, const char *text, GError **error);
+
+static json_t *rule_as_json(const HostRule *rule)
+{
+    g_autofree char *text = host_rule_text(rule);
+    return json_string(text);
+}
+
+static json_t *read_host(const Chooser *chooser, const char *text, GError **error)
+{
+    HostRule rule;
+    return host_rule_parse(text, &rule, error) ? rule_as_json(&rule) : NULL;
+}
+
+static json_t *read_service(const Chooser *chooser, const char *text, GError **error)
+{
+    HostRule rule;
+    return service_rule_parse(text, &rule, error) ? rule_as_json(&rule) : NULL;
+}
+
+/* No shell expands a tilde that follows an equals sign. */
+static char *host_path(const Caller *caller, const char *given)
+{
+    const char *home = g_environ_getenv(caller->variables, "HOME");
+    if (home && path_is_within(given, "~"))
+        return g_build_filename(home, given + 1, NULL);
+    return g_canonicalize_filename(given, caller->folder ? caller->folder : "/");
+}
+
+/* The engine's socket would let a sandbox do all that its owner can, and the settings hold keys. */
+static bool check_source(const Engine *engine, const char *source, GError **error)
+{
+    g_autofree char *settings = path_real(engine->settings_file);
+    if (!path_is_within(engine->state, source) && !path_is_within(source, engine->state) &&
+        !path_is_within(settings ? settings : engine->settings_file, source))
+        return true;
+    return fail(error, ERROR_FORBIDDEN,
+                "%s cannot be mounted, because it holds Paddock's own state or "
+                "settings. Mount the folders that are needed",
+                source);
+}
+
+static bool check_target(const char *target, GError **error)
+{
+    bool is_taken = path_is_within(SANDBOX_PROJECT, target) ||
+                    path_is_within(SANDBOX_HOME, target) || path_is_within(SANDBOX_OWN, target) ||
+                    g_str_equal(target, "/etc");
+    for (const char *const *folder =
+             STRV(SANDBOX_OWN, SANDBOX_PROJECT "/.git", "/proc", "/sys", "/dev");
+         *folder; folder++)
+        is_taken |= path_is_within(target, *folder);
+    return !is_taken || fail(error, ERROR_INVALID,
+                             "the sandbox needs its own %s. Mount it elsewhere, such as "
+                             "/data or " SANDBOX_PROJECT "/data",
+                             target);
+}
+
+static json_t *read_mount(const Chooser *chooser, const char *text, GError **error)
+{
+    bool is_writable = g_str_has_suffix(text, ":rw");
+    g_autofree char *given =
+        g_strndup(text, strlen(text) - (is_writable || g_str_has_suffix(text, ":ro") ? 3 : 0));
+    char *colon = strrchr(given, ':');
+    if (!colon || colon == given || (colon[1] != '/' && !path_is_within(colon + 1, "~"))) {
+        fail(error, ERROR_INVALID,
+             "--mount takes PATH:DEST or PATH:DEST:rw, with an absolute DEST, as in "
+             "./data:/data. Not \"%s\"",
+             text);
+        return NULL;
+    }
+    *colon++ = '\0';
+    g_autofree char *path = host_path(chooser->caller, given);
+    g_autofree char *source = path_real(path);
+    if (!source) {
+        fail_errno(error, "cannot mount %s", path);
+        return NULL;
+    }
+    const char *below = colon + (*colon == '~');
+    g_autofree char *target =
+        g_canonicalize_filename(below + strspn(below, "/"), *colon == '~' ? SANDBOX_HOME : "/");
+    if (!check_source(chooser->engine, source, error) || !check_target(target, error))
+        return NULL;
+    return json_pack("{so so sb}", "source", json_bytes(source), "target", json_bytes(target),
+                     "writable", is_writable);
+}
+
+static json_t *read_as_typed(const Chooser *chooser, const char *text, GError **error)
+{
+    return json_bytes(text);
+}
+
+static const struct {
+    const char *name;
+    Reading *read;
+} lists[] = {{"allow", read_host},
+             {"service", read_service},
+             {"mount", read_mount},
+             {"include", read_as_typed}};
+
+static bool take_lists(json_t *choices, const Chooser *chooser, const json_t *params,
+                       GError **error)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(lists); i++) {
+        g_auto(GStrv) given = json_to_bytes_list(json_object_get(params, lists[i].name));
+        json_t *list = json_array();
+        json_object_set_new(choices, lists[i].name, list);
+        if (given && g_strv_length(given) > CHOICES_MAX)
+            return fail(error, ERROR_INVALID, "--%s can be given at most %d times", lists[i].name,
+                        CHOICES_MAX);
+        for (char **text = given; text && *text; text++)
+            if (json_array_append_new(list, lists[i].read(chooser, *text, error)))
+                return false;
+    }
+    return true;
+}
+
+static bool take_limits(json_t *choices, const json_t *params, GError **error)
+{
+    json_t *cpus = json_object_get(params, "cpus");
+    if (json_is_number(cpus) &&
+        (json_number_value(cpus) < CPUS_LEAST || json_number_value(cpus) > CPUS_MOST))
+        return fail(error, ERROR_INVALID, "--cpus takes a number from %g to %d", CPUS_LEAST,
+                    CPUS_MOST);
+    json_object_set(choices, "cpus", cpus);
+    for (const char *const *name = STRV("memory", "disk"); *name; name++) {
+        const char *text = json_get_string(params, *name);
+        guint64 size;
+        if (text && (!size_parse(text, &size) || size < SIZE_LEAST))
+            return fail(error, ERROR_INVALID,
+                        "--%s takes a size of at least 16M, as in 512M or 2G. Not \"%s\"", *name,
+                        text);
+        if (text)
+            json_object_set_new(choices, *name, json_integer((json_int_t)size));
+    }
+    return true;
+}
+
+static bool take_policy(json_t *choices, const Chooser *chooser, const json_t *params,
+                        GError **error)
+{
+    const char *setting = chooser->caller->settings->policy_file;
+    g_autoptr(json_t) source = json_incref(json_object_get(params, "policy"));
+    g_autofree char *folder = g_path_get_dirname(chooser->engine->settings_file);
+    g_autofree char *file = NULL;
+    if (!json_is_object(source) && setting) {
+        file = *setting == '~' ? host_path(chooser->caller, setting)
+                               : g_canonicalize_filename(setting, folder);
+        source = json_read_file(file, error);
+    }
+    if (!json_is_object(source))
+        return !file;
+    g_autoptr(Policy) policy = policy_parse(source, error);
+    if (!policy)
+        return fail_prefix(error, "%s", file ? file : "--policy");
+    if (policy->denies_network && json_array_size(json_object_get(choices, "allow")) +
+                                      json_array_size(json_object_get(choices, "service")))
+        return fail(error, ERROR_INVALID,
+                    "the policy has deny_network, so --allow and --service cannot be used");
+    if (policy->denies_network)
+        json_object_set_new(choices, "no_network", json_true());
+    json_object_set(choices, "policy", source);
+    return true;
+}
+
+json_t *choices_new(const Engine *engine, const Caller *caller, const json_t *params,
+                    GError **error)
+{
+    Chooser chooser = {engine, caller};
+    g_autoptr(json_t) choices =
+        json_pack("{sb}", "no_network", json_get_flag(params, "no_network"));
+    bool is_fit = take_lists(choices, &chooser, params, error) &&
+                  take_limits(choices, params, error) &&
+                  take_policy(choices, &chooser, params, error);
+    return is_fit ? g_steal_pointer(&choices) : NULL;
+}
+
+/* From the caller's folder if that is in the project, and otherwise from the project's top. */
+static json_t *place_in_project(const Caller *caller, const WorkspaceRow *row, const char *given,
+                                GError **error)
+{
+    const char *root = *row->folder ? row->folder : caller->folder;
+    bool stands_in_it = caller->folder && path_is_within(caller->folder, root);
+    g_autofree char *path = g_canonicalize_filename(given, stands_in_it ? caller->folder : root);
+    if (!*row->folder || !path_is_within(path, root) ||
+        !name_fits_draft(path + strlen(root) + (path[strlen(root)] == '/')))
+        fail(error, ERROR_INVALID,
+             "--include takes a file or a folder in the project, and %s is not. "
+             "--mount takes any",
+             given);
+    else if (access(path, R_OK) < 0)
+        fail_errno(error, "cannot include %s", path);
+    else
+        return json_bytes(path + strlen(root) + 1);
+    return NULL;
+}
+
+bool choices_fit_project(json_t *choices, const Caller *caller, const WorkspaceRow *row,
+                         const Repo *repo, GError **error)
+{
+    json_t *includes = json_object_get(choices, "include");
+    for (size_t i = 0; i < json_array_size(includes); i++) {
+        g_autofree char *given = json_to_bytes(json_array_get(includes, i));
+        if (json_array_set_new(includes, i, place_in_project(caller, row, given, error)))
+            return false;
+    }
+    g_autoptr(GHashTable) foreign = choices_foreign_paths(choices);
+    if (!repo || !g_hash_table_size(foreign))
+        return true;
+    /* The checkout is written before the base is, so neither may have anything there. */
+    Git git = repo_git(repo, &caller->wait);
+    for (const char *const *tree = STRV(row->base_tree, row->head); *tree; tree++) {
+        g_autoptr(Listing) covered = tree_list(&git, *tree, foreign, error);
+        g_autoptr(GPtrArray) paths = covered ? string_set_sorted(covered) : NULL;
+        if (!paths || paths->len)
+            return paths &&
+                   fail(error, ERROR_INVALID,
+                        "%s is part of the project already. --include and "
+                        "--mount are for paths that git ignores, or that it has nothing at",
+                        (char *)paths->pdata[0]);
+    }
+    return true;
+}
+
+json_t *choices_of(const WorkspaceRow *row)
+{
+    return json_loads(row->choices, 0, NULL);
+}
+
+Limits choices_limits(const json_t *choices, const Settings *settings)
+{
+    double cpus = json_number_value(json_object_get(choices, "cpus"));
+    guint64 memory = (guint64)json_get_integer(choices, "memory"),
+            disk = (guint64)json_get_integer(choices, "disk");
+    const Limits *usual = &settings->limits;
+    return (Limits){cpus > 0 ? cpus : usual->cpus, memory ? memory : usual->memory,
+                    disk ? disk : usual->disk, usual->processes};
+}
+
+static void share_clear(void *data)
+{
+    g_free(((Share *)data)->source);
+    g_free(((Share *)data)->target);
+}
+
+static int compare_targets(const void *a, const void *b)
+{
+    return strcmp(((const Share *)a)->target, ((const Share *)b)->target);
+}
+
+GArray *choices_shares(const json_t *choices)
+{
+    GArray *shares = g_array_new(FALSE, FALSE, sizeof(Share));
+    g_array_set_clear_func(shares, share_clear);
+    const json_t *mounts = json_object_get(choices, "mount");
+    for (size_t i = 0; i < json_array_size(mounts); i++) {
+        const json_t *mount = json_array_get(mounts, i);
+        Share share = {json_to_bytes(json_object_get(mount, "source")),
+                       json_to_bytes(json_object_get(mount, "target")),
+                       json_get_flag(mount, "writable")};
+        g_array_append_val(shares, share);
+    }
+    g_array_sort(shares, compare_targets);
+    return shares;
+}
+
+GHashTable *choices_foreign_paths(const json_t *choices)
+{
+    GHashTable *paths = string_set_new();
+    g_auto(GStrv) includes = json_to_bytes_list(json_object_get(choices, "include"));
+    for (char **path = includes; path && *path; path++)
+        g_hash_table_add(paths, g_strdup(*path));
+    g_autoptr(GArray) shares = choices_shares(choices);
+    for (guint i = 0; i < shares->len; i++) {
+        const char *target = g_array_index(shares, Share, i).target;
+        if (path_is_within(target, SANDBOX_PROJECT))
+            g_hash_table_add(paths, g_strdup(target + strlen(SANDBOX_PROJECT "/")));
+    }
+    return paths;
+}

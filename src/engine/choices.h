@@ -1,0 +1,27 @@
+/* What a person chose for a workspace's sandboxes: hosts, services, mounts, included files, limits
+ * and policy. They are checked once, and stored as JSON in the row. What was not chosen follows the
+ * settings at each start. */
+#pragma once
+
+#include "engine/caller.h"
+#include "engine/engine.h"
+#include "provider/provider.h"
+#include "repo/repo.h"
+#include "store/workspaces.h"
+
+/* Of each list. */
+#define CHOICES_MAX 1000
+
+/* From an operation's parameters, which may be NULL. */
+json_t *choices_new(const Engine *engine, const Caller *caller, const json_t *params,
+                    GError **error);
+/* Settles what depends on the project. `repo` is NULL if there is none. */
+bool choices_fit_project(json_t *choices, const Caller *caller, const WorkspaceRow *row,
+                         const Repo *repo, GError **error);
+
+json_t *choices_of(const WorkspaceRow *row);
+Limits choices_limits(const json_t *choices, const Settings *settings);
+/* Of Share. */
+GArray *choices_shares(const json_t *choices);
+/* The set of the project's paths that hold what was mounted or included, and never join a draft. */
+GHashTable *choices_foreign_paths(const json_t *choices);

@@ -1,0 +1,8 @@
+/* The variables that a sandbox's programs start with. */
+#pragma once
+
+#include "engine/box.h"
+
+/* `given` are those of its outfit, and `image` is a description or NULL. */
+char **environment_for(const Box *box, const WorkspaceRow *row, const json_t *image, char **given,
+                       bool is_builder);

@@ -1,0 +1,116 @@
+#include "engine/fill.h"
+
+#include <fcntl.h>
+
+#include "repo/staging.h"
+#include "sandbox/transfer.h"
+#include "wire/jail_protocol.h"
+#include "wire/pack.h"
+
+#define BASELINE_FILE "baseline"
+/* Or pnpm, finding its home on another mount, would keep its store in the project. */
+#define PNPM_SETTINGS ".config/pnpm/rc"
+#define PNPM_STORE "store-dir=" SANDBOX_HOME "/.local/share/pnpm/store\n"
+
+Snapshot *box_baseline(Box *box, GError **error)
+{
+    g_autofree char *file = g_build_filename(box->folder, BASELINE_FILE, NULL);
+    return sandbox_machine(box->sandbox)->is_layered ? snapshot_empty()
+                                                     : snapshot_load(file, error);
+}
+
+static bool export_and_confirm(Archive *archive, const Repo *repo, const char *from, const char *to,
+                               GError **error)
+{
+    g_autoptr(GError) cause = NULL;
+    bool written = staging_export(repo, from, to, archive, &cause);
+    return cause ? fail_with(error, &cause) : transfer_confirm(archive, written, error);
+}
+
+bool box_write_tree(Box *box, const Repo *repo, const char *root, const char *from, const char *to,
+                    const Wait *wait, GError **error)
+{
+    auto_archive Archive archive = {.fd = -1};
+    return transfer_open(box->sandbox, GUEST_PUT, root, NULL, wait, &archive, error) &&
+           export_and_confirm(&archive, repo, from, to, error);
+}
+
+static bool copy_checkout(Box *box, bool will_keep, const Wait *wait, GError **error)
+{
+    g_autofree char *files = g_build_filename(box->checkout->layer, LAYER_PROJECT, NULL);
+    auto_archive Archive archive = {.fd = -1};
+    if (!transfer_open(box->sandbox, GUEST_PUT, SANDBOX_PROJECT, NULL, wait, &archive, error) ||
+        !transfer_confirm(&archive, pack_tree(&archive, AT_FDCWD, files, NULL), error))
+        return false;
+    if (!will_keep)
+        return true;
+    g_autofree char *file = g_build_filename(box->folder, BASELINE_FILE, NULL);
+    g_autoptr(Snapshot) baseline = snapshot_take(box->sandbox, wait, error);
+    return baseline && snapshot_save(baseline, file, error);
+}
+
+/* The checkout is shared, so the branch is put on top of it. */
+static bool put_branch(Archive *archive, const WorkspaceRow *row)
+{
+    g_autofree char *ref = g_strconcat(".git/", row->branch, NULL);
+    g_autofree char *head = g_strdup_printf("ref: %s\n", row->branch);
+    g_autofree char *commit = g_strconcat(row->head, "\n", NULL);
+    return archive_put_text(archive, ref, commit) && archive_put_text(archive, ".git/HEAD", head);
+}
+
+static bool fill_project(Box *box, const WorkspaceRow *row, const Repo *repo, const Wait *wait,
+                         GError **error)
+{
+    auto_archive Archive archive = {.fd = -1};
+    if ((!sandbox_machine(box->sandbox)->is_layered &&
+         !copy_checkout(box, row->name, wait, error)) ||
+        !transfer_open(box->sandbox, GUEST_PUT, SANDBOX_PROJECT, NULL, wait, &archive, error))
+        return false;
+    if (row->branch && !put_branch(&archive, row))
+        return transfer_confirm(&archive, false, error);
+    return export_and_confirm(&archive, repo, row->head, row->draft_tree, error);
+}
+
+static bool fill_home(Box *box, const WorkspaceRow *row, bool has_project, const Wait *wait,
+                      GError **error)
+{
+    GHashTable *files = sandbox_machine(box->sandbox)->home_files;
+    if (!has_project && !g_hash_table_size(files))
+        return true;
+    auto_archive Archive archive = {.fd = -1};
+    if (!transfer_open(box->sandbox, GUEST_PUT, SANDBOX_HOME, NULL, wait, &archive, error))
+        return false;
+    bool written =
+        archive_put_text(&archive, PNPM_SETTINGS, PNPM_STORE) &&
+        (!*row->excludes || archive_put_text(&archive, ".config/git/ignore", row->excludes));
+    GHashTableIter each;
+    g_hash_table_iter_init(&each, files);
+    for (void *path, *text; written && g_hash_table_iter_next(&each, &path, &text);)
+        written = archive_put_text(&archive, path, text);
+    return transfer_confirm(&archive, written, error);
+}
+
+/* As the folder has it now. A link is followed, since the person named it. */
+static bool include(Box *box, const WorkspaceRow *row, const char *path, const Wait *wait,
+                    GError **error)
+{
+    g_autofree char *named = g_build_filename(row->folder, path, NULL);
+    g_autofree char *real = path_real(named);
+    auto_archive Archive archive = {.fd = -1};
+    /* One that has gone since must not lock the person out of the rest. */
+    return !real ||
+           (transfer_open(box->sandbox, GUEST_PUT, SANDBOX_PROJECT, NULL, wait, &archive, error) &&
+            transfer_confirm(&archive, pack_tree(&archive, AT_FDCWD, real, path), error));
+}
+
+bool box_fill(Box *box, const WorkspaceRow *row, const Repo *repo, const json_t *choices,
+              const Wait *wait, GError **error)
+{
+    g_auto(GStrv) included = json_to_bytes_list(json_object_get(choices, "include"));
+    if (repo && !fill_project(box, row, repo, wait, error))
+        return false;
+    for (char **path = included; path && *path; path++)
+        if (!include(box, row, *path, wait, error))
+            return false;
+    return fill_home(box, row, repo != NULL, wait, error);
+}

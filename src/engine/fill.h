@@ -1,0 +1,13 @@
+/* The files that a new sandbox is given through its guest. */
+#pragma once
+
+#include "engine/box.h"
+
+/* The project as the row's draft has it, what was included, and the home folder. */
+bool box_fill(Box *box, const WorkspaceRow *row, const Repo *repo, const json_t *choices,
+              const Wait *wait, GError **error);
+/* How the project's files stood when they were the checkout's and no more. */
+Snapshot *box_baseline(Box *box, GError **error);
+/* Changes the files under `root` inside from those of one tree to those of another. */
+bool box_write_tree(Box *box, const Repo *repo, const char *root, const char *from, const char *to,
+                    const Wait *wait, GError **error);

@@ -1,0 +1,22 @@
+/* The engine's end of an agent's pre-tool hook. */
+#pragma once
+
+#include "engine/journal.h"
+#include "policy/security.h"
+
+/* A larger call is blocked, and so is one beyond this many at once. */
+#define HOOK_INPUT_MAX ((size_t)32 << 20)
+#define HOOK_CALLS_MAX 32
+
+typedef struct {
+    Policy *policy;
+    Journal *journal;
+    int calls; /* Atomic. */
+} Guard;
+
+Guard *guard_new(Policy *policy, Journal *journal);
+void guard_unref(Guard *guard);
+/* Takes `fd`. Does not block. */
+void guard_accept(Guard *guard, int fd, Workers *workers);
+/* An agent refuses a tool that is denied altogether without asking its hook. This logs that. */
+void guard_observe_tool(Guard *guard, const char *tool);

@@ -1,0 +1,163 @@
+#include "engine/images.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/file.h>
+
+#include "base/files.h"
+#include "base/ids.h"
+#include "base/string_sets.h"
+#include "store/images.h"
+#include "wire/scope.h"
+#include "wire/tree.h"
+
+#define NAME_LENGTH_MAX 128
+#define NAMES_SHOWN 8
+
+static json_t *find(Engine *engine, const char *team_id, const char *name, const char *id,
+                    GError **error)
+{
+    g_autoptr(json_t) images = store_images(engine->store, team_id, error);
+    for (size_t i = 0; i < json_array_size(images); i++)
+        if (json_has_string(json_array_get(images, i), name ? "name" : "image_id",
+                            name ? name : id))
+            return json_incref(json_array_get(images, i));
+    if (images)
+        fail(error, ERROR_NOT_FOUND, "there is no image called \"%s\". %s", name ? name : id,
+             g_strcmp0(name, "standard") ? "`paddock image ls` lists them"
+                                         : "`paddock image build` makes it");
+    return NULL;
+}
+
+static int lock_folder(const Engine *engine, const char *id, int how)
+{
+    g_autofree char *folder = g_build_filename(engine->images, id, NULL);
+    auto_close int fd = folder_open(folder, NULL);
+    return fd >= 0 && flock(fd, how | LOCK_NB) == 0 ? steal_fd(&fd) : -1;
+}
+
+Image *image_open(Engine *engine, const char *team_id, const char *name, const char *id,
+                  GError **error)
+{
+    g_autoptr(json_t) row = find(engine, team_id, name, id, error);
+    if (!row)
+        return NULL;
+    g_autoptr(Image) image = g_new(Image, 1);
+    id = json_get_string(row, "image_id");
+    *image =
+        (Image){g_strdup(id), g_build_filename(engine->images, id, IMAGE_ROOT, NULL),
+                json_incref(json_object_get(row, "description")), lock_folder(engine, id, LOCK_SH)};
+    if (image->in_use >= 0)
+        return g_steal_pointer(&image);
+    fail(error, ERROR_NOT_FOUND, "the image's files are gone from %s", engine->images);
+    return NULL;
+}
+
+void image_free(Image *image)
+{
+    if (!image)
+        return;
+    g_free(image->id);
+    g_free(image->root);
+    json_decref(image->description);
+    close_fd(&image->in_use);
+    g_free(image);
+}
+
+bool image_check_name(const char *name, GError **error)
+{
+    if (g_str_equal(name, HOST_IMAGE))
+        return fail(error, ERROR_INVALID,
+                    "\"" HOST_IMAGE "\" stands for this machine's own tools. Choose another name");
+    return (g_ascii_isalnum(*name) && strlen(name) <= NAME_LENGTH_MAX &&
+            !name[strspn(name, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "._-:/")]) ||
+           fail(error, ERROR_INVALID,
+                "\"%s\" cannot be an image's name. Use up to %d letters, digits and . _ - : /, "
+                "beginning "
+                "with a letter or a digit",
+                name, NAME_LENGTH_MAX);
+}
+
+static json_t *summarize(const json_t *row)
+{
+    json_t *summary = json_deep_copy(row);
+    json_object_set(summary, "size", json_object_get(json_object_get(row, "description"), "size"));
+    json_object_del(summary, "description");
+    return summary;
+}
+
+static Visit visit_to_measure(void *total, const TreeNode *node)
+{
+    if (S_ISREG(node->status.st_mode))
+        *(json_int_t *)total += node->status.st_size / (json_int_t)MAX(node->status.st_nlink, 1);
+    return VISIT_CONTINUE;
+}
+
+json_t *image_publish(Engine *engine, const char *team_id, const char *name, const char *folder,
+                      json_t *description, GError **error)
+{
+    json_int_t size = 0;
+    tree_walk(AT_FDCWD, folder, NULL, visit_to_measure, &size);
+    json_object_set_new(description, "size", json_integer(size));
+
+    g_autofree char *id = id_new();
+    g_autofree char *place = g_build_filename(engine->images, id, NULL);
+    bool is_there = folder_make(engine->images, error) &&
+                    (rename(folder, place) == 0 || fail_errno(error, "cannot create %s", place));
+    if (!is_there || !folder_seal(place, true, error) ||
+        !store_add_image(engine->store, id, team_id, name, description, error)) {
+        folder_remove(place, NULL);
+        return NULL;
+    }
+    images_sweep(engine);
+    g_autoptr(json_t) row = find(engine, team_id, NULL, id, error);
+    return row ? summarize(row) : NULL;
+}
+
+json_t *images_list(Engine *engine, const char *team_id, GError **error)
+{
+    g_autoptr(json_t) rows = store_images(engine->store, team_id, error);
+    json_t *list = rows ? json_array() : NULL;
+    for (size_t i = 0; i < json_array_size(rows); i++)
+        json_array_append_new(list, summarize(json_array_get(rows, i)));
+    return list;
+}
+
+/* The store refuses, too, while a workspace has it. */
+static bool discard(Engine *engine, const char *id, GError **error)
+{
+    g_autoptr(Scratch) trash = NULL;
+    g_autofree char *folder = g_build_filename(engine->images, id, NULL);
+    auto_close int lock = lock_folder(engine, id, LOCK_EX);
+    if (lock < 0 && errno == EWOULDBLOCK)
+        return fail(error, ERROR_CONFLICT,
+                    "a command is running in that image. Try again when it has ended");
+    if (!store_remove_image(engine->store, id, error))
+        return false;
+    scratch_take(&trash, engine->scratch, folder);
+    return true;
+}
+
+bool image_remove(Engine *engine, const char *team_id, const char *name, GError **error)
+{
+    g_autoptr(json_t) row = find(engine, team_id, name, NULL, error);
+    const json_t *users = json_object_get(row, "workspaces");
+    if (!json_array_size(users))
+        return row && discard(engine, json_get_string(row, "image_id"), error);
+    g_autoptr(GPtrArray) names = g_ptr_array_new();
+    for (size_t i = 0; i < json_array_size(users); i++)
+        g_ptr_array_add(names, (void *)json_string_value(json_array_get(users, i)));
+    g_autofree char *list = string_list_summary(names, NAMES_SHOWN);
+    return fail(error, ERROR_CONFLICT, "%s is in use by %s. Remove those workspaces first", name,
+                list);
+}
+
+void images_sweep(Engine *engine)
+{
+    g_autoptr(json_t) rows = store_images(engine->store, NULL, NULL);
+    for (size_t i = 0; i < json_array_size(rows); i++) {
+        const json_t *row = json_array_get(rows, i);
+        if (!json_get_string(row, "name") && !json_array_size(json_object_get(row, "workspaces")))
+            discard(engine, json_get_string(row, "image_id"), NULL);
+    }
+}

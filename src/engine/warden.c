@@ -1,0 +1,215 @@
+#include "engine/warden.h"
+
+#include <fcntl.h>
+#include <sys/statvfs.h>
+
+#include "sandbox/limits.h"
+#include "wire/tree.h"
+
+#define TICK_MS 500
+/* Counting may take no more than this share of the time. */
+#define COUNTS_PER_PAUSE 10
+/* Somebody else may free space as fast as a sandbox takes it. */
+#define RECOUNT_MS (5 * 60 * 1000)
+/* A sandbox that is over its limit must still be able to run the command that makes room. */
+#define SLACK ((guint64)4 << 20)
+#define BLOCK 512
+
+struct Warden {
+    Workers thread;
+    int changed; /* A flag. */
+    pthread_mutex_t lock;
+    GPtrArray *wards;
+    bool is_asleep, is_stopping;
+};
+
+struct Ward {
+    Warden *warden;
+    char *folder;
+    Limits limits;
+    Journal *journal;
+
+    pthread_mutex_t lock; /* Guards all below. */
+    Sandbox *sandbox;     /* NULL once it has ended. */
+    LimitsReached reached;
+    guint64 free_space; /* At the latest look. */
+    guint64 at_most;    /* What it can be using: the latest count, and all that was lost since. */
+    guint64 tolerated;
+    bool is_counted, may_have_grown;
+    gint64 counted_at, next_count;
+};
+
+static guint64 free_space_in(const char *folder)
+{
+    struct statvfs disk = {0};
+    statvfs(folder, &disk);
+    return (guint64)disk.f_bfree * disk.f_frsize;
+}
+
+static Visit visit_to_count(void *total, const TreeNode *node)
+{
+    const struct stat *status = &node->status;
+    *(guint64 *)total += (guint64)status->st_blocks * BLOCK /
+                         (S_ISREG(status->st_mode) ? MAX(status->st_nlink, 1) : 1);
+    return VISIT_CONTINUE;
+}
+
+static void count_files(Ward *ward)
+{
+    guint64 used = 0;
+    ward->counted_at = now_ms();
+    tree_walk(AT_FDCWD, ward->folder, NULL, visit_to_count, &used);
+    ward->next_count = now_ms() + (now_ms() - ward->counted_at) * COUNTS_PER_PAUSE;
+    if (ward->is_counted && used > ward->tolerated) {
+        ward->reached.disk++;
+        journal_add_limit(ward->journal, "disk", ward->limits.disk);
+        sandbox_kill_processes(ward->sandbox);
+    }
+    ward->at_most = used;
+    ward->tolerated = used > ward->limits.disk ? used + SLACK : ward->limits.disk;
+    ward->is_counted = true;
+    ward->may_have_grown = false;
+}
+
+static void check_disk(Ward *ward, bool is_urgent)
+{
+    guint64 free_space = free_space_in(ward->folder);
+    ward->at_most += ward->free_space - MIN(free_space, ward->free_space);
+    ward->may_have_grown |= free_space != ward->free_space;
+    ward->free_space = free_space;
+    bool is_due = !ward->is_counted || ward->at_most > ward->tolerated ||
+                  (ward->may_have_grown && now_ms() > ward->counted_at + RECOUNT_MS);
+    if (is_due && ((is_urgent && ward->is_counted) || (!is_urgent && now_ms() >= ward->next_count)))
+        count_files(ward);
+}
+
+LimitsReached ward_check(Ward *ward)
+{
+    LOCKED(&ward->lock);
+    guint64 kills = sandbox_memory_kills(ward->sandbox);
+    if (kills > ward->reached.memory) {
+        ward->reached.memory = kills;
+        journal_add_limit(ward->journal, "memory", ward->limits.memory);
+    }
+    check_disk(ward, true);
+    return ward->reached;
+}
+
+LimitsReached ward_record(Ward *ward)
+{
+    LOCKED(&ward->lock);
+    return ward->reached;
+}
+
+static void ward_clear(void *data)
+{
+    Ward *ward = data;
+    g_free(ward->folder);
+    journal_unref(ward->journal);
+}
+
+static void *ward_ref(const void *ward, void *unused)
+{
+    return g_atomic_rc_box_acquire((void *)ward);
+}
+
+static void ward_unref(void *ward)
+{
+    g_atomic_rc_box_release_full(ward, ward_clear);
+}
+
+/* NULL when it is time to stop. */
+static GPtrArray *list_wards(Warden *warden)
+{
+    LOCKED(&warden->lock);
+    flag_lower(warden->changed);
+    warden->is_asleep = !warden->wards->len;
+    return warden->is_stopping ? NULL : g_ptr_array_copy(warden->wards, ward_ref, NULL);
+}
+
+static void patrol(void *data)
+{
+    Warden *warden = data;
+    for (GPtrArray *wards; (wards = list_wards(warden));) {
+        Wait pause = wards->len ? wait_for(TICK_MS, -1) : wait_forever;
+        io_wait(warden->changed, POLLIN, &pause);
+        for (guint i = 0; i < wards->len; i++) {
+            Ward *ward = wards->pdata[i];
+            LOCKED(&ward->lock);
+            if (ward->sandbox)
+                check_disk(ward, false);
+        }
+        g_ptr_array_unref(wards);
+    }
+}
+
+Warden *warden_new(void)
+{
+    Warden *warden = g_new0(Warden, 1);
+    warden->changed = flag_new();
+    warden->wards = g_ptr_array_new_with_free_func(ward_unref);
+    workers_start(&warden->thread, patrol, warden);
+    return warden;
+}
+
+void warden_free(Warden *warden)
+{
+    pthread_mutex_lock(&warden->lock);
+    warden->is_stopping = true;
+    flag_raise(warden->changed);
+    pthread_mutex_unlock(&warden->lock);
+    workers_wait(&warden->thread);
+    close(warden->changed);
+    g_ptr_array_unref(warden->wards);
+    g_free(warden);
+}
+
+Ward *ward_new(Warden *warden, Sandbox *sandbox, const char *folder, bool is_new,
+               const Limits *limits, Journal *journal)
+{
+    Ward *ward = g_atomic_rc_box_new(Ward);
+    *ward = (Ward){
+        .warden = warden,
+        .folder = g_strdup(folder),
+        .limits = *limits,
+        .journal = journal_ref(journal),
+        .sandbox = sandbox,
+        .free_space = free_space_in(folder),
+        .tolerated = limits->disk,
+        .is_counted = is_new,
+        .counted_at = now_ms(),
+    };
+    LOCKED(&warden->lock);
+    g_ptr_array_add(warden->wards, ward);
+    if (warden->is_asleep)
+        flag_raise(warden->changed);
+    return ward;
+}
+
+void ward_free(Ward *ward)
+{
+    if (!ward)
+        return;
+    pthread_mutex_lock(&ward->lock);
+    ward->sandbox = NULL;
+    pthread_mutex_unlock(&ward->lock);
+    Warden *warden = ward->warden;
+    LOCKED(&warden->lock);
+    g_ptr_array_remove_fast(warden->wards, ward);
+}
+
+static json_t *describe(json_t *value, const char *enforced_by, const char *otherwise)
+{
+    return json_pack("{so sb ss}", "value", value, "enforced", enforced_by != NULL, "by",
+                     enforced_by ? enforced_by : otherwise);
+}
+
+json_t *limits_describe(const Limits *limits, const Provider *provider)
+{
+    Enforcement by = provider->enforcement();
+    return json_pack("{so so so so}", "cpus",
+                     describe(json_real(limits->cpus), by.cpus, "affinity"), "memory",
+                     describe(json_integer((json_int_t)limits->memory), by.memory, "watchdog"),
+                     "processes", describe(json_integer(limits->processes), by.processes, "rlimit"),
+                     "disk", describe(json_integer((json_int_t)limits->disk), NULL, "watchdog"));
+}

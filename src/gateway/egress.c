@@ -1,0 +1,260 @@
+#include "gateway/egress.h"
+
+#include <sys/resource.h>
+
+#include "base/string_sets.h"
+#include "http/dial.h"
+#include "wire/frame.h"
+#include "wire/guest_protocol.h"
+#include "wire/scope.h"
+
+#define RESOLVE_TIMEOUT_MS 30000
+/* Behind a proxy, the host's resolver may never answer for outside names. */
+#define RESOLVE_BEHIND_PROXY_MS 1000
+#define ANSWER_TIMEOUT_MS 1000
+/* More than a task ever holds, so that all sandboxes together leave the engine some. */
+#define DESCRIPTORS_PER_TASK 12
+
+struct Egress {
+    EgressHooks hooks;
+    int closed; /* A flag. */
+    int tasks;  /* Atomic. */
+
+    pthread_mutex_t discovery; /* Taken before the lock. */
+    bool has_discovered;
+
+    pthread_mutex_t lock; /* Guards all below. */
+    HostRules rules;
+    Route *route;
+    GPtrArray *names;      /* The first is at SANDBOX_FIRST_NAME. */
+    GHashTable *addresses; /* By name. */
+};
+
+Egress *egress_new(HostRules *rules, const EgressHooks *hooks)
+{
+    Egress *egress = g_atomic_rc_box_new0(Egress);
+    egress->hooks = *hooks;
+    egress->closed = flag_new();
+    egress->rules = *rules;
+    *rules = (HostRules){0};
+    egress->route = route_new(NULL);
+    egress->names = string_list_new();
+    egress->addresses = g_hash_table_new(g_str_hash, g_str_equal);
+    return egress;
+}
+
+static void egress_clear(void *data)
+{
+    Egress *egress = data;
+    egress->hooks.free_data(egress->hooks.data);
+    close(egress->closed);
+    host_rules_clear(&egress->rules);
+    route_unref(egress->route);
+    g_hash_table_unref(egress->addresses);
+    g_ptr_array_unref(egress->names);
+}
+
+Egress *egress_ref(Egress *egress)
+{
+    return g_atomic_rc_box_acquire(egress);
+}
+
+void egress_unref(Egress *egress)
+{
+    if (egress)
+        g_atomic_rc_box_release_full(egress, egress_clear);
+}
+
+void egress_close(Egress *egress)
+{
+    flag_raise(egress->closed);
+}
+
+Wait egress_wait(const Egress *egress)
+{
+    return (Wait){NO_DEADLINE, egress->closed};
+}
+
+void egress_allow(Egress *egress, const HostRule *rule)
+{
+    LOCKED(&egress->lock);
+    g_array_append_val(egress->rules.allowed, *rule);
+}
+
+void egress_set_route(Egress *egress, Route *route)
+{
+    LOCKED(&egress->lock);
+    route_unref(egress->route);
+    egress->route = route_ref(route);
+}
+
+Route *egress_route(Egress *egress)
+{
+    LOCKED(&egress->lock);
+    return route_ref(egress->route);
+}
+
+void egress_report(Egress *egress, const Incident *incident)
+{
+    if (!flag_is_raised(egress->closed))
+        egress->hooks.report(egress->hooks.data, incident);
+}
+
+static Verdict decide_now(Egress *egress, const char *name, guint16 port, const Address *resolved,
+                          guint16 *ret_service_port)
+{
+    LOCKED(&egress->lock);
+    return hosts_decide(&egress->rules, name, port, resolved, ret_service_port);
+}
+
+static Verdict decide(Egress *egress, const char *name, guint16 port, const Address *resolved,
+                      guint16 *ret_service_port)
+{
+    if (decide_now(egress, name, port, resolved, NULL) != VERDICT_ALLOWED) {
+        LOCKED(&egress->discovery);
+        Wait wait = egress_wait(egress);
+        if (!egress->has_discovered)
+            egress->hooks.discover(egress->hooks.data, egress, &wait);
+        egress->has_discovered = true;
+    }
+    return decide_now(egress, name, port, resolved, ret_service_port);
+}
+
+bool egress_admits(Egress *egress, const char *name, guint16 port, guint16 *ret_service_port)
+{
+    Verdict verdict = decide(egress, name, port, NULL, ret_service_port);
+    if (verdict != VERDICT_ALLOWED)
+        egress_report(egress, &(Incident){name, port, verdict});
+    return verdict == VERDICT_ALLOWED;
+}
+
+bool egress_vets(Egress *egress, const char *name, guint16 port, Way *way)
+{
+    g_autoptr(GError) error = NULL;
+    Wait wait = wait_for(way->proxy ? RESOLVE_BEHIND_PROXY_MS : RESOLVE_TIMEOUT_MS, egress->closed);
+    g_autoptr(GPtrArray) addresses = dial_resolve(name, &wait, &error);
+    if (!addresses || !addresses->len) {
+        if (!way->proxy)
+            egress_report(
+                egress, &(Incident){name, port, .failure = error ? error->message : "no address"});
+        return way->proxy != NULL;
+    }
+    /* One bad address among them condemns the name. */
+    for (guint i = 0; i < addresses->len; i++) {
+        Address address;
+        Verdict verdict = address_parse(addresses->pdata[i], &address)
+                              ? decide(egress, name, port, &address, NULL)
+                              : VERDICT_PRIVATE;
+        if (verdict != VERDICT_ALLOWED) {
+            egress_report(egress, &(Incident){name, port, verdict});
+            return false;
+        }
+    }
+    way->addresses = g_steal_pointer(&addresses);
+    return true;
+}
+
+static int all_tasks;
+
+typedef struct {
+    Egress *egress;
+    EgressTask *serve;
+    int fd;
+    void *argument;
+    GDestroyNotify free_argument;
+} Task;
+
+static void task_free(Task *task)
+{
+    close_fd(&task->fd);
+    g_atomic_int_add(&task->egress->tasks, -1);
+    g_atomic_int_add(&all_tasks, -1);
+    egress_unref(task->egress);
+    task->free_argument(task->argument);
+    g_free(task);
+}
+
+static void run_task(void *data)
+{
+    Task *task = data;
+    task->serve(task->egress, &task->fd, task->argument);
+    task_free(task);
+}
+
+void egress_start(Egress *egress, EgressTask *serve, int fd, void *argument,
+                  GDestroyNotify free_argument, Workers *workers)
+{
+    struct rlimit descriptors = {0};
+    getrlimit(RLIMIT_NOFILE, &descriptors);
+    Task *task = g_new(Task, 1);
+    *task = (Task){egress_ref(egress), serve, fd, argument, free_argument};
+    bool has_room = g_atomic_int_add(&egress->tasks, 1) < EGRESS_TASKS_MAX;
+    has_room &=
+        (rlim_t)g_atomic_int_add(&all_tasks, 1) < descriptors.rlim_cur / DESCRIPTORS_PER_TASK;
+    if (has_room)
+        workers_start(workers, run_task, task);
+    else
+        task_free(task);
+}
+
+char *egress_name_of(Egress *egress, guint32 address)
+{
+    LOCKED(&egress->lock);
+    guint32 index = address - SANDBOX_FIRST_NAME;
+    if (index < egress->names->len)
+        return g_strdup(egress->names->pdata[index]);
+    Address bare = address_from_ipv4(address);
+    return address == INADDR_LOOPBACK ? g_strdup("localhost") : address_text(&bare);
+}
+
+/* Leaves the answer empty if there are no addresses left. */
+static void assign_address(Egress *egress, const char *name, Buffer *answer)
+{
+    LOCKED(&egress->lock);
+    guint32 address = GPOINTER_TO_UINT(g_hash_table_lookup(egress->addresses, name));
+    if (!address && egress->names->len == EGRESS_NAMES_MAX)
+        return;
+    if (!address) {
+        char *kept = g_strdup(name);
+        address = SANDBOX_FIRST_NAME + egress->names->len;
+        g_ptr_array_add(egress->names, kept);
+        g_hash_table_insert(egress->addresses, kept, GUINT_TO_POINTER(address));
+    }
+    g_autoptr(GArray) ports = hosts_open_ports(&egress->rules, name);
+    put_u32(answer, address);
+    for (guint i = 0; i < MIN(ports->len, LOOKUP_PORTS_MAX); i++)
+        put_u32(answer, g_array_index(ports, guint16, i));
+}
+
+typedef struct {
+    bool is_noted;
+    char name[HOST_SIZE];
+} Question;
+
+/* Nothing is resolved here, so a name that is only looked up carries nothing out. */
+static void answer_question(Egress *egress, int *fd, const void *argument)
+{
+    const Question *question = argument;
+    char name[HOST_SIZE];
+    bool is_name = host_normalize(question->name, name);
+    Verdict verdict = is_name ? decide(egress, name, ANY_PORT, NULL, NULL) : VERDICT_NOT_A_NAME;
+    auto_frame Frame answer = {.type = LOOKUP_ANSWER};
+    if (verdict == VERDICT_ALLOWED)
+        assign_address(egress, name, &answer.payload);
+    else
+        put_u32(&answer.payload, 0);
+    if (verdict != VERDICT_ALLOWED && question->is_noted)
+        egress_report(egress, &(Incident){is_name ? name : question->name, ANY_PORT, verdict});
+    Wait wait = wait_for(ANSWER_TIMEOUT_MS, egress->closed);
+    if (io_set_nonblocking(*fd))
+        frame_send(*fd, &answer, &wait);
+}
+
+void egress_look_up(Egress *egress, const char *name, bool is_noted, int fd, Workers *workers)
+{
+    /* What is cut here is too long for a name even so. */
+    Question *question = g_new(Question, 1);
+    question->is_noted = is_noted;
+    g_strlcpy(question->name, name, sizeof question->name);
+    egress_start(egress, answer_question, fd, question, g_free, workers);
+}

@@ -1,0 +1,246 @@
+#include "gateway/registry.h"
+
+#include "base/string_sets.h"
+#include "http/client.h"
+#include "http/server.h"
+#include "wire/scope.h"
+
+#define SILENCE_MS (2 * 60 * 1000)
+#define ARCHIVE "\\.(tgz|whl|zip|egg|tar\\.(gz|bz2|xz))(\\.metadata)?$"
+/* No query, nothing that a server could read as a step upward, and none of npm's /-/ routes for
+ * accounts and tokens. Only a scope's slash may be encoded. */
+#define FIT_TARGET                                                                                 \
+    "^(?!.*(\\.\\.|//))(?!(.*/)?-/(npm|user|whoami|org|team|v1)(/|$))"                             \
+    "/((@|%40)[\\w.-]+%2[Ff]|[\\w.~+!/-]|%2[1Bb]|@|%40)*+$"
+
+typedef struct {
+    char *origin, *host, *path; /* The path ends in a slash. */
+    guint16 port;
+    char *scope, *authorization;
+} Source;
+
+static void source_free(void *data)
+{
+    g_autofree Source *source = data;
+    g_free(source->origin);
+    g_free(source->host);
+    g_free(source->path);
+    g_free(source->scope);
+    g_free(source->authorization);
+}
+
+Registry *registry_new(guint16 port, bool is_npm)
+{
+    Registry *registry = g_atomic_rc_box_new(Registry);
+    *registry = (Registry){port, is_npm, g_ptr_array_new_with_free_func(source_free)};
+    return registry;
+}
+
+static void registry_clear(void *data)
+{
+    g_ptr_array_unref(((Registry *)data)->sources);
+}
+
+void registry_unref(Registry *registry)
+{
+    g_atomic_rc_box_release_full(registry, registry_clear);
+}
+
+void registry_add(Registry *registry, const char *url, const char *scope, const char *authorization)
+{
+    g_autoptr(GUri) uri =
+        g_uri_parse(url, G_URI_FLAGS_ENCODED | G_URI_FLAGS_SCHEME_NORMALIZE, NULL);
+    char host[HOST_SIZE];
+    if (!uri || !g_uri_get_host(uri) || !host_normalize(g_uri_get_host(uri), host))
+        return;
+    const char *scheme = g_uri_get_scheme(uri), *path = g_uri_get_path(uri);
+    int usual = g_str_equal(scheme, "https") ? 443 : 80,
+        port = g_uri_get_port(uri) > 0 ? g_uri_get_port(uri) : usual;
+    Source *source = g_new(Source, 1);
+    *source = (Source){
+        .origin = port == usual ? g_strdup_printf("%s://%s", scheme, host)
+                                : g_strdup_printf("%s://%s:%d", scheme, host, port),
+        .host = g_strdup(host),
+        .path = g_strconcat(path, g_str_has_suffix(path, "/") ? "" : "/", NULL),
+        .port = (guint16)port,
+        .scope = g_strdup(scope),
+        .authorization = g_strdup(authorization),
+    };
+    g_ptr_array_add(registry->sources, source);
+}
+
+/* Python's indexes link by relative paths, so theirs stays. npm's clients are given the root, since
+ * they differ in what they do with a registry's path when they replace its host. */
+char *registry_address(const Registry *registry)
+{
+    const Source *first = registry->sources->len ? registry->sources->pdata[0] : NULL;
+    return g_strdup_printf("http://127.0.0.1:%u%s", registry->port,
+                           registry->is_npm || !first ? "/" : first->path);
+}
+
+static const Source *choose_source(const Registry *registry, const char *target)
+{
+    g_autofree char *decoded = g_uri_unescape_string(target, NULL);
+    const Source *chosen = NULL;
+    for (guint i = 0; decoded && i < registry->sources->len; i++) {
+        const Source *source = registry->sources->pdata[i];
+        g_autofree char *folder = g_strconcat("/", source->scope, "/", NULL);
+        if (source->scope ? strstr(decoded, folder) != NULL : !chosen)
+            chosen = source;
+    }
+    return chosen;
+}
+
+/* The token may be good for a whole forge's API, so outside the registry's own path only archives
+ * can be fetched. */
+char *registry_locate(const Registry *registry, const char *target)
+{
+    const Source *source =
+        g_regex_match_simple(FIT_TARGET, target, G_REGEX_RAW | G_REGEX_DOLLAR_ENDONLY, 0)
+            ? choose_source(registry, target)
+            : NULL;
+    if (!source)
+        return NULL;
+    bool has_same_top = strncmp(target, source->path, strcspn(source->path + 1, "/") + 2) == 0;
+    bool is_archive = g_regex_match_simple(ARCHIVE, target, G_REGEX_RAW, 0);
+    if (g_str_has_prefix(target, source->path) ||
+        (is_archive && (has_same_top || !registry->is_npm)))
+        return g_strconcat(source->origin, target, NULL);
+    return registry->is_npm ? g_strconcat(source->origin, source->path, target + 1, NULL) : NULL;
+}
+
+typedef struct {
+    Registry *registry;
+    Egress *egress;
+    HttpClient *client;
+    int hangup_fd;
+} Connection;
+
+static void say(HttpRequest *request, unsigned status, const char *text)
+{
+    g_autoptr(Headers) headers = headers_new();
+    headers_add(headers, "content-type", "text/plain");
+    http_respond(request, status, headers, text);
+}
+
+static void admit(void *data, HttpRequest *request)
+{
+    g_autofree char *url = registry_locate(((Connection *)data)->registry, request->target);
+    if (!g_strv_contains(STRV("GET", "HEAD"), request->method))
+        say(request, 405, "Paddock serves this registry read-only.\n");
+    else if (!url)
+        say(request, 404, "Paddock serves only this registry's packages and their indexes.\n");
+}
+
+static ssize_t read_answer(void *data, char *buffer, size_t size)
+{
+    Connection *connection = data;
+    Wait wait = wait_for(SILENCE_MS, connection->hangup_fd);
+    return http_client_read(connection->client, buffer, size, &wait, NULL);
+}
+
+static void end_answer(void *data)
+{
+    http_client_finish(((Connection *)data)->client);
+}
+
+/* Links to the registry must lead back here, or they would be fetched without the token. */
+static char *rewrite(const Registry *registry, const Source *source, const char *text)
+{
+    g_autofree char *address = registry_address(registry);
+    g_autofree char *root = g_strdup_printf("http://127.0.0.1:%u/", registry->port);
+    g_autofree char *base = g_strconcat(source->origin, source->path, NULL);
+    g_autofree char *origin = g_strconcat(source->origin, "/", NULL);
+    g_auto(GStrv) around_base = g_strsplit(text, base, -1);
+    g_autofree char *half_done = g_strjoinv(address, around_base);
+    g_auto(GStrv) around_origin = g_strsplit(half_done, origin, -1);
+    return g_strjoinv(root, around_origin);
+}
+
+static void pass_index(Connection *connection, HttpRequest *request, const Source *source,
+                       Headers *headers)
+{
+    g_autoptr(GString) text = g_string_new(NULL);
+    char chunk[16 << 10];
+    ssize_t got = -1;
+    while (text->len <= REGISTRY_INDEX_MAX &&
+           (got = read_answer(connection, chunk, sizeof chunk)) > 0)
+        g_string_append_len(text, chunk, got);
+    g_autofree char *rewritten = got == 0 ? rewrite(connection->registry, source, text->str) : NULL;
+    if (rewritten)
+        http_respond(request, 200, headers, rewritten);
+    else
+        say(request, 502, "The registry's answer was cut short, or is too large.\n");
+}
+
+static void pass_answer(Connection *connection, HttpRequest *request, const Source *source)
+{
+    unsigned status = http_client_status(connection->client);
+    Headers *received = http_client_headers(connection->client);
+    g_autoptr(Headers) headers = headers_select(received, STRV("content-type", "retry-after"));
+    const char *type = headers_get(headers, "content-type"),
+               *location = headers_get(received, "location");
+    const char *agent = headers_get(request->headers, "user-agent");
+    g_autofree char *elsewhere = location ? rewrite(connection->registry, source, location) : NULL;
+    if (elsewhere)
+        headers_add(headers, "location", elsewhere);
+    if (status == 401 || status == 403)
+        egress_report(connection->egress,
+                      &(Incident){source->host, source->port, .failure = "it refused your token"});
+
+    /* npm replaces the host by itself as it fetches, and so keeps the real one in its lock file. */
+    bool has_links = type && (strstr(type, "json") || strstr(type, "html")) &&
+                     !(agent && g_str_has_prefix(agent, "npm/"));
+    if (status != 200) /* A complaint could repeat the token. */
+        http_respond(request, status, headers, "");
+    else if (has_links)
+        pass_index(connection, request, source, headers);
+    else
+        http_respond_streamed(request, status, headers, read_answer, connection, end_answer);
+}
+
+static void forward(void *data, HttpRequest *request)
+{
+    Connection *connection = data;
+    const Source *source = choose_source(connection->registry, request->target);
+    g_autofree char *url = registry_locate(connection->registry, request->target);
+    g_autoptr(Route) route = egress_route(connection->egress);
+    Way way = {route_proxy(route, source->host, source->port, g_str_has_prefix(url, "http:")),
+               route->certificates};
+    bool is_here = g_strv_contains(STRV("localhost", "127.0.0.1", "[::1]"), source->host);
+    if (!egress_vets(connection->egress, is_here ? "localhost" : source->host, source->port,
+                     &way)) {
+        say(request, 502, "Paddock cannot reach this registry.\n");
+        return;
+    }
+    g_autoptr(Headers) headers = headers_select(request->headers, STRV("accept", "user-agent"));
+    if (source->authorization)
+        headers_add(headers, "authorization", source->authorization);
+    connection->hangup_fd = request->hangup_fd;
+    Wait wait = wait_for(SILENCE_MS, request->hangup_fd);
+    g_autoptr(GError) error = NULL;
+    if (http_client_send(connection->client, &(HttpCall){url, headers, NULL, &way}, &wait,
+                         &error)) {
+        pass_answer(connection, request, source);
+    } else {
+        if (!error_is(error, ERROR_CANCELLED))
+            egress_report(connection->egress,
+                          &(Incident){source->host, source->port, .failure = error->message});
+        say(request, 502, "Paddock cannot reach this registry.\n");
+    }
+    g_clear_pointer(&way.addresses, g_ptr_array_unref);
+}
+
+static void serve(Egress *egress, int *fd, const void *argument)
+{
+    /* Bodies are refused by their method, which says more than their size would. */
+    static const HttpService service = {G_MAXINT, SILENCE_MS / 1000 + 10, admit, forward};
+    g_autoptr(HttpClient) client = http_client_new();
+    http_serve(steal_fd(fd), &service, &(Connection){(Registry *)argument, egress, client, -1});
+}
+
+void registry_accept(Registry *registry, Egress *egress, int fd, Workers *workers)
+{
+    egress_start(egress, serve, fd, g_atomic_rc_box_acquire(registry),
+                 (GDestroyNotify)registry_unref, workers);
+}

@@ -1,0 +1,12 @@
+/* Without privilege, overlayfs cannot rename a folder that a lower layer has a part of. Lifting
+ * makes the folder anew, wholly in the top layer. */
+#pragma once
+
+#include <stdbool.h>
+
+/* A rename with this as its unused sixth argument is the guest's own, and is not reported. */
+#define LIFT_OWN_RENAME 0x70616464U
+
+bool lift_is_needed(int parent, const char *name);
+/* Every file keeps its content, mode and time. After a failure all is where it was. */
+bool lift_folder(int parent, const char *name);

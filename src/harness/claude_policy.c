@@ -1,0 +1,42 @@
+#include "harness/claude_policy.h"
+
+#include "wire/guest_protocol.h"
+
+#define MANAGED_SETTINGS "/etc/claude-code/managed-settings.json"
+/* Claude Code takes any status but 2 for consent, even that of a hook that could not start. */
+#define HOOK SANDBOX_GUEST " hook || exit 2"
+/* Longer than the hook waits by itself, since a hook that is ended counts as consent too. */
+#define HOOK_TIMEOUT_SECONDS 120
+
+/* Its own rules have no exceptions and match more loosely than ours, so it gets those that are
+ * plain. They hold even if the hook does not run. The hook has them all. */
+static json_t *denials(const Policy *policy)
+{
+    json_t *list = json_array();
+    for (guint i = 0; i < policy->rules->len; i++) {
+        const GuardRule *rule = &g_array_index(policy->rules, GuardRule, i);
+        const char *kind = rule->kind, *item = rule->item;
+        if (g_str_equal(kind, "tool"))
+            json_array_append_new(list, json_string(item));
+        else if ((g_str_equal(kind, "bash") || g_str_equal(kind, "command")) &&
+                 !strpbrk(item, "[]()?|"))
+            json_array_append_new(list, json_sprintf("Bash(%s)", item));
+        else if (g_str_equal(kind, "file") && *item == '/')
+            json_array_append_new(list, json_sprintf("Read(/%s)", item));
+    }
+    return list;
+}
+
+void claude_manage(const Management *management, GHashTable *files)
+{
+    guint64 usual_ms = management->command_seconds * (guint64)1000;
+    g_autoptr(json_t) settings =
+        json_pack("{s{so} s{s[{ss s[{ss ss si}]}]} s{ss so so}}", "permissions", "deny",
+                  denials(management->policy), "hooks", "PreToolUse", "matcher", "*", "hooks",
+                  "type", "command", "command", HOOK, "timeout", HOOK_TIMEOUT_SECONDS, "env",
+                  /* A repository's own settings could otherwise send the token elsewhere. */
+                  "ANTHROPIC_BASE_URL", "http://127.0.0.1:" G_STRINGIFY(SANDBOX_PORT),
+                  "BASH_DEFAULT_TIMEOUT_MS", json_sprintf("%" G_GUINT64_FORMAT, usual_ms),
+                  "BASH_MAX_TIMEOUT_MS", json_sprintf("%" G_GUINT64_FORMAT, 2 * usual_ms));
+    g_hash_table_replace(files, g_strdup(MANAGED_SETTINGS), json_to_line(settings));
+}

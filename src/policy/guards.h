@@ -1,0 +1,11 @@
+/* Judges one call of an agent's tool by a policy. These are guard rails: they read what a command
+ * says, and a program that is written first and run afterwards says nothing. */
+#pragma once
+
+#include "policy/security.h"
+
+/* A longer command is blocked unread. */
+#define GUARDED_COMMAND_MAX ((size_t)1 << 20)
+
+/* The rule that blocks it, or NULL. */
+const GuardRule *guards_judge(const Policy *policy, const char *tool, const json_t *input);

@@ -1,0 +1,23 @@
+/* A native sandbox's folder on the host: its files, and how they lie on what it starts from. */
+#pragma once
+
+#include "provider/provider.h"
+
+typedef struct {
+    uid_t uid;
+    gid_t gid;
+} Owner;
+
+/* Who a sandbox is on the host. */
+Owner owner_of_sandboxes(const Settings *settings);
+bool owner_adopt(const char *tree, const Settings *settings, GError **error);
+
+typedef struct {
+    bool project_is_layer, root_is_layer; /* Otherwise each is a whole copy. */
+    bool may_give_way;                    /* To copies, should overlayfs fail. */
+} Layout;
+
+/* A folder that has files already keeps the layout that it began with. */
+Layout layout_choose(const MachineSpec *spec);
+bool layout_prepare(const MachineSpec *spec, const Layout *layout, const Wait *wait,
+                    GError **error);

@@ -1,0 +1,109 @@
+#include "provider/native/steps.h"
+
+#include <fcntl.h>
+
+#include "base/string_sets.h"
+#include "provider/native/view.h"
+#include "wire/scope.h"
+#include "wire/tree.h"
+
+#define ACCOUNTS_MAX ((size_t)256 << 10)
+#define UID G_STRINGIFY(SANDBOX_UID)
+#define CPU_FACTS "/sys/devices/system/cpu"
+
+static const struct {
+    const char *path, *text;
+} generated[] = {
+    {"/etc/hostname", "paddock\n"},
+    {"/etc/hosts", "127.0.0.1 localhost paddock\n::1 localhost\n"},
+    {"/etc/resolv.conf", "nameserver " SANDBOX_RESOLVER_TEXT "\noptions timeout:15 attempts:1\n"},
+};
+
+/* A builder must be able to change these, so it keeps the image's own. */
+static const struct {
+    const char *path;
+    const char *on_host, *ours;
+} accounts[] = {
+    {"/etc/passwd", "root:x:0:0::/root:/bin/false\nnobody:x:65534:65534::/:/bin/false\n",
+     SANDBOX_USER ":x:" UID ":" UID "::" SANDBOX_HOME ":/bin/bash\n"},
+    {"/etc/group", "root:x:0:\nnogroup:x:65534:\n", SANDBOX_USER ":x:" UID ":\n"},
+    /* Commits made inside never leave, so this identity only keeps `git commit` working. */
+    {"/etc/gitconfig", "", "[user]\n\tname = Paddock sandbox\n\temail = sandbox@paddock.invalid\n"},
+};
+
+/* An image's root is writable, so there a file must be mounted in order to be read-only. */
+static void put_file(Buffer *out, const MachineSpec *spec, const char *path, const char *text)
+{
+    bool is_direct = !spec->image || path_is_within(path, SANDBOX_OWN);
+    g_autofree char *original = g_strconcat(is_direct ? "" : SANDBOX_OWN "/files", path, NULL);
+    step_encode(out, MOUNT_TEXT, text, original);
+    if (!is_direct)
+        step_encode(out, MOUNT_COVER, original, path);
+}
+
+/* Whoever made the image is a stranger, so this follows no link. */
+static char *read_in_image(const char *image, const char *path)
+{
+    auto_close int root = open(image, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    auto_close int parent = tree_open_parent(root, path + 1, PARENTS_EXIST);
+    auto_close int fd =
+        openat(parent, path_leaf(path), O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+    char *text = g_malloc(ACCOUNTS_MAX);
+    ssize_t got = read(fd, text, ACCOUNTS_MAX - 1);
+    text[MAX(got, 0)] = '\0';
+    return text;
+}
+
+static void put_files(Buffer *out, const MachineSpec *spec)
+{
+    for (size_t i = 0; i < COUNT(generated); i++)
+        put_file(out, spec, generated[i].path, generated[i].text);
+    for (size_t i = 0; i < COUNT(accounts) && !(spec->image && spec->is_builder); i++) {
+        g_autofree char *theirs = spec->image ? read_in_image(spec->image, accounts[i].path)
+                                              : g_strdup(accounts[i].on_host);
+        /* Ours first, since the first line for an id is the one that counts. */
+        g_autofree char *text = g_strconcat(accounts[i].ours, theirs, NULL);
+        put_file(out, spec, accounts[i].path, text);
+    }
+    GHashTableIter each;
+    g_hash_table_iter_init(&each, spec->files);
+    for (void *path, *text; g_hash_table_iter_next(&each, &path, &text);)
+        put_file(out, spec, path, text);
+}
+
+/* No more of /sys than runtimes size themselves by. */
+static void put_sys(Buffer *out, const Cgroup *cgroup)
+{
+    step_encode(out, MOUNT_BIND_OPTIONAL, CPU_FACTS, CPU_FACTS);
+    for (Control control = 0; control < CONTROLS; control++) {
+        g_autofree char *place = cgroup_place_inside(cgroup, control);
+        if (place)
+            step_encode(out, MOUNT_BIND_OPTIONAL, cgroup->folders[control], place);
+    }
+}
+
+void steps_encode(Buffer *out, const MachineSpec *spec, const Buffer *tools, const char *guest,
+                  const Cgroup *cgroup)
+{
+    if (tools)
+        put_bytes(out, tools->data, tools->size);
+    for (const char *const *folder = STRV(SANDBOX_OWN, "/sys"); !tools && *folder; folder++)
+        step_encode(out, MOUNT_EMPTY, "", *folder);
+    put_files(out, spec);
+    put_sys(out, cgroup);
+    step_encode(out, MOUNT_BIND, guest, SANDBOX_GUEST);
+    if (spec->history)
+        step_encode(out, MOUNT_BIND, spec->history, SANDBOX_HISTORY);
+
+    GHashTableIter each;
+    g_hash_table_iter_init(&each, spec->programs);
+    for (void *name, *path; g_hash_table_iter_next(&each, &name, &path);) {
+        g_autofree char *inside = g_build_filename(SANDBOX_PROGRAMS, name, NULL);
+        step_encode(out, MOUNT_BIND, path, inside);
+    }
+    for (guint i = 0; i < spec->shares->len; i++) {
+        const Share *share = &g_array_index(spec->shares, Share, i);
+        step_encode(out, share->is_writable ? MOUNT_SHARE_WRITABLE : MOUNT_SHARE, share->source,
+                    share->target);
+    }
+}

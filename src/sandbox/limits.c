@@ -1,0 +1,44 @@
+#include "sandbox/limits.h"
+
+#include "wire/scope.h"
+
+#define ANSWER_TIMEOUT_MS 2000
+
+void sandbox_configure(Sandbox *sandbox, const Limits *limits)
+{
+    /* Sandboxes take the machine's CPUs in turn. */
+    static int next_cpu;
+    const Machine *machine = sandbox_machine(sandbox);
+    int cpus = (int)limits->cpus + (limits->cpus > (int)limits->cpus);
+    Frame request = {.type = GUEST_CONFIGURE};
+    put_u32(&request.payload, (uint32_t)cpus);
+    put_u32(&request.payload, (uint32_t)g_atomic_int_add(&next_cpu, cpus));
+    put_u32(&request.payload, limits->processes);
+    put_u64(&request.payload, machine->provider->enforcement().memory ? 0 : limits->memory);
+    put_u32(&request.payload, machine->has_overlay);
+    sandbox_send(sandbox, &request);
+}
+
+guint64 sandbox_memory_kills(Sandbox *sandbox)
+{
+    Machine *machine = sandbox_machine(sandbox);
+    if (machine->provider->enforcement().memory)
+        return machine->provider->count_memory_kills(machine);
+
+    auto_frame Frame request = {.type = GUEST_COUNT_KILLS}, answer = {0};
+    auto_close int stream = -1;
+    uint32_t count = 0;
+    if (!frame_add_stream(&request, STREAM_DUPLEX, &stream))
+        return 0;
+    sandbox_send(sandbox, &request);
+    Wait wait = wait_for(ANSWER_TIMEOUT_MS, -1);
+    frame_receive(stream, sizeof count, &wait, &answer);
+    Reader in = reader_of(&answer.payload);
+    take_u32(&in, &count);
+    return count;
+}
+
+void sandbox_kill_processes(Sandbox *sandbox)
+{
+    sandbox_send(sandbox, &(Frame){.type = GUEST_KILL_ALL});
+}

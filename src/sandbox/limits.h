@@ -1,0 +1,11 @@
+/* The part of a sandbox's limits that goes through its guest. */
+#pragma once
+
+#include "sandbox/sandbox.h"
+
+/* Before any process is started. */
+void sandbox_configure(Sandbox *sandbox, const Limits *limits);
+/* How many processes have been ended for want of memory so far. 0 if that cannot be told. */
+guint64 sandbox_memory_kills(Sandbox *sandbox);
+/* Ends every process but the guest. */
+void sandbox_kill_processes(Sandbox *sandbox);

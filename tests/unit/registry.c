@@ -1,0 +1,83 @@
+/* What the gateway will fetch with a user's token, and what a model may be asked to fetch. */
+#include "gateway/registry.h"
+
+#include "gateway/reach.h"
+#include "unit.h"
+
+static void check_targets(const Registry *registry, const char *const (*cases)[2], size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        g_autofree char *url = registry_locate(registry, cases[i][0]);
+        g_assert_cmpstr(url, ==, cases[i][1]);
+    }
+}
+
+TEST(an_npm_token_fetches_only_packages)
+{
+    static const char *const cases[][2] = {
+        {"/left-pad", "https://main.ex/api/npm/left-pad"},
+        {"/left-pad/-/left-pad-1.0.0.tgz", "https://main.ex/api/npm/left-pad/-/left-pad-1.0.0.tgz"},
+        {"/api/npm/a/-/a-1.tgz", "https://main.ex/api/npm/a/-/a-1.tgz"},
+        {"/api/projects/7/a-1.tgz", "https://main.ex/api/projects/7/a-1.tgz"},
+        {"/api/user", "https://main.ex/api/npm/api/user"},
+        {"/@co%2fa", "http://scoped.ex:8080/@co%2fa"},
+        {"/download/@co/a/1.0.0/abc", "http://scoped.ex:8080/download/@co/a/1.0.0/abc"},
+        {"/@cooler%2fa", "https://main.ex/api/npm/@cooler%2fa"},
+        {"/-/whoami"},
+        {"/-/npm/v1/tokens"},
+        {"/api/npm/-/user/x"},
+        {"/../user"},
+        {"/%2e%2e/user"},
+        {"/a?x=.tgz"},
+        {"//evil.ex/a"},
+        {"@evil.ex/a"},
+        {"/a\\b"},
+        {"/a;b"},
+        {"/-%2fwhoami"},
+        {"/a\n"},
+    };
+    Registry *registry = registry_new(1, true);
+    registry_add(registry, "https://Main.ex:443/api/npm", NULL, "Bearer a");
+    registry_add(registry, "http://scoped.ex:8080", "@co", "Bearer b");
+    check_targets(registry, cases, COUNT(cases));
+    registry_unref(registry);
+}
+
+TEST(a_python_token_fetches_only_its_index_and_archives)
+{
+    static const char *const cases[][2] = {
+        {"/py/simple/a/", "https://main.ex/py/simple/a/"},
+        {"/files/a-1+x-py3-none-any.whl.metadata",
+         "https://main.ex/files/a-1+x-py3-none-any.whl.metadata"},
+        {"/py/account"},
+        {"/py/simple/../account"},
+    };
+    Registry *registry = registry_new(1, false);
+    registry_add(registry, "https://main.ex/py/simple/", NULL, "Basic a");
+    check_targets(registry, cases, COUNT(cases));
+    registry_unref(registry);
+}
+
+TEST(a_request_that_has_the_provider_fetch_is_found)
+{
+    static const struct {
+        const char *body;
+        ModelReach reach;
+    } cases[] = {
+        {"{\"tools\":[{\"name\":\"WebFetch\"},{\"type\":\"bash_20250124\"}]}", MODEL_REACH_NONE},
+        {"{\"messages\":[{\"content\":[{\"input\":{\"source\":{\"type\":\"url\"}}}]}]}",
+         MODEL_REACH_NONE},
+        {"{\"tools\":[{\"type\":\"web_search_20250305\"}]}", MODEL_REACH_SEARCH},
+        {"{\"tools\":[{\"type\":\"web\\u005ffetch_20250910\"}]}", MODEL_REACH_ANY},
+        {"{\"tools\":[{\"type\":\"something_new\"}]}", MODEL_REACH_ANY},
+        {"{\"mcp_servers\":[{}]}", MODEL_REACH_ANY},
+        {"{\"messages\":[{\"content\":[{\"content\":[{\"source\":{\"type\":\"url\"}}]}]}]}",
+         MODEL_REACH_ANY},
+        {"{\"tools\":[{\"type\":\"web_fetch_1\"}],\"tools\":[]}", MODEL_REACH_UNKNOWN},
+    };
+    for (size_t i = 0; i < COUNT(cases); i++) {
+        GByteArray body = {(guint8 *)cases[i].body, (guint)strlen(cases[i].body)};
+        if (model_reach_of(&body) != cases[i].reach)
+            g_error("%s", cases[i].body);
+    }
+}
