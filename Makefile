@@ -10,7 +10,7 @@ export REPO TASK PREFIX
 
 MAKEFLAGS += --no-print-directory
 
-.PHONY: all run test test-full lint format bench install clean
+.PHONY: all run test test-full test-online lint format bench install clean
 
 all:
 	@tools/setup build
@@ -30,6 +30,12 @@ test-full:
 	@tools/setup build agent test full
 	@tools/build test
 	@tests/run --full
+	@$(MAKE) test-online
+
+test-online:
+	@tools/setup build agent online
+	@tools/build release
+	@tools/as-user tests/online ./registries
 
 lint:
 	@tools/setup build lint

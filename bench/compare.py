@@ -2,24 +2,36 @@
 
 import os
 import shutil
+import socket
 import statistics
 import subprocess
 import sys
+import threading
 import time
 from dataclasses import dataclass
-
-WARM_UP = 20
-ROUNDS = 300
 
 # Both sides get this long to finish clearing up, so that neither is timed against the other's.
 PAUSE_SECONDS = 0.01
 
+SITE = "site1.test"
+PIECE = 4 << 20
+PIECES = 256
+
+# Paddock's own guest, which bench/run has copied into the project.
+COMPILE = (
+    "ls src/*/*.c | xargs -P 2 -n 1 sh -c 'cc -O2 -D_GNU_SOURCE -Isrc -c $0 -o ${0%.c}.o'"
+    " && rm src/*/*.o"
+)
+
 
 @dataclass
 class Pair:
+    name: str
     ours: list[str]
     theirs: list[str]
     theirs_name: str
+    rounds: int
+    as_speed: bool = False
 
 
 def bubblewrap() -> list[str]:
@@ -31,6 +43,19 @@ def bubblewrap() -> list[str]:
         elif os.path.isdir(folder):
             command += ["--ro-bind", folder, folder]
     return [*command, "true"]
+
+
+def serve_download(listener: socket.socket) -> None:
+    """By sendfile from memory, so that the server is not what limits either side."""
+    with open(os.memfd_create("piece"), "w+b", buffering=0) as piece:
+        piece.write(os.urandom(PIECE))
+        while True:
+            with listener.accept()[0] as client:
+                client.recv(4096)
+                client.sendall(b"HTTP/1.1 200 OK\r\nContent-Length: %d\r\n\r\n" % (PIECE * PIECES))
+                for _ in range(PIECES):
+                    piece.seek(0)
+                    client.sendfile(piece)
 
 
 def milliseconds(command: list[str]) -> float:
@@ -46,23 +71,30 @@ def milliseconds(command: list[str]) -> float:
 
 
 def compare(pair: Pair) -> None:
-    rounds = [(milliseconds(pair.ours), milliseconds(pair.theirs)) for _ in range(WARM_UP + ROUNDS)]
-    ours, theirs = (statistics.median(times[side] for times in rounds[WARM_UP:]) for side in (0, 1))
-    columns = f"{' '.join(pair.ours):<30} {ours:6.2f} ms   {pair.theirs_name} {theirs:6.2f} ms"
-    print(f"{columns}   ratio {ours / theirs:.2f}")
+    warm_up = 1 + pair.rounds // 15
+    count = warm_up + pair.rounds
+    rounds = [(milliseconds(pair.ours), milliseconds(pair.theirs)) for _ in range(count)]
+    ours, theirs = (statistics.median(times[side] for times in rounds[warm_up:]) for side in (0, 1))
+    ratio = f"speed {theirs / ours:.2f}" if pair.as_speed else f"time {ours / theirs:.2f}"
+    columns = f"{pair.name:<22} {ours:8.2f} ms   {pair.theirs_name:<19} {theirs:8.2f} ms"
+    print(f"{columns}   median of {pair.rounds:<3}   ratio of {ratio}", flush=True)
 
 
 def main() -> None:
-    machine = f"{os.cpu_count()} CPUs and Linux {os.uname().release}"
-    print(f"Medians of {ROUNDS}, as uid {os.getuid()}, on {machine}")
+    print(f"As uid {os.getuid()}, on {os.cpu_count()} CPUs and Linux {os.uname().release}")
+    listener = socket.create_server((SITE, 80))
+    threading.Thread(target=serve_download, args=[listener], daemon=True).start()
+    bare, in_workspace = bubblewrap(), ["paddock", "exec", "ws", "--"]
+    download = ["curl", "--silent", "--fail", "--output", os.devnull, f"http://{SITE}/"]
+    build = ["sh", "-c", COMPILE]
     try:
-        compare(
-            Pair(["paddock", "run", "--empty", "--", "true"], bubblewrap(), "bwrap --unshare-all")
-        )
-        subprocess.run(
-            ["paddock", "new", "--empty", "--name", "ws"], check=True, capture_output=True
-        )
-        compare(Pair(["paddock", "exec", "ws", "--", "true"], bubblewrap(), "bwrap --unshare-all"))
+        throwaway = ["paddock", "run", "--empty", "--", "true"]
+        compare(Pair("run --empty -- true", throwaway, bare, "bwrap --unshare-all", 300))
+        new = ["paddock", "new", "--name", "ws", "--allow", SITE]
+        subprocess.run(new, check=True, capture_output=True)
+        compare(Pair("exec -- true", [*in_workspace, "true"], bare, "bwrap --unshare-all", 300))
+        compare(Pair("a download of 1 GiB", in_workspace + download, download, "direct", 15, True))
+        compare(Pair("a compile", in_workspace + build, build, "outside", 15))
     finally:
         subprocess.run(["paddock", "engine", "stop"], capture_output=True)
 

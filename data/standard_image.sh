@@ -24,7 +24,7 @@ if ! command -v micromamba; then
 fi
 
 # Node.js 22 and uv, which Debian 12 lacks.
-micromamba create -y -q --always-copy -r /tmp/mamba -p /opt/tools -c conda-forge nodejs=22 uv
+micromamba create -y --always-copy -r /tmp/mamba -p /opt/tools -c conda-forge nodejs=22 uv
 for program in node npm npx uv uvx; do ln -s /opt/tools/bin/$program /usr/local/bin; done
 rm -f /usr/local/bin/micromamba
 

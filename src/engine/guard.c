@@ -1,6 +1,5 @@
 #include "engine/guard.h"
 
-#include "base/excerpt.h"
 #include "policy/guards.h"
 #include "wire/guest_protocol.h"
 #include "wire/scope.h"
@@ -28,27 +27,30 @@ void guard_unref(Guard *guard)
         g_atomic_rc_box_release_full(guard, guard_clear);
 }
 
-/* Returns the words for it. */
-static char *note_block(Guard *guard, const char *tool, const GuardRule *rule, const json_t *input)
+static char *words_for(const char *tool, const GuardRule *rule)
+{
+    return g_strdup_printf("The security policy blocked %.*s (%s: %s).", SUBJECT_SHOWN, tool,
+                           rule->family, rule->item);
+}
+
+static void note_block(Guard *guard, const char *tool, const GuardRule *rule, const json_t *input)
 {
     const char *subject = json_get_string(input, "command");
-    subject = subject ? subject : json_get_string(input, "file_path");
-    g_autofree char *shown = g_strndup(subject, SUBJECT_SHOWN);
+    g_autofree char *shown =
+        g_strndup(subject ? subject : json_get_string(input, "file_path"), SUBJECT_SHOWN);
     g_autofree char *name = g_strndup(tool, SUBJECT_SHOWN);
-    char *text =
-        g_strdup_printf("The security policy blocked %s (%s: %s).", name, rule->family, rule->item);
+    g_autofree char *text = words_for(tool, rule);
     journal_add(guard->journal, "policy.blocked",
                 json_pack("{so ss ss so so}", "tool", json_text(name), "family", rule->family,
                           "rule", rule->item, "subject", json_text(shown), "text",
                           json_text(text)));
-    return text;
 }
 
 void guard_observe_tool(Guard *guard, const char *tool)
 {
     const GuardRule *rule = policy_denies_tool(guard->policy, tool);
     if (rule)
-        g_free(note_block(guard, tool, rule, NULL));
+        note_block(guard, tool, rule, NULL);
 }
 
 static json_t *read_call(int fd, const Wait *wait)
@@ -79,7 +81,9 @@ static void serve(void *data)
     const char *tool = json_get_string(asked, "tool_name");
     const json_t *input = json_object_get(asked, "tool_input");
     const GuardRule *rule = tool ? guards_judge(guard->policy, tool, input) : NULL;
-    g_autofree char *refusal = rule ? note_block(guard, tool, rule, input) : NULL;
+    g_autofree char *refusal = rule ? words_for(tool, rule) : NULL;
+    if (rule && !policy_denies_tool(guard->policy, tool))
+        note_block(guard, tool, rule, input);
     if (tool)
         io_write(fd, refusal ? refusal : &(char){HOOK_CONSENT}, refusal ? strlen(refusal) : 1,
                  &wait);

@@ -18,5 +18,6 @@ Guard *guard_new(Policy *policy, Journal *journal);
 void guard_unref(Guard *guard);
 /* Takes `fd`. Does not block. */
 void guard_accept(Guard *guard, int fd, Workers *workers);
-/* An agent refuses a tool that is denied altogether without asking its hook. This logs that. */
+/* For each tool's result. An agent refuses a tool that is denied altogether without asking its
+ * hook, so such blocks are logged from here. */
 void guard_observe_tool(Guard *guard, const char *tool);

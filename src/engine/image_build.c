@@ -141,7 +141,8 @@ json_t *image_import(Engine *engine, const Caller *caller, const char *name, GEr
 
 static bool fail_step(const char *script, const Outcome *outcome, GError **error)
 {
-    return fail(error, ERROR_FAILED, "no image was made, because `%.*s` ended with status %d",
+    return fail(error, ERROR_FAILED,
+                "no image was made, because the step \"%.*s\" ended with status %d",
                 (int)strcspn(script, "\n"), script, outcome->status);
 }
 

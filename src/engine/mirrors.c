@@ -2,6 +2,7 @@
 
 #include <sys/stat.h>
 
+#include "http/trust.h"
 #include "wire/guest_protocol.h"
 
 #define FILE_SIZE_LIMIT (1 << 20)
@@ -24,7 +25,19 @@ char *mirrors_read(const Mirrors *mirrors, const char *path)
     if (!whole || stat(whole, &status) < 0 || !S_ISREG(status.st_mode) ||
         status.st_size > FILE_SIZE_LIMIT || !g_file_get_contents(whole, &text, NULL, NULL))
         return g_strdup("");
-    return g_strdup(text + (g_str_has_prefix(text, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0));
+    GString *plain = g_string_new(
+        text + (g_str_has_prefix(text, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0));
+    g_string_replace(plain, "\r\n", "\n", 0);
+    return g_string_free(plain, FALSE);
+}
+
+void mirrors_trust(Mirrors *mirrors, const char *variable, const char *path)
+{
+    const char *home = variable_get(mirrors->variables, "HOME");
+    g_autofree char *whole =
+        path && home && *path == '~' ? g_build_filename(home, path + 1, NULL) : g_strdup(path);
+    if (whole && *whole == '/' && !trust_is_system_bundle(whole))
+        variable_set(mirrors->trusted, variable, whole);
 }
 
 char **mirrors_find(const char *text, const char *expression)

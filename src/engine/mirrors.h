@@ -18,6 +18,7 @@ typedef struct {
     HostRules *rules;
     Outfit *outfit;
     GPtrArray *registries;
+    char ***trusted; /* Files of certificates that the settings name, as the variables for them. */
 } Mirrors;
 
 void mirrors_add(Mirrors *mirrors, const char *const *presets);
@@ -30,6 +31,8 @@ void mirrors_add_python(Mirrors *mirrors);
 /* A path may begin with ~/ or, for XDG_CONFIG_HOME, with %/. Returns "" if there is no such file.
  */
 char *mirrors_read(const Mirrors *mirrors, const char *path);
+/* Takes a setting that names a file of certificates. NULL is none. */
+void mirrors_trust(Mirrors *mirrors, const char *variable, const char *path);
 /* The last group of each match, a line at a time. */
 char **mirrors_find(const char *text, const char *expression);
 /* The same for the last match alone, or NULL. */

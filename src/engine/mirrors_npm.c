@@ -197,6 +197,8 @@ static void add_yarn(Mirrors *mirrors, GHashTable *settings)
 void mirrors_add_npm(Mirrors *mirrors, bool with_npm, bool with_yarn)
 {
     g_autoptr(GHashTable) settings = with_npm || with_yarn ? read_settings(mirrors) : NULL;
+    if (settings)
+        mirrors_trust(mirrors, "npm_config_cafile", g_hash_table_lookup(settings, "cafile"));
     if (with_npm)
         add_npm(mirrors, settings);
     if (with_yarn)

@@ -104,6 +104,10 @@ void mirrors_add_python(Mirrors *mirrors)
     hand_over(mirrors, main, STRV("PIP_INDEX_URL", "UV_DEFAULT_INDEX"));
     hand_over(mirrors, others->str, STRV("PIP_EXTRA_INDEX_URL", "UV_INDEX"));
 
+    g_autofree char *certificates = mirrors_find_last(settings, "^cert[ \\t]*[=:][ \\t]*(\\S+)");
+    if (!variable_get(variables, "PIP_CERT"))
+        mirrors_trust(mirrors, "PIP_CERT", certificates);
+
     /* Without this pip passes over a mirror that has no TLS. */
     g_autofree char *trusted = mirrors_find_last(settings, "^[ \\t]*trusted[-_]host" VALUE);
     given = variable_get(variables, "PIP_TRUSTED_HOST");

@@ -104,15 +104,25 @@ static bool add_chosen(HostRules *rules, const NetworkSpec *spec, GError **error
                      host_rule_parse, error);
 }
 
-/* The host's own store shows inside, unless an image has taken its place. */
-static void add_certificates(const NetworkSpec *spec, Outfit *outfit)
+static char **variables_of(const Network *network, const Caller *caller)
 {
-    const char *const *variables = caller_variables(spec->caller);
+    char **variables = g_strdupv(caller->variables);
+    variables_merge(&variables, (const char *const *)network->trusted);
+    return variables;
+}
+
+/* The host's own store shows inside, unless an image has taken its place. */
+static void add_certificates(const Network *network, const NetworkSpec *spec, Outfit *outfit)
+{
+    g_auto(GStrv) merged = variables_of(network, spec->caller);
+    const char *const *variables = (const char *const *)merged;
     if (!spec->image && !trust_is_customized(variables))
         return;
     g_autoptr(GRefString) bundle = trust_gather(variables);
     outfit_add_file(outfit, CERTIFICATES_INSIDE, bundle);
-    for (const char *const *name = STRV(CERTIFICATE_VARIABLES); *bundle && *name; name++)
+    for (const char *const *name =
+             STRV(CERTIFICATE_VARIABLES, "CONDA_SSL_VERIFY", "MAMBA_SSL_VERIFY");
+         *bundle && *name; name++)
         variable_set(&outfit->variables, *name, CERTIFICATES_INSIDE);
     if (!spec->image)
         return;
@@ -149,17 +159,17 @@ Network *network_new(const NetworkSpec *spec, Outfit *outfit, GError **error)
     if (presets ? !add_chosen(&rules, spec, error) : !fail_in_settings(spec->engine, error))
         return NULL;
 
-    Network *network = g_new(Network, 1);
+    Network *network = g_new0(Network, 1);
     network->registries = g_ptr_array_new_with_free_func((GDestroyNotify)registry_unref);
     presets_add_hosts(presets, &rules);
     mirrors_add(&(Mirrors){caller_variables(caller), &keeper->probe, &caller->wait, &rules, outfit,
-                           network->registries},
+                           network->registries, &network->trusted},
                 presets);
     /* An image may name its company's mirror, but nothing on this machine. */
     bool takes_all = spec->is_builder && !json_get_flag(spec->choices, "no_network");
     add_origins(rules.allowed, json_object_get(spec->image, "mirrors"), takes_all ? NULL : presets,
                 ZONE_PRIVATE);
-    add_certificates(spec, outfit);
+    add_certificates(network, spec, outfit);
 
     network->ports = list_ports(&rules, network->registries);
     network->egress = egress_new(&rules, &(EgressHooks){report, discover, g_steal_pointer(&keeper),
@@ -175,6 +185,7 @@ void network_free(Network *network)
     egress_unref(network->egress);
     g_ptr_array_unref(network->registries);
     g_array_unref(network->ports);
+    g_strfreev(network->trusted);
     g_free(network);
 }
 
@@ -198,7 +209,8 @@ void network_accept(Network *network, guint32 address, guint16 port, int fd, Wor
 
 void network_follow(Network *network, const Caller *caller)
 {
-    g_autoptr(Route) route = route_new(caller_variables(caller));
+    g_auto(GStrv) variables = variables_of(network, caller);
+    g_autoptr(Route) route = route_new((const char *const *)variables);
     egress_set_route(network->egress, route);
 }
 

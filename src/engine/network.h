@@ -12,7 +12,8 @@
 typedef struct {
     Egress *egress;
     GPtrArray *registries;
-    GArray *ports; /* Of guint16: those on the sandbox's loopback that lead out. */
+    char **trusted; /* As Mirrors has them. */
+    GArray *ports;  /* Of guint16: those on the sandbox's loopback that lead out. */
 } Network;
 
 typedef struct {

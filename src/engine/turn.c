@@ -53,10 +53,12 @@ static void note_trouble(const Work *work)
 /* So that a block or a kill is in the log before the result that it explains. */
 static void observe_item(const Box *box, const json_t *message)
 {
-    if (json_has_string(message, "item_kind", "tool_result"))
-        ward_check(box->ward);
-    const char *tool = json_get_string(json_object_get(message, "metadata"), "tool_name");
-    if (tool && json_has_string(message, "item_kind", "tool_call"))
+    const char *tool =
+        json_get_string(json_array_get(json_object_get(message, "content"), 0), "tool_name");
+    if (!json_has_string(message, "item_kind", "tool_result"))
+        return;
+    ward_check(box->ward);
+    if (tool)
         guard_observe_tool(box->guard, tool);
 }
 

@@ -1,6 +1,7 @@
 #include "gateway/tunnel.h"
 
 #include <fcntl.h>
+#include <sched.h>
 #include <sys/socket.h>
 
 #include "wire/scope.h"
@@ -46,6 +47,8 @@ static struct pollfd wants(const Direction *direction)
 
 static void take_pipe(Direction *direction)
 {
+    /* Waking for every packet, ahead of both ends, costs a download a sixth of its speed. */
+    sched_setscheduler(0, SCHED_BATCH, &(struct sched_param){0});
     if (g_atomic_int_add(&pipes_in_use, 1) < PIPES_MAX &&
         pipe2(direction->pipe, O_CLOEXEC | O_NONBLOCK) == 0)
         fcntl(direction->pipe[0], F_SETPIPE_SZ, PIPE_SIZE);

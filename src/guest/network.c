@@ -38,14 +38,22 @@ static bool start_loopback(void)
     return netlink_send(&request, NETLINK_ROUTE);
 }
 
-/* So that a connection to a bare address gets as far as being refused by name, and other UDP is
- * refused at once. A machine that has a default route keeps it. */
+/* Connecting a datagram socket sends nothing. The address is one for documentation. */
+static bool has_default_route(void)
+{
+    struct sockaddr_in far = {AF_INET, htons(1), {htonl(0xc0000201)}, {0}};
+    auto_close int fd = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+    return connect(fd, (struct sockaddr *)&far, sizeof far) == 0;
+}
+
+/* So that a connection to a bare address gets as far as being refused with an event, and other UDP
+ * is refused at once. */
 static bool make_every_address_local(void)
 {
     Netlink request = {0};
     struct rtmsg route = {
         .rtm_family = AF_INET,
-        .rtm_table = RT_TABLE_DEFAULT,
+        .rtm_table = RT_TABLE_LOCAL,
         .rtm_protocol = RTPROT_BOOT,
         .rtm_scope = RT_SCOPE_HOST,
         .rtm_type = RTN_LOCAL,
@@ -164,5 +172,5 @@ NetworkMode network_set_up(bool may_divert)
         return NETWORK_NONE;
     if (!may_divert || !divert())
         return NETWORK_LISTENING;
-    return make_every_address_local() ? NETWORK_DIVERTED : NETWORK_NONE;
+    return has_default_route() || make_every_address_local() ? NETWORK_DIVERTED : NETWORK_NONE;
 }

@@ -40,6 +40,8 @@ static bool listen_at(Loop *loop, Listener wanted, const void *address, socklen_
 {
     int family = ((const struct sockaddr *)address)->sa_family;
     auto_close int fd = socket(family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    /* There is no network on this leg, and BBR's pacing would halve its speed. */
+    setsockopt(fd, IPPROTO_TCP, TCP_CONGESTION, "reno", sizeof "reno");
     if (fd < 0 || bind(fd, address, size) < 0 || listen(fd, SOMAXCONN) < 0)
         return false;
     Listener *listener = must(malloc(sizeof *listener));

@@ -8,8 +8,9 @@
 /* Longer than the hook waits by itself, since a hook that is ended counts as consent too. */
 #define HOOK_TIMEOUT_SECONDS 120
 
-/* Its own rules have no exceptions and match more loosely than ours, so it gets those that are
- * plain. They hold even if the hook does not run. The hook has them all. */
+/* These hold even if the hook does not run. It gets only the rules that it cannot take too widely:
+ * its own have no exceptions, and to it `export A=1` is a case of `export`. The hook has them all.
+ */
 static json_t *denials(const Policy *policy)
 {
     json_t *list = json_array();
@@ -18,7 +19,8 @@ static json_t *denials(const Policy *policy)
         const char *kind = rule->kind, *item = rule->item;
         if (g_str_equal(kind, "tool"))
             json_array_append_new(list, json_string(item));
-        else if ((g_str_equal(kind, "bash") || g_str_equal(kind, "command")) &&
+        else if ((g_str_equal(kind, "bash") ||
+                  (g_str_equal(kind, "command") && g_str_has_suffix(item, "*"))) &&
                  !strpbrk(item, "[]()?|"))
             json_array_append_new(list, json_sprintf("Bash(%s)", item));
         else if (g_str_equal(kind, "file") && *item == '/')

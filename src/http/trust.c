@@ -20,6 +20,11 @@ bool trust_is_customized(const char *const *variables)
     return variable_first(variables, VARIABLES) != NULL;
 }
 
+bool trust_is_system_bundle(const char *path)
+{
+    return g_strv_contains(SYSTEM_BUNDLES, path);
+}
+
 static void gather_file(const char *path, GHashTable *found)
 {
     struct stat status;

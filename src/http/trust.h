@@ -8,3 +8,4 @@ bool trust_is_customized(const char *const *variables);
 /* The system's, and those in every such variable, in PEM. Nothing else of those files is taken, for
  * one may hold a private key too. Release with g_ref_string_release(). */
 char *trust_gather(const char *const *variables);
+bool trust_is_system_bundle(const char *path);

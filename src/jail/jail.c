@@ -8,8 +8,10 @@
 #include <sched.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
+#include <sys/wait.h>
 
 #include "jail/check.h"
 #include "jail/ids.h"
@@ -44,7 +46,7 @@ static void use_privilege(Plan *plan)
     check(setgroups(0, NULL), STAGE_IDS, "drop", "root's groups");
     for (Step *step = plan->steps; step < plan->steps_end; step++)
         if (step_is_share(step))
-            step->mount = mount_share(step, plan);
+            mount_lend(step->mount = mount_share(step), plan);
 }
 
 /* Unless it builds an image, nothing in the sandbox is root, even in name. */
@@ -89,6 +91,32 @@ static void confine(const Plan *plan)
     load_filter(plan->flags & JAIL_NESTING ? &seccomp_nesting : &seccomp_usual);
 }
 
+typedef struct {
+    const char *word;
+    int code;
+} NetworkOutcome;
+
+/* In a child, because it takes about as long as the mounts and can run beside them. Loopback is the
+ * only interface there is, so there is no route out. */
+static const NetworkOutcome *begin_network(const Plan *plan, NetworkSetUp *set_up)
+{
+    NetworkOutcome *outcome =
+        mmap(NULL, sizeof *outcome, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    if (check(outcome == MAP_FAILED ? -1 : fork(), STAGE_NETWORK, "start", "a process") > 0)
+        return outcome;
+    outcome->word = set_up(!(plan->flags & JAIL_NO_DIVERSION));
+    outcome->code = errno;
+    _exit(0);
+}
+
+static const char *await_network(const NetworkOutcome *outcome)
+{
+    wait(NULL);
+    errno = outcome->code;
+    check(outcome->word ? 0 : -1, STAGE_NETWORK, "set up", "the network");
+    return outcome->word;
+}
+
 static _Noreturn void run_init(Plan *plan, int mapped, const char *carrier,
                                NetworkSetUp *set_up_network)
 {
@@ -97,13 +125,13 @@ static _Noreturn void run_init(Plan *plan, int mapped, const char *carrier,
         _exit(1); /* The parent failed, and has said why. */
     check(setsid(), STAGE_CONFINE, "start", "a session");
 
+    const NetworkOutcome *outcome = begin_network(plan, set_up_network);
     Sources sources = root_open_sources(plan); /* While we may still enter the caller's folders. */
     become(id_inside(plan));
-    root_build_and_enter(plan, &sources);
+    root_build(plan, &sources);
+    const char *network = await_network(outcome); /* It uses the old root's /proc. */
+    root_enter();
     check(sethostname("paddock", strlen("paddock")), STAGE_MOUNTS, "set", "the host name");
-    /* Loopback is the only interface there is, so there is no route out. */
-    const char *network = set_up_network(!(plan->flags & JAIL_NO_DIVERSION));
-    check(network ? 0 : -1, STAGE_NETWORK, "set up", "the network");
     confine(plan);
 
     /* Run from the read-only copy, so that /proc/self/exe is no way to the host's file. */
@@ -139,5 +167,7 @@ int jail_start(const char *carrier, NetworkSetUp *set_up_network)
     if (!frame_send_u32(STDOUT_FILENO, JAIL_STARTED, (uint32_t)pid, &wait_forever))
         return 1;
     ids_map(pid, (Ids){id_inside(&plan), id_inside(&plan)}, (Ids){plan.uid, plan.gid});
-    return write(mapped[1], "", 1) != 1;
+    auto_frame Frame prepared = {0};
+    return !frame_receive(STDIN_FILENO, 0, &wait_forever, &prepared) ||
+           write(mapped[1], "", 1) != 1;
 }

@@ -44,22 +44,25 @@ int mount_copy(int folder, const char *path, uint64_t attributes)
     return mount;
 }
 
-int mount_share(const Step *step, const Plan *plan)
+int mount_share(const Step *step)
 {
     /* The source is a real path, so a link on it is new, and may be a sandbox's work. */
     auto_close int source =
         check(open_without_links(step->source), STAGE_SHARES, "open", step->source);
-    int mount = check(mount_copy(source, "", step->kind == MOUNT_SHARE ? READ_ONLY : WRITABLE),
-                      STAGE_SHARES, "bind", step->source);
+    return check(mount_copy(source, "", step->kind == MOUNT_SHARE ? READ_ONLY : WRITABLE),
+                 STAGE_SHARES, "bind", step->source);
+}
+
+void mount_lend(int mount, const Plan *plan)
+{
     struct stat status;
-    if (geteuid() != 0 || fstat(mount, &status) < 0 || status.st_uid == plan->uid)
-        return mount;
+    if (fstat(mount, &status) < 0 || status.st_uid == plan->uid)
+        return;
     auto_close int namespace =
         ids_namespace((Ids){status.st_uid, status.st_gid}, (Ids){plan->uid, plan->gid});
     struct mount_attr change = {.attr_set = MOUNT_ATTR_IDMAP, .userns_fd = (uint64_t) namespace};
     /* Where the file system cannot do this, the sandbox is there what any other user is. */
     mount_setattr(mount, "", AT_EMPTY_PATH, &change, sizeof change);
-    return mount;
 }
 
 static int make_node(const char *path, mode_t type, const char *link)

@@ -14,8 +14,10 @@
 int open_folder(int parent, const char *path);
 /* A detached copy of what is at `path`, or -1. */
 int mount_copy(int folder, const char *path, uint64_t attributes);
-/* The same for a person's --mount. For root, its owner's files become the sandbox's. */
-int mount_share(const Step *step, const Plan *plan);
+/* The same for a person's --mount. */
+int mount_share(const Step *step);
+/* For the host's root: what the mount's owner has there becomes the sandbox's. */
+void mount_lend(int mount, const Plan *plan);
 void mount_restrict(int mount, uint64_t attributes, const char *name);
 
 /* Makes a folder, an empty file or a link to `link`, and the folders above it. */

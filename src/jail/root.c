@@ -45,7 +45,7 @@ Sources root_open_sources(Plan *plan)
         if (step->kind == MOUNT_BIND)
             check(step->mount, STAGE_MOUNTS, "bind", step->source);
         if (step_is_share(step) && step->mount < 0)
-            step->mount = mount_share(step, plan);
+            step->mount = mount_share(step);
     }
     auto_close int parent = open_folder(AT_FDCWD, plan->folder);
     bool image_is_lower = *plan->image && !(plan->flags & JAIL_IMAGE_IN_PLACE);
@@ -159,7 +159,7 @@ static void mount_root(const Sources *sources, int image_in_place)
     check(chdir(STAGING), STAGE_MOUNTS, "enter", "the root");
 }
 
-void root_build_and_enter(Plan *plan, const Sources *sources)
+void root_build(Plan *plan, const Sources *sources)
 {
     int image = plan->flags & JAIL_IMAGE_IN_PLACE ? mount_copy(sources->image, "", WRITABLE) : -1;
     int files = sources->files;
@@ -176,7 +176,10 @@ void root_build_and_enter(Plan *plan, const Sources *sources)
     populate(plan, sources, own_mounts);
     if (sources->image < 0)
         mount_restrict(open_folder(AT_FDCWD, "."), READ_ONLY, "the root");
+}
 
+void root_enter(void)
+{
     /* This stacks the old root on the new one, from where it can be detached. */
     check(syscall(SYS_pivot_root, ".", "."), STAGE_MOUNTS, "change", "the root");
     check(umount2(".", MNT_DETACH), STAGE_MOUNTS, "detach", "the host's root");

@@ -11,5 +11,6 @@ typedef struct {
 
 /* Opens everything that the plan names on the host. */
 Sources root_open_sources(Plan *plan);
+void root_build(Plan *plan, const Sources *sources);
 /* Afterwards none of the host's mounts is reachable. */
-void root_build_and_enter(Plan *plan, const Sources *sources);
+void root_enter(void);

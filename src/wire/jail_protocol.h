@@ -9,8 +9,10 @@ typedef enum {
      * join cgroups, the files' folder, the lower layer or "", the image or "", and then mount
      * steps to the end of the payload. */
     JAIL_BUILD = GUEST_MESSAGES,
-    JAIL_STARTED, /* u32 pid of the sandbox's init, which is the engine's child. */
-    JAIL_FAILED,  /* u32 JailStage, u32 errno, what was being done. */
+    JAIL_PREPARED, /* The files' folder is ready. The engine makes it while the kernel makes
+                      namespaces. */
+    JAIL_STARTED,  /* u32 pid of the sandbox's init, which is the engine's child. */
+    JAIL_FAILED,   /* u32 JailStage, u32 errno, what was being done. */
 } JailMessage;
 
 typedef enum {

@@ -161,17 +161,17 @@ def test_an_ignored_file_is_inside_only_if_included_and_never_in_the_draft(user,
 
 
 def test_global_installs_go_to_the_workspaces_own_home(user, site):
-    site.publish_to_npm(f"https://{site.name}/", "from-npm")
-    site.publish_to_python(f"https://{site.name}/", "from_pip")
+    site.publish_to_npm(f"https://{site.name}/", "fromnpm")
+    site.publish_to_python(f"https://{site.name}/", "frompip")
     user.env.update(
         NPM_CONFIG_REGISTRY=f"https://{site.name}/", PIP_INDEX_URL=f"https://{site.name}/simple"
     )
     user.new("--empty", "--name", "ws")
-    user.inside("ws", "npm install -g from-npm; pip install from_pip")
+    user.inside("ws", "npm install -g fromnpm; pip install frompip")
     user.paddock("engine", "stop")
-    assert user.inside("ws", "from-npm; from_pip") == "from-npm\nfrom_pip\n"
+    assert user.inside("ws", "fromnpm; frompip") == "fromnpm\nfrompip\n"
     assert not (user.home / ".local").exists()
-    user.paddock("run", "--empty", "--", "from-npm", status=127)
+    user.paddock("run", "--empty", "--", "fromnpm", status=127)
 
 
 def test_user_namespaces_nest_only_if_allowed_and_loosen_nothing(user, site):

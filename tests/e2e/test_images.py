@@ -159,8 +159,8 @@ def test_an_archive_reaches_nothing_outside_its_root(user, base):
         "etc/passwd": (tarfile.SYMTYPE, f"{private}/passwd"),
     }
     bring(user, tar(entries))
-    seen = run(user, f"ls {private}; cat /etc/passwd; test ! -e /stolen")
-    assert seen.startswith("planted\nthrough\nsandbox:") and "host-secret" not in seen
+    assert user.sh(f"ls {user.state}/images/*/root{private}") == "planted\nthrough\n"
+    assert "host-secret" not in run(user, "cat /etc/passwd; test ! -e /stolen")
     assert user.sh(f"ls {private}") == "passwd\n"
 
 

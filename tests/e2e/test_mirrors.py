@@ -5,6 +5,8 @@ import json
 
 import pytest
 
+from sites import Web
+
 TOKEN = "made-up-registry-token"
 EVERYTHING_INSIDE = "env; cat /proc/[0-9]*/environ 2>/dev/null || true; grep -rsI '' ~ /workspace /etc/claude-code /.cargo || true"
 
@@ -51,8 +53,6 @@ def test_mirrors_are_handed_in_without_their_passwords(user, site, ending):
 
 
 def test_a_mirror_on_this_machine_works_inside(user, site):
-    from sites import Web
-
     base = f"http://localhost:{site.serve(Web, '127.0.0.1')}/"
     site.publish_to_npm(base, "greeter")
     user.env["NPM_CONFIG_REGISTRY"] = base
@@ -66,8 +66,9 @@ def test_a_private_npm_registry_works_with_its_token_outside(user, site, repo, t
     site.publish_to_npm(main, "greeter")
     site.publish_to_npm(scoped, "@co/secret")
     site.logins = {"/api/": f"Bearer {TOKEN}", "/scoped/": "Bearer other-token"}
-    user.env["MY_NPM_TOKEN"] = TOKEN
+    user.env.update(MY_NPM_TOKEN=TOKEN, SSL_CERT_FILE=None)
     user.write(user.home / ".npmrc", f"""
+        cafile={site.authority.certificate}
         registry={main}
         {main.removeprefix("https:")}:_authToken=${{MY_NPM_TOKEN}}
         @co:registry={scoped}

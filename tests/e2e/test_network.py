@@ -195,7 +195,7 @@ def test_a_service_is_one_port_of_the_host(user, site):
     script = f"{TALK} db 5432; {TALK} 127.0.0.1 6000; {TALK} ::1 6000"
     assert user.inside("ws", script) == "greetings\nHI\n" * 3
     for goal in f"db {other}", f"db {granted}", f"localhost {other}", f"localhost {granted}":
-        fails(user, f"{TALK} {goal}")
+        fails(user, f"{TALK} {goal} | grep greetings")
     assert site.connections == [("127.0.0.1", granted)] * 3
 
 
@@ -203,7 +203,7 @@ def test_a_service_is_one_port_of_the_host(user, site):
 def test_the_presets_are_open_until_they_are_taken_away(user, site):
     site.serve(Web, "198.51.100.100", 80)
     assert user.throwaway("curl -sS http://pypi.org/", "--empty") == "hello\n"
-    own = [user.sh(f"{tool} config get registry").split("/")[2] for tool in ("npm", "yarn")]
+    own = [user.sh(f"{tool} config get registry").strip().split("/")[2] for tool in ("npm", "yarn")]
     own += user.sh(
         "apt-get indextargets --no-release-info --format '$(REPO_URI)' | cut -d/ -f3 | sort -u"
     ).split()
@@ -291,17 +291,8 @@ def test_a_rule_that_cannot_work_says_why(user, flag, value, said):
 
 def test_the_guest_sets_its_network_up_without_the_jail(user):
     script = """
-        mkfifo link; exec 3<>link
-        paddock-guest serve relay <&3 | { head -c 24 | od -An -tu4 -j16; ip -4 -br address; kill 0; }
+        mkfifo link
+        paddock-guest serve relay <link | { exec 3>link; head -c 24 | od -An -tu4 -j16; ip -4 -br address; }
     """
-    done = user.run(
-        "setsid",
-        "--wait",
-        "unshare",
-        "--map-root-user",
-        "--net",
-        "bash",
-        "-c",
-        f"trap : TERM; {script}",
-    )
+    done = user.run("unshare", "--map-root-user", "--net", "bash", "-c", script)
     assert done.stdout.split()[:2] == ["2", "1"] and "198.18.0.1/15" in done.stdout

@@ -168,8 +168,8 @@ def test_an_agents_command_has_a_time_limit(user, model):
 
 
 def test_the_settings_can_name_a_policy_saved_by_any_editor(user):
-    user.write(user.state / "policy.json", '\ufeff{\r\n  "denied_tools": ["Agent"]\r\n}\r\n')
-    user.configure(agent={"policy": "policy.json"})
+    user.write(user.home / "policy.json", '\ufeff{\r\n  "denied_tools": ["Agent"]\r\n}\r\n')
+    user.configure(agent={"policy": "../policy.json"})
     assert user.json("new", "--empty")["policy"] == {"denied_tools": ["Agent"]}
 
 

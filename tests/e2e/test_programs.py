@@ -119,7 +119,15 @@ def test_node_fetch_and_websocket(user, same):
 @pytest.mark.parametrize("tool", ["npm", "pnpm", "yarn"])
 def test_node_package_managers(user, site, same, tool):
     site.publish_to_npm(f"https://{site.name}/", "greeter")
-    user.write(user.home / ".npmrc", f"registry=https://{site.name}/\n")
+    user.write(
+        user.home / ".npmrc",
+        f"registry=https://{site.name}/\ncafile={site.authority.certificate}\n",
+    )
+    # For root, Yarn would go by /usr/local/share instead of the home folder.
+    user.env.update(
+        npm_config_cafile=str(site.authority.certificate),
+        YARN_CACHE_FOLDER=str(user.home / "cache"),
+    )
     user.write("package.json", '{"scripts": {"greet": "greeter"}}')
     same(f"{tool} add greeter >&2; {tool} run --silent greet", "greeter\n")
 
@@ -249,7 +257,8 @@ import asyncio, multiprocessing, socket, time
 from multiprocessing import shared_memory
 
 def scribble(name):
-    shared_memory.SharedMemory(name).buf[:2] = b"hi"
+    block = shared_memory.SharedMemory(name)
+    block.buf[:2] = b"hi"
 
 if __name__ == "__main__":
     for address in "here.sock", f"\\0abstract-{time.time_ns()}":

@@ -14,6 +14,16 @@ pytestmark = [pytest.mark.also_root, pytest.mark.also_remote]
 
 CTRL_C, CTRL_D, CTRL_Z = "\x03", "\x04", "\x1a"
 
+WATCHER = """
+import os, signal
+wanted = {signal.SIGWINCH, signal.SIGCONT}
+signal.pthread_sigmask(signal.SIG_BLOCK, wanted)
+signal.signal(signal.SIGINT, signal.SIG_DFL)
+print("watching")
+while number := signal.sigwait(wanted):
+    print("resumed" if number == signal.SIGCONT else "%d %d" % os.get_terminal_size()[::-1])
+"""
+
 
 class Screen:
     def __init__(self, user, *argv):
@@ -33,17 +43,16 @@ class Screen:
 
 
 def test_a_shell_has_job_control_and_follows_the_window(user, repo):
+    user.write("watch.py", WATCHER)
     user.new("--name", "ws")
     screen = Screen(user, "paddock", "shell")
     screen.type("", "ws:/workspace$ ")
     screen.type("sleep 300 & echo $TERM $(tty)\n", "xterm /dev/pts/0")
-    screen.type(
-        "sh -c 'trap \"stty size\" WINCH; echo is $((1+1)); while :; do sleep .05; done'\n", "is 2"
-    )
+    screen.type("python3 watch.py\n", "watching")
     screen.resize(31, 101)
     screen.type("", "31 101")
     screen.type(CTRL_Z, "Stopped")
-    screen.type("fg\n", "done'\r\n")
+    screen.type("fg\n", "resumed")
     screen.resize(32, 102)
     screen.type("", "32 102")
     screen.type(CTRL_C, "ws:/workspace$ ")
@@ -57,11 +66,12 @@ def test_ctrl_z_suspends_run_as_it_would_the_command(user):
     screen = Screen(user, "bash", "--norc", "-i")
     screen.type("", "outer> ")
     screen.type(
-        "paddock run --empty -- sh -c 'echo is $((1+1)); read line; echo got $line; cat'\n", "is 2"
+        "paddock run --empty -- sh -c 'echo is $((1+1)); read line; echo got $line; read again'\n",
+        "is 2",
     )
     screen.type(CTRL_Z, "Stopped")
     screen.type("echo outside $((2+2))\n", "outside 4")
-    screen.type("fg\n", "cat'\r\n")
+    screen.type("fg\n", "again'\r\n")
     until(screen.is_raw)
     screen.type("word\n", "got word")
     screen.type(CTRL_C, "outer> ")

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <signal.h>
+#include <sys/socket.h>
 
 #include "base/child.h"
 #include "base/files.h"
@@ -102,13 +103,34 @@ static void stop(Native *native)
     native->pid = 0;
 }
 
+static bool converse(Native *native, Attempt *attempt, const char *guest, const Wait *wait,
+                     GError **error)
+{
+    int stream = native->machine.stream;
+    auto_frame Frame request = {.type = JAIL_BUILD};
+    describe(&request.payload, native, attempt, guest);
+    Wait patience = wait_for(START_TIMEOUT_MS, -1);
+    if (!frame_send(stream, &request, &patience))
+        return fail_errno(error, "cannot start a sandbox");
+    bool is_prepared = layout_prepare(attempt->spec, &attempt->layout, wait, error);
+
+    /* Not cancellable: the jail must get as far as telling us which child we have. If it has failed
+     * already, it has said why. */
+    patience = wait_for(START_TIMEOUT_MS, -1);
+    if (is_prepared)
+        frame_send(stream, &(Frame){.type = JAIL_PREPARED}, &patience);
+    else
+        shutdown(stream, SHUT_WR);
+    return await_guest(native, &patience, &attempt->failed, is_prepared ? error : NULL) &&
+           is_prepared;
+}
+
 static bool start(Native *native, Attempt *attempt, const Wait *wait, GError **error)
 {
     Machine *machine = &native->machine;
     g_autofree char *programs = program_folder();
     g_autofree char *guest = g_build_filename(programs, "paddock-guest", NULL);
-    if (!layout_prepare(attempt->spec, &attempt->layout, wait, error))
-        return false;
+
     machine->is_layered = attempt->layout.project_is_layer;
     machine->has_overlay = machine->is_layered || attempt->layout.root_is_layer;
 
@@ -125,13 +147,7 @@ static bool start(Native *native, Attempt *attempt, const Wait *wait, GError **e
     if (jail < 0)
         return false;
 
-    /* Not cancellable: the jail must get as far as telling us which child we have. */
-    Wait patience = wait_for(START_TIMEOUT_MS, -1);
-    auto_frame Frame request = {.type = JAIL_BUILD};
-    describe(&request.payload, native, attempt, guest);
-    bool ready = frame_send(machine->stream, &request, &patience)
-                     ? await_guest(native, &patience, &attempt->failed, error)
-                     : fail_errno(error, "cannot start a sandbox");
+    bool ready = converse(native, attempt, guest, wait, error);
     if (!ready) {
         kill(jail, SIGKILL);
         stop(native);

@@ -111,4 +111,7 @@ void view_add_system(View *view)
     /* Programs installed by hand keep their settings and data here, such as a global npmrc. */
     view_add(view, MOUNT_HIDE, "", "/usr/local/etc");
     view_add(view, MOUNT_HIDE, "", "/usr/local/var");
+    /* Only then, since some distributions keep their own defaults there. */
+    if (access("/usr/etc/npmrc", F_OK) == 0)
+        view_add(view, MOUNT_HIDE, "", "/usr/etc");
 }
