@@ -58,6 +58,7 @@ client_sources = files(
   'client/copy.c',
   'client/pump.c',
   'client/scope.c',
+  'client/tty.c',
   'client/variables.c',
 )
 cli_sources = files(
@@ -74,7 +75,6 @@ cli_sources = files(
   'cli/table.c',
   'cli/terminal.c',
   'cli/transcript.c',
-  'cli/tty.c',
   'cli/workspaces.c',
 )
 engine_sources = files(

@@ -190,7 +190,9 @@ void settings_free(Settings *settings)
 
 char **settings_list(const char *value)
 {
-    g_auto(GStrv) parts = g_strsplit_set(value ? value : "", ", \t\"'", -1);
+    /* Among other things, this makes a space of the kind that is pasted from a web page. */
+    g_autofree char *plain = value ? g_utf8_normalize(value, -1, G_NORMALIZE_NFKC) : NULL;
+    g_auto(GStrv) parts = g_strsplit_set(plain ? plain : "", ", \t\"'", -1);
     g_autoptr(GStrvBuilder) items = g_strv_builder_new();
     for (char **part = parts; *part; part++)
         if (**part)

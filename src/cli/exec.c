@@ -8,9 +8,9 @@
 #include "cli/options.h"
 #include "cli/signals.h"
 #include "cli/summary.h"
-#include "cli/tty.h"
 #include "client/call.h"
 #include "client/pump.h"
+#include "client/tty.h"
 
 /* Our own descriptors never go inside: a terminal or a file there would be a way out. Static,
  * because the thread on stdin may still be waiting when we exit. */

@@ -3,7 +3,7 @@
 #include <unistd.h>
 
 #include "base/event.h"
-#include "cli/tty.h"
+#include "client/tty.h"
 
 #define FILES_SHOWN 40
 #define LEFT_OUT_SHOWN 12

@@ -84,7 +84,8 @@ void point_make(const char *target, mode_t type, const char *link, JailStage sta
     struct stat old;
     if (make_node(target, type, link) == 0)
         return;
-    check(errno == EEXIST ? lstat(target, &old) : -1, stage, "create", target);
+    if (errno != EEXIST || lstat(target, &old) < 0)
+        jail_fail(stage, "create", target);
     if (!link && S_ISLNK(old.st_mode))
         check(unlink(target) < 0 ? -1 : make_node(target, type, NULL), stage, "replace", target);
 }

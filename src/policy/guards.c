@@ -144,7 +144,7 @@ static const GuardRule *judge_code(const Judge *judge, const char *code)
     return found;
 }
 
-static const GuardRule *judge_script(const Judge *judge, const char *script);
+static const GuardRule *judge_script(const Judge *outer, const char *script);
 
 /* The words from `first` up to `end` that are not options. */
 static const GuardRule *judge_operands(const Judge *judge, char **first, char **end, Ruling *ruling)

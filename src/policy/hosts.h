@@ -50,7 +50,7 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(HostRules, host_rules_clear)
 
 /* `port` is ANY_PORT for a lookup, and `resolved` is NULL until the name has been resolved. If the
  * verdict is for a service, `*ret_service_port` is set, and otherwise it is 0. It may be NULL. */
-Verdict hosts_decide(const HostRules *rules, const char *name, guint16 port,
+Verdict hosts_decide(const HostRules *rules, const char *given, guint16 port,
                      const Address *resolved, guint16 *ret_service_port);
 /* The ports that a normal name is allowed on, as guint16. */
 GArray *hosts_open_ports(const HostRules *rules, const char *name);

@@ -97,7 +97,8 @@ static bool check_item(const char *kind, const char *item, GError **error)
     if (!item || !item[strspn(item, " \t")] || strlen(item) > POLICY_ITEM_LENGTH_MAX)
         return fail(error, ERROR_INVALID, "each item must be a string of 1 to %d bytes",
                     POLICY_ITEM_LENGTH_MAX);
-    if (g_str_equal(kind, "tool") && strpbrk(item, "( ,"))
+    if (g_str_equal(kind, "tool") &&
+        item[strspn(item, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "_-*")])
         return fail(error, ERROR_INVALID,
                     "\"%s\" is not one tool's name. Commands go in denied_bash_patterns", item);
     return !g_regex_match_simple("^\\^|\\\\[bdsw]", item, 0, 0) ||

@@ -130,18 +130,16 @@ static void parse_documents(Parser *parser)
 static gboolean parse_token(Parser *parser, SimpleCommand *command, char closer)
 {
     const char *after_number = parser->at + strspn(parser->at, G_CSET_DIGITS);
-    if (skip(parser, "<(") || skip(parser, ">(")) {
+    if (skip(parser, "()") || skip(parser, ")")) {
+        /* What came before was a function's name, or a pattern of `case`. */
+        g_ptr_array_set_size(command->words, 0);
+    } else if (skip(parser, "(") || skip(parser, "<(") || skip(parser, ">(")) {
         parse_list(parser, ')');
     } else if (*after_number == '<' || *after_number == '>' || g_str_has_prefix(parser->at, "&>")) {
         parser->at = after_number;
         parse_redirection(parser, command, closer);
     } else if (*parser->at == '#') {
         parser->at += strcspn(parser->at, "\n");
-    } else if (skip(parser, "()") || skip(parser, ")")) {
-        /* What came before was a function's name, or a pattern of `case`. */
-        g_ptr_array_set_size(command->words, 0);
-    } else if (skip(parser, "(")) {
-        parse_list(parser, ')');
     } else if (skip(parser, "\n")) {
         parse_documents(parser);
         return TRUE;

@@ -138,6 +138,20 @@ def test_user_namespaces_switched_off(user, repo, model):
 
 
 @pytest.mark.only(identity="rootless")
+def test_apparmors_restriction_is_recognised(user):
+    # The switch is made up. The refusal is real: a uid that is not mapped can make no namespace.
+    switch = "/proc/sys/kernel/apparmor_restrict_unprivileged_userns"
+    with user.in_namespace(f"mount -t tmpfs tmpfs /proc/sys/kernel; echo 1 > {switch}"):
+        unmapped = ["unshare", "--user", "paddock"]
+        said = user.run(
+            *unmapped, "run", "--empty", "touch", user.folder / "ran", status=125
+        ).stderr
+        assert "paddock doctor --apparmor" in said
+        assert "paddock doctor --apparmor" in user.run(*unmapped, "doctor", status=1).stdout
+    assert not (user.folder / "ran").exists()
+
+
+@pytest.mark.only(identity="rootless")
 def test_a_masked_proc_as_in_a_container(user):
     with user.in_namespace("mount --bind /dev/null /proc/uptime"):
         assert "parts of /proc are masked" in user.refused("run", "--empty", "true", status=125)

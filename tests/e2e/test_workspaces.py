@@ -74,15 +74,22 @@ def test_checkouts_are_shared_and_unused_ones_removed(user, repo):
 @pytest.mark.also_root
 def test_doctor_tries_each_part(user, model):
     checks = {check["name"]: check for check in user.json("doctor")["checks"]}
-    assert {
-        checks[name]["status"] for name in ("git", "sandbox", "files", "agent", "model key")
-    } == {"ok"}
+    tried = ["git", "sandbox", "files", "network", "registries", "terminal", "policy", "agent"]
+    assert {checks[name]["status"] for name in [*tried, "model key"]} == {"ok"}
     assert "Claude Code" in checks["agent"]["detail"]
     assert ("overlayfs" in checks["files"]["detail"]) == (user.files == "layers")
     bare = {"PATH": f"{user.installation.bin}:/usr/bin:/bin", "ANTHROPIC_API_KEY": None}
     said = user.paddock("doctor", env=bare).stdout
     assert "npm install -g" in said and "Set ANTHROPIC_API_KEY" in said
+    user.configure(network={"divert": "off"})
+    assert re.search("warning +network +works without nftables", user.paddock("doctor").stdout)
     until(lambda: user.leftovers() == [])
+
+
+def test_doctor_prints_an_apparmor_profile_for_this_installation(user):
+    profile = user.paddock("doctor", "--apparmor").stdout
+    assert f'profile paddock "{user.installation.bin}/paddock-guest"' in profile
+    assert "userns," in profile and user.engine_pid() is None
 
 
 def test_every_command_has_help_with_an_example(user):
@@ -90,6 +97,7 @@ def test_every_command_has_help_with_an_example(user):
     assert set(commands) >= {
         *("agent", "run", "new", "exec", "cp", "ls", "status", "events"),
         *("diff", "keep", "drop", "apply", "stop", "rm", "doctor", "engine"),
+        *("shell", "allow", "image"),
     }
     for command in commands:
         text = user.paddock(command, "--help").stdout

@@ -5,7 +5,8 @@
 #define STAGES(stage) (1U << (stage))
 #define ANY_STAGE (~0U)
 
-#define NEEDS_CAPABILITIES (STAGES(STAGE_NAMESPACES) | STAGES(STAGE_IDS) | STAGES(STAGE_MOUNTS))
+#define NEEDS_CAPABILITIES                                                                         \
+    (STAGES(STAGE_NAMESPACES) | STAGES(STAGE_IDS) | STAGES(STAGE_MOUNTS) | STAGES(STAGE_NETWORK))
 #define DOCKER_CURE                                                                                \
     "start the container with `--security-opt seccomp=unconfined --security-opt "                  \
     "apparmor=unconfined "                                                                         \
@@ -16,8 +17,9 @@
 static const struct {
     unsigned stages;
     int code, other_code;       /* 0 for any. */
-    const char *file, *content; /* If set, the file must begin with that. */
+    const char *file, *content; /* If set, the file must match that pattern. */
     const char *advice;
+    bool if_filtered; /* Only if we are under a seccomp filter. */
 } causes[] = {
     {STAGES(STAGE_NAMESPACES), ENOSPC, EPERM, "/proc/sys/user/max_user_namespaces", "0\n",
      USERNS_OFF "`sysctl user.max_user_namespaces=10000`"},
@@ -28,15 +30,15 @@ static const struct {
      "/proc/sys/user, such as user.max_user_namespaces"},
     {STAGES(STAGE_NAMESPACES), EINVAL, EINVAL, NULL, NULL,
      "this kernel was built without user namespaces. Use one that has them"},
-    {NEEDS_CAPABILITIES, EPERM, EACCES, "/proc/self/attr/current", "docker-default",
+    {STAGES(STAGE_NAMESPACES), EPERM, ENOSYS, "/.dockerenv", "*",
+     "Docker's seccomp filter forbids user namespaces. Run Paddock outside, or " DOCKER_CURE, true},
+    {NEEDS_CAPABILITIES, EPERM, EACCES, "/proc/self/attr/current", "docker-default*",
      "Docker's AppArmor profile forbids mounts. Run Paddock outside, or " DOCKER_CURE},
     {NEEDS_CAPABILITIES, EPERM, EACCES, "/proc/sys/kernel/apparmor_restrict_unprivileged_userns",
      "1\n",
      "AppArmor restricts user namespaces here, as Ubuntu 24.04 does. Give Paddock its profile: "
      "`paddock doctor --apparmor | sudo tee /etc/apparmor.d/paddock && sudo apparmor_parser -r "
      "/etc/apparmor.d/paddock`"},
-    {STAGES(STAGE_NAMESPACES), EPERM, ENOSYS, "/.dockerenv", "",
-     "Docker's seccomp filter forbids user namespaces. Run Paddock outside, or " DOCKER_CURE},
     {STAGES(STAGE_NAMESPACES), EPERM, ENOSYS, NULL, NULL,
      "something forbids user namespaces here, as containers and sandboxes usually do. Run Paddock "
      "outside, or " DOCKER_CURE ". Inside Paddock, set `nesting = allow`"},
@@ -59,19 +61,22 @@ static const struct {
     {ANY_STAGE, ENOSYS, ENOSYS, NULL, NULL, "Paddock needs Linux 5.14 or later"},
 };
 
-static bool begins_with(const char *file, const char *content)
+static bool file_matches(const char *root, const char *path, const char *content)
 {
+    g_autofree char *file = g_build_filename(root, path, NULL);
     g_autofree char *text = NULL;
-    return g_file_get_contents(file, &text, NULL, NULL) && g_str_has_prefix(text, content);
+    return g_file_get_contents(file, &text, NULL, NULL) && g_pattern_match_simple(content, text);
 }
 
-bool diagnose(JailStage stage, int code, const char *what, GError **error)
+bool diagnose_under(const char *root, JailStage stage, int code, const char *what, GError **error)
 {
+    bool is_filtered = file_matches(root, "/proc/self/status", "*\nSeccomp:\t2\n*");
     bool disk_is_full = stage != STAGE_NAMESPACES && (code == ENOSPC || code == EDQUOT);
     for (size_t i = 0; i < G_N_ELEMENTS(causes) && !disk_is_full; i++)
         if (causes[i].stages & STAGES(stage) &&
             (!causes[i].code || causes[i].code == code || causes[i].other_code == code) &&
-            (!causes[i].file || begins_with(causes[i].file, causes[i].content)))
+            (is_filtered || !causes[i].if_filtered) &&
+            (!causes[i].file || file_matches(root, causes[i].file, causes[i].content)))
             return fail(error, ERROR_FAILED, "cannot start a sandbox: %s. (Could not %s: %s.)",
                         causes[i].advice, what,
                         /* In this stage ENOSPC has nothing to do with disks. */

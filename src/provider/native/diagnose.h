@@ -4,4 +4,10 @@
 #include "base/error.h"
 #include "wire/jail_protocol.h"
 
-bool diagnose(JailStage stage, int code, const char *what, GError **error);
+/* The machine's own files, such as those in /proc, are read under `root`. */
+bool diagnose_under(const char *root, JailStage stage, int code, const char *what, GError **error);
+
+static inline bool diagnose(JailStage stage, int code, const char *what, GError **error)
+{
+    return diagnose_under("/", stage, code, what, error);
+}

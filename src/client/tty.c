@@ -1,4 +1,4 @@
-#include "cli/tty.h"
+#include "client/tty.h"
 
 #include <termios.h>
 #include <unistd.h>
