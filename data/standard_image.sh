@@ -26,7 +26,8 @@ fi
 # Node.js 22 and uv, which Debian 12 lacks.
 micromamba create -y --always-copy -r /tmp/mamba -p /opt/tools -c conda-forge nodejs=22 uv
 for program in node npm npx uv uvx; do ln -s /opt/tools/bin/$program /usr/local/bin; done
-rm -f /usr/local/bin/micromamba
+rm -rf /usr/local/bin/micromamba ~/.cache ~/.conda ~/.mamba
 
 # pnpm and Yarn.
 npm install --global --prefix /usr/local pnpm@10 yarn@1
+rm -rf ~/.npm

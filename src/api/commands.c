@@ -70,9 +70,10 @@ json_t *handle_exec(const Call *call, GError **error)
     if ((keeps && !start) || !command_run_logged(lease, caller, &command, &outcome, error))
         return NULL;
     g_autoptr(json_t) result = report(&outcome);
+    /* Not cancellable, or resizing the window just then would lose the keep. */
     if (keeps && json_object_set_new(
                      result, "kept",
-                     keep_changes(lease, &(Selection){.since = start}, &caller->wait, error)))
+                     keep_changes(lease, &(Selection){.since = start}, &wait_forever, error)))
         return NULL;
     return g_steal_pointer(&result);
 }

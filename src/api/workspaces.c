@@ -164,6 +164,12 @@ json_t *handle_events(const Call *call, GError **error)
 json_t *handle_allow(const Call *call, GError **error)
 {
     g_autoptr(Workspace) workspace = workspace_get(call->engine, call->row->id);
+    if (!json_get_string(call->params, "workspace") &&
+        json_has_string(call->params, "host", call->row->name)) {
+        fail(error, ERROR_INVALID, "name the host too, as in `paddock allow %s example.com`",
+             call->row->name);
+        return NULL;
+    }
     g_autofree char *rule =
         workspace_allow(workspace, json_get_string(call->params, "host"), error);
     json_t *status = rule ? describe_workspace(call, call->row->id, error) : NULL;

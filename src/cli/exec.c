@@ -16,18 +16,26 @@
  * because the thread on stdin may still be waiting when we exit. */
 static Pump pumps[3];
 static int last_signal;
-static ClientCall *on_terminal; /* Set while a command has one. */
+static ClientCall *running; /* Once the command has started. */
+static bool has_terminal;
+
+static void take_terminal(void)
+{
+    if (!has_terminal || !running)
+        return;
+    tty_make_raw();
+    client_call_resize(running, tty_window()); /* It may have changed while we were not looking. */
+}
 
 static bool on_streams(void *data, ClientCall *call, int *fds, size_t count, GError **error)
 {
-    if (json_object_get(data, "terminal")) {
-        on_terminal = call;
-        tty_make_raw();
-        client_call_resize(call, tty_window()); /* It may have changed while the sandbox started. */
-    }
+    running = call;
+    take_terminal();
     for (int i = 0; i < (int)MIN(count, G_N_ELEMENTS(pumps)); i++) {
-        if (!pump_start(&pumps[i], i == STDIN_FILENO ? i : fds[i], i == STDIN_FILENO ? fds[i] : i,
-                        fds[i]))
+        bool started = i != STDIN_FILENO ? pump_start(&pumps[i], fds[i], i, fds[i])
+                       : has_terminal    ? pump_start_keyboard(&pumps[i], fds[i])
+                                         : pump_start(&pumps[i], i, fds[i], fds[i]);
+        if (!started)
             return fail_errno(error, "cannot start a thread");
         fds[i] = -1;
     }
@@ -37,38 +45,42 @@ static bool on_streams(void *data, ClientCall *call, int *fds, size_t count, GEr
 static int watch_signals(void *data)
 {
     signal(SIGPIPE, SIG_IGN); /* It is the command that should get this. */
-    bool has_terminal = json_object_get(data, "terminal");
-    if (!has_terminal)
-        signal(SIGTTIN, SIG_IGN); /* In the background, the terminal reads as closed. */
-    return signals_watch((const int[]){SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2,
-                                       has_terminal ? SIGWINCH : 0, 0});
+    signal(SIGTTIN, SIG_IGN); /* In the background, reading the terminal fails instead. */
+    return signals_watch((const int[]){SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2, SIGWINCH,
+                                       SIGTSTP, SIGCONT, 0});
+}
+
+/* Returns when we have been continued, or at once if no shell is there to do that. */
+static void stop_with_command(void)
+{
+    tty_restore();
+    /* Without a terminal, the command's group is one that the kernel will not stop by SIGTSTP. */
+    if (running && !has_terminal)
+        client_call_signal(running, SIGSTOP);
+    signals_suspend();
+    take_terminal();
+    if (running)
+        client_call_signal(running, SIGCONT);
 }
 
 static bool on_signal(void *data, ClientCall *call, int fd, GError **error)
 {
     int number = signals_take(fd);
-    if (number != SIGWINCH)
+    if (number == SIGTSTP)
+        stop_with_command();
+    else if (number == SIGWINCH || number == SIGCONT)
+        take_terminal();
+    else
         client_call_signal(call, last_signal = number);
-    else if (on_terminal)
-        client_call_resize(call, tty_window());
     return true;
-}
-
-/* The command has stopped, so we do too, and the shell that started us gets its terminal back. */
-static void suspend(void)
-{
-    tty_restore();
-    kill(0, SIGTSTP);
-    tty_make_raw();
-    client_call_resize(on_terminal, tty_window());
-    client_call_signal(on_terminal, SIGCONT);
 }
 
 static bool on_event(void *data, const json_t *event, GError **error)
 {
-    if (on_terminal && json_has_string(json_object_get(event_message(event), "metadata"), "kind",
-                                       "command.stopped"))
-        suspend();
+    /* Ctrl-Z went inside, so it is for us to stop our own job, as the terminal would have. */
+    if (json_has_string(json_object_get(event_message(event), "metadata"), "kind",
+                        "command.stopped"))
+        kill(0, SIGTSTP);
     print_remark(event);
     return true;
 }
@@ -119,12 +131,12 @@ static int run_program(Invocation *invocation, const char *operation, GError **e
                         json_bytes_list((const char *const *)invocation->program));
     json_object_set_new(invocation->params, "merge_output", json_boolean(outputs_are_one()));
     const char *type = g_getenv("TERM");
-    if (tty_is_ours())
+    has_terminal = tty_is_ours();
+    if (has_terminal)
         json_object_update_new(invocation->params,
                                json_pack("{so sI}", "terminal", json_text(type ? type : "dumb"),
                                          "window", (json_int_t)tty_window()));
-    CallHooks hooks = {.data = invocation->params,
-                       .on_event = on_event,
+    CallHooks hooks = {.on_event = on_event,
                        .on_streams = on_streams,
                        .watch = watch_signals,
                        .on_readable = on_signal,
@@ -140,7 +152,7 @@ static int run_program(Invocation *invocation, const char *operation, GError **e
     if (!finish_output(last_signal && status == EXIT_SIGNALLED + last_signal, error))
         return EXIT_OWN_FAILURE;
     print_remarks(result);
-    if (on_terminal && !last_signal)
+    if (has_terminal && !last_signal)
         signals_blame_keyboard();
     return status;
 }

@@ -40,6 +40,12 @@ static void print_made(const json_t *image)
     g_autofree char *size = size_text((guint64)json_get_integer(image, "size"));
     printf("Made the image %1$s (%2$s). Start a sandbox from it with --image %1$s.\n",
            field(image, "name"), size);
+    g_autofree char *mirrors = joined(json_object_get(image, "mirrors"));
+    if (!*mirrors)
+        return;
+    print_styled(stdout, PLAIN,
+                 "Its package managers name these, so its sandboxes can reach them: %s", mirrors);
+    putchar('\n');
 }
 
 static void print_removal(const json_t *result)

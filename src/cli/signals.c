@@ -29,6 +29,16 @@ int signals_take(int fd)
     return (int)received.ssi_signo;
 }
 
+void signals_suspend(void)
+{
+    sigset_t stop;
+    sigemptyset(&stop);
+    sigaddset(&stop, SIGTSTP);
+    raise(SIGTSTP);
+    pthread_sigmask(SIG_UNBLOCK, &stop, NULL);
+    pthread_sigmask(SIG_BLOCK, &stop, NULL);
+}
+
 void signals_release(void)
 {
     pthread_sigmask(SIG_UNBLOCK, &watched, NULL);

@@ -7,6 +7,8 @@ int signals_watch(const int *numbers);
 
 int signals_take(int fd);
 
+/* Does what a watched SIGTSTP would have done. */
+void signals_suspend(void);
 /* Gives them their usual effect again. */
 void signals_release(void);
 

@@ -75,6 +75,7 @@ static void print_bounds(const json_t *status)
         print_fact("Image", "%s", field(status, "image"));
     print_fact("Network", "the model gateway%s%s", *presets ? ", " : "", presets);
     print_items("Allowed:", json_object_get(network, "allow"), "");
+    print_items("Allowed:", json_object_get(network, "image_mirrors"), " (by the image)");
     print_items("Services:", json_object_get(network, "services"), "");
     print_fact("Limits", "%s", limit_text);
     g_autofree char *policy = json_to_line(json_object_get(status, "policy"));

@@ -3,12 +3,22 @@
 #include "wire/io.h"
 #include "wire/scope.h"
 
+#define BACKGROUND_PAUSE_US 50000
+
+static ssize_t read_some(const Pump *pump, char *chunk, size_t size)
+{
+    ssize_t got;
+    while ((got = io_read(pump->from, chunk, size, &wait_forever)) < 0 && pump->is_patient &&
+           errno == EIO && tcgetpgrp(pump->from) > 0)
+        usleep(BACKGROUND_PAUSE_US);
+    return got;
+}
+
 static void *run(void *data)
 {
     Pump *pump = data;
     char chunk[64 << 10];
-    for (ssize_t got;
-         !pump->error && (got = io_read(pump->from, chunk, sizeof chunk, &wait_forever)) > 0;)
+    for (ssize_t got; !pump->error && (got = read_some(pump, chunk, sizeof chunk)) > 0;)
         if (pump->sink)
             pump->sink(chunk, (size_t)got);
         else if (pump->to >= 0 && !io_write(pump->to, chunk, (size_t)got, &wait_forever))
@@ -27,6 +37,12 @@ static bool start(Pump *pump)
 bool pump_start(Pump *pump, int from, int to, int own)
 {
     *pump = (Pump){.from = from, .to = to, .own = own};
+    return start(pump);
+}
+
+bool pump_start_keyboard(Pump *pump, int to)
+{
+    *pump = (Pump){.from = STDIN_FILENO, .to = to, .own = to, .is_patient = true};
     return start(pump);
 }
 

@@ -12,12 +12,15 @@ typedef struct {
     int own;   /* The one of the two to close at the end, which tells its other end. */
     int error; /* Why a write failed, or 0. */
     PumpSink *sink;
+    bool is_patient; /* A terminal that we may not read now, from the background, is tried again. */
     pthread_t thread;
     bool is_running;
 } Pump;
 
 bool pump_start(Pump *pump, int from, int to, int own);
 
+/* From our terminal. It closes `to`. */
+bool pump_start_keyboard(Pump *pump, int to);
 /* To a function instead or, if that is NULL, to nowhere. It closes `from`. */
 bool pump_start_with(Pump *pump, int from, PumpSink *sink);
 /* Waits for the end of `from`, or for a write to fail. If `briefly`, for a second at most. */

@@ -20,11 +20,11 @@ uint32_t tty_window(void)
 
 void tty_make_raw(void)
 {
-    if (is_raw || tcgetattr(STDIN_FILENO, &usual) < 0)
+    if (is_raw || !tty_is_ours() || tcgetattr(STDIN_FILENO, &usual) < 0)
         return;
     struct termios raw = usual;
     cfmakeraw(&raw);
-    /* In the background this stops us until `fg`, as it does any program with a screen. */
+
     is_raw = tcsetattr(STDIN_FILENO, TCSADRAIN, &raw) == 0;
 }
 

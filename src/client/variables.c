@@ -54,24 +54,48 @@ static bool is_npm_setting(const char *name)
            (*name == 'N' || !g_getenv("npm_execpath"));
 }
 
-json_t *variables_for_engine(void)
+/* People keep a registry's token in a variable, and name that in these. */
+static char *read_files_that_name_variables(void)
 {
     const char *chosen = variable_first((const char *const *)environ,
                                         STRV("NPM_CONFIG_USERCONFIG", "npm_config_userconfig"));
-    g_autofree char *usual = g_build_filename(g_get_home_dir(), ".npmrc", NULL);
-    g_autofree char *npmrc = NULL;
-    g_file_get_contents(chosen ? chosen : usual, &npmrc, NULL, NULL);
+    const char *const files[][2] = {
+        {chosen ? chosen : g_get_home_dir(), chosen ? NULL : ".npmrc"},
+        {g_get_home_dir(), ".yarnrc.yml"},
+        {g_get_user_config_dir(), "pnpm/rc"},
+    };
+    GString *all = g_string_new(NULL);
+    for (size_t i = 0; i < G_N_ELEMENTS(files); i++) {
+        g_autofree char *path = g_build_filename(files[i][0], files[i][1], NULL);
+        g_autofree char *text = NULL;
+        if (g_file_get_contents(path, &text, NULL, NULL))
+            g_string_append(all, text);
+    }
+    return g_string_free(all, FALSE);
+}
 
-    g_autofree char *home = g_strconcat("HOME=", g_get_home_dir(), NULL);
-    json_t *variables = json_pack("[o]", json_bytes(home));
+/* The engine does not stand in our folder. */
+static json_t *entry_for(const char *name, const char *value)
+{
+    bool is_relative = *value && *value != '/' &&
+                       g_strv_contains(STRV(CERTIFICATE_VARIABLES, "SSL_CERT_DIR"), name);
+    g_autofree char *whole = is_relative ? g_canonicalize_filename(value, NULL) : NULL;
+    g_autofree char *entry = g_strconcat(name, "=", whole ? whole : value, NULL);
+    return json_bytes(entry);
+}
+
+json_t *variables_for_engine(void)
+{
+    g_autofree char *settings = read_files_that_name_variables();
+    json_t *variables = json_pack("[o]", entry_for("HOME", g_get_home_dir()));
     for (char **entry = environ; *entry; entry++) {
-        g_autofree char *name = g_strndup(*entry, strcspn(*entry, "="));
-        /* People keep a registry's token in a variable, and name that in the file. */
-        g_autofree char *reference = npmrc ? g_strconcat("${", name, NULL) : NULL;
-        const char *mention = npmrc && *name ? strstr(npmrc, reference) : NULL;
-        if (g_strv_contains(listed, name) || is_npm_setting(name) ||
-            (mention && !g_str_equal(name, "HOME")))
-            json_array_append_new(variables, json_bytes(*entry));
+        g_auto(GStrv) parts = g_strsplit(*entry, "=", 2);
+        if (!parts[0] || !*parts[0] || !parts[1] || g_str_equal(parts[0], "HOME"))
+            continue;
+        g_autofree char *reference = g_strconcat("${", parts[0], NULL);
+        if (g_strv_contains(listed, parts[0]) || is_npm_setting(parts[0]) ||
+            strstr(settings, reference))
+            json_array_append_new(variables, entry_for(parts[0], parts[1]));
     }
     return variables;
 }

@@ -242,7 +242,9 @@ Box *box_start(Engine *engine, const Caller *caller, const WorkspaceRow *row, co
     g_autoptr(Box) box = g_atomic_rc_box_new0(Box);
     box->engine = engine;
     box->folder = g_strdup(folder);
-    box->directory = g_build_filename(SANDBOX_PROJECT, row->subfolder, NULL);
+    const char *changed = builder ? builder->root : NULL;
+    box->directory =
+        changed ? g_strdup("/") : g_build_filename(SANDBOX_PROJECT, row->subfolder, NULL);
     box->search_path = g_strdup(caller_search_path(caller));
     box->release_ms = caller->settings->release_seconds * (gint64)1000;
     box->agents =
@@ -253,13 +255,14 @@ Box *box_start(Engine *engine, const Caller *caller, const WorkspaceRow *row, co
     if (!set_bounds(box, &start, error) || (box->was_filled && !folder_remove(folder, error)) ||
         !start_sandbox(box, &start, error))
         return NULL;
-    box->environment =
-        environment_for(box, row, start.image, start.outfit.variables, builder != NULL);
+    box->environment = environment_for(box, row, start.image, start.outfit.variables, builder);
     box_take_key(box, caller);
     if (box->was_filled && !box_fill(box, row, repo, start.choices, &caller->wait, error))
         return NULL;
-    box->ward =
-        ward_new(engine->warden, box->sandbox, folder, box->was_filled, &box->limits, box->journal);
+    if (!box->was_filled)
+        sandbox_await_configuration(box->sandbox, &caller->wait);
+    box->ward = ward_new(engine->warden, box->sandbox, changed ? changed : folder,
+                         box->was_filled && !changed, &box->limits, box->journal);
 
     /* From here on the files have unsynced writes, which a power cut would tear. A full disk keeps
      * the old seal, and must not keep the user from going in to make room. */

@@ -69,6 +69,12 @@ static bool check_target(const char *target, GError **error)
                              target);
 }
 
+static json_t *mount_as_json(const char *source, const char *target, bool is_writable)
+{
+    return json_pack("{so so sb}", "source", json_bytes(source), "target", json_bytes(target),
+                     "writable", is_writable);
+}
+
 static json_t *read_mount(const Chooser *chooser, const char *text, GError **error)
 {
     bool is_writable = g_str_has_suffix(text, ":rw");
@@ -94,8 +100,7 @@ static json_t *read_mount(const Chooser *chooser, const char *text, GError **err
         g_canonicalize_filename(below + strspn(below, "/"), *colon == '~' ? SANDBOX_HOME : "/");
     if (!check_source(chooser->engine, source, error) || !check_target(target, error))
         return NULL;
-    return json_pack("{so so sb}", "source", json_bytes(source), "target", json_bytes(target),
-                     "writable", is_writable);
+    return mount_as_json(source, target, is_writable);
 }
 
 static json_t *read_as_typed(const Chooser *chooser, const char *text, GError **error)
@@ -162,7 +167,7 @@ static bool take_policy(json_t *choices, const Chooser *chooser, const json_t *p
         source = json_read_file(file, error);
     }
     if (!json_is_object(source))
-        return !file;
+        return !file || fail_prefix(error, "`policy` under [agent] in " SETTINGS_FILE);
     g_autoptr(Policy) policy = policy_parse(source, error);
     if (!policy)
         return fail_prefix(error, "%s", file ? file : "--policy");
@@ -208,9 +213,36 @@ static json_t *place_in_project(const Caller *caller, const WorkspaceRow *row, c
     return NULL;
 }
 
+/* The host runs git in the project, and git runs what its settings name. So a .git at the top of a
+ * writable mount is made read-only. One that lies deeper could be swapped, with its folder. */
+static bool guard_repositories(json_t *choices, const WorkspaceRow *row, GError **error)
+{
+    g_autoptr(GArray) shares = choices_shares(choices);
+    for (guint i = 0; i < shares->len; i++) {
+        const Share *share = &g_array_index(shares, Share, i);
+        g_autofree char *source = g_build_filename(share->source, ".git", NULL);
+        g_autofree char *target = g_build_filename(share->target, ".git", NULL);
+        bool has_git = access(source, F_OK) == 0;
+        bool holds_project = *row->folder && path_is_within(row->folder, share->source) &&
+                             !(has_git && g_str_equal(row->folder, share->source));
+        if (share->is_writable && (holds_project || path_has_git(share->source)))
+            return fail(error, ERROR_FORBIDDEN,
+                        "%s cannot be mounted writable: the sandbox could change git's settings "
+                        "there, and so run "
+                        "commands on this machine. Mount the folders that are needed",
+                        share->source);
+        if (share->is_writable && has_git)
+            json_array_append_new(json_object_get(choices, "mount"),
+                                  mount_as_json(source, target, false));
+    }
+    return true;
+}
+
 bool choices_fit_project(json_t *choices, const Caller *caller, const WorkspaceRow *row,
                          const Repo *repo, GError **error)
 {
+    if (!guard_repositories(choices, row, error))
+        return false;
     json_t *includes = json_object_get(choices, "include");
     for (size_t i = 0; i < json_array_size(includes); i++) {
         g_autofree char *given = json_to_bytes(json_array_get(includes, i));

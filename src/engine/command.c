@@ -125,14 +125,17 @@ static bool on_exit_status(Running *running, const Caller *caller, Outcome *outc
 
 static bool on_signal(Running *running, const Caller *caller, GError **error)
 {
-    running->signal = caller->take_signal(caller);
-    if (running->signal == SIGWINCH) {
+    int number = caller->take_signal(caller);
+    if (number == SIGWINCH) {
         process_resize(running->process, caller->window);
         return true;
     }
-    if (running->signal < 0 || running->has_ended)
-        return fail(error, ERROR_CANCELLED, "interrupted");
-    process_signal(running->process, running->signal);
+    if (number != SIGSTOP && number != SIGCONT) {
+        running->signal = number;
+        if (number < 0 || running->has_ended)
+            return fail(error, ERROR_CANCELLED, "interrupted");
+    }
+    process_signal(running->process, number);
     return true;
 }
 

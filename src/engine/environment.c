@@ -28,8 +28,9 @@ static void merge_json(char ***environment, const json_t *list)
 }
 
 char **environment_for(const Box *box, const WorkspaceRow *row, const json_t *image, char **given,
-                       bool is_builder)
+                       const Builder *builder)
 {
+    bool is_builder = builder != NULL;
     char **environment = g_strdupv(sandbox_machine(box->sandbox)->variables);
     merge_json(&environment, json_object_get(image, "variables"));
     const char *own_path = g_environ_getenv(environment, "PATH");
@@ -39,6 +40,8 @@ char **environment_for(const Box *box, const WorkspaceRow *row, const json_t *im
     variable_set(&environment, "PATH", path);
     variables_merge(&environment, for_all);
     variables_merge(&environment, is_builder ? for_builders : for_others);
+    if (builder && builder->root)
+        variable_set(&environment, "HOME", "/root"); /* The other is not part of the image. */
     /* Node sizes its heap by the host's memory, and would be killed before it thought to collect.
      */
     g_autofree char *heap = g_strdup_printf("--max-old-space-size=%" G_GUINT64_FORMAT,

@@ -5,4 +5,4 @@
 
 /* `given` are those of its outfit, and `image` is a description or NULL. */
 char **environment_for(const Box *box, const WorkspaceRow *row, const json_t *image, char **given,
-                       bool is_builder);
+                       const Builder *builder);

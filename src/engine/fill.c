@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 
+#include "engine/choices.h"
 #include "repo/staging.h"
 #include "sandbox/transfer.h"
 #include "wire/jail_protocol.h"
@@ -58,15 +59,31 @@ static bool put_branch(Archive *archive, const WorkspaceRow *row)
     return archive_put_text(archive, ref, commit) && archive_put_text(archive, ".git/HEAD", head);
 }
 
-static bool fill_project(Box *box, const WorkspaceRow *row, const Repo *repo, const Wait *wait,
-                         GError **error)
+/* Or `git clean` and `git stash -u` would take them for leftovers, and empty a writable mount. */
+static bool put_exclusions(Archive *archive, const json_t *choices)
+{
+    g_autoptr(GHashTable) foreign = choices_foreign_paths(choices);
+    g_autoptr(GPtrArray) paths = string_set_sorted(foreign);
+    g_autoptr(GString) rules = g_string_new(NULL);
+    for (guint i = 0; i < paths->len; i++) {
+        g_string_append_c(rules, '/');
+        for (const char *c = paths->pdata[i]; *c; c++)
+            g_string_append_printf(rules, strchr("\\*?[ ", *c) ? "\\%c" : "%c",
+                                   *c == '\n' ? '?' : *c);
+        g_string_append_c(rules, '\n');
+    }
+    return !rules->len || archive_put_text(archive, ".git/info/exclude", rules->str);
+}
+
+static bool fill_project(Box *box, const WorkspaceRow *row, const Repo *repo, const json_t *choices,
+                         const Wait *wait, GError **error)
 {
     auto_archive Archive archive = {.fd = -1};
     if ((!sandbox_machine(box->sandbox)->is_layered &&
          !copy_checkout(box, row->name, wait, error)) ||
         !transfer_open(box->sandbox, GUEST_PUT, SANDBOX_PROJECT, NULL, wait, &archive, error))
         return false;
-    if (row->branch && !put_branch(&archive, row))
+    if ((row->branch && !put_branch(&archive, row)) || !put_exclusions(&archive, choices))
         return transfer_confirm(&archive, false, error);
     return export_and_confirm(&archive, repo, row->head, row->draft_tree, error);
 }
@@ -107,7 +124,7 @@ bool box_fill(Box *box, const WorkspaceRow *row, const Repo *repo, const json_t 
               const Wait *wait, GError **error)
 {
     g_auto(GStrv) included = json_to_bytes_list(json_object_get(choices, "include"));
-    if (repo && !fill_project(box, row, repo, wait, error))
+    if (repo && !fill_project(box, row, repo, choices, wait, error))
         return false;
     for (char **path = included; path && *path; path++)
         if (!include(box, row, *path, wait, error))

@@ -29,8 +29,13 @@ void guard_unref(Guard *guard)
 
 static char *words_for(const char *tool, const GuardRule *rule)
 {
-    return g_strdup_printf("The security policy blocked %.*s (%s: %s).", SUBJECT_SHOWN, tool,
-                           rule->family, rule->item);
+    return g_strdup_printf("The security policy blocked %.*s (%s: %s).%s", SUBJECT_SHOWN, tool,
+                           rule->family, rule->item,
+                           rule->is_own ? ""
+                                        : " Work without showing credentials: programs can still "
+                                          "use them, and `printenv NAME` shows "
+                                          "any other variable. To lift this, start a workspace "
+                                          "whose --policy sets credential_guards.");
 }
 
 static void note_block(Guard *guard, const char *tool, const GuardRule *rule, const json_t *input)

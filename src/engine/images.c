@@ -78,27 +78,50 @@ bool image_check_name(const char *name, GError **error)
                 name, NAME_LENGTH_MAX);
 }
 
+json_t *image_mirrors(const json_t *description)
+{
+    json_t *all = json_array();
+    for (const char *const *preset = STRV("apt", "npm", "yarn"); *preset; preset++)
+        json_array_extend(all, json_object_get(json_object_get(description, "mirrors"), *preset));
+    return all;
+}
+
 static json_t *summarize(const json_t *row)
 {
     json_t *summary = json_deep_copy(row);
     json_object_set(summary, "size", json_object_get(json_object_get(row, "description"), "size"));
+    json_object_set_new(summary, "mirrors", image_mirrors(json_object_get(row, "description")));
     json_object_del(summary, "description");
     return summary;
 }
 
-static Visit visit_to_measure(void *total, const TreeNode *node)
+typedef struct {
+    json_int_t size;
+    bool has_opened_folder;
+} Finishing;
+
+/* A builder passes over modes. Whoever copies or uses its work is the owner, and no more. */
+static Visit visit_to_finish(void *data, const TreeNode *node)
 {
-    if (S_ISREG(node->status.st_mode))
-        *(json_int_t *)total += node->status.st_size / (json_int_t)MAX(node->status.st_nlink, 1);
+    Finishing *finishing = data;
+    mode_t mode = node->status.st_mode, needed = S_ISDIR(mode) ? 0700 : S_ISREG(mode) ? 0600 : 0;
+    if ((mode & needed) != needed &&
+        fchmodat(node->parent, node->name, (mode & 07777) | needed, AT_SYMLINK_NOFOLLOW) == 0)
+        finishing->has_opened_folder |= node->error != 0;
+    if (S_ISREG(mode))
+        finishing->size += node->status.st_size / (json_int_t)MAX(node->status.st_nlink, 1);
     return VISIT_CONTINUE;
 }
 
 json_t *image_publish(Engine *engine, const char *team_id, const char *name, const char *folder,
                       json_t *description, GError **error)
 {
-    json_int_t size = 0;
-    tree_walk(AT_FDCWD, folder, NULL, visit_to_measure, &size);
-    json_object_set_new(description, "size", json_integer(size));
+    Finishing finishing = {.has_opened_folder = true};
+    while (finishing.has_opened_folder) {
+        finishing = (Finishing){0};
+        tree_walk(AT_FDCWD, folder, NULL, visit_to_finish, &finishing);
+    }
+    json_object_set_new(description, "size", json_integer(finishing.size));
 
     g_autofree char *id = id_new();
     g_autofree char *place = g_build_filename(engine->images, id, NULL);

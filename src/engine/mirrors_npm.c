@@ -2,8 +2,12 @@
  * not give a token, and takes longer than forty sandboxes. */
 #include "base/files.h"
 #include "engine/mirrors.h"
+#include "wire/guest_protocol.h"
 
 #define VARIABLE_PREFIX "npm_config_"
+#define SETTINGS_INSIDE SANDBOX_OWN "/npmrc"
+/* Among the settings: an address that a variable went into, and that may therefore hold a token. */
+#define SECRET_MARK "secret "
 #define SCOPE_SUFFIX ":registry"
 
 static gboolean expand(const GMatchInfo *match, GString *result, void *data)
@@ -28,8 +32,10 @@ static void read_npmrc(const Mirrors *mirrors, const char *path, GHashTable *set
     for (char **line = lines; *line; line++) {
         g_autofree char *whole = expanded(mirrors, *line);
         g_auto(GStrv) parts = g_strsplit(whole, "=", 2);
-        g_hash_table_replace(settings, g_strdup(g_strstrip(parts[0])),
-                             g_strdup(parts[1] + strspn(parts[1], " \t\"'")));
+        const char *value = parts[1] + strspn(parts[1], " \t\"'");
+        g_hash_table_replace(settings, g_strdup(g_strstrip(parts[0])), g_strdup(value));
+        if (strstr(*line, "${"))
+            g_hash_table_replace(settings, g_strconcat(SECRET_MARK, value, NULL), g_strdup(""));
     }
 }
 
@@ -97,6 +103,7 @@ static char *login_for(GHashTable *settings, const char *url, const char *plain)
 
 typedef struct {
     char *url, *login;
+    bool is_secret;
 } Source;
 
 static void source_clear(Source *source)
@@ -109,7 +116,9 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Source, source_clear)
 static Source admit(Mirrors *mirrors, GHashTable *settings, const char *url)
 {
     char *plain = mirrors_admit(mirrors, url);
-    return (Source){plain, plain ? login_for(settings, url, plain) : NULL};
+    g_autofree char *mark = g_strconcat(SECRET_MARK, url, NULL);
+    return (Source){plain, plain ? login_for(settings, url, plain) : NULL,
+                    plain && g_hash_table_contains(settings, mark)};
 }
 
 static void hand_to_yarn(Mirrors *mirrors, const char *url)
@@ -125,7 +134,10 @@ static void hand_to_yarn(Mirrors *mirrors, const char *url)
 static void hand_to_npm(Mirrors *mirrors, const char *url)
 {
     g_autofree char *without_slash = g_strndup(url, strlen(url) - g_str_has_suffix(url, "/"));
-    variable_set(&mirrors->outfit->variables, "npm_config_registry", url);
+    /* As the global settings, which a project's own override here as they do outside. */
+    g_autofree char *settings = g_strdup_printf("registry=%s\n", url);
+    outfit_add_file(mirrors->outfit, SETTINGS_INSIDE, settings);
+    variable_set(&mirrors->outfit->variables, "NPM_CONFIG_GLOBALCONFIG", SETTINGS_INSIDE);
     variable_set(&mirrors->outfit->variables, "COREPACK_NPM_REGISTRY", without_slash);
     hand_to_yarn(mirrors, url);
 }
@@ -143,7 +155,8 @@ static void serve_all(Mirrors *mirrors, GHashTable *settings, const Source *main
     g_autofree char *fallback =
         mirrors_admit(mirrors, json_string_value(json_array_get(json_object_get(usual, "npm"), 0)));
     if (main->url || fallback)
-        registry_add(registry, main->url ? main->url : fallback, NULL, main->login);
+        registry_add(registry, &(RegistrySource){main->url ? main->url : fallback, NULL,
+                                                 main->login, main->is_secret});
     g_autofree char *address = registry_address(registry);
     for (guint i = 0; i < scopes->len; i++) {
         const char *key = scopes->pdata[i];
@@ -151,11 +164,14 @@ static void serve_all(Mirrors *mirrors, GHashTable *settings, const Source *main
         g_autofree char *scope = g_strndup(key, strlen(key) - strlen(SCOPE_SUFFIX));
         g_autofree char *variable = g_strconcat(VARIABLE_PREFIX, key, NULL);
         if (source.url) {
-            registry_add(registry, source.url, scope, source.login);
+            registry_add(registry,
+                         &(RegistrySource){source.url, scope, source.login, source.is_secret});
             variable_set(&mirrors->outfit->variables, variable, address);
         }
     }
     hand_to_npm(mirrors, address);
+    /* A project that names the same registry must not go round the token. */
+    variable_set(&mirrors->outfit->variables, "npm_config_registry", address);
     variables_merge(&mirrors->outfit->variables,
                     STRV("npm_config_replace_registry_host=always", "npm_config_audit=false"));
 }
@@ -167,28 +183,32 @@ static void add_npm(Mirrors *mirrors, GHashTable *settings)
     for (guint i = scopes->len; i-- > 0;)
         if (*(char *)scopes->pdata[i] != '@' || !g_str_has_suffix(scopes->pdata[i], SCOPE_SUFFIX))
             g_ptr_array_remove_index(scopes, i);
-    if (main.login || scopes->len)
+    if (main.login || main.is_secret || scopes->len)
         serve_all(mirrors, settings, &main, scopes);
     else if (main.url)
         hand_to_npm(mirrors, main.url);
 }
 
+#define YARN_VALUE "[ \\t]+[\"']?([^\\s\"']+)"
+
 static void add_yarn(Mirrors *mirrors, GHashTable *settings)
 {
     g_autofree char *classic = mirrors_read(mirrors, "~/.yarnrc");
     g_autofree char *modern = mirrors_read(mirrors, "~/.yarnrc.yml");
-    g_autofree char *both = g_strconcat(classic, *modern ? "\n" : "", modern, NULL);
-    g_autofree char *saved =
-        mirrors_find_last(both, "^(?:registry|npmRegistryServer:)[ \\t]+[\"']?([^\\s\"']+)");
-    g_autofree char *token = mirrors_find_last(modern, "^npmAuthToken:[ \\t]+[\"']?([^\\s\"'$]+)");
+    g_autofree char *older = mirrors_find_last(classic, "^registry" YARN_VALUE);
+    g_autofree char *server = mirrors_find_last(modern, "^npmRegistryServer:" YARN_VALUE);
+    g_autofree char *token = mirrors_find_last(modern, "^npmAuthToken:" YARN_VALUE);
     const char *given =
         variable_first(mirrors->variables, STRV("YARN_NPM_REGISTRY_SERVER", "YARN_REGISTRY"));
-    g_auto(Source) source = admit(mirrors, settings, given ? given : saved);
-    if (token && !source.login)
-        source.login = g_strconcat("Bearer ", token, NULL);
+    const char *url = given ? given : server ? server : older;
+    g_auto(Source) source = admit(mirrors, settings, url);
+    /* That token is for the server in its own file, and no other. */
+    g_autofree char *value = token && g_strcmp0(url, server) == 0 ? expanded(mirrors, token) : NULL;
+    if (value && *value && !source.login)
+        source.login = g_strconcat("Bearer ", value, NULL);
     Registry *registry = source.url && source.login ? mirrors_new_registry(mirrors, true) : NULL;
     if (registry)
-        registry_add(registry, source.url, NULL, source.login);
+        registry_add(registry, &(RegistrySource){source.url, NULL, source.login});
     g_autofree char *address = registry ? registry_address(registry) : g_strdup(source.url);
     if (address)
         hand_to_yarn(mirrors, address);

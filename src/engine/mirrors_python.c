@@ -1,11 +1,11 @@
 /* pip and uv. Either one's indexes are handed to both. */
 #include "engine/mirrors.h"
 
-/* In pip.conf and in uv.toml alike. A value goes on in lines that are indented. */
-#define VALUE "[ \\t]*[=:](.*(?:\\n[ \\t]+\\S.*)*)"
-#define URL "(https?://[^\\s\"',]+)"
+/* In pip.conf and in uv.toml alike. A value goes on in lines that are indented further. */
+#define SETTING(name) "^([ \\t]*)" name "[ \\t]*[=:](.*(?:\\n\\1[ \\t]+\\S.*)*)"
+#define URL "(https?://[^\\s\"']+)"
 
-/* Each overrides those before it. */
+/* Without comments. Each overrides those before it. */
 static char *read_settings(const Mirrors *mirrors)
 {
     const char *const files[] = {
@@ -20,8 +20,9 @@ static char *read_settings(const Mirrors *mirrors)
     GString *all = g_string_new(NULL);
     for (size_t i = 0; i < G_N_ELEMENTS(files); i++) {
         g_autofree char *text = mirrors_read(mirrors, files[i]);
-        if (*text)
-            g_string_append_printf(all, "%s\n", text);
+        g_auto(GStrv) lines = mirrors_find(text, "^([ \\t]*[^#;\\s].*)");
+        for (char **line = lines; *line; line++)
+            g_string_append_printf(all, "%s\n", *line);
     }
     return g_string_free(all, FALSE);
 }
@@ -53,7 +54,7 @@ static char *address_inside(Mirrors *mirrors, const char *url)
     Registry *registry = login ? mirrors_new_registry(mirrors, false) : NULL;
     if (!registry)
         return g_steal_pointer(&plain);
-    registry_add(registry, plain, NULL, login);
+    registry_add(registry, &(RegistrySource){plain, NULL, login});
     return registry_address(registry);
 }
 
@@ -77,11 +78,10 @@ static void find_tables(const char *settings, char **main, GString *others)
     g_auto(GStrv) tables = mirrors_find(settings, "^\\[\\[index\\]\\].*((?:\\n(?!\\[).*)*)");
     for (char **table = tables; *table; table++) {
         g_autofree char *url = mirrors_find_last(*table, "^\\s*url\\s*=\\s*[\"']" URL);
-        if (url && !*main &&
-            g_regex_match_simple("^\\s*default\\s*=\\s*true", *table,
-                                 G_REGEX_RAW | G_REGEX_MULTILINE, 0))
+        g_autofree char *role = mirrors_find_last(*table, "^\\s*(default|explicit)\\s*=\\s*true");
+        if (url && !*main && g_strcmp0(role, "default") == 0)
             *main = g_steal_pointer(&url);
-        else if (url)
+        else if (url && !role)
             g_string_append_printf(others, " %s", url);
     }
 }
@@ -97,8 +97,7 @@ void mirrors_add_python(Mirrors *mirrors)
     g_autofree char *main =
         given ? g_strdup(given)
               : mirrors_find_last(settings, "^[ \\t]*index[-_]url[\\s=:\"']+" URL);
-    g_autofree char *saved_others =
-        mirrors_find_last(settings, "^[ \\t]*extra[-_]index[-_]url" VALUE);
+    g_autofree char *saved_others = mirrors_find_last(settings, SETTING("extra[-_]index[-_]url"));
     g_autoptr(GString) others = g_string_new(given_others ? given_others : saved_others);
     find_tables(settings, &main, others);
     hand_over(mirrors, main, STRV("PIP_INDEX_URL", "UV_DEFAULT_INDEX"));
@@ -109,9 +108,13 @@ void mirrors_add_python(Mirrors *mirrors)
         mirrors_trust(mirrors, "PIP_CERT", certificates);
 
     /* Without this pip passes over a mirror that has no TLS. */
-    g_autofree char *trusted = mirrors_find_last(settings, "^[ \\t]*trusted[-_]host" VALUE);
+    g_autofree char *trusted = mirrors_find_last(settings, SETTING("trusted[-_]host"));
     given = variable_get(variables, "PIP_TRUSTED_HOST");
-    if (given || trusted)
-        variable_set(&mirrors->outfit->variables, "PIP_TRUSTED_HOST",
-                     given ? given : g_strstrip(trusted));
+    g_auto(GStrv) hosts = mirrors_find(given     ? given
+                                       : trusted ? trusted
+                                                 : "",
+                                       "(?<!\\S)([\\w.:-]+)(?!\\S)");
+    g_autofree char *list = g_strjoinv(" ", hosts);
+    if (*list)
+        variable_set(&mirrors->outfit->variables, "PIP_TRUSTED_HOST", list);
 }

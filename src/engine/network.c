@@ -52,7 +52,7 @@ static void add_origins(GArray *rules, const json_t *answers, const char *const 
 }
 
 /* Asking npm takes as long as forty sandboxes, so it waits until a host is wanted. */
-static void discover(void *data, Egress *egress, const Wait *wait)
+static bool discover(void *data, Egress *egress, const Wait *wait)
 {
     const Keeper *keeper = data;
     g_autoptr(json_t) answers =
@@ -61,6 +61,10 @@ static void discover(void *data, Egress *egress, const Wait *wait)
     add_origins(found.allowed, answers, NULL, ZONE_LOOPBACK);
     for (guint i = 0; i < found.allowed->len; i++)
         egress_allow(egress, &g_array_index(found.allowed, HostRule, i));
+    for (char **preset = keeper->presets; *preset; preset++)
+        if (json_is_null(json_object_get(answers, *preset)))
+            return false;
+    return true;
 }
 
 typedef bool RuleParser(const char *text, HostRule *ret, GError **error);
@@ -219,9 +223,13 @@ json_t *network_describe(const json_t *choices, const Settings *settings)
     bool is_cut_off = json_get_flag(choices, "no_network");
     g_auto(GStrv) presets = presets_for(choices, settings, NULL);
     g_auto(GStrv) usual = settings_list(is_cut_off ? NULL : settings->allowed_hosts);
-    json_t *allowed = json_bytes_list((const char *const *)usual), *services = json_array();
+    json_t *allowed = json_bytes_list((const char *const *)usual), *services = json_array(),
+           *mirrors = json_array();
+    if (!is_cut_off)
+        json_array_extend(mirrors, json_object_get(choices, "image_mirrors"));
     json_array_extend(allowed, json_object_get(choices, "allow"));
     json_array_extend(services, json_object_get(choices, "service"));
-    return json_pack("{so so so sb}", "presets", json_bytes_list((const char *const *)presets),
-                     "allow", allowed, "services", services, "no_network", is_cut_off);
+    return json_pack("{so so so so sb}", "presets", json_bytes_list((const char *const *)presets),
+                     "allow", allowed, "services", services, "image_mirrors", mirrors, "no_network",
+                     is_cut_off);
 }

@@ -35,5 +35,5 @@ void network_accept(Network *network, guint32 address, guint16 port, int fd, Wor
 /* From now on, connections go by this caller's proxies. */
 void network_follow(Network *network, const Caller *caller);
 
-/* {presets, allow, services, no_network}, as `status` shows it. */
+/* {presets, allow, services, image_mirrors, no_network}, as `status` shows it. */
 json_t *network_describe(const json_t *choices, const Settings *settings);

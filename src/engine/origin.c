@@ -131,6 +131,8 @@ static bool choose_image(Origin *origin, const Caller *caller, const OriginOptio
     origin->image = image_open(origin->engine, caller->team_id, name, NULL, error);
     origin->row->image_id = origin->image ? g_strdup(origin->image->id) : NULL;
     json_object_set_new(choices, "image", json_text(name));
+    json_object_set_new(choices, "image_mirrors",
+                        image_mirrors(origin->image ? origin->image->description : NULL));
     return origin->image != NULL;
 }
 

@@ -160,10 +160,11 @@ static json_t *ask_host(const HostProbe *probe, size_t row, const Wait *wait)
     g_autoptr(json_t) answer =
         json_pack("{ss so}", "key", key, "origins", find_urls(said, "\\1\\2"));
     g_autofree char *text = json_to_line(answer);
-    /* A file that two engines' threads tore is no JSON, and is asked for again. */
-    if (said)
+    /* No answer may be the fault of the moment. A file that two threads tore is no JSON, and is
+     * asked for again too. */
+    if (json_array_size(json_object_get(answer, "origins")))
         file_write(file, text, -1, NULL);
-    return json_incref(json_object_get(answer, "origins"));
+    return said ? json_incref(json_object_get(answer, "origins")) : json_null();
 }
 
 json_t *host_probe_ask(const HostProbe *probe, const char *const *presets, const Wait *wait)

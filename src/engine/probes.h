@@ -19,7 +19,8 @@ HostProbe host_probe_new(const char *state, const char *const *caller_variables,
                          const char *project);
 void host_probe_clear(HostProbe *probe);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(HostProbe, host_probe_clear)
-/* Of the host, for those presets. An answer is kept until its program or its settings change. */
+/* Of the host, for those presets. An answer is kept until its program or its settings change. That
+ * of one which did not answer in time is null. */
 json_t *host_probe_ask(const HostProbe *probe, const char *const *presets, const Wait *wait);
 /* The first URL that a script prints on the host, without any password, or NULL. */
 char *host_probe_url(const HostProbe *probe, const char *script, const Wait *wait);

@@ -12,16 +12,25 @@
 /* Behind a proxy, the host's resolver may never answer for outside names. */
 #define RESOLVE_BEHIND_PROXY_MS 1000
 #define ANSWER_TIMEOUT_MS 1000
+#define DISCOVERIES_MAX 3
 /* More than a task ever holds, so that all sandboxes together leave the engine some. */
 #define DESCRIPTORS_PER_TASK 12
+
+/* Connections that fill their own must not keep names from being looked up. */
+typedef struct {
+    int taken, most; /* The first is atomic, and so is `all`. */
+    int *all;        /* Of every sandbox's. */
+} Room;
+
+static int all_connections, all_lookups;
 
 struct Egress {
     EgressHooks hooks;
     int closed; /* A flag. */
-    int tasks;  /* Atomic. */
+    Room connections, lookups;
 
     pthread_mutex_t discovery; /* Taken before the lock. */
-    bool has_discovered;
+    int discoveries_left;
 
     pthread_mutex_t lock; /* Guards all below. */
     HostRules rules;
@@ -35,6 +44,9 @@ Egress *egress_new(HostRules *rules, const EgressHooks *hooks)
     Egress *egress = g_atomic_rc_box_new0(Egress);
     egress->hooks = *hooks;
     egress->closed = flag_new();
+    egress->discoveries_left = DISCOVERIES_MAX;
+    egress->connections = (Room){0, EGRESS_CONNECTIONS_MAX, &all_connections};
+    egress->lookups = (Room){0, EGRESS_LOOKUPS_MAX, &all_lookups};
     egress->rules = *rules;
     *rules = (HostRules){0};
     egress->route = route_new(NULL);
@@ -113,9 +125,10 @@ static Verdict decide(Egress *egress, const char *name, guint16 port, const Addr
     if (decide_now(egress, name, port, resolved, NULL) != VERDICT_ALLOWED) {
         LOCKED(&egress->discovery);
         Wait wait = egress_wait(egress);
-        if (!egress->has_discovered)
-            egress->hooks.discover(egress->hooks.data, egress, &wait);
-        egress->has_discovered = true;
+        if (egress->discoveries_left)
+            egress->discoveries_left = egress->hooks.discover(egress->hooks.data, egress, &wait)
+                                           ? 0
+                                           : egress->discoveries_left - 1;
     }
     return decide_now(egress, name, port, resolved, ret_service_port);
 }
@@ -154,10 +167,9 @@ bool egress_vets(Egress *egress, const char *name, guint16 port, Way *way)
     return true;
 }
 
-static int all_tasks;
-
 typedef struct {
     Egress *egress;
+    Room *room;
     EgressTask *serve;
     int fd;
     void *argument;
@@ -167,8 +179,8 @@ typedef struct {
 static void task_free(Task *task)
 {
     close_fd(&task->fd);
-    g_atomic_int_add(&task->egress->tasks, -1);
-    g_atomic_int_add(&all_tasks, -1);
+    g_atomic_int_add(&task->room->taken, -1);
+    g_atomic_int_add(task->room->all, -1);
     egress_unref(task->egress);
     task->free_argument(task->argument);
     g_free(task);
@@ -181,20 +193,33 @@ static void run_task(void *data)
     task_free(task);
 }
 
-void egress_start(Egress *egress, EgressTask *serve, int fd, void *argument,
-                  GDestroyNotify free_argument, Workers *workers)
+static bool start_task(Task wanted, Workers *workers)
 {
     struct rlimit descriptors = {0};
     getrlimit(RLIMIT_NOFILE, &descriptors);
-    Task *task = g_new(Task, 1);
-    *task = (Task){egress_ref(egress), serve, fd, argument, free_argument};
-    bool has_room = g_atomic_int_add(&egress->tasks, 1) < EGRESS_TASKS_MAX;
+    Task *task = g_memdup2(&wanted, sizeof wanted);
+    egress_ref(task->egress);
+    bool has_room = g_atomic_int_add(&task->room->taken, 1) < task->room->most;
     has_room &=
-        (rlim_t)g_atomic_int_add(&all_tasks, 1) < descriptors.rlim_cur / DESCRIPTORS_PER_TASK;
+        (rlim_t)g_atomic_int_add(task->room->all, 1) < descriptors.rlim_cur / DESCRIPTORS_PER_TASK;
     if (has_room)
         workers_start(workers, run_task, task);
     else
         task_free(task);
+    return has_room;
+}
+
+static void report_crowding(Egress *egress, int *fd, const void *argument)
+{
+    egress_report(egress, &(Incident){"any host", .failure = "too many connections are open"});
+}
+
+void egress_start(Egress *egress, EgressTask *serve, int fd, void *argument,
+                  GDestroyNotify free_argument, Workers *workers)
+{
+    if (!start_task((Task){egress, &egress->connections, serve, fd, argument, free_argument},
+                    workers))
+        start_task((Task){egress, &egress->lookups, report_crowding, -1, NULL, g_free}, workers);
 }
 
 char *egress_name_of(Egress *egress, guint32 address)
@@ -256,5 +281,5 @@ void egress_look_up(Egress *egress, const char *name, bool is_noted, int fd, Wor
     Question *question = g_new(Question, 1);
     question->is_noted = is_noted;
     g_strlcpy(question->name, name, sizeof question->name);
-    egress_start(egress, answer_question, fd, question, g_free, workers);
+    start_task((Task){egress, &egress->lookups, answer_question, fd, question, g_free}, workers);
 }

@@ -9,7 +9,8 @@
 
 /* Beyond these, a lookup fails and a connection is reset, at once. */
 #define EGRESS_NAMES_MAX 16384
-#define EGRESS_TASKS_MAX 512
+#define EGRESS_CONNECTIONS_MAX 512
+#define EGRESS_LOOKUPS_MAX 256
 
 typedef struct Egress Egress;
 
@@ -25,8 +26,9 @@ typedef struct {
 /* Both are called on a thread that may block. */
 typedef struct {
     void (*report)(void *data, const Incident *incident);
-    /* Adds the rules that are slow to find. It is called once, before the first refusal. */
-    void (*discover)(void *data, Egress *egress, const Wait *wait);
+    /* Adds the rules that are slow to find. It is called before the first refusal, and a few
+     * more times if it fails. */
+    bool (*discover)(void *data, Egress *egress, const Wait *wait);
     void *data;
     GDestroyNotify free_data;
 } EgressHooks;

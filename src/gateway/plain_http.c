@@ -6,7 +6,7 @@
 #define TOKEN_CHARACTERS G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "!#$%&'*+-.^_`|~"
 #define SWITCHING "HTTP/1.1 101"
 
-typedef enum { REQUEST_LINE, HEADERS, CHUNK_SIZE, CHUNK_END, TRAILERS, WEBSOCKET } State;
+typedef enum { REQUEST_LINE, HEADERS, CHUNK_SIZE, CHUNK_END, TRAILERS, SWITCHED, WEBSOCKET } State;
 
 struct PlainHttp {
     char *name;
@@ -14,7 +14,7 @@ struct PlainHttp {
     State state;
     guint64 body_left; /* These pass before `state` applies. */
     GString *line, *head;
-    guint64 requests;
+
     bool awaits_switch;
 
     /* Of the head that is being read. */
@@ -92,7 +92,7 @@ static bool on_header(PlainHttp *http, const char *line)
     g_autofree char *value = g_strstrip(g_ascii_strdown(line + length + 1, -1));
     if (g_str_equal(name, "upgrade")) {
         /* After any other upgrade, such as to HTTP/2, we could no longer see the host. */
-        http->asks_for_websocket = g_str_equal(value, "websocket") && !http->requests;
+        http->asks_for_websocket = g_str_equal(value, "websocket");
         if (!http->asks_for_websocket)
             return true;
     }
@@ -114,7 +114,7 @@ static bool end_head(PlainHttp *http, Buffer *out)
     g_string_append_printf(http->head, "%s\r\n", http->proxy_header);
     put_bytes(out, http->head->str, http->head->len);
     http->awaits_switch = http->asks_for_websocket;
-    http->requests++;
+
     http->body_left = http->length;
     http->state = http->is_chunked ? CHUNK_SIZE : REQUEST_LINE;
     return true;
@@ -168,6 +168,12 @@ static bool on_byte(PlainHttp *http, char byte, Buffer *out)
 bool plain_http_feed(PlainHttp *http, Reader in, Buffer *out)
 {
     for (uint32_t byte; in.left;) {
+        /* No request begins as a frame does, so a server that had not really switched would hang
+         * up. */
+        if (http->state == SWITCHED &&
+            (g_ascii_isprint(*in.at) || g_ascii_isspace(*in.at) || !*in.at))
+            return false;
+        http->state = http->state == SWITCHED ? WEBSOCKET : http->state;
         size_t passing = http->state == WEBSOCKET ? in.left : MIN(http->body_left, in.left);
         put_bytes(out, in.at, passing);
         take_skip(&in, passing);
@@ -178,11 +184,15 @@ bool plain_http_feed(PlainHttp *http, Reader in, Buffer *out)
     return true;
 }
 
-/* Only the first request may ask, so that these first bytes are surely its answer's. */
 void plain_http_observe(PlainHttp *http, Reader answer)
 {
     if (http->awaits_switch && answer.left >= strlen(SWITCHING) &&
         memcmp(answer.at, SWITCHING, strlen(SWITCHING)) == 0)
-        http->state = WEBSOCKET;
+        http->state = SWITCHED;
     http->awaits_switch = false;
+}
+
+bool plain_http_awaits_answer(const PlainHttp *http)
+{
+    return http->awaits_switch;
 }

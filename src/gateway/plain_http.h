@@ -20,3 +20,4 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(PlainHttp, plain_http_free)
 bool plain_http_feed(PlainHttp *http, Reader in, Buffer *out);
 /* Shows it what the server says, so that it can stand aside for a WebSocket. */
 void plain_http_observe(PlainHttp *http, Reader answer);
+bool plain_http_awaits_answer(const PlainHttp *http);

@@ -1,22 +1,41 @@
 #include "gateway/registry.h"
 
+#include "base/replacer.h"
 #include "base/string_sets.h"
 #include "http/client.h"
 #include "http/server.h"
 #include "wire/scope.h"
 
 #define SILENCE_MS (2 * 60 * 1000)
-#define ARCHIVE "\\.(tgz|whl|zip|egg|tar\\.(gz|bz2|xz))(\\.metadata)?$"
-/* No query, nothing that a server could read as a step upward, and none of npm's /-/ routes for
- * accounts and tokens. Only a scope's slash may be encoded. */
-#define FIT_TARGET                                                                                 \
-    "^(?!.*(\\.\\.|//))(?!(.*/)?-/(npm|user|whoami|org|team|v1)(/|$))"                             \
-    "/((@|%40)[\\w.-]+%2[Ff]|[\\w.~+!/-]|%2[1Bb]|@|%40)*+$"
+/* A shorter one could be part of any word. */
+#define TOKEN_LENGTH_MIN 8
+
+/* No query, nothing that a server could read as a step in the path, and no encoded slash but a
+ * scope's. */
+#define PLAIN_TARGET                                                                               \
+    "^(?!.*(\\.\\.|//|/\\./))/((@|%40)[\\w.-]+%2[Ff]|[\\w.~+!/-]|%2[01Bb]|@|%40)*+$"
+
+/* The token may be good for much else: an account's routes, or a whole forge. So a target must have
+ * the shape of a package or its index, below the registry's path or, for an archive, beside it. */
+#define NPM_NAME "((@|%40)[\\w.-]+(/|%2[Ff]))?\\w[\\w.-]*"
+#define NPM_ARCHIVE NPM_NAME "/-/(@[\\w.-]+/)?[\\w.+%-]+\\.tgz"
+#define PYTHON_ARCHIVE "[\\w.-]+-\\d[\\w.+!%-]*\\.(whl|tar\\.gz|zip)(\\.metadata)?"
+static const struct {
+    const char *below, *beside;
+} shapes[] = {
+    [false] = {"^([\\w.-]*/?|.*/" PYTHON_ARCHIVE ")$",
+               "^(?!.*/(repository|archive|artifacts|raw)/).*/" PYTHON_ARCHIVE "$"},
+    /* The last is GitHub's. Artifactory's auth/SCOPE gives the login back. */
+    [true] = {"^(?!(?i)auth/[^-])(" NPM_NAME "(/(\\d[\\w.+-]*|latest))?|" NPM_ARCHIVE
+              "|download/" NPM_NAME "/[\\w.+-]+/\\w+)$",
+              "/" NPM_ARCHIVE "$"},
+};
 
 typedef struct {
     char *origin, *host, *path; /* The path ends in a slash. */
     guint16 port;
     char *scope, *authorization;
+    bool is_secret;
 } Source;
 
 static void source_free(void *data)
@@ -46,10 +65,10 @@ void registry_unref(Registry *registry)
     g_atomic_rc_box_release_full(registry, registry_clear);
 }
 
-void registry_add(Registry *registry, const char *url, const char *scope, const char *authorization)
+void registry_add(Registry *registry, const RegistrySource *given)
 {
     g_autoptr(GUri) uri =
-        g_uri_parse(url, G_URI_FLAGS_ENCODED | G_URI_FLAGS_SCHEME_NORMALIZE, NULL);
+        g_uri_parse(given->url, G_URI_FLAGS_ENCODED | G_URI_FLAGS_SCHEME_NORMALIZE, NULL);
     char host[HOST_SIZE];
     if (!uri || !g_uri_get_host(uri) || !host_normalize(g_uri_get_host(uri), host))
         return;
@@ -63,8 +82,9 @@ void registry_add(Registry *registry, const char *url, const char *scope, const 
         .host = g_strdup(host),
         .path = g_strconcat(path, g_str_has_suffix(path, "/") ? "" : "/", NULL),
         .port = (guint16)port,
-        .scope = g_strdup(scope),
-        .authorization = g_strdup(authorization),
+        .scope = g_strdup(given->scope),
+        .authorization = g_strdup(given->authorization),
+        .is_secret = given->is_secret,
     };
     g_ptr_array_add(registry->sources, source);
 }
@@ -91,29 +111,35 @@ static const Source *choose_source(const Registry *registry, const char *target)
     return chosen;
 }
 
-/* The token may be good for a whole forge's API, so outside the registry's own path only archives
- * can be fetched. */
+static bool matches(const char *expression, const char *text)
+{
+    return g_regex_match_simple(expression, text, G_REGEX_RAW | G_REGEX_DOLLAR_ENDONLY, 0);
+}
+
 char *registry_locate(const Registry *registry, const char *target)
 {
-    const Source *source =
-        g_regex_match_simple(FIT_TARGET, target, G_REGEX_RAW | G_REGEX_DOLLAR_ENDONLY, 0)
-            ? choose_source(registry, target)
-            : NULL;
+    const Source *source = matches(PLAIN_TARGET, target) ? choose_source(registry, target) : NULL;
     if (!source)
         return NULL;
+    const char *below = shapes[registry->is_npm].below, *beside = shapes[registry->is_npm].beside;
     bool has_same_top = strncmp(target, source->path, strcspn(source->path + 1, "/") + 2) == 0;
-    bool is_archive = g_regex_match_simple(ARCHIVE, target, G_REGEX_RAW, 0);
-    if (g_str_has_prefix(target, source->path) ||
-        (is_archive && (has_same_top || !registry->is_npm)))
+    if ((g_str_has_prefix(target, source->path) && matches(below, target + strlen(source->path))) ||
+        ((has_same_top || !registry->is_npm) && matches(beside, target)))
         return g_strconcat(source->origin, target, NULL);
-    return registry->is_npm ? g_strconcat(source->origin, source->path, target + 1, NULL) : NULL;
+    return registry->is_npm && matches(below, target + 1)
+               ? g_strconcat(source->origin, source->path, target + 1, NULL)
+               : NULL;
 }
 
 typedef struct {
     Registry *registry;
     Egress *egress;
     HttpClient *client;
+
+    /* Of the answer that is passing. */
     int hangup_fd;
+    Replacer *replacer; /* NULL for an archive. */
+    GString *replaced;
 } Connection;
 
 static void say(HttpRequest *request, unsigned status, const char *text)
@@ -135,42 +161,48 @@ static void admit(void *data, HttpRequest *request)
 static ssize_t read_answer(void *data, char *buffer, size_t size)
 {
     Connection *connection = data;
-    Wait wait = wait_for(SILENCE_MS, connection->hangup_fd);
-    return http_client_read(connection->client, buffer, size, &wait, NULL);
+    GString *replaced = connection->replaced;
+    for (ssize_t got = 1; !replaced->len && got > 0;) {
+        Wait wait = wait_for(SILENCE_MS, connection->hangup_fd);
+        got = http_client_read(connection->client, buffer, size, &wait, NULL);
+        if (got < 0 || !connection->replacer)
+            return got;
+        replacer_feed(connection->replacer, buffer, (size_t)got, got == 0, replaced);
+    }
+    size = MIN(size, replaced->len);
+    memcpy(buffer, replaced->str, size);
+    g_string_erase(replaced, 0, (gssize)size);
+    return (ssize_t)size;
 }
 
 static void end_answer(void *data)
 {
-    http_client_finish(((Connection *)data)->client);
+    Connection *connection = data;
+    http_client_finish(connection->client);
+    g_clear_pointer(&connection->replacer, replacer_free);
+    g_string_truncate(connection->replaced, 0);
 }
 
-/* Links to the registry must lead back here, or they would be fetched without the token. */
-static char *rewrite(const Registry *registry, const Source *source, const char *text)
+/* With `relinks`, links to the registry lead back here, or they would be fetched without the token.
+ */
+static Replacer *replacer_for(const Registry *registry, const Source *source, bool relinks)
 {
+    Replacer *replacer = replacer_new();
+    const char *token = source->authorization ? strchr(source->authorization, ' ') + 1 : "";
+    if (strlen(token) >= TOKEN_LENGTH_MIN)
+        replacer_add(replacer, token, "[token]");
     g_autofree char *address = registry_address(registry);
     g_autofree char *root = g_strdup_printf("http://127.0.0.1:%u/", registry->port);
-    g_autofree char *base = g_strconcat(source->origin, source->path, NULL);
-    g_autofree char *origin = g_strconcat(source->origin, "/", NULL);
-    g_auto(GStrv) around_base = g_strsplit(text, base, -1);
-    g_autofree char *half_done = g_strjoinv(address, around_base);
-    g_auto(GStrv) around_origin = g_strsplit(half_done, origin, -1);
-    return g_strjoinv(root, around_origin);
-}
-
-static void pass_index(Connection *connection, HttpRequest *request, const Source *source,
-                       Headers *headers)
-{
-    g_autoptr(GString) text = g_string_new(NULL);
-    char chunk[16 << 10];
-    ssize_t got = -1;
-    while (text->len <= REGISTRY_INDEX_MAX &&
-           (got = read_answer(connection, chunk, sizeof chunk)) > 0)
-        g_string_append_len(text, chunk, got);
-    g_autofree char *rewritten = got == 0 ? rewrite(connection->registry, source, text->str) : NULL;
-    if (rewritten)
-        http_respond(request, 200, headers, rewritten);
-    else
-        say(request, 502, "The registry's answer was cut short, or is too large.\n");
+    /* Some servers spell out the usual port. */
+    g_autofree char *with_port = g_strdup_printf("%s:%u", source->origin, source->port);
+    for (const char *const *origin = STRV(source->origin, with_port); relinks && *origin;
+         origin++) {
+        g_autofree char *base = g_strconcat(*origin, source->path, NULL);
+        g_autofree char *top = g_strconcat(*origin, "/", NULL);
+        replacer_add(replacer, base, address);
+        replacer_add(replacer, top, root);
+    }
+    return replacer;
 }
 
 static void pass_answer(Connection *connection, HttpRequest *request, const Source *source)
@@ -178,25 +210,26 @@ static void pass_answer(Connection *connection, HttpRequest *request, const Sour
     unsigned status = http_client_status(connection->client);
     Headers *received = http_client_headers(connection->client);
     g_autoptr(Headers) headers = headers_select(received, STRV("content-type", "retry-after"));
-    const char *type = headers_get(headers, "content-type"),
-               *location = headers_get(received, "location");
-    const char *agent = headers_get(request->headers, "user-agent");
-    g_autofree char *elsewhere = location ? rewrite(connection->registry, source, location) : NULL;
-    if (elsewhere)
-        headers_add(headers, "location", elsewhere);
+    const char *location = headers_get(received, "location"),
+               *agent = headers_get(request->headers, "user-agent");
+    if (location) {
+        g_autoptr(Replacer) replacer = replacer_for(connection->registry, source, true);
+        g_autoptr(GString) elsewhere = g_string_new(NULL);
+        replacer_feed(replacer, location, strlen(location), true, elsewhere);
+        headers_add(headers, "location", elsewhere->str);
+    }
     if (status == 401 || status == 403)
         egress_report(connection->egress,
                       &(Incident){source->host, source->port, .failure = "it refused your token"});
-
-    /* npm replaces the host by itself as it fetches, and so keeps the real one in its lock file. */
-    bool has_links = type && (strstr(type, "json") || strstr(type, "html")) &&
-                     !(agent && g_str_has_prefix(agent, "npm/"));
-    if (status != 200) /* A complaint could repeat the token. */
+    if (status != 200) { /* A complaint could repeat the token. */
         http_respond(request, status, headers, "");
-    else if (has_links)
-        pass_index(connection, request, source, headers);
-    else
-        http_respond_streamed(request, status, headers, read_answer, connection, end_answer);
+        return;
+    }
+    /* npm replaces the host by itself as it fetches, and so keeps the real one in its lock file. */
+    bool relinks = source->is_secret || !agent || !g_str_has_prefix(agent, "npm/");
+    if (!matches("\\.(tgz|whl|gz|zip|metadata)$|^/download/", request->target))
+        connection->replacer = replacer_for(connection->registry, source, relinks);
+    http_respond_streamed(request, status, headers, read_answer, connection, end_answer);
 }
 
 static void forward(void *data, HttpRequest *request)
@@ -236,7 +269,9 @@ static void serve(Egress *egress, int *fd, const void *argument)
     /* Bodies are refused by their method, which says more than their size would. */
     static const HttpService service = {G_MAXINT, SILENCE_MS / 1000 + 10, admit, forward};
     g_autoptr(HttpClient) client = http_client_new();
-    http_serve(steal_fd(fd), &service, &(Connection){(Registry *)argument, egress, client, -1});
+    g_autoptr(GString) replaced = g_string_new(NULL);
+    http_serve(steal_fd(fd), &service,
+               &(Connection){(Registry *)argument, egress, client, -1, NULL, replaced});
 }
 
 void registry_accept(Registry *registry, Egress *egress, int fd, Workers *workers)

@@ -4,9 +4,6 @@
 
 #include "gateway/egress.h"
 
-/* A larger index cannot have its links rewritten, and gets status 502. */
-#define REGISTRY_INDEX_MAX ((size_t)128 << 20)
-
 typedef struct {
     guint16 port;
     bool is_npm;
@@ -15,10 +12,14 @@ typedef struct {
 
 Registry *registry_new(guint16 port, bool is_npm);
 void registry_unref(Registry *registry);
-/* `url` holds no password. `scope` is as in "@company", or NULL for all other packages.
- * `authorization` is that header's value, or NULL. */
-void registry_add(Registry *registry, const char *url, const char *scope,
-                  const char *authorization);
+typedef struct {
+    const char *url;           /* With no password. */
+    const char *scope;         /* As in "@company", or NULL for all other packages. */
+    const char *authorization; /* That header's value, or NULL. */
+    bool is_secret;            /* The URL's path may hold a token. */
+} RegistrySource;
+
+void registry_add(Registry *registry, const RegistrySource *given);
 /* What a package manager inside is to be given in the place of `url`. Free with g_free(). */
 char *registry_address(const Registry *registry);
 

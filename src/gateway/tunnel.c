@@ -1,6 +1,8 @@
 #include "gateway/tunnel.h"
 
 #include <fcntl.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
 #include <sched.h>
 #include <sys/socket.h>
 
@@ -12,6 +14,8 @@
  * share one budget in the kernel, so the engine takes only a few. */
 #define PIPE_SIZE ((size_t)1 << 20)
 #define PIPES_MAX 8
+
+#define PROBE_AFTER_SECONDS 15
 
 static int pipes_in_use;
 
@@ -83,7 +87,7 @@ static bool send_some(Direction *direction)
 static bool receive_answer(Direction *down, PlainHttp *http)
 {
     ssize_t got;
-    if (down->pipe[1] >= 0) {
+    if (down->pipe[1] >= 0 && !(http && plain_http_awaits_answer(http))) {
         got = splice(down->from, NULL, down->pipe[1], NULL, PIPE_SIZE, SPLICE_F_NONBLOCK);
         down->piped = (size_t)MAX(got, 0);
         return note_read(down, got);
@@ -92,7 +96,7 @@ static bool receive_answer(Direction *down, PlainHttp *http)
     down->copied.size = (size_t)MAX(got, 0);
     if (got > 0 && http)
         plain_http_observe(http, reader_of(&down->copied));
-    if (down->copied.size == CHUNK)
+    if (down->copied.size == CHUNK && down->pipe[1] < 0)
         take_pipe(down);
     return note_read(down, got);
 }
@@ -114,9 +118,12 @@ TunnelEnd tunnel_run(int inside, int outside, Buffer *first, PlainHttp *http, co
     g_auto(Direction) down = {outside, inside, {0}, {-1, -1}, 0, false};
     *first = (Buffer){0};
     io_set_nonblocking(inside);
+    /* A client that has closed looks like one that has only said all, until it is probed. */
+    setsockopt(inside, SOL_SOCKET, SO_KEEPALIVE, &(int){1}, sizeof(int));
+    setsockopt(inside, IPPROTO_TCP, TCP_KEEPIDLE, &(int){PROBE_AFTER_SECONDS}, sizeof(int));
     for (bool refused = false; !up.has_ended || !down.has_ended;) {
-        struct pollfd fds[] = {wants(&up), wants(&down)};
-        if (!io_poll(fds, COUNT(fds), wait))
+        struct pollfd fds[] = {wants(&up), wants(&down), {up.has_ended ? inside : -1, 0, 0}};
+        if (!io_poll(fds, COUNT(fds), wait) || fds[2].revents)
             return TUNNEL_BROKEN;
         if (fds[0].revents && !is_holding(&up) && !receive_request(&up, http, &refused))
             return refused ? TUNNEL_REFUSED : TUNNEL_BROKEN;

@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 
 #include "guest/files.h"
+#include "guest/lift.h"
 #include "guest/limits.h"
 #include "guest/lookups.h"
 #include "guest/ports.h"
@@ -49,6 +50,7 @@ static bool on_message(void *data, Frame *message)
         /* Only as pid 1 is every other process ours to end. */
         if (getpid() == 1)
             kill(-1, SIGKILL);
+        lift_recover();
         return true;
     case GUEST_COUNT_KILLS:
         if (message->stream_count)

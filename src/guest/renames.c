@@ -68,28 +68,32 @@ static Place find_place(pid_t pid, int folder, uint64_t address)
     strcpy(place.name, slash + 1); /* NOLINT: a plain name fits. */
     *slash = '\0';
     place.parent = open(whole, O_PATH | O_DIRECTORY | O_CLOEXEC);
-    if (place.parent >= 0 && !lift_is_needed(place.parent, place.name))
+    if (place.parent >= 0 && !lift_may_be_needed(place.parent, place.name))
         close_fd(&place.parent);
     return place;
 }
 
-static void let_through(uint64_t id)
+/* With no `refusal`, the kernel goes on with it. */
+static void release(uint64_t id, int refusal)
 {
-    struct seccomp_notif_resp reply = {.id = id, .flags = SECCOMP_USER_NOTIF_FLAG_CONTINUE};
+    struct seccomp_notif_resp reply = {
+        .id = id, .error = -refusal, .flags = refusal ? 0 : SECCOMP_USER_NOTIF_FLAG_CONTINUE};
     ioctl(listener, SECCOMP_IOCTL_NOTIF_SEND, &reply);
 }
 
 /* Another channel's stream would not end while we held a copy of it. */
-static _Noreturn void lift_and_let_through(Place *places, uint64_t id)
+static _Noreturn void lift_and_release(Place *places, uint64_t id)
 {
     listener = dup2(listener, 2);
     for (int i = 0; i < 2; i++)
         places[i].parent = dup2(places[i].parent, i);
     closefrom(3);
+    /* On EXDEV, mv would copy the folder and then delete it, with all that is mounted in it. */
+    bool holds_mount = false;
     for (int i = 0; i < 2; i++)
-        if (places[i].parent >= 0)
-            lift_folder(places[i].parent, places[i].name);
-    let_through(id);
+        holds_mount |= places[i].parent >= 0 && !lift_folder(places[i].parent, places[i].name) &&
+                       errno == EBUSY;
+    release(id, holds_mount ? EBUSY : 0);
     _exit(0);
 }
 
@@ -111,9 +115,9 @@ static void on_rename(void *data)
     /* In a child, so that a large folder delays nothing else. */
     pid_t lifter = places[0].parent >= 0 || places[1].parent >= 0 ? fork() : -1;
     if (lifter == 0)
-        lift_and_let_through(places, held.id);
+        lift_and_release(places, held.id);
     if (lifter < 0)
-        let_through(held.id);
+        release(held.id, 0);
     close_fd(&places[0].parent);
     close_fd(&places[1].parent);
 }
@@ -127,6 +131,7 @@ static int load(unsigned long flags)
 
 bool renames_watch(Loop *loop)
 {
+    lift_recover();
     listener = load(WAIT_KILLABLE_RECV);
     if (listener < 0 && errno == EINVAL)
         listener = load(0);

@@ -74,7 +74,8 @@ GPtrArray *dial_resolve(const char *name, const Wait *wait, GError **error)
     if (refusal ? !refuse(refusal) : !io_wait(resolution->done, POLLIN, wait))
         fail_errno(error, "looking up its address");
     else if (resolution->code)
-        fail(error, ERROR_NOT_FOUND, "%s", gai_strerror(resolution->code));
+        fail(error, ERROR_NOT_FOUND, "%s%s", gai_strerror(resolution->code),
+             resolution->code == EAI_AGAIN ? ". Behind a proxy, set HTTPS_PROXY" : "");
     else
         return list_addresses(resolution->found);
     return NULL;

@@ -78,13 +78,10 @@ static void load_filter(const struct sock_fprog *filter)
 
 static void confine(const Plan *plan)
 {
-    bool is_builder = plan->flags & JAIL_BUILDER, writes_to_host = false;
-    for (const Step *step = plan->steps; step < plan->steps_end; step++)
-        writes_to_host |= step->kind == MOUNT_SHARE_WRITABLE;
-
+    bool is_builder = plan->flags & JAIL_BUILDER;
     drop_capabilities(is_builder ? BUILDER_CAPABILITIES : 0);
     check(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0), STAGE_CONFINE, "set", "no_new_privs");
-    if (writes_to_host)
+    if (plan->flags & JAIL_NO_SET_ID)
         load_filter(&seccomp_no_set_id);
     if (is_builder)
         load_filter(&seccomp_builder);

@@ -1,7 +1,9 @@
 #include "jail/mounts.h"
 
 #include <fcntl.h>
+#include <limits.h>
 #include <linux/openat2.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -9,6 +11,7 @@
 #include "jail/check.h"
 #include "jail/ids.h"
 #include "wire/scope.h"
+#include "wire/tree.h"
 
 int open_folder(int parent, const char *path)
 {
@@ -16,9 +19,9 @@ int open_folder(int parent, const char *path)
                  path);
 }
 
-static int open_without_links(const char *path)
+static int open_without_links(const char *path, unsigned flags)
 {
-    struct open_how how = {.flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_NO_SYMLINKS};
+    struct open_how how = {.flags = O_PATH | O_CLOEXEC | flags, .resolve = RESOLVE_NO_SYMLINKS};
     return (int)syscall(SYS_openat2, AT_FDCWD, path, &how, sizeof how);
 }
 
@@ -48,7 +51,7 @@ int mount_share(const Step *step)
 {
     /* The source is a real path, so a link on it is new, and may be a sandbox's work. */
     auto_close int source =
-        check(open_without_links(step->source), STAGE_SHARES, "open", step->source);
+        check(open_without_links(step->source, 0), STAGE_SHARES, "open", step->source);
     return check(mount_copy(source, "", step->kind == MOUNT_SHARE ? READ_ONLY : WRITABLE),
                  STAGE_SHARES, "bind", step->source);
 }
@@ -72,13 +75,30 @@ static int make_node(const char *path, mode_t type, const char *link)
     return type == S_IFDIR ? mkdir(path, 0755) : mknod(path, S_IFREG | 0644, 0);
 }
 
+/* A sandbox must not be able to lock its owner out by leaving something where a --mount goes. */
+static bool may_be_moved(const char *target)
+{
+    const char *const own[] = {SANDBOX_PROJECT "/", SANDBOX_HOME "/", "/var/tmp/"};
+    for (size_t i = 0; i < COUNT(own); i++)
+        if (path_is_within(target, own[i] + 1))
+            return true;
+    return false;
+}
+
+static int move_aside(const char *target)
+{
+    char aside[PATH_MAX];
+    snprintf(aside, sizeof aside, "%s.in-the-way-%lld", target, (long long)now_ms());
+    return rename(target, aside);
+}
+
 void point_make(const char *target, mode_t type, const char *link, JailStage stage)
 {
     const char *slash = strrchr(target, '/');
     auto_free char *parent = slash ? must(strndup(target, (size_t)(slash - target))) : NULL;
-    auto_close int reached = parent ? open_without_links(parent) : -1;
+    auto_close int reached = parent ? open_without_links(parent, O_DIRECTORY) : -1;
     if (parent && reached < 0) {
-        check(errno == ENOENT ? 0 : -1, stage, "reach", target);
+        check(errno == ENOENT || may_be_moved(parent) ? 0 : -1, stage, "reach", target);
         point_make(parent, S_IFDIR, NULL, stage);
     }
     struct stat old;
@@ -86,8 +106,22 @@ void point_make(const char *target, mode_t type, const char *link, JailStage sta
         return;
     if (errno != EEXIST || lstat(target, &old) < 0)
         jail_fail(stage, "create", target);
-    if (!link && S_ISLNK(old.st_mode))
-        check(unlink(target) < 0 ? -1 : make_node(target, type, NULL), stage, "replace", target);
+    if (link || (!S_ISLNK(old.st_mode) && S_ISDIR(old.st_mode) == (type == S_IFDIR)))
+        return;
+    /* Elsewhere, it is an image's link such as /etc/resolv.conf. */
+    errno = ENOTDIR;
+    int cleared = may_be_moved(target)                      ? move_aside(target)
+                  : S_ISLNK(old.st_mode) && type != S_IFDIR ? unlink(target)
+                                                            : -1;
+    check(cleared < 0 ? -1 : make_node(target, type, NULL), stage, "make room for", target);
+}
+
+void mount_attach_as_is(int mount, const char *target)
+{
+    auto_close int point =
+        check(open_without_links(target, 0), STAGE_SHARES, "find, in the mount above it,", target);
+    check(move_mount(mount, "", point, "", MOVE_MOUNT_F_EMPTY_PATH | MOVE_MOUNT_T_EMPTY_PATH),
+          STAGE_SHARES, "mount", target);
 }
 
 void mount_attach(int mount, const char *target, JailStage stage)

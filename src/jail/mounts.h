@@ -23,5 +23,7 @@ void mount_restrict(int mount, uint64_t attributes, const char *name);
 /* Makes a folder, an empty file or a link to `link`, and the folders above it. */
 void point_make(const char *target, mode_t type, const char *link, JailStage stage);
 void mount_attach(int mount, const char *target, JailStage stage);
+/* Inside a person's own folder, where nothing may be made or moved. */
+void mount_attach_as_is(int mount, const char *target);
 void mount_new(const char *type, const char *target, unsigned long flags, const char *options,
                JailStage stage);

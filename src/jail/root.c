@@ -10,6 +10,7 @@
 #include "jail/check.h"
 #include "jail/mounts.h"
 #include "wire/scope.h"
+#include "wire/tree.h"
 
 #define DEVICE (MOUNT_ATTR_RDONLY | MOUNT_ATTR_NOSUID | MOUNT_ATTR_NOEXEC)
 
@@ -130,6 +131,17 @@ static void populate_dev(const Plan *plan)
         mount_restrict(dev, READ_ONLY, "dev");
 }
 
+static void attach_share(const Plan *plan, const Step *share)
+{
+    const Step *outer = plan->steps;
+    while (outer < share && !(step_is_share(outer) && path_is_within(share->target, outer->target)))
+        outer++;
+    if (outer < share)
+        mount_attach_as_is(share->mount, share->target);
+    else
+        mount_attach(share->mount, share->target, STAGE_SHARES);
+}
+
 static void populate(Plan *plan, const Sources *sources, const int *own_mounts)
 {
     mount_attach(sources->tmp, "tmp", STAGE_MOUNTS);
@@ -141,7 +153,7 @@ static void populate(Plan *plan, const Sources *sources, const int *own_mounts)
         mount_attach(own_mounts[i], own_folders[i].target + 1, STAGE_MOUNTS);
     for (const Step *step = plan->steps; step < plan->steps_end; step++)
         if (step_is_share(step))
-            mount_attach(step->mount, step->target, STAGE_SHARES);
+            attach_share(plan, step);
     for (const Step *step = plan->steps; step < plan->steps_end; step++)
         if ((step->kind == MOUNT_HIDE || step->kind == MOUNT_EMPTY) && step->mount >= 0)
             mount_restrict(step->mount, READ_ONLY, step->target);

@@ -1,164 +1,61 @@
 #include "policy/guards.h"
 
-#include <fnmatch.h>
-
 #include "base/string_sets.h"
-#include "policy/hosts.h"
 #include "policy/shell.h"
+#include "policy/subjects.h"
 #include "wire/guest_protocol.h"
 #include "wire/tree.h"
 
-/* Shells that start shells. */
+/* Shells that start shells, and wrappers of wrappers. */
 #define NESTING_MAX 8
 
-static const GuardRule metadata_rule = {"core", "address", "a cloud's metadata service"};
-static const GuardRule dump_rule = {"core", "code", "printing the whole environment"};
 static const GuardRule unreadable_rule = {"core", "command", "too long or too nested to check"};
-
-typedef struct {
-    const Policy *policy;
-    GHashTable *assigned; /* Variables that the script itself has set. */
-    int nesting;
-} Judge;
-
-typedef bool Matcher(const char *pattern, const char *subject);
-
-static bool matches_whole(const char *pattern, const char *subject)
-{
-    return fnmatch(pattern, subject, 0) == 0;
-}
-
-/* As people write them for agents: "rm -rf /", "sudo" and "git push:*" all allow more arguments. */
-static bool matches_start(const char *pattern, const char *command)
-{
-    g_autofree char *start = g_strstrip(g_strdup(pattern));
-    if (g_str_has_suffix(start, ":*") || g_str_has_suffix(start, " *"))
-        start[strlen(start) - 2] = '\0';
-    g_autofree char *longer = g_strconcat(start, " *", NULL);
-    return matches_whole(start, command) || matches_whole(longer, command);
-}
-
-static bool matches_path(const char *pattern, const char *path)
-{
-    if (g_str_has_prefix(pattern, "~/"))
-        return path_is_within(path, SANDBOX_HOME) &&
-               matches_whole(pattern + 1, path + strlen(SANDBOX_HOME));
-    pattern += g_str_has_prefix(pattern, "./") ? 2 : g_str_has_prefix(pattern, "**/") ? 3 : 0;
-    if (!strchr(pattern, '/'))
-        return matches_whole(pattern, path_leaf(path));
-    g_autofree char *anywhere = g_strconcat(*pattern == '/' ? "" : "*/", pattern,
-                                            g_str_has_suffix(pattern, "/") ? "*" : "", NULL);
-    return matches_whole(anywhere, path);
-}
-
-static const GuardRule *find(const Judge *judge, const char *kind, Matcher *matches,
-                             const char *subject)
-{
-    const GuardRule *found = NULL, *rule;
-    for (guint at = 0; (rule = policy_next(judge->policy, kind, &at));) {
-        if (*rule->item == '!' && found && matches(rule->item + 1, subject))
-            found = NULL;
-        else if (*rule->item != '!' && !found && matches(rule->item, subject))
-            found = rule;
-    }
-    return found;
-}
-
-static bool program_does(const Judge *judge, const char *program, const char *role)
-{
-    return find(judge, role, matches_whole, program) != NULL;
-}
-
-static const GuardRule *judge_file(const Judge *judge, const char *word)
-{
-    /* As in if=FILE, -d @FILE and file://FILE. */
-    for (const char *const *mark = STRV("=", "@", "file://"); *mark; mark++)
-        word = g_strrstr(word, *mark) ? g_strrstr(word, *mark) + strlen(*mark) : word;
-    const char *folder = SANDBOX_PROJECT;
-    for (const char *const *home = STRV("~/", "$HOME/", "${HOME}/"); *home; home++) {
-        if (g_str_has_prefix(word, *home)) {
-            word += strlen(*home);
-            folder = SANDBOX_HOME;
-        }
-    }
-    g_autofree char *path = strlen(word) < PATH_MAX ? g_canonicalize_filename(word, folder) : NULL;
-    return path ? find(judge, "file", matches_path, path) : NULL;
-}
-
-static const GuardRule *judge_variable(const Judge *judge, const char *name)
-{
-    return g_hash_table_contains(judge->assigned, name)
-               ? NULL
-               : find(judge, "variable", matches_whole, name);
-}
-
-static const GuardRule *judge_address(const Judge *judge, const char *word)
-{
-    for (const char *const *mark = STRV("://", "/dev/tcp/", "TCP:"); *mark; mark++)
-        word = strstr(word, *mark) ? strstr(word, *mark) + strlen(*mark) : word;
-    g_autofree char *authority = g_strndup(word, strcspn(word, "/?#"));
-    char *host = strchr(authority, '@') ? strrchr(authority, '@') + 1 : authority;
-    host[strcspn(host, *host == '[' ? "]" : ":")] = '\0';
-    /* By itself that is more often a file's name than a host's. */
-    bool is_plain_word = g_str_equal(word, "metadata");
-    return judge->policy->has_guards && !is_plain_word && host_is_metadata(host) ? &metadata_rule
-                                                                                 : NULL;
-}
-
-typedef const GuardRule *Ruling(const Judge *judge, const char *subject);
-
-static const GuardRule *judge_dump(const Judge *judge, const char *code)
-{
-    return judge->policy->has_guards ? &dump_rule : NULL;
-}
-
-/* Each match's last group. */
-static const GuardRule *judge_matches(const Judge *judge, const char *expression, const char *code,
-                                      Ruling *ruling)
-{
-    g_autoptr(GRegex) regex = g_regex_new(expression, G_REGEX_RAW, 0, NULL);
-    g_autoptr(GMatchInfo) match = NULL;
-    const GuardRule *found = NULL;
-    for (g_regex_match(regex, code, 0, &match); !found && g_match_info_matches(match);
-         g_match_info_next(match, NULL)) {
-        g_autofree char *subject =
-            g_match_info_fetch(match, g_match_info_get_match_count(match) - 1);
-        found = ruling(judge, subject);
-    }
-    return found;
-}
-
-static const GuardRule *judge_code(const Judge *judge, const char *code)
-{
-    static const struct {
-        const char *kind;
-        Ruling *ruling;
-    } kinds[] = {
-        {"code", judge_dump}, {"code_variable", judge_variable}, {"code_file", judge_file}};
-    const GuardRule *found =
-        judge_matches(judge, "\\(\\s*[\"'](https?://[^\"']+)", code, judge_address);
-    const GuardRule *rule;
-    for (size_t i = 0; i < G_N_ELEMENTS(kinds); i++)
-        for (guint at = 0; !found && (rule = policy_next(judge->policy, kinds[i].kind, &at));)
-            found = judge_matches(judge, rule->item, code, kinds[i].ruling);
-    return found;
-}
 
 static const GuardRule *judge_script(const Judge *outer, const char *script);
 
-/* The words from `first` up to `end` that are not options. */
-static const GuardRule *judge_operands(const Judge *judge, char **first, char **end, Ruling *ruling)
+static bool program_does(const Judge *judge, const char *program, const char *role)
+{
+    return judge_find(judge, role, program) != NULL;
+}
+
+static bool is_assignment(const char *word)
+{
+    size_t length = strspn(word, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "_");
+    return length && word[length] == '=';
+}
+
+static bool takes_value(const Judge *judge, const char *program, char **word)
+{
+    g_autofree char *pair = g_strconcat(program, ":", *word, NULL);
+    return **word == '-' && word[1] && judge_find(judge, "valued", pair);
+}
+
+/* The program, and then the words that are neither options nor their values. They are borrowed. */
+static GPtrArray *operands_of(const Judge *judge, char **words)
+{
+    GPtrArray *operands = g_ptr_array_new();
+    for (char **word = words; *word; word += 1 + takes_value(judge, *words, word))
+        if (**word != '-' || word == words)
+            g_ptr_array_add(operands, *word);
+    return operands;
+}
+
+/* From `first` on, less the last `spared`. */
+static const GuardRule *judge_each(const Judge *judge, const GPtrArray *list, guint first,
+                                   guint spared, Ruling *ruling)
 {
     const GuardRule *found = NULL;
-    for (char **word = first; !found && word < end; word++)
-        found = **word == '-' ? NULL : ruling(judge, *word);
+    for (guint i = first; !found && i + spared < list->len; i++)
+        found = ruling(judge, list->pdata[i]);
     return found;
 }
 
-static const GuardRule *judge_list(const Judge *judge, const GPtrArray *list, Ruling *ruling)
+static const GuardRule *judge_dialled(const Judge *judge, const char *word)
 {
-    char **first = (char **)list->pdata;
-    return list->len ? judge_operands(judge, first, first + list->len, ruling) : NULL;
+    const GuardRule *found = judge_address(judge, word);
+    bool names_file =
+        g_str_has_prefix(word, "file://") || (strchr(word, '@') && !strstr(word, "://"));
+    return found || !names_file ? found : judge_file(judge, word);
 }
 
 /* What follows -c, -e or the like, and otherwise what is fed to it. */
@@ -170,103 +67,150 @@ static const char *inline_code(char **words, const SimpleCommand *command, const
     return command->fed->str;
 }
 
-static char **after_first_operand(char **words)
+/* As in `export $(grep -v '^#' .env | xargs)`, which shows nothing. */
+static bool is_loaded(const Judge *judge, const SimpleCommand *command)
 {
-    while (*words && **words == '-')
-        words++;
-    return words + (*words != NULL);
+    const SimpleCommand *outer = command->within;
+    return outer && outer->words->len && outer->words->pdata[0] &&
+           program_does(judge, outer->words->pdata[0], "loads");
 }
 
-static const GuardRule *judge_arguments(const Judge *judge, char **words,
+static const GuardRule *judge_reading(const Judge *judge, char **words, const GPtrArray *operands,
+                                      const SimpleCommand *command)
+{
+    bool has_pattern = program_does(judge, *words, "searches") &&
+                       !g_strv_contains((const char *const *)words, "-e");
+    const GuardRule *found = is_loaded(judge, command)
+                                 ? NULL
+                                 : judge_each(judge, operands, 1 + has_pattern, 0, judge_file);
+    /* As in `cat $KUBECONFIG`. */
+    for (guint i = 1 + has_pattern; !found && i < operands->len; i++)
+        found = *(char *)operands->pdata[i] == '$'
+                    ? judge_variable(judge, (char *)operands->pdata[i] + 1)
+                    : NULL;
+    return found;
+}
+
+static const GuardRule *judge_arguments(const Judge *judge, char **words, const GPtrArray *operands,
                                         const SimpleCommand *command)
 {
     const char *program = *words;
-    char **end = words + g_strv_length(words);
-    const GuardRule *found = NULL;
+    if (program_does(judge, program, "reads") || program_does(judge, program, "searches"))
+        return judge_reading(judge, words, operands, command);
     if (program_does(judge, program, "dials"))
-        found = judge_operands(judge, words + 1, end, judge_address);
-    if (!found && program_does(judge, program, "reads"))
-        found = judge_operands(judge, words + 1, end, judge_file);
-    if (found)
-        return found;
-    if (program_does(judge, program, "searches"))
-        return judge_operands(judge, after_first_operand(words + 1), end, judge_file);
+        return judge_each(judge, operands, 1, 0, judge_dialled);
+    /* A copy that is guarded in its turn is no leak. */
     if (program_does(judge, program, "copies"))
-        return judge_operands(judge, words + 1, end - 1, judge_file);
+        return judge_file(judge, operands->pdata[operands->len - 1])
+                   ? NULL
+                   : judge_each(judge, operands, 1, 1, judge_file);
     if (program_does(judge, program, "prints"))
-        return judge_list(judge, command->variables, judge_variable);
-    if (g_str_equal(program, "printenv"))
-        return judge_operands(judge, words + 1, end, judge_variable);
+        return command->writes_file ? NULL
+                                    : judge_each(judge, command->variables, 0, 0, judge_variable);
+    if (program_does(judge, program, "shows"))
+        return judge_each(judge, operands, 1, 0, judge_variable);
     if (program_does(judge, program, "interprets"))
         return judge_code(judge,
                           inline_code(words, command, "^(-[a-zA-Z]*[cepr]|--eval|--print|eval)$"));
     if (program_does(judge, program, "shells"))
         return judge_script(judge, inline_code(words, command, "^-[a-z]*c$"));
+    if (g_str_equal(program, "cd") && operands->len == 2) {
+        g_autofree char *folder = judge_path(judge, operands->pdata[1]);
+        g_string_assign(judge->folder, folder);
+    }
     g_autofree char *evaluated = g_str_equal(program, "eval") ? g_strjoinv(" ", words + 1) : NULL;
     return evaluated ? judge_script(judge, evaluated) : NULL;
 }
 
-static bool is_assignment(const char *word)
+/* Past a wrapper's options and numbers, as in `timeout -k 1 30s` and `env -u NAME A=b`. */
+static char **after_wrapper(const Judge *judge, char **words)
 {
-    size_t length = strspn(word, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "_");
-    return length && word[length] == '=';
+    char **word = words + 1;
+    while (*word && (**word == '-' || g_ascii_isdigit(**word) || is_assignment(*word)))
+        word += 1 + takes_value(judge, *words, word);
+    return word;
 }
 
-/* Past a wrapper's options and numbers, as in `timeout -k 1 30s` and `env -u NAME A=b`. */
-static char **after_wrapper(char **words)
+/* Less the options that come before a subcommand, as in `git -C dir push`. */
+static char *line_from_subcommand(const Judge *judge, char **words)
 {
-    for (words++; *words && (**words == '-' || g_ascii_isdigit(**words) || is_assignment(*words));
-         words++)
-        words += words[1] && g_strv_contains(STRV("-u", "-C", "-s"), *words);
-    return words;
+    char **word = words + 1;
+    while (*word && **word == '-')
+        word += 1 + takes_value(judge, *words, word);
+    g_autofree char *rest = g_strjoinv(" ", *word ? word : words + 1);
+    return g_strconcat(*words, *rest ? " " : "", rest, NULL);
 }
 
 /* A person's patterns see each wrapper too, so that `sudo` can be denied. */
-static const GuardRule *judge_words(const Judge *judge, char **words, const SimpleCommand *command)
+static const GuardRule *judge_words(const Judge *judge, char **words, const SimpleCommand *command,
+                                    int wrappers)
 {
-    while (*words && is_assignment(*words))
-        words++;
-    for (int wrappers = 0; *words; words = after_wrapper(words)) {
-        memmove(*words, path_leaf(*words), strlen(path_leaf(*words)) + 1);
-        g_autofree char *line = g_strjoinv(" ", words);
-        const GuardRule *found =
-            ++wrappers > NESTING_MAX ? &unreadable_rule : find(judge, "bash", matches_start, line);
-        if (found || find(judge, "ordinary", matches_whole, line))
-            return found;
-        bool is_wrapper = program_does(judge, *words, "wraps");
-        if (is_wrapper && *after_wrapper(words))
-            continue;
-        found = find(judge, "command", matches_whole, is_wrapper ? *words : line);
-        return found ? found : judge_arguments(judge, words, command);
+    if (wrappers > NESTING_MAX)
+        return &unreadable_rule;
+    memmove(*words, path_leaf(*words), strlen(path_leaf(*words)) + 1);
+    g_autofree char *line = g_strjoinv(" ", words);
+    g_autofree char *shorter = line_from_subcommand(judge, words);
+    const GuardRule *found = judge_denied(judge, line);
+    found = found ? found : judge_denied(judge, shorter);
+    if (found || judge_find(judge, "ordinary", line) || judge_find(judge, "ordinary", shorter))
+        return found;
+    found = judge_find(judge, "command", line);
+    found = found ? found : judge_find(judge, "command", shorter);
+    if (found)
+        return found;
+    if (program_does(judge, *words, "wraps")) {
+        char **inner = after_wrapper(judge, words);
+        return *inner ? judge_words(judge, inner, command, wrappers + 1)
+                      : judge_find(judge, "command", *words);
     }
-    return NULL;
+    g_autoptr(GPtrArray) operands = operands_of(judge, words);
+    return judge_arguments(judge, words, operands, command);
 }
 
 static const GuardRule *judge_command(const Judge *judge, SimpleCommand *command)
 {
     g_ptr_array_add(command->words, NULL);
-    char **words = (char **)command->words->pdata;
-    bool names_its_own = *words && g_strv_contains(STRV("for", "read"), *words);
-    const GuardRule *found = judge_list(judge, command->inputs, judge_file);
-    found = found ? found : judge_list(judge, command->inputs, judge_address);
-    found = found ? found : judge_words(judge, words, command);
+    char **words = (char **)command->words->pdata, **program = words;
+    while (*program && is_assignment(*program))
+        program++;
+    const GuardRule *found =
+        is_loaded(judge, command) ? NULL : judge_each(judge, command->inputs, 0, 0, judge_file);
+    found = found ? found : judge_each(judge, command->inputs, 0, 0, judge_address);
+    found = found || !*program ? found : judge_words(judge, program, command, 0);
+
+    bool names_its_own = *program && g_strv_contains(STRV("for", "read"), *program);
     for (char **word = words; *word; word++)
         if (names_its_own || is_assignment(*word))
             g_hash_table_add(judge->assigned, g_strndup(*word, strcspn(*word, "=")));
     return found;
 }
 
+/* For a pattern such as "curl * | sh". Its commands have been judged, so their words end in NULL.
+ */
+static const GuardRule *judge_pipe(const Judge *judge, const SimpleCommand *first)
+{
+    g_autoptr(GString) line = g_string_new(NULL);
+    int count = 0;
+    for (const SimpleCommand *each = first; first->piped_to && each && count++ < NESTING_MAX;
+         each = each->piped_to) {
+        g_autofree char *words = g_strjoinv(" ", (char **)each->words->pdata);
+        g_string_append_printf(line, "%s%s", each == first ? "" : " | ", words);
+    }
+    return line->len ? judge_denied(judge, line->str) : NULL;
+}
+
 static const GuardRule *judge_script(const Judge *outer, const char *script)
 {
-    Judge judge = {outer->policy, outer->assigned, outer->nesting + 1};
+    Judge judge = *outer;
     g_autoptr(GPtrArray) commands =
-        judge.nesting <= NESTING_MAX && strlen(script) <= GUARDED_COMMAND_MAX ? shell_split(script)
-                                                                              : NULL;
-    /* Whole, too, for a pattern such as "curl * | sh". */
-    const GuardRule *found =
-        commands ? find(&judge, "bash", matches_start, script) : &unreadable_rule;
+        ++judge.nesting <= NESTING_MAX && strlen(script) <= GUARDED_COMMAND_MAX
+            ? shell_split(script)
+            : NULL;
+    const GuardRule *found = commands ? NULL : &unreadable_rule;
     for (guint i = 0; !found && i < commands->len; i++)
         found = judge_command(&judge, commands->pdata[i]);
+    for (guint i = 0; !found && i < commands->len; i++)
+        found = judge_pipe(&judge, commands->pdata[i]);
     return found;
 }
 
@@ -281,11 +225,12 @@ const GuardRule *guards_judge(const Policy *policy, const char *tool, const json
         {"WebFetch", "url", judge_address},
     };
     g_autoptr(GHashTable) assigned = string_set_new();
+    g_autoptr(GString) folder = g_string_new(SANDBOX_PROJECT);
     const GuardRule *found = policy_denies_tool(policy, tool);
     for (size_t i = 0; !found && i < G_N_ELEMENTS(arguments); i++) {
         const char *subject = json_get_string(input, arguments[i].argument);
         if (subject && g_str_equal(tool, arguments[i].tool))
-            found = arguments[i].ruling(&(Judge){policy, assigned, 0}, subject);
+            found = arguments[i].ruling(&(Judge){policy, assigned, folder, 0}, subject);
     }
     return found;
 }

@@ -70,14 +70,16 @@ static bool add_guards(Policy *policy, GError **error)
 {
     json_t *choice = json_object_get(policy->source, guard_fields[0]);
     choice = choice ? choice : json_object_get(policy->source, guard_fields[1]);
-    bool wants_all = !choice || json_is_null(choice) || json_is_true(choice) ||
-                     g_strcmp0(json_string_value(choice), "all") == 0;
+    bool wants_all = !choice || json_is_null(choice) || json_is_true(choice);
     g_autoptr(json_t) names = json_is_array(choice) ? json_incref(choice) : json_array();
     if (!wants_all && !json_is_array(choice) && !json_is_false(choice))
         json_array_append(names, choice);
-    for (size_t i = 0; i < json_array_size(names); i++)
-        if (!check_family(json_array_get(names, i), error))
+    for (size_t i = 0; i < json_array_size(names); i++) {
+        bool is_all = g_strcmp0(json_string_value(json_array_get(names, i)), "all") == 0;
+        if (!is_all && !check_family(json_array_get(names, i), error))
             return false;
+        wants_all |= is_all;
+    }
 
     policy->has_guards = wants_all || json_array_size(names);
     g_auto(GStrv) families = json_to_bytes_list(names);
@@ -101,7 +103,9 @@ static bool check_item(const char *kind, const char *item, GError **error)
         item[strspn(item, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "_-*")])
         return fail(error, ERROR_INVALID,
                     "\"%s\" is not one tool's name. Commands go in denied_bash_patterns", item);
-    return !g_regex_match_simple("^\\^|\\\\[bdsw]", item, 0, 0) ||
+    if (g_regex_match_simple("^[A-Z]\\w+\\(.*\\)$", item, 0, 0))
+        return fail(error, ERROR_INVALID, "of \"%s\", write only what is in the parentheses", item);
+    return !g_regex_match_simple("^\\^|\\\\[bdsw]|\\S\\|\\S", item, 0, 0) ||
            fail(error, ERROR_INVALID,
                 "\"%s\" looks like a regular expression. Write a shell pattern, as in \"git push "
                 "*\"",
@@ -116,7 +120,7 @@ static bool add_list(Policy *policy, const char *field, const char *kind, GError
         return fail(error, ERROR_INVALID, "%s must be a list of at most %d strings", field,
                     POLICY_ITEMS_MAX);
     for (size_t i = 0; i < json_array_size(list); i++) {
-        GuardRule rule = {field, kind, json_string_value(json_array_get(list, i))};
+        GuardRule rule = {field, kind, json_string_value(json_array_get(list, i)), true};
         if (!check_item(kind, rule.item, error))
             return fail_prefix(error, "%s", field);
         g_array_append_val(policy->rules, rule);
@@ -142,7 +146,7 @@ static bool fill(Policy *policy, GError **error)
     policy->denies_network = json_is_true(denial);
     for (const char *const *tool = STRV("WebFetch", "WebSearch"); policy->denies_network && *tool;
          tool++)
-        g_array_append_val(policy->rules, ((GuardRule){"deny_network", "tool", *tool}));
+        g_array_append_val(policy->rules, ((GuardRule){"deny_network", "tool", *tool, true}));
 
     for (const char *const *field = STRV("deny_network", guard_fields[0], guard_fields[1]); *field;
          field++)

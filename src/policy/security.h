@@ -11,6 +11,7 @@
 typedef struct {
     const char *family; /* NULL for what describes programs. For a person's rule, its field. */
     const char *kind, *item;
+    bool is_own; /* A person's. */
 } GuardRule;
 
 typedef struct {

@@ -27,11 +27,11 @@ static void command_free(void *data)
     g_string_free(command->fed, TRUE);
 }
 
-static SimpleCommand *begin_command(Parser *parser)
+static SimpleCommand *begin_command(Parser *parser, const SimpleCommand *within)
 {
     SimpleCommand *command = g_new(SimpleCommand, 1);
     *command = (SimpleCommand){string_list_new(), string_list_new(), string_list_new(),
-                               g_string_new(NULL)};
+                               g_string_new(NULL), .within = within};
     g_ptr_array_add(parser->commands, command);
     return command;
 }
@@ -43,7 +43,16 @@ static gboolean skip(Parser *parser, const char *text)
     return is_there;
 }
 
-static void parse_list(Parser *parser, char closer);
+static void parse_list(Parser *parser, char closer, const SimpleCommand *within);
+
+/* Arithmetic, an array or a pattern: nothing in it is a command. */
+static void skip_parentheses(Parser *parser)
+{
+    int depth = 0;
+    do
+        depth += (*parser->at == '(') - (*parser->at == ')');
+    while (*++parser->at && depth > 0);
+}
 
 /* ${#NAME} and ${NAME:+word} say only whether it is set. */
 static void note_variable(const char *after_dollar, SimpleCommand *command)
@@ -58,13 +67,12 @@ static void note_variable(const char *after_dollar, SimpleCommand *command)
 /* One piece of a word, of those that mean the same inside double quotes and outside. */
 static void parse_piece(Parser *parser, SimpleCommand *command, GString *word)
 {
-    if (skip(parser, "$((")) {
-        parser->at += strcspn(parser->at, ")");
-        skip(parser, "))");
-    } else if (skip(parser, "$(")) {
-        parse_list(parser, ')');
-    } else if (skip(parser, "`")) {
-        parse_list(parser, '`');
+    if (strncmp(parser->at, "$((", 3) == 0) {
+        parser->at++;
+        skip_parentheses(parser);
+    } else if (skip(parser, "$(") || skip(parser, "`")) {
+        parse_list(parser, parser->at[-1] == '`' ? '`' : ')', command);
+        g_string_append_c(word, '_');
     } else if (!skip(parser, "\\\n")) {
         if (*parser->at == '$')
             note_variable(parser->at + 1, command);
@@ -89,6 +97,8 @@ static char *parse_word(Parser *parser, SimpleCommand *command, char closer)
         } else {
             parse_piece(parser, command, word);
         }
+        if (parser->at[0] == '(' && parser->at[1] != ')')
+            skip_parentheses(parser);
     }
     return g_string_free(word, FALSE);
 }
@@ -107,6 +117,8 @@ static void parse_redirection(Parser *parser, SimpleCommand *command, char close
         g_string_append(command->fed, word);
     else if (is_input || g_str_has_prefix(word, "/dev/tcp/"))
         g_ptr_array_add(command->inputs, g_steal_pointer(&word));
+    else if (!g_ascii_isdigit(*word) && !g_str_has_prefix(word, "/dev/"))
+        command->writes_file = TRUE;
 }
 
 static void parse_documents(Parser *parser)
@@ -126,43 +138,65 @@ static void parse_documents(Parser *parser)
     g_array_set_size(parser->documents, 0);
 }
 
-/* Returns whether it ends the command. */
-static gboolean parse_token(Parser *parser, SimpleCommand *command, char closer)
+static void add_word(SimpleCommand *command, char *word)
+{
+    g_ptr_array_add(command->words, word);
+    /* What came before is `function NAME`, if anything. */
+    if (g_str_equal(word, "{"))
+        g_ptr_array_set_size(command->words, 0);
+}
+
+typedef enum { GOES_ON, ENDS, PIPES, WAS_PATTERN } Effect;
+
+static Effect parse_token(Parser *parser, SimpleCommand *command, char closer)
 {
     const char *after_number = parser->at + strspn(parser->at, G_CSET_DIGITS);
-    if (skip(parser, "()") || skip(parser, ")")) {
-        /* What came before was a function's name, or a pattern of `case`. */
-        g_ptr_array_set_size(command->words, 0);
+    if (skip(parser, "()") || skip(parser, ")"))
+        return WAS_PATTERN; /* Of `case`, or a function's name. */
+    if (skip(parser, "||") || skip(parser, ";"))
+        return ENDS;
+    if (skip(parser, "|&") || skip(parser, "|"))
+        return PIPES;
+    if (strncmp(parser->at, "((", 2) == 0) {
+        skip_parentheses(parser);
     } else if (skip(parser, "(") || skip(parser, "<(") || skip(parser, ">(")) {
-        parse_list(parser, ')');
-    } else if (*after_number == '<' || *after_number == '>' || g_str_has_prefix(parser->at, "&>")) {
+        parse_list(parser, ')', NULL);
+    } else if (*after_number == '<' || *after_number == '>' || strncmp(parser->at, "&>", 2) == 0) {
         parser->at = after_number;
         parse_redirection(parser, command, closer);
     } else if (*parser->at == '#') {
         parser->at += strcspn(parser->at, "\n");
-    } else if (skip(parser, "\n")) {
-        parse_documents(parser);
-        return TRUE;
-    } else if (strchr(";&|", *parser->at)) {
-        parser->at++;
-        return TRUE;
+    } else if (skip(parser, "&") || skip(parser, "\n")) {
+        if (parser->at[-1] == '\n')
+            parse_documents(parser);
+        return ENDS;
     } else if (!skip(parser, " ") && !skip(parser, "\t") && !skip(parser, "\r") &&
                !skip(parser, "\\\n")) {
-        g_ptr_array_add(command->words, parse_word(parser, command, closer));
+        add_word(command, parse_word(parser, command, closer));
     }
-    return FALSE;
+    return GOES_ON;
 }
 
-static void parse_list(Parser *parser, char closer)
+static void parse_list(Parser *parser, char closer, const SimpleCommand *within)
 {
     if (++parser->depth > SHELL_DEPTH_MAX) {
         parser->is_too_deep = TRUE;
         parser->at += strlen(parser->at);
     }
-    SimpleCommand *command = begin_command(parser);
-    while (*parser->at && *parser->at != closer)
-        if (parse_token(parser, command, closer) && (command->words->len || command->inputs->len))
-            command = begin_command(parser);
+    SimpleCommand *command = begin_command(parser, within), *first_of_pipe = command;
+    while (*parser->at && *parser->at != closer) {
+        Effect effect = parse_token(parser, command, closer);
+        for (SimpleCommand *each = first_of_pipe; effect == WAS_PATTERN && each;
+             each = each->piped_to)
+            g_ptr_array_set_size(each->words, 0);
+        if (effect == GOES_ON ||
+            (effect != WAS_PATTERN && !command->words->len && !command->inputs->len))
+            continue;
+        SimpleCommand *next = begin_command(parser, within);
+        command->piped_to = effect == PIPES ? next : NULL;
+        first_of_pipe = effect == PIPES ? first_of_pipe : next;
+        command = next;
+    }
     parser->at += *parser->at != '\0';
     parser->depth--;
 }
@@ -172,7 +206,7 @@ GPtrArray *shell_split(const char *script)
     g_autoptr(GPtrArray) commands = g_ptr_array_new_with_free_func(command_free);
     g_autoptr(GArray) documents = g_array_new(FALSE, FALSE, sizeof(Document));
     Parser parser = {script, commands, documents, 0, FALSE};
-    parse_list(&parser, '\0');
+    parse_list(&parser, '\0', NULL);
     parse_documents(&parser);
     return parser.is_too_deep ? NULL : g_steal_pointer(&commands);
 }

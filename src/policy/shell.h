@@ -6,11 +6,14 @@
 
 #define SHELL_DEPTH_MAX 32
 
-typedef struct {
-    GPtrArray *words;     /* Without their quotes, and without redirections. */
+typedef struct SimpleCommand {
+    GPtrArray *words;     /* Without their quotes, and without redirections. $(...) is a _. */
     GPtrArray *inputs;    /* What it reads with <, and any /dev/tcp that it opens. */
     GPtrArray *variables; /* The names of those whose values are in its words. */
     GString *fed;         /* Here-documents and here-strings. */
+    gboolean writes_file;
+    struct SimpleCommand *piped_to;
+    const struct SimpleCommand *within; /* The one in whose $(...) it is, or NULL. */
 } SimpleCommand;
 
 /* Every simple command, also those in substitutions. NULL if those nest too deeply. */

@@ -65,7 +65,9 @@ static bool build(const Repo *repo, const char *commit, bool in_mirror, const Ch
     g_autofree char *config = g_strconcat(hash, SANDBOX_GIT_CONFIG, NULL);
     g_autofree char *head = g_strconcat(commit, "\n", NULL);
     Git git = {.git_dir = repo->drafts, .work_tree = files, .index = index, .wait = wait};
-    return folder_make(heads, error) && file_write_in(git_dir, "config", config, error) &&
+    g_autofree char *hooks = g_build_filename(git_dir, "hooks", NULL); /* Installers expect it. */
+    return folder_make(heads, error) && folder_make(hooks, error) &&
+           file_write_in(git_dir, "config", config, error) &&
            file_write_in(git_dir, "HEAD", head, error) &&
            file_write_in(git_dir, "objects/info/alternates", SANDBOX_HISTORY "\n", error) &&
            git_run(&git, STRV("-c", "checkout.workers=0", "read-tree", "--reset", "-u", commit),

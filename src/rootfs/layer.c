@@ -114,6 +114,11 @@ static bool unpack_one(const Layer *layer, struct archive_entry *entry, GError *
     g_autofree char *path = canonical(given ? given : "");
     if (g_str_equal(path, "/"))
         return true;
+    /* tar writes a file that it is given twice as a link to itself. */
+    g_autofree char *original =
+        archive_entry_hardlink(entry) ? canonical(archive_entry_hardlink(entry)) : NULL;
+    if (g_strcmp0(original, path) == 0)
+        return true;
     archive_clear_error(layer->tar);
     auto_close int parent = open_parent(layer->root, path);
     bool is_whiteout = layer->written && g_str_has_prefix(path_leaf(path), WHITEOUT);
@@ -147,6 +152,11 @@ bool layer_unpack(int archive, int root, bool has_whiteouts, GError **error)
             !unpack_one(&(Layer){tar, root, written}, entry, error))
             return false;
     }
+    /* Some tools leave the closing blocks out of a layer. Elsewhere, they show that nothing is
+     * missing. */
+    if (result == ARCHIVE_EOF && !has_whiteouts &&
+        archive_filter_bytes(tar, 0) == archive_read_header_position(tar))
+        return fail(error, ERROR_INVALID, "the archive is cut short");
     return result == ARCHIVE_EOF || fail(error, ERROR_INVALID, "it is not a whole tar archive (%s)",
                                          archive_error_string(tar));
 }

@@ -19,23 +19,32 @@ void sandbox_configure(Sandbox *sandbox, const Limits *limits)
     sandbox_send(sandbox, &request);
 }
 
-guint64 sandbox_memory_kills(Sandbox *sandbox)
+static guint64 ask_for_kills(Sandbox *sandbox, const Wait *wait)
 {
-    Machine *machine = sandbox_machine(sandbox);
-    if (machine->provider->enforcement().memory)
-        return machine->provider->count_memory_kills(machine);
-
     auto_frame Frame request = {.type = GUEST_COUNT_KILLS}, answer = {0};
     auto_close int stream = -1;
     uint32_t count = 0;
     if (!frame_add_stream(&request, STREAM_DUPLEX, &stream))
         return 0;
     sandbox_send(sandbox, &request);
-    Wait wait = wait_for(ANSWER_TIMEOUT_MS, -1);
-    frame_receive(stream, sizeof count, &wait, &answer);
+    frame_receive(stream, sizeof count, wait, &answer);
     Reader in = reader_of(&answer.payload);
     take_u32(&in, &count);
     return count;
+}
+
+/* Requests are served in order, so any answer will do. */
+void sandbox_await_configuration(Sandbox *sandbox, const Wait *wait)
+{
+    ask_for_kills(sandbox, wait);
+}
+
+guint64 sandbox_memory_kills(Sandbox *sandbox)
+{
+    Machine *machine = sandbox_machine(sandbox);
+    Wait wait = wait_for(ANSWER_TIMEOUT_MS, -1);
+    return machine->provider->enforcement().memory ? machine->provider->count_memory_kills(machine)
+                                                   : ask_for_kills(sandbox, &wait);
 }
 
 void sandbox_kill_processes(Sandbox *sandbox)

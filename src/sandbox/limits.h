@@ -5,6 +5,8 @@
 
 /* Before any process is started. */
 void sandbox_configure(Sandbox *sandbox, const Limits *limits);
+/* By then the guest has also mended a rename that the end of its last run cut short. */
+void sandbox_await_configuration(Sandbox *sandbox, const Wait *wait);
 /* How many processes have been ended for want of memory so far. 0 if that cannot be told. */
 guint64 sandbox_memory_kills(Sandbox *sandbox);
 /* Ends every process but the guest. */

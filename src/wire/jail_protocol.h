@@ -20,6 +20,7 @@ typedef enum {
     JAIL_BUILDER = 1 << 1,        /* uid 0 inside, for installing packages. */
     JAIL_IMAGE_IN_PLACE = 1 << 2, /* Writes go to the image itself, and not to a layer on it. */
     JAIL_NO_DIVERSION = 1 << 3,   /* As though the kernel had no nftables. */
+    JAIL_NO_SET_ID = 1 << 4,      /* No file may be given a set-id bit. */
 } JailFlags;
 
 /* A step is a u32 kind, a source and an absolute target. Steps come parents first. */

@@ -121,6 +121,12 @@ class Web(BaseHTTPRequestHandler):
         self.answer(200, content, dict(line.split(": ", 1) for line in head.decode().split("\r\n")))
 
 
+def carry(one, another):
+    other = {one: another, another: one}
+    while data := (ready := select.select(list(other), [], [])[0][0]).recv(65536):
+        other[ready].sendall(data)
+
+
 class Proxy(Web):
     """A company's: it wants a password, and takes no tunnel to port 80."""
 
@@ -140,9 +146,7 @@ class Proxy(Web):
             return
         with socket.create_connection((self.server.site.address, port)) as far:
             self.answer(200)
-            other = {far: self.connection, self.connection: far}
-            while data := (ready := select.select(list(other), [], [])[0][0]).recv(65536):
-                other[ready].sendall(data)
+            carry(self.connection, far)
         self.close_connection = True
 
     def do_GET(self):
@@ -217,6 +221,19 @@ class Site:
 
     def proxy(self):
         return f"http://me:proxy-secret@127.0.0.1:{self.serve(Proxy, '127.0.0.1')}"
+
+    def socks_proxy(self):
+        def talk(connection, *_):
+            heard = connection.makefile("rb", buffering=0)
+            heard.read(heard.read(2)[1])
+            connection.sendall(b"\5\0")
+            name, port = heard.read(heard.read(5)[4]).decode(), int.from_bytes(heard.read(2), "big")
+            self.proxied.append(f"SOCKS {name}:{port}")
+            connection.sendall(b"\5\0\0\1" + bytes(6))
+            with socket.create_connection((self.address, port)) as far:
+                carry(connection, far)
+
+        return f"socks5://127.0.0.1:{self.serve(talk, '127.0.0.1')}"
 
     def publish_to_npm(self, base, name, version="1.0.0"):
         """A package that exports its own name, and has a program that prints it."""

@@ -80,7 +80,8 @@ def test_a_mount_is_read_only_unless_asked(user, repo):
     )
 
 
-def test_no_set_id_file_is_left_in_a_writable_mount(user):
+@pytest.mark.only(identity="root")
+def test_no_set_id_file_is_left_in_roots_writable_mount(user):
     user.sh("mkdir ~/out")
     script = """
         cd /out; cp /bin/true a
@@ -104,24 +105,50 @@ def test_a_mount_in_the_project_never_joins_the_draft(user, repo):
 
 
 def test_a_link_that_a_sandbox_made_leads_no_mount_astray(user):
-    user.sh("mkdir -p ~/outer/inner ~/private ~/data")
-    before = fingerprint(user.home / "private")
+    user.sh("mkdir -p ~/outer/inner ~/private; echo data > ~/data")
     user.new(
         "--empty", "--name", "source", "--mount=~/outer:/outer:rw", "--mount=~/outer/inner:/inner"
     )
     user.inside("source", f"mv /outer/inner /outer/gone; ln -s {user.home}/private /outer/inner")
     user.new("--empty", "--name", "target", "--mount=~/data:~/a/b")
-    user.inside(
-        "target",
-        f'python3 -c \'import os; os.rename("/home/sandbox/a", "/home/sandbox/c")\' || true; [ -e ~/a ] || ln -s {user.home}/private ~/a',
-    )
-    moved = user.inside("target", "find ~/a -maxdepth 0 -type l")
+    user.inside("target", f"mv ~/a ~/c; ln -s {user.home}/private ~/a")
     user.paddock("engine", "stop")
     assert "a link or a file is in the way" in user.refused(
         "exec", "source", "--", "true", status=125
     )
-    user.paddock("exec", "target", "--", "true", status=125 if moved else 0)
-    assert fingerprint(user.home / "private") == before
+    assert user.inside("target", "cat ~/a/b") == "data\n"
+    assert fingerprint(user.home / "private") == {}
+
+
+@pytest.mark.only(files="layers")
+def test_ordinary_commands_do_not_empty_or_change_a_mounted_folder(user, repo):
+    user.write(user.home / "data/file", "data\n")
+    before = fingerprint(user.home / "data")
+    script = "git clean -fd; git stash -uq; ! mv src lib 2>&1"
+    assert "busy" in user.throwaway(script, "--mount=~/data:/workspace/src/data:rw")
+    assert "in the mount above it" in user.refused(
+        "new", "--mount=~/data:/data:rw", "--mount=docs:/data/a/b"
+    )
+    assert fingerprint(user.home / "data") == before
+
+
+def test_the_projects_git_cannot_be_written_through_a_mount(user, repo):
+    before = fingerprint(repo / ".git")
+    user.throwaway(
+        "cd /src; touch new; ! echo x >> .git/config; ! mv .git aside", "--mount=.:/src:rw"
+    )
+    assert (repo / "new").exists() and fingerprint(repo / ".git") == before
+    assert "git's settings" in user.refused("new", "--mount=.git/hooks:/hooks:rw")
+
+
+@pytest.mark.only(files="layers")
+def test_a_rename_that_was_cut_short_is_undone(user, tree):
+    # As the guest leaves things in the middle of one.
+    halfway = "mkdir .paddock-lifting; mv src/main.py .paddock-lifting; ln -s $PWD/src /var/tmp/.paddock-lift"
+    user.inside(user.new("--name", "ws"), halfway)
+    user.kill_engine()
+    user.paddock("keep")
+    assert user.draft("ws") == {} and user.inside("ws", "git status --short; ls -A /var/tmp") == ""
 
 
 @pytest.mark.parametrize(

@@ -63,6 +63,7 @@ def base():
         "etc/passwd": "root:x:0:0::/root:/bin/sh\nnode:x:1000:1000::/home/node:/bin/sh\n",
         "etc/resolv.conf": (tarfile.SYMTYPE, "/run/systemd/resolve/stub-resolv.conf"),
         "opt/app/version": "one\n",
+        "./opt/app/version": (tarfile.LNKTYPE, "./opt/app/version"),
         "dev/null": (tarfile.CHRTYPE, ""),
     }
 
@@ -169,6 +170,7 @@ def test_what_is_no_image_is_refused_and_leaves_nothing(user, base):
     for archive, said in [
         (b"just some text " * 100, "not a whole tar archive"),
         (whole[: len(whole) // 2], "cut short"),
+        (tar({"bin/a": "", "etc/b": ""})[:512], "cut short"),
         (tar({"notes.txt": ""}), "no root file system"),
         (tar({"manifest.json": '[{"Layers": ["gone.tar"]}]'}), "layer 1 is missing"),
     ]:
@@ -184,7 +186,7 @@ def test_only_a_build_is_root_inside(user, base, site):
     bring(user, tar(base))
     steps = [
         f"id -u > /built; chown 5:6 /built; wget -qO- http://{site.name}/ >> /built",
-        "chmod 0 /built; echo twice >> /built; chmod 644 /built",
+        "chmod 0 /built; echo twice >> /built; mkdir -p ~; touch ~/kept",
     ]
     user.paddock(
         "image",
@@ -196,7 +198,7 @@ def test_only_a_build_is_root_inside(user, base, site):
         site.name,
         *(f"--setup={step}" for step in steps),
     )
-    assert run(user, "cat /built; id -u", image="more") == "0\nhello\ntwice\n1000\n"
+    assert run(user, "cat /built /root/kept; id -u", image="more") == "0\nhello\ntwice\n1000\n"
     run(user, "test ! -e /built")
 
     said = user.paddock(
@@ -224,7 +226,10 @@ def test_a_workspace_keeps_its_image_when_the_name_moves_on(user, base):
 
 
 def test_an_images_own_package_manager_names_its_mirror(user, base, site):
-    bring(user, tar(base | {"usr/bin/npm": f"#!/bin/sh\necho http://{site.name}/npm/"}))
+    said = bring(
+        user, tar(base | {"usr/bin/npm": f"#!/bin/sh\necho http://{site.name}/npm/"})
+    ).stdout
+    assert f"can reach them: http://{site.name}\n" in said
     assert run(user, f"wget -qO- http://{site.name}/") == "hello\n"
     user.throwaway(f"! getent hosts {site.name}", "--empty")
 

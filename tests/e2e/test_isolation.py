@@ -51,6 +51,8 @@ print(json.dumps({
     "keyctl": result(libc.syscall({"x86_64": 250, "aarch64": 219}[platform.machine()], 0, -3, 0)),
     "vsock": result(libc.socket(socket.AF_VSOCK, socket.SOCK_STREAM, 0)),
     "tiocsti": result(libc.ioctl(terminal, ctypes.c_ulong(termios.TIOCSTI | 1 << 32), b"x")),
+    "tioclinux": result(libc.ioctl(terminal, termios.TIOCLINUX, b"x")),
+    "bpf": result(libc.syscall({"x86_64": 321, "aarch64": 280}[platform.machine()], 0, None, 0)),
     "tiocgwinsz": result(libc.ioctl(terminal, termios.TIOCGWINSZ, bytes(8))),
     "unix": result(libc.socket(socket.AF_UNIX, socket.SOCK_STREAM, 0)),
 }))
@@ -66,6 +68,8 @@ def test_seccomp_refuses_what_it_should(user):
         "keyctl": "ENOSYS",
         "vsock": "ENOSYS",
         "tiocsti": "EPERM",
+        "tioclinux": "EPERM",
+        "bpf": "ENOSYS",
         "tiocgwinsz": "ok",
         "unix": "ok",
     }
@@ -74,7 +78,7 @@ def test_seccomp_refuses_what_it_should(user):
 def test_ordinary_programs_run_under_the_filter(user):
     program = (
         "import asyncio, multiprocessing as m, time\n"
-        "asyncio.run(asyncio.to_thread(time.sleep, 0))\n"
+        "asyncio.run(asyncio.to_thread(time.sleep, 0.2))\n"
         "print(m.Pool(2).map(abs, [-1, -2]))"
     )
     script = f"""

@@ -35,13 +35,13 @@ def test_mirrors_are_handed_in_without_their_passwords(user, site, ending):
     for path, text in {
         ".npmrc": f'\ufeff; ours\nregistry = "{url}/npm/"\n',
         ".yarnrc": f'registry "{url}/yarn/"\n',
-        ".config/pip/pip.conf": f"[global]\nindex-url = {url}/simple\nextra-index-url =\n    {url}/a\n    {url}/b\n",
+        ".config/pip/pip.conf": f"[global]\nindex-url = {url}/simple\nextra-index-url =\n    {url}/a\n    # {url}/old\n    {url}/b\n",
         ".config/go/env": f"GOPROXY={private}/go,direct\n",
         ".cargo/config.toml": f"[source.crates-io]\nreplace-with = 'co'\n\n[source.co]\n\nregistry = \"sparse+{private}/crates/\"\n",
     }.items():
         user.write(user.home / path, text.replace("\n", ending))
     script = f"""
-        printenv npm_config_registry YARN_REGISTRY PIP_INDEX_URL UV_INDEX GOPROXY
+        npm config get registry; printenv YARN_REGISTRY PIP_INDEX_URL UV_INDEX GOPROXY
         grep registry /.cargo/config.toml; curl -sS {url}/
     """
     assert user.throwaway(script, "--empty").splitlines() == [
@@ -132,3 +132,33 @@ def test_pnpm_keeps_its_store_out_of_the_project(user, site, repo):
         "??",
         "pnpm-lock.yaml",
     ]
+
+
+def test_no_secret_slips_in_beside_a_mirrors_address(user, site):
+    site.publish_to_npm(f"https://{site.name}/{TOKEN}/me/", "greeter")
+    user.env["FURY"] = TOKEN
+    user.write(user.home / ".npmrc", f"registry=https://{site.name}/${{FURY}}/me/\n")
+    pip = f"[global]\n  trusted-host = {site.name}\n  index-url = https://me:{TOKEN},@{site.name}/simple\n"
+    user.write(user.home / ".config/pip/pip.conf", pip)
+    script = f"npm install greeter >&2; npx greeter; echo $PIP_TRUSTED_HOST ${{PIP_INDEX_URL%:*}}; {EVERYTHING_INSIDE}"
+    seen = user.throwaway(script, "--empty")
+    assert seen.startswith(f"greeter\n{site.name} http://127.0.0.1\n") and TOKEN not in seen
+
+
+def test_a_projects_own_registry_wins_as_it_does_outside(user, site, repo):
+    user.write(user.home / ".npmrc", f"registry=https://{site.name}/\n")
+    script = "npm config get registry; pnpm config get registry"
+    assert user.throwaway(script) == f"https://{site.name}/\n" * 2
+    user.write("package.json", "{}")
+    assert (
+        user.throwaway(f"echo registry=https://{site.other}/ > .npmrc; {script}")
+        == f"https://{site.other}/\n" * 2
+    )
+
+
+def test_an_npm_that_failed_once_is_asked_again(user, site):
+    user.write(user.home / "bin/npm", "#!/bin/sh\ncat ~/answer 2>/dev/null; true\n", "755")
+    user.env["PATH"] = f"{user.home}/bin:{user.env['PATH']}"
+    user.throwaway(f"! getent hosts {site.name}", "--empty")
+    user.write(user.home / "answer", f"https://{site.name}/\n")
+    user.throwaway(f"getent hosts {site.name}", "--empty")

@@ -237,6 +237,15 @@ def test_a_companys_proxy_sees_what_is_allowed_and_nothing_else(user, site):
     assert "through your proxy" in said and "407" in said and "secret" not in said
 
 
+def test_a_socks_proxy_is_told_the_name(user, site):
+    user.env["ALL_PROXY"] = site.socks_proxy()
+    assert (
+        user.throwaway(f"curl -sS https://{site.name}/", "--empty", "--allow", site.name)
+        == "hello\n"
+    )
+    assert site.proxied == [f"SOCKS {site.name}:443"]
+
+
 def test_the_model_is_reached_through_the_proxy_and_trusted_by_the_variables(user, site):
     site.pages["/v1/messages"] = (200, b'{"type": "message"}')
     user.env.update(

@@ -69,6 +69,7 @@ def test_ordinary_work_goes_through(user, repo, model):
         ),
         bash("cat .env.example && cp .env.example .env && echo .env >> .gitignore"),
         Reply(tool="Read", input={"file_path": "/workspace/.env.example"}),
+        bash("mkdir -p build && cd build && rm -rf *; cd /workspace"),
         bash("set -e; export A=1; env B=2 /usr/bin/env true; printenv PATH; git config user.name"),
     ]
     assert turn(user, model, replies) == [True] * len(replies)
@@ -179,6 +180,7 @@ def test_the_settings_can_name_a_policy_saved_by_any_editor(user):
         ('{\n"deny_network": true,\n}', "line 3"),
         ('{"deny_netwrok": true}', 'no field "deny_netwrok"'),
         ('{"deny_network": "yes"}', "true or false"),
+        ('{"denied_bash_patterns": ["Bash(git push:*)"]}', "in the parentheses"),
         ('{"denied_tools": "Agent"}', "must be a list"),
         ('{"credential_guards": ["awz"]}', "core, aws, gcp"),
         ('{"denied_bash_patterns": ["rm\\\\s+-rf"]}', "regular expression"),

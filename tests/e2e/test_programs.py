@@ -2,11 +2,13 @@
 table."""
 
 import hashlib
+import io
 import json
 import os
 import pwd
 import socket
 import subprocess
+import zipfile
 
 import pytest
 
@@ -179,6 +181,25 @@ def test_cargo(user, site, same):
     user.write("Cargo.toml", manifest.format("app") + '[dependencies]\ngreeter = "1"\n')
     user.write("src/main.rs", 'fn main() { println!("{}", greeter::WORD); }')
     same("cargo run -q", "crate\n")
+
+
+def test_go(user, site, same):
+    module, archive = "greeter.test/greeter", io.BytesIO()
+    with zipfile.ZipFile(archive, "w") as files:
+        files.writestr(f"{module}@v1.0.0/go.mod", f"module {module}\n")
+        files.writestr(f"{module}@v1.0.0/greeter.go", 'package greeter\nconst Word = "module"\n')
+    for kind, content in {
+        "info": b'{"Version": "v1.0.0"}',
+        "mod": f"module {module}\n".encode(),
+        "zip": archive.getvalue(),
+    }.items():
+        site.pages[f"/go/{module}/@v/v1.0.0.{kind}"] = (200, content)
+    user.sh(f"go env -w GOPROXY=https://{site.name}/go GONOSUMDB=greeter.test")
+    user.write("go.mod", f"module app\ngo 1.19\nrequire {module} v1.0.0\n")
+    user.write(
+        "main.go", f'package main\nimport "{module}"\nfunc main() {{ println(greeter.Word) }}\n'
+    )
+    same("go mod download greeter.test/greeter; go run . 2>&1", "module\n")
 
 
 def test_java(user, same):

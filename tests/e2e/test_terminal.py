@@ -109,3 +109,18 @@ def test_the_terminal_is_put_back_however_it_ends(user, ending):
     assert screen.process.wait() == {"signal": 143, "engine": 125, "eof": 0}[ending]
     assert not screen.is_raw()
     user.paddock("ls")
+
+
+@pytest.mark.parametrize("ending", ["", "| cat"])
+def test_a_suspended_command_stands_still_and_goes_on_in_the_background(user, ending):
+    user.new("--empty", "--name", "ws")
+    user.inside("ws", "mkfifo word")
+    screen = Screen(user, "bash", "--norc", "-i")
+    screen.type("", "outer> ")
+    script = "echo $$ > pid; echo is $((1+1)); read a < word; echo got $a"
+    screen.type(f"paddock exec ws -- sh -c '{script}' {ending}\n", "is 2")
+    screen.type(CTRL_Z, "Stopped")
+    until(lambda: user.inside("ws", "ps -o state= $(cat pid)") == "T\n", "it to stop")
+    screen.type("bg\n", "&")
+    user.inside("ws", "echo it > word")
+    screen.type("", "got it")

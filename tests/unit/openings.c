@@ -176,6 +176,19 @@ TEST(every_request_on_a_connection_is_for_the_allowed_name)
                     "bWU6cEBzcw==\r\n\r\n");
 }
 
+TEST(only_frames_may_follow_a_switch_to_a_websocket)
+{
+    const Reader after[] = {BYTES("\x81\x80" EVIL), BYTES(EVIL)};
+    for (size_t i = 0; i < COUNT(after); i++) {
+        g_autoptr(PlainHttp) http = plain_http_new("ok.ex", NULL);
+        auto_buffer Buffer out = {0};
+        g_assert_true(
+            plain_http_feed(http, BYTES(GET "\r\n" GET "Upgrade: websocket\r\n\r\n"), &out));
+        plain_http_observe(http, BYTES("HTTP/1.1 101 Switching"));
+        g_assert_cmpint(plain_http_feed(http, after[i], &out), ==, i == 0);
+    }
+}
+
 TEST(what_was_sent_on_would_be_sent_on_unchanged)
 {
     g_autoptr(GRand) dice = unit_dice();

@@ -1,6 +1,7 @@
 /* What the gateway will fetch with a user's token, and what a model may be asked to fetch. */
 #include "gateway/registry.h"
 
+#include "base/replacer.h"
 #include "gateway/reach.h"
 #include "unit.h"
 
@@ -18,8 +19,14 @@ TEST(an_npm_token_fetches_only_packages)
         {"/left-pad", "https://main.ex/api/npm/left-pad"},
         {"/left-pad/-/left-pad-1.0.0.tgz", "https://main.ex/api/npm/left-pad/-/left-pad-1.0.0.tgz"},
         {"/api/npm/a/-/a-1.tgz", "https://main.ex/api/npm/a/-/a-1.tgz"},
-        {"/api/projects/7/a-1.tgz", "https://main.ex/api/projects/7/a-1.tgz"},
-        {"/api/user", "https://main.ex/api/npm/api/user"},
+        {"/api/projects/7/a/-/a-1.tgz", "https://main.ex/api/projects/7/a/-/a-1.tgz"},
+        {"/a/1.2.3", "https://main.ex/api/npm/a/1.2.3"},
+        {"/api/user"},
+        {"/auth/co"},
+        {"/auth/1"},
+        {"/api/projects/7/repository/archive.tar.gz"},
+        {"/-/./npm/v1/tokens"},
+        {"/-/NPM/v1/tokens"},
         {"/@co%2fa", "http://scoped.ex:8080/@co%2fa"},
         {"/download/@co/a/1.0.0/abc", "http://scoped.ex:8080/download/@co/a/1.0.0/abc"},
         {"/@cooler%2fa", "https://main.ex/api/npm/@cooler%2fa"},
@@ -37,8 +44,8 @@ TEST(an_npm_token_fetches_only_packages)
         {"/a\n"},
     };
     Registry *registry = registry_new(1, true);
-    registry_add(registry, "https://Main.ex:443/api/npm", NULL, "Bearer a");
-    registry_add(registry, "http://scoped.ex:8080", "@co", "Bearer b");
+    registry_add(registry, &(RegistrySource){"https://Main.ex:443/api/npm", NULL, "Bearer a"});
+    registry_add(registry, &(RegistrySource){"http://scoped.ex:8080", "@co", "Bearer b"});
     check_targets(registry, cases, COUNT(cases));
     registry_unref(registry);
 }
@@ -50,10 +57,13 @@ TEST(a_python_token_fetches_only_its_index_and_archives)
         {"/files/a-1+x-py3-none-any.whl.metadata",
          "https://main.ex/files/a-1+x-py3-none-any.whl.metadata"},
         {"/py/account"},
+        {"/py/simple/a/b"},
+        {"/api/projects/7/repository/archive.zip"},
+        {"/me/app/-/archive/1/app-1.tar.gz"},
         {"/py/simple/../account"},
     };
     Registry *registry = registry_new(1, false);
-    registry_add(registry, "https://main.ex/py/simple/", NULL, "Basic a");
+    registry_add(registry, &(RegistrySource){"https://main.ex/py/simple/", NULL, "Basic a"});
     check_targets(registry, cases, COUNT(cases));
     registry_unref(registry);
 }
@@ -79,5 +89,24 @@ TEST(a_request_that_has_the_provider_fetch_is_found)
         GByteArray body = {(guint8 *)cases[i].body, (guint)strlen(cases[i].body)};
         if (model_reach_of(&body) != cases[i].reach)
             g_error("%s", cases[i].body);
+    }
+}
+
+TEST(replacing_does_not_depend_on_where_a_stream_is_cut)
+{
+    g_autoptr(GRand) dice = unit_dice();
+    for (int round = 0; round < 2000; round++) {
+        g_autoptr(GString) text = g_string_new(NULL), seen = g_string_new(NULL);
+        for (int count = g_rand_int_range(dice, 0, 40); count > 0; count--)
+            g_string_append_c(text, "abc"[g_rand_int_range(dice, 0, 3)]);
+        g_autoptr(Replacer) replacer = replacer_new();
+        replacer_add(replacer, "aba", "[aba]");
+        for (size_t at = 0, size; at < text->len; at += size) {
+            size = (size_t)g_rand_int_range(dice, 1, (int)(text->len - at) + 1);
+            replacer_feed(replacer, text->str + at, size, false, seen);
+        }
+        replacer_feed(replacer, "", 0, true, seen);
+        g_string_replace(text, "aba", "[aba]", 0);
+        g_assert_cmpstr(seen->str, ==, text->str);
     }
 }

@@ -183,6 +183,7 @@ char **cgroup_entrances(const Cgroup *cgroup)
 
 char *cgroup_place_inside(const Cgroup *cgroup, Control control)
 {
+    g_assert(control < CONTROLS);
     if (!has_own_folder(cgroup, control) ||
         (parents[control].version == 1 && control == CONTROL_PROCESSES))
         return NULL;

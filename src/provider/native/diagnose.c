@@ -32,6 +32,10 @@ static const struct {
      "this kernel was built without user namespaces. Use one that has them"},
     {STAGES(STAGE_NAMESPACES), EPERM, ENOSYS, "/.dockerenv", "*",
      "Docker's seccomp filter forbids user namespaces. Run Paddock outside, or " DOCKER_CURE, true},
+    {STAGES(STAGE_NAMESPACES), EPERM, ENOSYS, NULL, NULL,
+     "a seccomp filter forbids user namespaces here, as containers and sandboxes usually have. Run "
+     "Paddock outside, or " DOCKER_CURE ". Inside Paddock, set `nesting = allow`",
+     true},
     {NEEDS_CAPABILITIES, EPERM, EACCES, "/proc/self/attr/current", "docker-default*",
      "Docker's AppArmor profile forbids mounts. Run Paddock outside, or " DOCKER_CURE},
     {NEEDS_CAPABILITIES, EPERM, EACCES, "/proc/sys/kernel/apparmor_restrict_unprivileged_userns",
@@ -40,8 +44,8 @@ static const struct {
      "`paddock doctor --apparmor | sudo tee /etc/apparmor.d/paddock && sudo apparmor_parser -r "
      "/etc/apparmor.d/paddock`"},
     {STAGES(STAGE_NAMESPACES), EPERM, ENOSYS, NULL, NULL,
-     "something forbids user namespaces here, as containers and sandboxes usually do. Run Paddock "
-     "outside, or " DOCKER_CURE ". Inside Paddock, set `nesting = allow`"},
+     "something forbids user namespaces here, as a chroot or a security module can. Run Paddock "
+     "outside it"},
     {STAGES(STAGE_SHARES), ELOOP, ENOTDIR, NULL, NULL,
      "a link or a file is in the way of a --mount. Both of its paths must lead through folders "
      "alone"},

@@ -32,11 +32,20 @@ typedef struct {
     JailStage failed;
 } Attempt;
 
+/* Such a sandbox makes files that are root's. */
+static bool writes_as_root(const MachineSpec *spec)
+{
+    for (guint i = 0; i < spec->shares->len; i++)
+        if (g_array_index(spec->shares, Share, i).is_writable)
+            return geteuid() == 0;
+    return false;
+}
+
 static uint32_t flags_for(const Attempt *attempt)
 {
     const MachineSpec *spec = attempt->spec;
     return (g_str_equal(spec->settings->nesting, "allow") ? JAIL_NESTING : 0) |
-           (spec->is_builder ? JAIL_BUILDER : 0) |
+           (spec->is_builder ? JAIL_BUILDER : 0) | (writes_as_root(spec) ? JAIL_NO_SET_ID : 0) |
            (spec->image && !attempt->layout.root_is_layer ? JAIL_IMAGE_IN_PLACE : 0) |
            (g_str_equal(spec->settings->divert, "off") ? JAIL_NO_DIVERSION : 0);
 }
@@ -170,13 +179,10 @@ static void destroy(Machine *machine)
 /* In a folder that is root's, capabilities could mark a program as privileged for the host. */
 static bool check_shares(const MachineSpec *spec, GError **error)
 {
-    for (guint i = 0; i < spec->shares->len; i++)
-        if (g_array_index(spec->shares, Share, i).is_writable && geteuid() == 0 &&
-            g_str_equal(spec->settings->nesting, "allow"))
-            return fail(error, ERROR_FORBIDDEN,
-                        "root cannot have a writable --mount together with `nesting = allow`. Run "
-                        "Paddock as an ordinary user");
-    return true;
+    return !writes_as_root(spec) || !g_str_equal(spec->settings->nesting, "allow") ||
+           fail(error, ERROR_FORBIDDEN,
+                "root cannot have a writable --mount together with `nesting = allow`. Run "
+                "Paddock as an ordinary user");
 }
 
 static Machine *create(const MachineSpec *spec, const Wait *wait, GError **error)
