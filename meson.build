@@ -46,7 +46,7 @@ foreach name : [
 endforeach
 
 embed_text = find_program('tools/embed-text')
-foreach file : ['apparmor.profile', 'guards.txt', 'standard_image.sh']
+foreach file : ['apparmor.profile', 'guards.txt', 'prices.txt', 'standard_image.sh']
   name = file.split('.')[0]
   data += {name: custom_target(
     input: 'data' / file,

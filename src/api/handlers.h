@@ -12,11 +12,18 @@ json_t *describe_workspace(const Call *call, const char *id, GError **error);
 /* turns.c */
 Handler handle_task, handle_prompt, handle_cancel;
 
+/* Sends a message to the call's workspace, and streams the turn. Returns as handle_prompt() does.
+ */
+json_t *converse(const Call *call, const char *prompt, GError **error);
+
 /* commands.c */
 Handler handle_run, handle_exec, handle_copy_in, handle_copy_out;
 
 /* drafts.c */
 Handler handle_diff, handle_keep, handle_drop, handle_apply;
+
+/* git.c */
+Handler handle_push, handle_sync;
 
 /* images.c */
 Handler handle_image_list, handle_image_import, handle_image_build, handle_image_remove;

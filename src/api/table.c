@@ -8,7 +8,8 @@
 static const Param origin[] = {
     {"repo", PARAM_BYTES},         {"empty", PARAM_FLAG},     {"base", PARAM_BYTES},
     {"provider", PARAM_TEXT},      {"env", PARAM_BYTES_LIST}, {"image", PARAM_TEXT},
-    {"include", PARAM_BYTES_LIST}, {"policy", PARAM_OBJECT},  {0},
+    {"include", PARAM_BYTES_LIST}, {"policy", PARAM_OBJECT},  {"branch", PARAM_TEXT},
+    {"depth", PARAM_COUNT},        {"git_token", PARAM_TEXT}, {0},
 };
 static const Param bounds[] = {
     {"allow", PARAM_BYTES_LIST}, {"service", PARAM_BYTES_LIST},
@@ -53,6 +54,10 @@ const Operation operations[] = {
     {"draft.keep",       "POST",   W "/keep",               ROLE_MEMBER, handle_keep,   {PARAMS({"paths", PARAM_BYTES_LIST})}},
     {"draft.drop",       "POST",   W "/drop",               ROLE_MEMBER, handle_drop,   {PARAMS({"paths", PARAM_BYTES_LIST, REQUIRED})}},
     {"draft.apply",      "POST",   W "/apply",              ROLE_OWNER,  handle_apply},
+    {"draft.push",       "POST",   W "/push",               ROLE_MEMBER, handle_push,
+     {PARAMS({"message", PARAM_TEXT}, {"pr", PARAM_FLAG}, {"include_uncommitted", PARAM_FLAG}, {"git_token", PARAM_TEXT})}},
+    {"workspace.sync",   "POST",   W "/sync",               ROLE_MEMBER, handle_sync,
+     {PARAMS({"no_agent", PARAM_FLAG}, {"git_token", PARAM_TEXT})}},
 
     {"image.list",       "GET",    "/v1/images",            ROLE_VIEWER, handle_image_list},
     {"image.import",     "PUT",    "/v1/images/{name}",     ROLE_OWNER,  handle_image_import,

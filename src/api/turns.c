@@ -1,4 +1,5 @@
 #include "api/handlers.h"
+#include "engine/create.h"
 #include "engine/follow.h"
 #include "engine/lifecycle.h"
 #include "store/events.h"
@@ -26,7 +27,13 @@ static json_t *report(const Call *call, const Turn *turn, GError **error)
 
 json_t *handle_prompt(const Call *call, GError **error)
 {
+    return converse(call, json_get_string(call->params, "prompt"), error);
+}
+
+json_t *converse(const Call *call, const char *prompt, GError **error)
+{
     TurnRequest request = turn_request(call);
+    request.prompt = prompt;
     gint64 after = events_last(call->engine->store, call->row->id);
     g_autoptr(Workspace) workspace = workspace_get(call->engine, call->row->id);
     g_autoptr(Turn) turn = turn_start(workspace, call->caller, &request, error);
@@ -37,22 +44,23 @@ json_t *handle_task(const Call *call, GError **error)
 {
     TurnRequest request = turn_request(call);
     g_auto(OriginOptions) options = call_origin_options(call);
-    g_autoptr(json_t) left_out = NULL;
+    g_auto(Creation) creation = {0};
     g_autoptr(Workspace) workspace =
         turn_check(call->caller, &request, error)
-            ? lifecycle_create(call->engine, call->caller, &options, &left_out, error)
+            ? workspace_create(call->engine, call->caller, &options, &creation, error)
             : NULL;
     if (!workspace)
         return NULL;
     g_autoptr(Turn) turn = turn_start(workspace, call->caller, &request, error);
     if (!turn) {
-        lifecycle_remove(workspace, REMOVE_WITHOUT_TRACE, NULL);
+        if (!creation.was_pooled)
+            lifecycle_remove(workspace, REMOVE_WITHOUT_TRACE, NULL);
         return NULL;
     }
     if (!follow_turn(turn, call->caller, 0, error))
         return NULL;
     /* If the model never answered, there is nothing in the workspace to come back to. */
-    if (turn->error && !turn->was_answered &&
+    if (turn->error && !turn->was_answered && !creation.was_pooled &&
         lifecycle_remove(workspace, REMOVE_WITHOUT_TRACE, NULL)) {
         g_propagate_error(error, g_error_copy(turn->error));
         return NULL;

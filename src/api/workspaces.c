@@ -3,6 +3,7 @@
 #include "api/handlers.h"
 #include "engine/allow.h"
 #include "engine/choices.h"
+#include "engine/create.h"
 #include "engine/draft.h"
 #include "engine/follow.h"
 #include "engine/lifecycle.h"
@@ -118,11 +119,12 @@ json_t *describe_workspace(const Call *call, const char *id, GError **error)
 json_t *handle_create(const Call *call, GError **error)
 {
     g_auto(OriginOptions) options = call_origin_options(call);
-    g_autoptr(json_t) left_out = NULL;
+    g_auto(Creation) creation = {0};
     g_autoptr(Workspace) workspace =
-        lifecycle_create(call->engine, call->caller, &options, &left_out, error);
+        workspace_create(call->engine, call->caller, &options, &creation, error);
     json_t *status = workspace ? describe_workspace(call, workspace->id, error) : NULL;
-    json_object_set(status, "left_out", left_out);
+    json_object_set(status, "left_out", creation.left_out);
+    json_object_set_new(status, "pooled", json_boolean(creation.was_pooled));
     return status;
 }
 

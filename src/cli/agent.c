@@ -6,6 +6,7 @@
 #include "cli/signals.h"
 #include "cli/summary.h"
 #include "cli/transcript.h"
+#include "cli/watch.h"
 #include "client/call.h"
 
 /* The engine has the real limit. This only keeps an endless stdin from filling memory. */
@@ -101,30 +102,37 @@ static void print_result(const json_t *result)
     print_next_steps(status);
 }
 
-int run_agent(Invocation *invocation, GError **error)
+json_t *watch_turn(Invocation *invocation, const char *operation, int *ret_status, GError **error)
 {
-    if (!check_options(invocation->params, error) || !set_prompt(invocation, error))
-        return EXIT_FAILURE;
     Watching watching = {.wants_json = invocation->wants_json};
     CallHooks hooks = {.on_event = on_event,
                        .watch = watch_signals,
                        .on_readable = on_signal,
                        .on_slow = print_preparing,
                        .data = &watching};
-    const char *operation =
-        json_object_get(invocation->params, "workspace") ? "turn.start" : "task";
-    g_autoptr(json_t) result =
-        client_call(invocation->client, operation, invocation->params, &hooks, error);
+    json_t *result = client_call(invocation->client, operation, invocation->params, &hooks, error);
     transcript_finish(&watching.transcript);
-    if (result && !invocation->wants_json)
-        print_result(result);
     if (json_get_string(result, "error"))
         fail(error, ERROR_FAILED, "%s", field(result, "error"));
     if (watching.signal && error_is(*error, ERROR_CANCELLED))
         g_clear_error(error);
-    if (result && !json_get_flag(result, "stopped"))
-        return EXIT_SUCCESS;
-    return watching.signal ? EXIT_SIGNALLED + watching.signal : EXIT_FAILURE;
+    *ret_status = result && !json_get_flag(result, "stopped") ? EXIT_SUCCESS
+                  : watching.signal                           ? EXIT_SIGNALLED + watching.signal
+                                                              : EXIT_FAILURE;
+    return result;
+}
+
+int run_agent(Invocation *invocation, GError **error)
+{
+    if (!check_options(invocation->params, error) || !set_prompt(invocation, error))
+        return EXIT_FAILURE;
+    const char *operation =
+        json_object_get(invocation->params, "workspace") ? "turn.start" : "task";
+    int status;
+    g_autoptr(json_t) result = watch_turn(invocation, operation, &status, error);
+    if (result && !invocation->wants_json)
+        print_result(result);
+    return status;
 }
 
 static void print_stop(const json_t *result)

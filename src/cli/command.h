@@ -63,6 +63,7 @@ CommandFunction run_agent, run_stop;                                        /* a
 CommandFunction run_run, run_exec, run_shell;                               /* exec.c */
 CommandFunction run_new, run_ls, run_status, run_events, run_rm, run_allow; /* workspaces.c */
 CommandFunction run_diff, run_keep, run_drop, run_apply;                    /* drafts.c */
+CommandFunction run_push, run_sync;                                         /* git.c */
 CommandFunction run_cp;                                                     /* cp.c */
 CommandFunction run_image;                                                  /* images.c */
 CommandFunction run_doctor, run_engine;                                     /* machine.c */

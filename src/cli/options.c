@@ -7,7 +7,7 @@
 #include "cli/terminal.h"
 #include "client/call.h"
 
-#define OPTIONS_MAX 32
+#define OPTIONS_MAX 64
 #define FIRST_CODE 256 /* getopt returns this plus the option's index. */
 #define ARGUMENT 1
 

@@ -25,7 +25,11 @@ const Option bounds_options[] = {
 };
 
 const Option origin_options[] = {
-    {"repo", 0, OPTION_BYTES, "PATH", "Start from this folder (default: the current one)"},
+    {"repo", 0, OPTION_BYTES, "PATH|URL",
+     "Start from this folder or remote (default: the current folder)"},
+    {"branch", 0, OPTION_TEXT, "BRANCH",
+     "Work on this branch, and push to it (default: paddock/NAME)"},
+    {"depth", 0, OPTION_COUNT, "N", "Fetch only this many commits of a remote"},
     {"empty", 0, OPTION_FLAG, NULL, "Start with no files"},
     {"base", 0, OPTION_BYTES, "REF", "Start from exactly this commit, without uncommitted work"},
     {"env", 0, OPTION_VARIABLES, "NAME[=VALUE]",
@@ -83,6 +87,33 @@ const Command commands[] = {
         .run = run_apply,
         .most_arguments = 1,
         .options = {json},
+    },
+    {
+        .name = "push",
+        .usage = "[WS] [OPTIONS]",
+        .summary = "Commit the draft as you, and push its branch",
+        .details =
+            "It never forces. PADDOCK_GIT_TOKEN takes the place of your own git credentials.",
+        .example = "paddock push trial -m \"Fix the parser\" --pr",
+        .run = run_push,
+        .most_arguments = 1,
+        .options = {OPTIONS({"message", 'm', OPTION_TEXT, "MESSAGE", "The commit's message"},
+                            {"pr", 0, OPTION_FLAG, NULL,
+                             "Open a pull request, or print the link that does"},
+                            {"include-uncommitted", 0, OPTION_FLAG, NULL,
+                             "Also push the uncommitted work that it started from"}),
+                    json},
+    },
+    {
+        .name = "sync",
+        .usage = "[WS] [OPTIONS]",
+        .summary = "Move a workspace onto its base branch's new tip",
+        .details = "Conflicts are marked in the files, and handed to the agent.",
+        .example = "paddock sync trial",
+        .run = run_sync,
+        .most_arguments = 1,
+        .options = {OPTIONS({"no-agent", 0, OPTION_FLAG, NULL, "Leave any conflicts to you"}),
+                    json},
     },
     {
         .name = "run",

@@ -16,6 +16,11 @@ static const char *const listed[] = {
     /* The model. */
     "ANTHROPIC_API_KEY",
     "ANTHROPIC_BASE_URL",
+    "OPENAI_API_KEY",
+    "OPENAI_BASE_URL",
+    /* Where the agents keep a person's own instructions. */
+    "CLAUDE_CONFIG_DIR",
+    "CODEX_HOME",
     /* The way out. */
     "http_proxy",
     "HTTP_PROXY",

@@ -26,6 +26,7 @@ static void box_clear(void *data)
     checkout_free(box->checkout);
     scratch_free(box->trash);
     g_free(box->folder);
+    g_free(box->project);
     g_free(box->directory);
     g_strfreev(box->environment);
     g_free(box->search_path);
@@ -200,8 +201,8 @@ static bool start_sandbox(Box *box, const Start *start, GError **error)
     if (!adoption.provider)
         return false;
     if (start->repo) {
-        box->checkout = checkout_get(start->repo, row->head, row->head_in_mirror, adopt, &adoption,
-                                     &caller->wait, error);
+        box->checkout = checkout_get(start->repo, row->checkout, row->head_in_mirror, adopt,
+                                     &adoption, &caller->wait, error);
         if (!box->checkout)
             return false;
     }
@@ -242,6 +243,7 @@ Box *box_start(Engine *engine, const Caller *caller, const WorkspaceRow *row, co
     g_autoptr(Box) box = g_atomic_rc_box_new0(Box);
     box->engine = engine;
     box->folder = g_strdup(folder);
+    box->project = g_strdup(SANDBOX_PROJECT);
     const char *changed = builder ? builder->root : NULL;
     box->directory =
         changed ? g_strdup("/") : g_build_filename(SANDBOX_PROJECT, row->subfolder, NULL);

@@ -22,6 +22,7 @@ typedef struct {
     Image *image;
     Checkout *checkout;
     char *folder;    /* On the host. */
+    char *project;   /* Inside: the top of the project. */
     char *directory; /* Inside: where commands start. */
     char **environment;
     char *search_path; /* The PATH of the caller who started it. */

@@ -85,7 +85,7 @@ static bool fill_project(Box *box, const WorkspaceRow *row, const Repo *repo, co
         return false;
     if ((row->branch && !put_branch(&archive, row)) || !put_exclusions(&archive, choices))
         return transfer_confirm(&archive, false, error);
-    return export_and_confirm(&archive, repo, row->head, row->draft_tree, error);
+    return export_and_confirm(&archive, repo, row->checkout, row->draft_tree, error);
 }
 
 static bool fill_home(Box *box, const WorkspaceRow *row, bool has_project, const Wait *wait,

@@ -19,6 +19,7 @@ typedef struct {
     GHashTable *paths; /* Those still in question. */
     Listing *in_draft;
     Sieve sieve;
+    guint count;
 } Keeping;
 
 static void keeping_clear(Keeping *keeping)
@@ -43,7 +44,7 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Keeping, keeping_clear)
 static bool find_all(Keeping *keeping, GHashTable *named, GError **error)
 {
     g_autoptr(Snapshot) baseline = box_baseline(keeping->box, error);
-    g_autoptr(GPtrArray) changes = baseline ? tree_compare(&keeping->git, keeping->row->head,
+    g_autoptr(GPtrArray) changes = baseline ? tree_compare(&keeping->git, keeping->row->checkout,
                                                            keeping->row->draft_tree, false, error)
                                             : NULL;
     if (!changes)
@@ -243,29 +244,42 @@ static bool begin(Keeping *keeping, const Workspace *workspace, const Selection 
     return selection->since || find_all(keeping, selection->named, error);
 }
 
+/* The draft with the selection's changes, which are counted. */
+static char *build_tree(Keeping *keeping, const Workspace *workspace, const Selection *selection,
+                        GError **error)
+{
+    if (!begin(keeping, workspace, selection, error) || !find_tracked(keeping, error) ||
+        (selection->named && !check_named(keeping, error)))
+        return NULL;
+    sieve_apply(&keeping->sieve, keeping->paths);
+    g_autoptr(Listing) edits = drop_ignored(keeping, error) ? find_edits(keeping, error) : NULL;
+    keeping->count = edits ? g_hash_table_size(edits) : 0;
+    return edits ? tree_edit(&keeping->git, keeping->row->draft_tree, edits, error) : NULL;
+}
+
+char *keep_survey(const Lease *lease, const Wait *wait, GError **error)
+{
+    g_auto(Keeping) keeping = {.box = lease->box, .wait = wait};
+    return build_tree(&keeping, lease->workspace, &(Selection){0}, error);
+}
+
 json_t *keep_changes(const Lease *lease, const Selection *selection, const Wait *wait,
                      GError **error)
 {
     Workspace *workspace = lease->workspace;
     LOCKED(&workspace->lock);
     g_auto(Keeping) keeping = {.box = lease->box, .wait = wait};
-    if (!begin(&keeping, workspace, selection, error) || !find_tracked(&keeping, error) ||
-        (selection->named && !check_named(&keeping, error)))
-        return NULL;
-    sieve_apply(&keeping.sieve, keeping.paths);
-    g_autoptr(Listing) edits = drop_ignored(&keeping, error) ? find_edits(&keeping, error) : NULL;
-    g_autofree char *tree =
-        edits ? tree_edit(&keeping.git, keeping.row->draft_tree, edits, error) : NULL;
+    g_autofree char *tree = build_tree(&keeping, workspace, selection, error);
     if (!tree)
         return NULL;
-    if (g_hash_table_size(edits) &&
-        (!repo_pin(keeping.repo, workspace->id, tree, wait, error) ||
-         !store_set_draft(workspace->engine->store, workspace->id, tree, error)))
+    if (keeping.count && (!repo_pin(keeping.repo, workspace->id, tree, wait, error) ||
+                          !store_set_draft(workspace->engine->store, workspace->id, tree, error)))
         return NULL;
 
     if (!selection->since && !selection->named)
         marks_clear_abandoned(workspace);
-    json_t *report = json_pack("{ss si}", "tree", tree, "kept", (int)g_hash_table_size(edits));
+    json_t *report = json_pack("{ss ss si}", "tree", tree, "previous_tree", keeping.row->draft_tree,
+                               "kept", (int)keeping.count);
     sieve_report(&keeping.sieve, report);
     workspace_log(workspace, "draft.kept", json_deep_copy(report));
     return report;

@@ -8,6 +8,11 @@ typedef struct {
     GHashTable *named; /* If set, only at or under these paths, each of which must exist. */
 } Selection;
 
-/* Returns {tree, kept, left_out, left_out_count}, which is also logged. It is durable by then. */
+/* Returns {tree, previous_tree, kept, left_out, left_out_count}, which is also logged. It is
+ * durable by then. */
 json_t *keep_changes(const Lease *lease, const Selection *selection, const Wait *wait,
                      GError **error);
+
+/* The tree that keeping everything would give. Nothing is kept. The workspace's lock must be held.
+ */
+char *keep_survey(const Lease *lease, const Wait *wait, GError **error);

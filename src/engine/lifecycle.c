@@ -1,85 +1,8 @@
 #include "engine/lifecycle.h"
 
-#include <string.h>
-
 #include "engine/marks.h"
 #include "engine/turn.h"
 #include "store/events.h"
-
-extern const char *const data_workspace_names[];
-
-#define NAME_LENGTH_MAX 63
-#define NAME_CHARACTERS G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "._-"
-#define PLAIN_NAME_TRIES 8
-#define NAME_TRIES 32
-
-static char *generate_name(int attempt)
-{
-    const char *const *words = data_workspace_names;
-    int slash = 0, count = (int)g_strv_length((char **)words);
-    while (*words[slash] != '/')
-        slash++;
-    const char *first = words[g_random_int_range(0, slash)];
-    const char *second = words[g_random_int_range(slash + 1, count)];
-    if (attempt < PLAIN_NAME_TRIES)
-        return g_strdup_printf("%s-%s", first, second);
-    return g_strdup_printf("%s-%s-%d", first, second, g_random_int_range(2, 10000));
-}
-
-static bool check_name(const char *name, GError **error)
-{
-    return !name ||
-           (g_ascii_isalnum(*name) && strlen(name) <= NAME_LENGTH_MAX &&
-            !name[strspn(name, NAME_CHARACTERS)]) ||
-           fail(error, ERROR_INVALID,
-                "\"%s\" cannot be a workspace's name. Use up to %d letters, digits, dots, dashes "
-                "and underscores, beginning with a letter or a digit",
-                name, NAME_LENGTH_MAX);
-}
-
-static bool add_row(Engine *engine, WorkspaceRow *row, const char *name, GError **error)
-{
-    for (int attempt = 0;; attempt++) {
-        g_free(row->name);
-        row->name = name ? g_strdup(name) : generate_name(attempt);
-        g_autoptr(GError) cause = NULL;
-        if (store_add_workspace(engine->store, row, &cause))
-            return true;
-        if (!error_is(cause, ERROR_CONFLICT))
-            return fail_with(error, &cause);
-        if (name || attempt == NAME_TRIES)
-            return fail(error, ERROR_CONFLICT,
-                        "there is already a workspace called %1$s. Choose another name, or remove "
-                        "that one with `paddock rm %1$s`",
-                        row->name);
-    }
-}
-
-Workspace *lifecycle_create(Engine *engine, const Caller *caller, const OriginOptions *options,
-                            json_t **ret_left_out, GError **error)
-{
-    g_autoptr(Origin) origin = check_name(options->name, error)
-                                   ? origin_prepare(engine, caller, options, NULL, error)
-                                   : NULL;
-    if (!origin || !add_row(engine, origin->row, options->name, error))
-        return NULL;
-    const WorkspaceRow *row = origin->row;
-    g_autoptr(Workspace) workspace = workspace_get(engine, row->id);
-    if (json_array_size(origin->left_out))
-        workspace_log(workspace, "capture", json_pack("{sO}", "left_out", origin->left_out));
-
-    const char *base = row->head_in_mirror ? row->base_tree : row->head;
-    g_autoptr(Lease) lease = repo_pin(origin->repo, row->id, base, &caller->wait, error)
-                                 ? workspace_lease(workspace, caller, NULL, error)
-                                 : NULL;
-    if (!lease) {
-        lifecycle_remove(workspace, REMOVE_BY_FORCE, NULL);
-        return NULL;
-    }
-    origin->was_used = true;
-    *ret_left_out = json_incref(origin->left_out);
-    return g_steal_pointer(&workspace);
-}
 
 bool lifecycle_has_pending_draft(const WorkspaceRow *row)
 {
@@ -178,4 +101,10 @@ bool lifecycle_remove(Workspace *workspace, Removal removal, GError **error)
     LOCKED(&engine->lock);
     g_hash_table_remove(engine->workspaces, workspace->id);
     return true;
+}
+
+bool lifecycle_discard_unborn(Workspace *workspace)
+{
+    g_autoptr(WorkspaceRow) row = store_workspace(workspace->engine->store, workspace->id, NULL);
+    return !(row && row->error_message) && lifecycle_remove(workspace, REMOVE_BY_FORCE, NULL);
 }

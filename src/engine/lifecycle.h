@@ -4,11 +4,6 @@
 #include "engine/origin.h"
 #include "engine/workspace.h"
 
-/* Returns it with its sandbox running, and `*ret_left_out` as Capture has it. A failure leaves
- * nothing behind. */
-Workspace *lifecycle_create(Engine *engine, const Caller *caller, const OriginOptions *options,
-                            json_t **ret_left_out, GError **error);
-
 typedef enum {
     REMOVE_IF_SAFE, /* Not while in use, or with work that was never applied. */
     REMOVE_BY_FORCE,
@@ -20,3 +15,6 @@ bool lifecycle_remove(Workspace *workspace, Removal removal, GError **error);
 
 /* Whether removing it would lose kept work. */
 bool lifecycle_has_pending_draft(const WorkspaceRow *row);
+
+/* Removes one that failed to start, unless it is there to be retried. Returns whether it did. */
+bool lifecycle_discard_unborn(Workspace *workspace);

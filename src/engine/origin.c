@@ -5,6 +5,7 @@
 #include "base/ids.h"
 #include "engine/choices.h"
 #include "provider/provider.h"
+#include "store/projects.h"
 
 void origin_options_clear(OriginOptions *options)
 {
@@ -52,10 +53,12 @@ static bool check_options(const OriginOptions *options, GError **error)
     for (char **variable = options->variables; variable && *variable; variable++) {
         if (**variable == '=' || !strchr(*variable, '='))
             return fail(error, ERROR_INVALID, "--env takes NAME=VALUE");
-        if (g_str_has_prefix(*variable, "ANTHROPIC_API_KEY="))
+        if (g_str_has_prefix(*variable, "ANTHROPIC_API_KEY=") ||
+            g_str_has_prefix(*variable, "OPENAI_API_KEY="))
             return fail(error, ERROR_INVALID,
                         "a model key is never put in a sandbox. Leave out that --env: inside, "
-                        "ANTHROPIC_API_KEY is already a token that stands for yours");
+                        "%.*s is already a token that stands for yours",
+                        (int)strcspn(*variable, "="), *variable);
     }
     return true;
 }
@@ -118,6 +121,7 @@ static bool take_in(Origin *origin, const Capture *capture, const char *own_draf
         row->branch = g_strdup("refs/heads/main");
     row->head = row->head_in_mirror ? g_strdup(capture->head)
                                     : repo_first_commit(origin->repo, row->base_tree, wait, error);
+    row->checkout = g_strdup(row->head);
     return row->head != NULL;
 }
 

@@ -30,6 +30,7 @@ static void workspace_clear(void *data)
     Workspace *workspace = data;
     g_free(workspace->id);
     g_free(workspace->folder);
+    g_free(workspace->git_token);
     g_ptr_array_unref(workspace->turns);
 }
 

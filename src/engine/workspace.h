@@ -16,6 +16,7 @@ typedef struct {
     guint leases;
     gint64 idle_since;
     bool is_releasing;
+    char *git_token;  /* The latest that a caller gave, or NULL. */
     GPtrArray *turns; /* Running, and not owned. */
 } Workspace;
 

@@ -64,7 +64,8 @@ static char **environment_for(const Git *git)
         if (places[i][1])
             environment = g_environ_setenv(environment, places[i][0], places[i][1], TRUE);
     /* Filters are the user's programs, but have no use for a model's key. */
-    return g_environ_unsetenv(environment, "ANTHROPIC_API_KEY");
+    return g_environ_unsetenv(g_environ_unsetenv(environment, "ANTHROPIC_API_KEY"),
+                              "OPENAI_API_KEY");
 }
 
 static GPtrArray *command_for(const Git *git, const char *program, const char *const *arguments)

@@ -89,5 +89,35 @@ const char *const schema_migrations[] = {
     " UPDATE images SET name = NULL WHERE team_id = NEW.team_id AND name = NEW.name; END;"
     "ALTER TABLE workspaces ADD COLUMN image_id TEXT REFERENCES images;"
     "ALTER TABLE workspaces ADD COLUMN choices TEXT NOT NULL DEFAULT '{}';",
+
+    /* A remote's project has no folder. */
+    "ALTER TABLE projects ADD COLUMN remote_key TEXT;"
+    "CREATE UNIQUE INDEX projects_by_remote ON projects (team_id, remote_key);"
+    "ALTER TABLE workspaces ADD COLUMN checkout TEXT NOT NULL DEFAULT '';"
+    "UPDATE workspaces SET checkout = head;"
+    "ALTER TABLE workspaces ADD COLUMN remote TEXT;"
+    "ALTER TABLE workspaces ADD COLUMN base_branch TEXT;"
+    "ALTER TABLE workspaces ADD COLUMN push_branch TEXT;"
+    "ALTER TABLE workspaces ADD COLUMN pushed_commit TEXT;"
+    "ALTER TABLE workspaces ADD COLUMN pushed_tree TEXT;"
+    "ALTER TABLE workspaces ADD COLUMN conflicts TEXT;"
+    "ALTER TABLE workspaces ADD COLUMN pool_key TEXT;"
+    "CREATE UNIQUE INDEX workspaces_pooled ON workspaces (person_id, project_id, pool_key)"
+    " WHERE state NOT IN ('ended', 'dead');"
+    "ALTER TABLE workspaces ADD COLUMN error_message TEXT;"
+    "ALTER TABLE workspaces ADD COLUMN active_ms INTEGER NOT NULL DEFAULT 0;"
+
+    "ALTER TABLE sessions ADD COLUMN file_key TEXT NOT NULL DEFAULT '';"
+    "UPDATE sessions SET file_key = id;"
+    "ALTER TABLE turns ADD COLUMN before_tree TEXT;"
+    "ALTER TABLE turns ADD COLUMN agent_session_id TEXT;"
+    "ALTER TABLE turns ADD COLUMN is_undone INTEGER NOT NULL DEFAULT 0;"
+    "UPDATE turns SET agent_session_id ="
+    " (SELECT agent_session_id FROM sessions WHERE id = session_id);"
+
+    "ALTER TABLE model_calls ADD COLUMN session_id TEXT;"
+    /* In millionths of a dollar. */
+    "ALTER TABLE model_calls ADD COLUMN cost INTEGER NOT NULL DEFAULT 0;"
+    "ALTER TABLE model_calls ADD COLUMN is_estimate INTEGER NOT NULL DEFAULT 0;",
     NULL,
 };

@@ -66,7 +66,7 @@ bool store_begin_turn(Store *store, const SessionRow *session, const char *perso
     g_autofree char *now = timestamp_now();
     LOCKED(&store->lock);
     if (!store_write(store, ORDINARY, error,
-                     "INSERT INTO sessions VALUES (?1, ?2, ?3, ?6, ?4, ?5) "
+                     "INSERT INTO sessions VALUES (?1, ?2, ?3, ?6, ?4, ?5, ?1) "
                      "ON CONFLICT DO UPDATE SET model = ?4, last_active = ?5",
                      "ssssss", session->id, session->workspace_id, session->harness, session->model,
                      now, session->agent_session_id) ||

@@ -8,9 +8,10 @@ bool store_add_usage(Store *store, const Spender *spender, const char *model, co
 {
     g_autofree char *now = timestamp_now();
     return store_write(
-        store, ORDINARY, error, "INSERT INTO model_calls VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-        "sssssiiii", spender->team_id, spender->person_id, spender->workspace_id, now, model,
-        tokens->input, tokens->output, tokens->cache_read, tokens->cache_write);
+        store, ORDINARY, error,
+        "INSERT INTO model_calls VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, NULL, 0, 0)", "sssssiiii",
+        spender->team_id, spender->person_id, spender->workspace_id, now, model, tokens->input,
+        tokens->output, tokens->cache_read, tokens->cache_write);
 }
 
 bool store_total_usage(Store *store, const char *workspace_id, gint64 *ret_calls, Tokens *ret,

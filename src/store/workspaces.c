@@ -1,21 +1,46 @@
 #include "store/workspaces.h"
 
-#include "base/ids.h"
 #include "store/query.h"
 
 #define SELECT_ROWS                                                                                \
-    "SELECT w.id, name, w.team_id, person_id, project_id, w.created_at, state, provider, folder, " \
-    "subfolder, branch, head, base_tree, draft_tree, applied_tree, excludes, variables, "          \
-    "choices, image_id, head_in_mirror FROM workspaces w JOIN projects p ON p.id = project_id "
+    "SELECT w.id, name, w.team_id, person_id, project_id, w.created_at, state, provider, "         \
+    "coalesce(folder, ''), subfolder, branch, head, checkout, base_tree, draft_tree, "             \
+    "applied_tree, excludes, variables, choices, image_id, error_message, remote, base_branch, "   \
+    "push_branch, pushed_commit, pushed_tree, conflicts, pool_key, head_in_mirror, active_ms "     \
+    "FROM workspaces w JOIN projects p ON p.id = project_id "
 
 #define AT(field) offsetof(WorkspaceRow, field)
 
 /* In the order of SELECT_ROWS. */
 static const size_t text_columns[] = {
-    AT(id),         AT(name),      AT(team_id),   AT(person_id),  AT(project_id),
-    AT(created_at), AT(state),     AT(provider),  AT(folder),     AT(subfolder),
-    AT(branch),     AT(head),      AT(base_tree), AT(draft_tree), AT(applied_tree),
-    AT(excludes),   AT(variables), AT(choices),   AT(image_id),
+    AT(id),
+    AT(name),
+    AT(team_id),
+    AT(person_id),
+    AT(project_id),
+    AT(created_at),
+    AT(state),
+    AT(provider),
+    AT(folder),
+    AT(subfolder),
+    AT(branch),
+    AT(head),
+    AT(checkout),
+    AT(base_tree),
+    AT(draft_tree),
+    AT(applied_tree),
+    AT(excludes),
+    AT(variables),
+    AT(choices),
+    AT(image_id),
+    AT(error_message),
+    AT(remote),
+    AT(base_branch),
+    AT(push_branch),
+    AT(pushed_commit),
+    AT(pushed_tree),
+    AT(conflicts),
+    AT(pool_key),
 };
 
 void workspace_row_free(WorkspaceRow *row)
@@ -33,46 +58,27 @@ static GPtrArray *read_rows(Query *query, GError **error)
         for (size_t i = 0; i < G_N_ELEMENTS(text_columns); i++)
             G_STRUCT_MEMBER(char *, row, text_columns[i]) = query_string(query, (int)i);
         row->head_in_mirror = query_integer(query, G_N_ELEMENTS(text_columns));
+        row->active_ms = query_integer(query, G_N_ELEMENTS(text_columns) + 1);
         g_ptr_array_add(rows, row);
     }
     return query_end(query, error) ? g_steal_pointer(&rows) : NULL;
 }
 
-char *store_project(Store *store, const char *team_id, const char *folder, GError **error)
-{
-    g_auto(Query) query = query_start(
-        store, "SELECT id FROM projects WHERE team_id = ? AND folder = ?", "ss", team_id, folder);
-    if (query_next(&query))
-        return query_string(&query, 0);
-    g_autofree char *id = id_new();
-    g_autofree char *now = timestamp_now();
-    if (!query_end(&query, error) ||
-        !store_write(store, ORDINARY, error, "INSERT INTO projects VALUES (?, ?, ?, ?)", "ssss", id,
-                     team_id, folder, now))
-        return NULL;
-    return g_steal_pointer(&id);
-}
-
-bool store_project_is_used(Store *store, const char *project_id)
-{
-    g_auto(Query) query =
-        query_start(store, "SELECT 1 FROM workspaces WHERE project_id = ?", "s", project_id);
-    return query_next(&query) || !query_end(&query, NULL);
-}
-
 bool store_add_workspace(Store *store, const WorkspaceRow *row, GError **error)
 {
-    return store_write(store, ORDINARY, error,
-                       "INSERT INTO workspaces (id, name, team_id, person_id, project_id, "
-                       "created_at, state, provider, "
-                       "subfolder, branch, head, base_tree, draft_tree, applied_tree, excludes, "
-                       "variables, choices, image_id, head_in_mirror) "
-                       "VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-                       "ssssssssssssssssssi", row->id, row->name, row->team_id, row->person_id,
-                       row->project_id, row->created_at, row->state, row->provider, row->subfolder,
-                       row->branch, row->head, row->base_tree, row->draft_tree, row->applied_tree,
-                       row->excludes, row->variables, row->choices, row->image_id,
-                       (gint64)row->head_in_mirror);
+    return store_write(
+        store, ORDINARY, error,
+        "INSERT INTO workspaces (id, name, team_id, person_id, project_id, created_at, state, "
+        "provider, subfolder, branch, head, checkout, base_tree, draft_tree, applied_tree, "
+        "excludes, variables, choices, image_id, remote, base_branch, push_branch, pushed_commit, "
+        "pushed_tree, conflicts, pool_key, head_in_mirror) "
+        "VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        "ssssssssssssssssssssssssssi", row->id, row->name, row->team_id, row->person_id,
+        row->project_id, row->created_at, row->state, row->provider, row->subfolder, row->branch,
+        row->head, row->checkout, row->base_tree, row->draft_tree, row->applied_tree, row->excludes,
+        row->variables, row->choices, row->image_id, row->remote, row->base_branch,
+        row->push_branch, row->pushed_commit, row->pushed_tree, row->conflicts, row->pool_key,
+        (gint64)row->head_in_mirror);
 }
 
 bool store_remove_workspace(Store *store, const char *id, GError **error)

@@ -1,4 +1,4 @@
-/* Projects and workspaces. */
+/* Workspaces. */
 #pragma once
 
 #include "store/store.h"
@@ -12,24 +12,30 @@ typedef struct {
     char *folder;    /* The project's, or "". */
     char *subfolder; /* Where commands start, relative to it. */
     char *branch;    /* A full ref, or NULL. */
-    char *head;      /* The commit that sandboxes have checked out. */
+    char *head;      /* The commit that the work is based on. */
+    char *checkout;  /* The commit of the sandbox's lowest layer: `head`, until that is moved. */
     /* `head` plus uncommitted work; that plus what was kept; and the draft at the last apply. */
     char *base_tree, *draft_tree, *applied_tree;
     char *excludes;
-    char *variables; /* From --env, as JSON. */
-    char *choices;   /* As JSON; see engine/choices.h. */
-    char *image_id;  /* NULL for the host's tools. */
+    char *variables;     /* From --env, as JSON. */
+    char *choices;       /* As JSON; see engine/choices.h. */
+    char *image_id;      /* NULL for the host's tools. */
+    char *error_message; /* Why it could not start, or NULL. */
+
+    /* Any of these may be NULL. Branches are short names. */
+    char *remote;                      /* Its URL, with no password, unless it began as a folder. */
+    char *base_branch;                 /* What `sync` follows. */
+    char *push_branch;                 /* If one was named. */
+    char *pushed_commit, *pushed_tree; /* That branch's tip, as last pushed or fetched. */
+    char *conflicts; /* As JSON: the paths that the last `sync` could not merge. */
+    char *pool_key;  /* Set if asking for the same again gives this workspace. */
+
     bool head_in_mirror;
+    gint64 active_ms;
 } WorkspaceRow;
 
 void workspace_row_free(WorkspaceRow *row);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(WorkspaceRow, workspace_row_free)
-
-/* The id of the team's project for that folder, which is made if need be. */
-char *store_project(Store *store, const char *team_id, const char *folder, GError **error);
-
-/* Also true if that cannot be told. */
-bool store_project_is_used(Store *store, const char *project_id);
 
 /* ERROR_CONFLICT if the name is taken. */
 bool store_add_workspace(Store *store, const WorkspaceRow *row, GError **error);

@@ -1,5 +1,6 @@
 #include "api/operations.h"
 
+#include "store/projects.h"
 #include "unit.h"
 
 static void assert_refused(Engine *engine, Caller *caller, const char *name, const json_t *params,

@@ -1,10 +1,10 @@
 #include "store/events.h"
+#include "store/projects.h"
 #include "store/query.h"
+#include "store/schema.h"
 #include "store/workspaces.h"
 #include "unit.h"
 #include "wire/io.h"
-
-#include "store/schema.h"
 
 static gint64 ask(Store *store, const char *sql)
 {
@@ -98,5 +98,6 @@ TEST(a_workspace_of_the_first_format_opens_whole)
     g_assert_cmpstr(row->draft_tree, ==, "draft");
     g_assert_cmpstr(row->choices, ==, "{}");
     g_assert_null(row->image_id);
+    g_assert_cmpstr(row->checkout, ==, "head");
     g_assert_true(row->head_in_mirror);
 }

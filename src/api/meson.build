@@ -1,0 +1,12 @@
+api_sources = files(
+  'call.c',
+  'commands.c',
+  'drafts.c',
+  'git.c',
+  'images.c',
+  'machine.c',
+  'operations.c',
+  'table.c',
+  'turns.c',
+  'workspaces.c',
+)

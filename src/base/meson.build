@@ -1,0 +1,16 @@
+base_sources = files(
+  'child.c',
+  'error.c',
+  'event.c',
+  'excerpt.c',
+  'files.c',
+  'ids.c',
+  'json.c',
+  'limits.c',
+  'message.c',
+  'replacer.c',
+  'settings.c',
+  'state.c',
+  'string_sets.c',
+  'threads.c',
+)

@@ -1,0 +1,17 @@
+cli_sources = files(
+  'agent.c',
+  'cp.c',
+  'drafts.c',
+  'exec.c',
+  'git.c',
+  'help.c',
+  'images.c',
+  'machine.c',
+  'options.c',
+  'signals.c',
+  'summary.c',
+  'table.c',
+  'terminal.c',
+  'transcript.c',
+  'workspaces.c',
+)

@@ -1,0 +1,9 @@
+client_sources = files(
+  'call.c',
+  'connection.c',
+  'copy.c',
+  'pump.c',
+  'scope.c',
+  'tty.c',
+  'variables.c',
+)

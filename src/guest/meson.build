@@ -1,0 +1,18 @@
+guest_sources = files(
+  'dns.c',
+  'family.c',
+  'files.c',
+  'guest.c',
+  'hook.c',
+  'launch.c',
+  'lift.c',
+  'limits.c',
+  'lookups.c',
+  'netlink.c',
+  'network.c',
+  'output.c',
+  'ports.c',
+  'processes.c',
+  'renames.c',
+  'terminal.c',
+)

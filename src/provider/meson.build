@@ -1,0 +1,11 @@
+provider_sources = files(
+  'provider.c',
+  'native/cgroup.c',
+  'native/diagnose.c',
+  'native/folder.c',
+  'native/native.c',
+  'native/steps.c',
+  'native/survey.c',
+  'native/tools.c',
+  'native/view.c',
+)

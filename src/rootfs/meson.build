@@ -1,0 +1,4 @@
+rootfs_sources = files(
+  'import.c',
+  'layer.c',
+)
