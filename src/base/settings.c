@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "base/string_sets.h"
+
 #define SETTINGS_SIZE_MAX (64 << 10)
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define YEAR (365 * 24 * 3600)
@@ -23,21 +25,29 @@ typedef struct {
         __VA_ARGS__, NULL                                                                          \
     }
 
+/* clang-format off */
+#define VENDOR(group, vendor, address, patience) \
+    {group, "base_url", address, FIELD(vendors[vendor].base_url)}, \
+    {group, "api_key", NULL, FIELD(vendors[vendor].api_key)}, \
+    {group, "tools", "search", FIELD(vendors[vendor].tools), ONE_OF("none", "search", "any")}, \
+    {group, "first_answer", patience, FIELD(vendors[vendor].first_answer_seconds), WHOLE, 1, YEAR}
+/* clang-format on */
+
 static const Setting table[] = {
     {"agent", "harness", "claude-code", FIELD(harness)},
     {"agent", "model", NULL, FIELD(model)},
     {"agent", "policy", NULL, FIELD(policy_file)},
     {"agent", "silence", "900", FIELD(silence_seconds), WHOLE, 1, YEAR},
-    {"anthropic", "base_url", "https://api.anthropic.com", FIELD(anthropic_base_url)},
-    {"anthropic", "api_key", NULL, FIELD(anthropic_api_key)},
-    {"anthropic", "tools", "search", FIELD(anthropic_tools), ONE_OF("none", "search", "any")},
-    {"anthropic", "first_answer", "20", FIELD(first_answer_seconds), WHOLE, 1, YEAR},
+    VENDOR("anthropic", VENDOR_ANTHROPIC, "https://api.anthropic.com", "20"),
+    /* A reasoning model may think before it sends so much as a header. */
+    VENDOR("openai", VENDOR_OPENAI, "https://api.openai.com/v1", "120"),
     {"sandbox", "provider", "native", FIELD(provider)},
     {"sandbox", "image", HOST_IMAGE, FIELD(image)},
     {"sandbox", "nesting", "refuse", FIELD(nesting), ONE_OF("refuse", "allow")},
     {"sandbox", "files", "auto", FIELD(files), ONE_OF("auto", "layers", "copy")},
     {"sandbox", "streams", "pass", FIELD(streams), ONE_OF("pass", "relay")},
-    {"sandbox", "release", "4500", FIELD(release_seconds), WHOLE, 1, YEAR},
+    {"sandbox", "idle", "900", FIELD(idle_seconds), WHOLE, 1, YEAR},
+    {"sandbox", "release", "3600", FIELD(release_seconds), WHOLE, 1, YEAR},
     {"sandbox", "uid_for_root", "61000", FIELD(uid_for_root), WHOLE, 1, G_MAXINT},
     {"network", "presets", "all", FIELD(presets)},
     {"network", "allow", NULL, FIELD(allowed_hosts)},
@@ -49,6 +59,7 @@ static const Setting table[] = {
     {"limits", "processes", "1024", FIELD(limits.processes), WHOLE, 8, 1 << 21},
     {"limits", "output", "0", FIELD(output_max), SIZE},
     {"limits", "command", "300", FIELD(command_seconds), WHOLE, 1, 24 * 3600},
+    {"limits", "setup", "1800", FIELD(setup_seconds), WHOLE, 1, YEAR},
     {"engine", "linger", "10", FIELD(linger_seconds), WHOLE, 1, YEAR},
 };
 
@@ -99,22 +110,53 @@ static char *clean_value(const char *raw)
     return g_regex_replace(form, valid, -1, 0, "\\2", 0, NULL);
 }
 
+static bool read_harness(Settings *settings, const char *name, const char *key, const char *value,
+                         GError **error)
+{
+    g_autofree char *lower = g_ascii_strdown(key, -1);
+    if (!g_strv_contains(STRV("command", "variables", "conversation"), lower))
+        return fail(error, ERROR_FAILED,
+                    "a harness has a command, variables and a conversation, but no \"%s\"", key);
+    if (!json_object_get(settings->harnesses, name))
+        json_object_set_new(settings->harnesses, name, json_object());
+    json_object_set_new(json_object_get(settings->harnesses, name), lower, json_string(value));
+    return true;
+}
+
+static bool read_price(Settings *settings, const char *model, const char *value, GError **error)
+{
+    if (!g_regex_match_simple("^\\d{1,5}(\\.\\d+)?([,\\s]+\\d{1,5}(\\.\\d+)?){1,3}$", value,
+                              G_REGEX_RAW, 0) ||
+        json_object_set_new(settings->prices, model, json_string(value)))
+        return fail(
+            error, ERROR_FAILED,
+            "a price is dollars for a million tokens of input and of output, and then perhaps "
+            "of cache reads and writes, as in `3 15 0.3 3.75`. Not \"%s\"",
+            value);
+    return true;
+}
+
 static bool read_key(Settings *settings, GKeyFile *file, const char *group, const char *key,
                      GError **error)
 {
-    for (const Setting *setting = table; setting < table + G_N_ELEMENTS(table); setting++) {
-        if (g_ascii_strcasecmp(setting->group, group) || g_ascii_strcasecmp(setting->key, key))
-            continue;
-        g_autofree char *raw = g_key_file_get_value(file, group, key, NULL);
-        g_autofree char *value = clean_value(raw);
-        return assign(settings, setting, *value ? value : setting->preset, error);
-    }
+    g_autofree char *raw = g_key_file_get_value(file, group, key, NULL);
+    g_autofree char *value = clean_value(raw);
+    g_auto(GStrv) words = settings_list(group);
+    if (g_strv_length(words) == 2 && !g_ascii_strcasecmp(words[0], "harness"))
+        return read_harness(settings, words[1], key, value, error);
+    if (!g_ascii_strcasecmp(group, "prices"))
+        return read_price(settings, key, value, error);
+    for (const Setting *setting = table; setting < table + G_N_ELEMENTS(table); setting++)
+        if (!g_ascii_strcasecmp(setting->group, group) && !g_ascii_strcasecmp(setting->key, key))
+            return assign(settings, setting, *value ? value : setting->preset, error);
     return fail(error, ERROR_FAILED, "[%s] has no setting called \"%s\"", group, key);
 }
 
 static Settings *parse(const char *text, size_t size, GError **error)
 {
-    g_autoptr(Settings) settings = g_new0(Settings, 1);
+    g_autoptr(Settings) settings = g_atomic_rc_box_new0(Settings);
+    settings->harnesses = json_object();
+    settings->prices = json_object();
     for (size_t i = 0; i < G_N_ELEMENTS(table); i++)
         assign(settings, &table[i], table[i].preset, NULL);
 
@@ -154,7 +196,7 @@ Settings *settings_parse(const char *text, size_t size, GError **error)
         if (!*line || *line == '#' || *line == ';')
             continue;
         g_string_append_printf(so_far, "%s\n", line);
-        settings_free(settings);
+        settings_unref(settings);
         settings = parse(so_far->str, so_far->len, error);
         if (!settings) {
             fail_prefix(error, "line %d", i + 1);
@@ -180,12 +222,25 @@ Settings *settings_load(const char *path, GError **error)
     return settings;
 }
 
-void settings_free(Settings *settings)
+static void settings_clear(void *data)
 {
-    for (size_t i = 0; settings && i < G_N_ELEMENTS(table); i++)
+    Settings *settings = data;
+    for (size_t i = 0; i < G_N_ELEMENTS(table); i++)
         if (table[i].type == TEXT)
             g_free(G_STRUCT_MEMBER(char *, settings, table[i].offset));
-    g_free(settings);
+    json_decref(settings->harnesses);
+    json_decref(settings->prices);
+}
+
+Settings *settings_ref(Settings *settings)
+{
+    return g_atomic_rc_box_acquire(settings);
+}
+
+void settings_unref(Settings *settings)
+{
+    if (settings)
+        g_atomic_rc_box_release_full(settings, settings_clear);
 }
 
 char **settings_list(const char *value)

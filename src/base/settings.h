@@ -7,18 +7,27 @@
 /* In the place of an image's name. */
 #define HOST_IMAGE "host"
 
+/* Whose protocols and key a model is called with. */
+typedef enum { VENDOR_ANTHROPIC, VENDOR_OPENAI, VENDORS } Vendor;
+
+typedef struct {
+    char *base_url, *api_key, *tools;
+    guint first_answer_seconds;
+} VendorSettings;
+
 typedef struct {
     char *harness, *model, *policy_file;
     guint silence_seconds;
-    char *anthropic_base_url, *anthropic_api_key, *anthropic_tools;
-    guint first_answer_seconds;
+    VendorSettings vendors[VENDORS];
+    json_t *harnesses; /* Each [harness NAME], as {NAME: {command, variables, conversation}}. */
+    json_t *prices;    /* {MODEL: what follows it in a row of data/prices.txt} */
     char *provider, *image, *files, *streams, *nesting;
-    guint release_seconds, uid_for_root;
+    guint idle_seconds, release_seconds, uid_for_root;
     char *presets, *allowed_hosts, *internal_hosts, *divert;
 
     Limits limits;
     guint64 output_max;
-    guint command_seconds;
+    guint command_seconds, setup_seconds;
 
     guint linger_seconds;
 } Settings;
@@ -27,8 +36,9 @@ typedef struct {
 Settings *settings_load(const char *path, GError **error);
 Settings *settings_parse(const char *text, size_t size, GError **error);
 
-void settings_free(Settings *settings);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Settings, settings_free)
+Settings *settings_ref(Settings *settings);
+void settings_unref(Settings *settings);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Settings, settings_unref)
 
 /* The items of a value that is a list, separated by commas or spaces. NULL has none. */
 char **settings_list(const char *value);

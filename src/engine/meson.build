@@ -1,4 +1,5 @@
 engine_sources = files(
+  'agents.c',
   'allow.c',
   'box.c',
   'choices.c',

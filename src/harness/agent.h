@@ -10,23 +10,27 @@
 typedef struct Agent Agent;
 
 Agent *agent_start(Sandbox *sandbox, const Harness *harness, const AgentOptions *options,
-                   const char *folder, char **environment, GError **error);
+                   char **environment, GError **error);
 
 /* Kills it. */
 void agent_free(Agent *agent);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Agent, agent_free)
 
-/* Whether it is still running, and with that model. */
-bool agent_is_ready_for(const Agent *agent, const char *model);
+/* Whether it is still running, and would be no different if it were started with these. */
+bool agent_is_ready_for(const Agent *agent, const AgentOptions *options);
 
 /* What to resume it by. */
 const char *agent_session_id(const Agent *agent);
 
 typedef struct {
-    const char *prompt;
+    Prompt prompt;
     void (*emit)(void *data, EventType type, json_t *message);
+    /* Is called until it returns NULL whenever `answer_flag` is raised, and lowers that. */
+    const Answer *(*take_answer)(void *data);
+    /* Whether a request awaits a person. Silence does not count meanwhile. */
+    bool (*is_waiting)(void *data);
     void *data;
-    int stop_flag;
+    int stop_flag, answer_flag;
     gint64 silence_ms;
 } AgentTurn;
 

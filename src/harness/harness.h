@@ -4,19 +4,58 @@
 
 #include "base/error.h"
 #include "base/event.h"
+#include "base/settings.h"
 #include "policy/security.h"
 
-typedef struct {
-    const char *session_id;
-    const char *model; /* May be NULL. */
-    bool resumes;
-} AgentOptions;
+/* Read-only inside, and there only if the workspace has one. */
+#define SYSTEM_PROMPT_FILE "/run/paddock/system-prompt.md"
+/* With --own-login: a writable folder that all of the person's sandboxes for that agent share. */
+#define LOGIN_FOLDER "/var/tmp/.login"
+
+typedef struct Harness Harness;
 
 /* What an agent is to be held to, whatever its own settings and the project's say. */
 typedef struct {
     const Policy *policy;
-    guint command_seconds; /* It may ask for twice this. */
+    guint command_seconds;     /* It may ask for twice this. */
+    const char *system_prompt; /* Or NULL. */
+    const char *project;       /* Its top, inside. */
+    bool has_own_login;        /* It talks to its vendor, and not to the gateway. */
 } Management;
+
+typedef struct {
+    const Management *management;
+    /* The agent's name for the session. It is `file_key` until the agent has said another. */
+    const char *session_id;
+    const char *file_key; /* A UUID that never changes, and that a fork keeps. */
+    const char *folder;   /* Where it starts. */
+    const char *model;    /* May be NULL. */
+    /* Its own, for the gateway. ANTHROPIC_API_KEY and OPENAI_API_KEY hold it too. */
+    const char *token;
+    unsigned vendors; /* Bits, by Vendor: those that the caller has a key for. */
+    bool resumes;
+    bool asks; /* Before it acts. Otherwise only its questions reach the person. */
+    /* Set for its own terminal interface: the person's further arguments. */
+    const char *const *terminal_arguments;
+} AgentOptions;
+
+typedef struct {
+    char *path; /* Inside, where the file already is. The message's text names it too. */
+    const char *mime_type, *base64;
+} Attachment;
+
+typedef struct {
+    const char *text;
+    const Attachment *attachments;
+    size_t attachment_count;
+} Prompt;
+
+/* To an EVENT_PERMISSION_REQUESTED or an EVENT_INPUT_REQUESTED. */
+typedef struct {
+    char *request_id;
+    bool allows;  /* Always, for questions. */
+    char **texts; /* One for each question; or at most one, which is the reason for a denial. */
+} Answer;
 
 /* What one line from the agent comes to. */
 typedef struct {
@@ -29,30 +68,36 @@ typedef struct {
     char session_id[64];
 } Exchange;
 
-typedef struct {
+struct Harness {
     const char *name, *title;
     const char *program;
     const char *how_to_install;
-    const char *const *variables;
+    unsigned vendors;               /* Bits, by Vendor. A key for any one of them will do. */
+    const char *const *login_hosts; /* What --own-login opens. NULL if it has no such thing. */
 
     /* The files that a new process needs in order to resume: in this folder under home, those
-     * whose paths hold the session's id. */
+     * whose paths hold the session's id or its file key. NULL if they are not known. */
     const char *conversation_folder;
+    /* The session that such a file is of, or NULL. This is how the one that its terminal interface
+     * began is found. May be NULL. */
+    char *(*session_of_file)(const char *path);
 
-    /* Adds the read-only files that do so: absolute path to text. */
+    /* Adds the read-only files that hold it to `management`: absolute path to text. */
     void (*manage)(const Management *management, GHashTable *files);
-    char **(*command)(const AgentOptions *options);
+    /* Returns the command line, and changes `*environment` to suit. */
+    char **(*command)(const Harness *harness, const AgentOptions *options, char ***environment);
 
     /* The protocol's state, for one process. */
-    void *(*open)(void);
+    void *(*open)(const Harness *harness, const AgentOptions *options);
     void (*close)(void *state);
-    void (*prompt)(void *state, const char *text, Exchange *exchange);
+    void (*prompt)(void *state, const Prompt *prompt, Exchange *exchange);
+    void (*answer)(void *state, const Answer *answer, Exchange *exchange);
     void (*interrupt)(void *state, Exchange *exchange);
     void (*receive)(void *state, const json_t *line, Exchange *exchange);
-} Harness;
+};
 
-extern const Harness *const harnesses[]; /* Ends in NULL. */
-const Harness *harness_find(const char *name, GError **error);
+/* One of Paddock's own, or one that the settings describe. It lasts as long as the process. */
+const Harness *harness_find(const char *name, const Settings *settings, GError **error);
 bool harness_check_installed(const Harness *harness, const char *search_path, GError **error);
 
 /* Takes `line`. */

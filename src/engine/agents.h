@@ -1,0 +1,17 @@
+/* What a sandbox is given for the sake of the agents that may run in it. */
+#pragma once
+
+#include "engine/caller.h"
+#include "engine/outfit.h"
+#include "harness/harness.h"
+#include "sandbox/sandbox.h"
+
+/* The files that hold each of the caller's agents to `management`. An image has no agent of its
+ * own, so it is lent their programs too. */
+void agents_outfit(Outfit *outfit, const Caller *caller, const Management *management,
+                   bool has_image);
+
+/* Copies the person's own instructions, skills and commands for that agent into the home folder.
+ * Returns what was left out, as [{path, reason}]. */
+json_t *agents_furnish(Sandbox *sandbox, const Harness *harness, const Caller *caller,
+                       GError **error);
