@@ -34,6 +34,6 @@ void unit_assert_sh(const Scratch *folder, const char *script, const char *expec
 
 static inline WorkspaceRow unit_row(char *id, char *name, char *team, char *person, char *project)
 {
-    return (WorkspaceRow){id, name, team, person, project, "", "", "", "",
-                          "", NULL, "",   "",     "",      "", "", "", "{}"};
+    return (WorkspaceRow){id,   name, team, person, project, "", "", "", "",  "",
+                          NULL, "",   "",   "",     "",      "", "", "", "{}"};
 }
