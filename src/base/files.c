@@ -37,7 +37,7 @@ bool folder_copy(const char *from, const char *to, const Wait *wait, GError **er
     g_autofree char *cp = program_find("cp", g_getenv("PATH"));
     g_autoptr(GString) errors = g_string_new(NULL);
     ChildSpec spec = {
-        STRV(cp ? cp : "/bin/cp", "-a", from, to), STRV(NULL), NULL, {-1, -1, -1, -1}};
+        STRV(cp ? cp : "/bin/cp", "-a", "--reflink=auto", from, to), STRV(NULL), NULL, {-1, -1, -1, -1}};
     ChildRun run = {.errors = errors};
     return child_run(&spec, &run, wait, error) &&
            (run.status == 0 || fail(error, ERROR_FAILED, "cannot copy %s: %.*s", from,

@@ -7,7 +7,7 @@
 bool folder_make(const char *path, GError **error);
 int folder_open(const char *path, GError **error);
 bool folder_remove(const char *path, GError **error);
-/* With its links, modes and owners. `to` must not exist. */
+/* With its links, modes and owners: into `to` if that is a folder, and otherwise under that name. */
 bool folder_copy(const char *from, const char *to, const Wait *wait, GError **error);
 
 /* Creates or truncates, and makes the folders above. No sync. `size` -1 takes a string. */

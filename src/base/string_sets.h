@@ -5,6 +5,13 @@
 
 #define STRV(...) ((const char *const[]){__VA_ARGS__, NULL})
 
+/* Frees what was there, and stores a copy. */
+static inline void string_replace(char **place, const char *text)
+{
+    g_autofree char *old = *place;
+    *place = g_strdup(text);
+}
+
 static inline GPtrArray *string_list_new(void)
 {
     return g_ptr_array_new_with_free_func(g_free);

@@ -5,6 +5,7 @@
 #include "engine/fill.h"
 #include "gateway/models.h"
 #include "sandbox/limits.h"
+#include "engine/agents.h"
 
 #define PROBE_TIMEOUT_MS 20000
 #define PROBE_OUTPUT_MAX ((size_t)16 << 20)
@@ -19,11 +20,11 @@ static void box_clear(void *data)
     journal_unref(box->journal);
     image_free(box->image);
     g_hash_table_unref(box->agents);
-    /* A connection that is still being served must not start another call. */
-    if (box->grant)
-        grant_set_upstream(box->grant, NULL);
-    grant_unref(box->grant);
-    checkout_free(box->checkout);
+    if (box->gate)
+ gate_close(box->gate);
+gate_unref(box->gate);
+json_decref(box->choices);
+checkout_free(box->checkout);
     scratch_free(box->trash);
     g_free(box->folder);
     g_free(box->project);
@@ -45,10 +46,20 @@ void box_unref(Box *box)
 
 void box_take_key(Box *box, const Caller *caller)
 {
-    g_autoptr(Upstream) upstream = upstream_new(caller_variables(caller), caller->settings, NULL);
-    if (upstream)
-        grant_set_upstream(box->grant, upstream);
+    grant_take_keys(gate_grant(box->gate, NULL), caller_variables(caller), caller->settings);
     network_follow(box->network, caller);
+}
+
+bool box_take_budget(Box *box, const json_t *choices, GError **error)
+{
+    const json_t *dollars = json_object_get(choices, "budget");
+    Usage used;
+    if (!json_is_number(dollars))
+        return true;
+    if (!store_total_usage(box->engine->store, box->gate->spender.workspace_id, NULL, &used, error))
+        return false;
+    gate_set_budget(box->gate, (gint64)(json_number_value(dollars) * MILLIONTHS + 0.5), used.cost);
+    return true;
 }
 
 Agent *box_take_agent(Box *box, const char *session_id)
@@ -68,7 +79,7 @@ void box_keep_agent(Box *box, const char *session_id, Agent *agent)
 
 GString *box_output(const Box *box, const char *const *argv, const Wait *wait, GError **error)
 {
-    ProcessSpec spec = {SANDBOX_PROJECT, argv, (const char *const *)box->environment,
+    ProcessSpec spec = {box->project, argv, (const char *const *)box->environment,
                         .merges_output = true};
     g_autoptr(Process) process = process_start(box->sandbox, &spec, error);
     if (!process)
@@ -94,7 +105,7 @@ static void on_connection(void *data, uint32_t address, uint16_t port, int fd)
     const Box *box = data;
     Workers *workers = &box->engine->background;
     if (address == INADDR_LOOPBACK && port == SANDBOX_PORT)
-        models_accept(box->grant, fd, workers);
+        models_accept(box->gate, fd, workers);
     else if (port == HOOK_PORT)
         guard_accept(box->guard, fd, workers);
     else
@@ -128,21 +139,22 @@ typedef struct {
     const WorkspaceRow *row;
     const Repo *repo;
     const Builder *builder;
-    json_t *choices;
-    const json_t *image; /* Its description. */
+    const json_t *choices;
+ const Harness *login; /* Whose own login goes inside, or NULL. */
+ const json_t *image; /* Its description. */
     Outfit outfit;
 } Start;
 
 static void start_clear(Start *start)
 {
-    json_decref(start->choices);
+    
     outfit_clear(&start->outfit);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Start, start_clear)
 
-static ModelReach reach_for(const Start *start, const Policy *policy)
+static ModelReach reach_for(const Start *start, const Policy *policy, Vendor vendor)
 {
-    const char *setting = start->caller->settings->anthropic_tools;
+    const char *setting = start->caller->settings->vendors[vendor].tools;
     if (g_str_equal(setting, "none") || json_get_flag(start->choices, "no_network") ||
         policy_denies_tool(policy, "WebSearch"))
         return MODEL_REACH_NONE;
@@ -151,19 +163,23 @@ static ModelReach reach_for(const Start *start, const Policy *policy)
                : MODEL_REACH_SEARCH;
 }
 
-/* An image has no agent of its own, so it is lent the caller's. */
-static void outfit_for_agents(Start *start, const Policy *policy)
+static bool outfit_for_agents(Box *box, Start *start, const Policy *policy, GError **error)
 {
-    for (const Harness *const *harness = harnesses; *harness; harness++) {
-        (*harness)->manage(&(Management){policy, start->caller->settings->command_seconds},
-                           start->outfit.files);
-        g_autofree char *found =
-            start->image ? program_find((*harness)->program, caller_search_path(start->caller))
-                         : NULL;
-        char *real = path_real(found);
-        if (real)
-            g_hash_table_insert(start->outfit.programs, g_strdup((*harness)->program), real);
-    }
+    const Settings *settings = start->caller->settings;
+    const char *login = json_get_string(start->choices, "own_login");
+    box->management = (Management){policy, settings->command_seconds, json_get_string(start->choices, "system_prompt"), box->project, login != NULL};
+    agents_outfit(&start->outfit, start->caller, &box->management, start->image != NULL);
+    if (box->management.system_prompt)
+        outfit_add_file(&start->outfit, SYSTEM_PROMPT_FILE, box->management.system_prompt);
+    return !login || (start->login = harness_find(login, settings, error));
+}
+
+/* The folder is only ever mounted. Nothing of Paddock's reads it. */
+static bool share_login(GArray *shares, const Engine *engine, const Start *start, GError **error)
+{
+    Share share = {g_build_filename(engine->state, "logins", start->row->person_id, start->login->name, NULL), g_strdup(LOGIN_FOLDER), true};
+    g_array_append_val(shares, share);
+    return folder_make(share.source, error);
 }
 
 /* All that decides for the sandbox exists before the sandbox does. */
@@ -177,19 +193,21 @@ static bool set_bounds(Box *box, Start *start, GError **error)
         return false;
     if (start->builder || box->image)
         start->image = start->builder ? start->builder->description : box->image->description;
-    if (!start->builder)
-        outfit_for_agents(start, policy);
+    if (!start->builder && !outfit_for_agents(box, start, policy, error))
+ return false;
 
     char *workspace_id = row->name ? row->id : NULL;
     box->limits = choices_limits(start->choices, start->caller->settings);
-    box->grant = grant_new(engine->store, &(Spender){row->team_id, row->person_id, workspace_id},
-                           reach_for(start, policy));
-    box->journal = journal_new(engine->store, workspace_id);
+    ModelReach reach[VENDORS];
+    for (Vendor vendor = 0; vendor < VENDORS; vendor++)
+        reach[vendor] = reach_for(start, policy, vendor);
+    box->gate = gate_new(engine->store, &(Spender){row->team_id, row->person_id, workspace_id}, reach, start->caller->settings->prices);
+box->journal = journal_new(engine->store, workspace_id);
     box->guard = guard_new(policy, box->journal);
     NetworkSpec spec = {engine,       start->caller,          row,         start->choices,
-                        start->image, start->builder != NULL, box->journal};
+                        start->image, start->builder != NULL, box->journal, start->login ? start->login->login_hosts : NULL};
     box->network = network_new(&spec, &start->outfit, error);
-    return box->network != NULL;
+    return box->network && box_take_budget(box, start->choices, error);
 }
 
 static bool start_sandbox(Box *box, const Start *start, GError **error)
@@ -209,9 +227,12 @@ static bool start_sandbox(Box *box, const Start *start, GError **error)
 
     g_autofree char *settings_folder = g_path_get_dirname(engine->settings_file);
     g_autoptr(GArray) shares = choices_shares(start->choices);
-    const char *image = box->image ? box->image->root : NULL;
+    if (start->login && !share_login(shares, engine, start, error))
+return false;
+const char *image = box->image ? box->image->root : NULL;
     MachineSpec spec = {
         .folder = box->folder,
+.project_inside = box->project,
         .layer = start->repo ? box->checkout->layer : NULL,
         .history = start->repo ? box->checkout->history : NULL,
         .image = start->builder ? start->builder->root : image,
@@ -243,17 +264,19 @@ Box *box_start(Engine *engine, const Caller *caller, const WorkspaceRow *row, co
     g_autoptr(Box) box = g_atomic_rc_box_new0(Box);
     box->engine = engine;
     box->folder = g_strdup(folder);
-    box->project = g_strdup(SANDBOX_PROJECT);
+    box->choices = choices_of(row);
+box->project = choices_project(box->choices);
     const char *changed = builder ? builder->root : NULL;
     box->directory =
-        changed ? g_strdup("/") : g_build_filename(SANDBOX_PROJECT, row->subfolder, NULL);
+        changed ? g_strdup("/") : g_build_filename(box->project, row->subfolder, NULL);
     box->search_path = g_strdup(caller_search_path(caller));
-    box->release_ms = caller->settings->release_seconds * (gint64)1000;
+    box->idle_ms = choices_idle_ms(box->choices, caller->settings);
+box->release_ms = caller->settings->release_seconds * (gint64)1000;
     box->agents =
         g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)agent_free);
     box->was_filled = !folder_is_sealed(folder);
 
-    g_auto(Start) start = {caller, row, repo, builder, choices_of(row), NULL, outfit_new()};
+    g_auto(Start) start = {caller, row, repo, builder, box->choices, .outfit = outfit_new()};
     if (!set_bounds(box, &start, error) || (box->was_filled && !folder_remove(folder, error)) ||
         !start_sandbox(box, &start, error))
         return NULL;
@@ -266,9 +289,5 @@ Box *box_start(Engine *engine, const Caller *caller, const WorkspaceRow *row, co
     box->ward = ward_new(engine->warden, box->sandbox, changed ? changed : folder,
                          box->was_filled && !changed, &box->limits, box->journal);
 
-    /* From here on the files have unsynced writes, which a power cut would tear. A full disk keeps
-     * the old seal, and must not keep the user from going in to make room. */
-    if (row->name && !folder_seal(folder, false, box->was_filled ? error : NULL) && box->was_filled)
-        return NULL;
     return g_steal_pointer(&box);
 }

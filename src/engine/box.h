@@ -4,7 +4,7 @@
 #include "engine/guard.h"
 #include "engine/network.h"
 #include "engine/origin.h"
-#include "gateway/grant.h"
+#include "gateway/gate.h"
 #include "harness/agent.h"
 #include "repo/checkout.h"
 #include "sandbox/snapshot.h"
@@ -13,12 +13,14 @@
 typedef struct {
     Engine *engine;
     Sandbox *sandbox;
-    Grant *grant;
+    Gate *gate;
     Journal *journal;
     Network *network;
     Guard *guard;
     Ward *ward;
-    Limits limits;
+    json_t *choices;
+Management management; /* It points into the rest. */
+Limits limits;
     Image *image;
     Checkout *checkout;
     char *folder;    /* On the host. */
@@ -26,7 +28,7 @@ typedef struct {
     char *directory; /* Inside: where commands start. */
     char **environment;
     char *search_path; /* The PATH of the caller who started it. */
-    gint64 release_ms;
+    gint64 idle_ms, release_ms;
     bool was_filled; /* Its files were made now, rather than found. */
     bool was_used;   /* A program has run in it. Under its workspace's lock. */
     Scratch *trash;  /* Removed once the sandbox has ended. */
@@ -45,8 +47,11 @@ Box *box_ref(Box *box);
 void box_unref(Box *box);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Box, box_unref)
 
-/* Model calls use the key of the latest caller who had one, and connections the latest's proxy. */
+/* The project's own model calls use the key of the latest caller who had one, and connections the latest's proxy. */
 void box_take_key(Box *box, const Caller *caller);
+
+/* From the choices, as they are now. */
+bool box_take_budget(Box *box, const json_t *choices, GError **error);
 
 /* What a short command prints, run at the top of the project. It fails unless that succeeds. */
 GString *box_output(const Box *box, const char *const *argv, const Wait *wait, GError **error);

@@ -32,6 +32,10 @@ struct Caller {
     uint32_t window;
 };
 
+/* For work that may outlast the call. It has no door. */
+Caller *caller_copy(const Caller *caller, int cancel_fd);
+void caller_free_copy(Caller *copy);
+
 static inline const char *const *caller_variables(const Caller *caller)
 {
     return (const char *const *)caller->variables;

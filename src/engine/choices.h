@@ -1,5 +1,4 @@
-/* What a person chose for a workspace's sandboxes: hosts, services, mounts, included files, limits
- * and policy. They are checked once, and stored as JSON in the row. What was not chosen follows the
+/* What a person chose for a workspace's sandboxes: hosts, services, mounts, included files, limits, policy, setup and the like. They are checked once, and stored as JSON in the row. What was not chosen follows the
  * settings at each start. */
 #pragma once
 
@@ -11,15 +10,22 @@
 
 /* Of each list. */
 #define CHOICES_MAX 1000
+/* An agent may take it as one argument or variable, which Linux holds to 128 KiB. */
+#define SYSTEM_PROMPT_MAX ((size_t)100 << 10)
+#define BUDGET_MOST 1e9
 
 /* From an operation's parameters, which may be NULL. */
 json_t *choices_new(const Engine *engine, const Caller *caller, const json_t *params,
                     GError **error);
+bool choices_check_agreement(const json_t *choices, GError **error);
 /* Settles what depends on the project. `repo` is NULL if there is none. */
 bool choices_fit_project(json_t *choices, const Caller *caller, const WorkspaceRow *row,
                          const Repo *repo, GError **error);
 
 json_t *choices_of(const WorkspaceRow *row);
+/* Where the project is inside. */
+char *choices_project(const json_t *choices);
+gint64 choices_idle_ms(const json_t *choices, const Settings *settings);
 Limits choices_limits(const json_t *choices, const Settings *settings);
 /* Of Share. */
 GArray *choices_shares(const json_t *choices);

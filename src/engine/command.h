@@ -32,3 +32,14 @@ bool command_run(Box *box, const Caller *caller, const Command *command, Outcome
 /* The same, with its start and its end in the workspace's log. */
 bool command_run_logged(const Lease *lease, const Caller *caller, const Command *command,
                         Outcome *outcome, GError **error);
+
+/* Those two events by themselves. With no `workspace_id` they log nothing. */
+typedef struct {
+    Store *store;
+    const char *workspace_id;
+    char *id;
+    gint64 started;
+} CommandEntry;
+
+CommandEntry command_log_start(Store *store, const char *workspace_id, const char *const *argv);
+void command_log_end(CommandEntry *entry, const Outcome *outcome, bool ran);

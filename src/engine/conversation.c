@@ -8,21 +8,74 @@
 #include "repo/staging.h"
 #include "sandbox/transfer.h"
 
-/* Paths from the home folder. A folder that cannot be listed is one that the agent never made. */
-static GHashTable *find_files(const Lease *lease, const Harness *harness, const SessionRow *session)
+/* A folder that cannot be listed is one that the agent never made. */
+Snapshot *conversation_survey(const Lease *lease, const Harness *harness)
 {
     g_autofree char *folder = g_build_filename(SANDBOX_HOME, harness->conversation_folder, NULL);
-    g_autoptr(Snapshot) listing =
-        snapshot_take_folder(lease->box->sandbox, folder, &wait_forever, NULL);
+    Snapshot *listing = harness->conversation_folder ? snapshot_take_folder(lease->box->sandbox, folder, &wait_forever, NULL) : NULL;
+    return listing ? listing : snapshot_empty();
+}
+
+static bool is_of(const SessionRow *session, const char *path)
+{
+    return strstr(path, session->agent_session_id) || strstr(path, session->file_key);
+}
+
+/* Paths from the home folder. */
+static GHashTable *find_files(const Lease *lease, const Harness *harness, const SessionRow *session)
+{
+    g_autoptr(Snapshot) listing = conversation_survey(lease, harness);
     GHashTable *files = string_set_new();
-    if (!listing)
-        return files;
     GHashTableIter each;
     g_hash_table_iter_init(&each, listing);
     for (void *path; g_hash_table_iter_next(&each, &path, NULL);)
-        if (strstr(path, session->agent_session_id) && name_fits_draft(path))
+        if (is_of(session, path) && name_fits_draft(path))
             g_hash_table_add(files, g_build_filename(harness->conversation_folder, path, NULL));
     return files;
+}
+
+static bool is_anothers(const GPtrArray *sessions, const SessionRow *own, const char *path)
+{
+    for (guint i = 0; sessions && i < sessions->len; i++)
+        if (!g_str_equal(((SessionRow *)sessions->pdata[i])->id, own->id) && is_of(sessions->pdata[i], path))
+            return true;
+    return false;
+}
+
+char *conversation_find_latest(const Lease *lease, const Harness *harness, const SessionRow *session, Snapshot *before)
+{
+    g_autoptr(Snapshot) after = conversation_survey(lease, harness);
+    g_autoptr(GHashTable) changed = snapshot_changes(before, after);
+    g_autoptr(GPtrArray) sessions = store_sessions(lease->workspace->engine->store, session->workspace_id, NULL);
+    char *latest = NULL;
+    guint64 written = 0;
+    GHashTableIter each;
+    g_hash_table_iter_init(&each, changed);
+    for (void *path; harness->session_of_file && g_hash_table_iter_next(&each, &path, NULL);) {
+        const Entry *entry = g_hash_table_lookup(after, path);
+        char *id = entry && entry->modified_ns >= written && !is_anothers(sessions, session, path) ? harness->session_of_file(path) : NULL;
+        if (id) {
+            g_free(latest);
+            latest = id;
+            written = entry->modified_ns;
+        }
+    }
+    return latest;
+}
+
+bool conversation_forget(const Lease *lease, const Harness *harness, const SessionRow *session, GError **error)
+{
+    agent_free(box_take_agent(lease->box, session->id));
+    g_autoptr(GHashTable) files = find_files(lease, harness, session);
+    auto_archive Archive archive = {.fd = -1};
+    if (!transfer_open(lease->box->sandbox, GUEST_PUT, SANDBOX_HOME, NULL, &wait_forever, &archive, error))
+        return false;
+    bool written = true;
+    GHashTableIter each;
+    g_hash_table_iter_init(&each, files);
+    for (void *path; written && g_hash_table_iter_next(&each, &path, NULL);)
+        written = archive_put_name(&archive, ENTRY_REMOVE, path);
+    return transfer_confirm(&archive, written, error);
 }
 
 static Repo *open_repo(const Workspace *workspace, GError **error)
@@ -36,7 +89,8 @@ bool conversation_restore(const Lease *lease, const Harness *harness, const Sess
 {
     g_autoptr(GHashTable) files =
         session->turn_count ? find_files(lease, harness, session) : string_set_new();
-    *ret_exists = g_hash_table_size(files);
+    /* An agent whose files are not known can only be asked to try. */
+*ret_exists = g_hash_table_size(files) || (!harness->conversation_folder && session->turn_count);
     if (*ret_exists || !session->conversation_tree)
         return true;
     g_autoptr(Repo) repo = open_repo(lease->workspace, error);

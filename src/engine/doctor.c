@@ -73,7 +73,7 @@ static char *examine_registries(const Patient *patient, GError **error)
 
 static char *examine_agent(const Patient *patient, GError **error)
 {
-    const Harness *harness = harness_find(patient->caller->settings->harness, error);
+    const Harness *harness = harness_find(patient->caller->settings->harness, patient->caller->settings, error);
     if (!harness || !harness_check_installed(harness, caller_search_path(patient->caller), error))
         return NULL;
     return trial_output(patient, STRV(harness->program, "--version"), error);
@@ -81,9 +81,18 @@ static char *examine_agent(const Patient *patient, GError **error)
 
 static char *examine_key(const Patient *patient, GError **error)
 {
-    g_autoptr(Upstream) upstream =
-        upstream_new(caller_variables(patient->caller), patient->caller->settings, error);
-    return upstream ? g_strdup_printf("set, for %s (not tried)", upstream->shown_url) : NULL;
+    const char *const *variables = caller_variables(patient->caller);
+    const Settings *settings = patient->caller->settings;
+    const Harness *harness = harness_find(settings->harness, settings, error);
+    if (!harness || !upstreams_available(harness->vendors, variables, settings, error))
+        return NULL;
+    GString *text = g_string_new("set");
+    for (Vendor vendor = 0; vendor < VENDORS; vendor++) {
+        g_autoptr(Upstream) upstream = upstream_new(vendor, variables, settings, NULL);
+        if (upstream)
+            g_string_append_printf(text, ", for %s", upstream->shown_url);
+    }
+    return g_string_free(g_string_append(text, " (not tried)"), FALSE);
 }
 
 static const struct {

@@ -44,7 +44,8 @@ Engine *engine_open(const char *state, const char *settings_file, GError **error
 void engine_close(Engine *engine)
 {
     idle_release_all(engine);
-    workers_wait(&engine->background);
+    workers_wait(&engine->removals);
+workers_wait(&engine->background);
     g_hash_table_unref(engine->workspaces);
     warden_free(engine->warden);
     hub_free(engine->hub);

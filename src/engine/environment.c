@@ -50,7 +50,7 @@ char **environment_for(const Box *box, const WorkspaceRow *row, const json_t *im
 
     variables_merge(&environment, (const char *const *)given);
     if (!is_builder)
-        environment = grant_set_variables(box->grant, environment);
+        environment = grant_set_variables(gate_grant(box->gate, NULL), environment);
     g_autoptr(json_t) chosen = json_loads(row->variables, 0, NULL);
     merge_json(&environment, chosen);
     return environment;

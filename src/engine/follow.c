@@ -1,5 +1,7 @@
 #include "engine/follow.h"
 
+#include <signal.h>
+
 #include "store/events.h"
 #include "wire/scope.h"
 
@@ -9,6 +11,7 @@ typedef struct {
     const char *workspace_id;
     const char *session_id; /* NULL for every session. */
     gint64 after;
+bool has_ended; /* The session's turn has, and what follows is the next one's. */
 } Follower;
 
 static bool is_wanted(const Follower *follower, const json_t *message)
@@ -22,7 +25,7 @@ static gssize send_batch(Follower *follower, GError **error)
 {
     g_autoptr(json_t) events =
         events_read(follower->store, follower->workspace_id, follower->after, error);
-    for (size_t i = 0; i < json_array_size(events); i++) {
+    for (size_t i = 0; i < json_array_size(events) && !follower->has_ended; i++) {
         const json_t *event = json_array_get(events, i);
         follower->after = json_get_integer(event_message(event), "sequence");
         if (is_wanted(follower, event_message(event)) &&
@@ -30,8 +33,10 @@ static gssize send_batch(Follower *follower, GError **error)
             fail(error, ERROR_CANCELLED, "the caller has gone");
             return -1;
         }
+        follower->has_ended = follower->session_id && event_type(event) == EVENT_TURN_ENDED && is_wanted(follower, event_message(event));
     }
-    return events ? (gssize)json_array_size(events) : -1;
+    if (!events) return -1;
+return follower->has_ended ? 0 : (gssize)json_array_size(events);
 }
 
 static void await_change(const EventWatch *watch, const Caller *caller, int done)
@@ -61,26 +66,48 @@ bool follow_log(Engine *engine, const char *workspace_id, const Caller *caller, 
     return fail(error, ERROR_CANCELLED, "interrupted");
 }
 
-bool follow_turn(Turn *turn, const Caller *caller, gint64 after, GError **error)
+/* Returns false if the caller has gone. */
+static bool heed_signal(Turn *turn, const Caller *caller, GError **error)
 {
+    int number = flag_is_raised(caller->wait.cancel_fd) ? caller->take_signal(caller) : 0;
+    if (number > 0 && number != SIGWINCH)
+        flag_raise(turn->stop);
+    return number >= 0 || fail(error, ERROR_CANCELLED, "the caller has gone");
+}
+
+bool follow_await_start(Turn *turn, const Caller *caller, GError **error)
+{
+    if (turn->was_queued && !flag_is_raised(turn->begun)) {
+        g_autoptr(json_t) event = event_new(EVENT_STATUS, turn->session_id,
+            event_status_message("notice", json_pack("{ss}", "text", "The agent is still at work. This is queued, and comes next.")));
+        caller->send_event(caller, event);
+    }
+    for (struct pollfd fds[] = {{turn->begun, POLLIN, 0}, {turn->done, POLLIN, 0}}; !io_poll(fds, COUNT(fds), &caller->wait);)
+        if (!heed_signal(turn, caller, error))
+            return false;
+    if (!flag_is_raised(turn->begun))
+        g_propagate_error(error, g_error_copy(turn->error));
+    return flag_is_raised(turn->begun);
+}
+
+bool follow_turn(Turn *turn, const Caller *caller, bool from_the_top, GError **error)
+{
+    if (!follow_await_start(turn, caller, error))
+        return false;
     const Workspace *workspace = turn->workspace;
-    Follower follower = {workspace->engine->store, caller, workspace->id, turn->session->id, after};
+    Follower follower = {workspace->engine->store, caller, workspace->id, turn->session_id, from_the_top ? 0 : turn->after};
     g_autoptr(EventWatch) watch = events_watch(follower.store, workspace->id);
-    for (;;) {
-        int number = flag_is_raised(caller->wait.cancel_fd) ? caller->take_signal(caller) : 0;
-        if (number < 0)
-            return fail(error, ERROR_CANCELLED, "the caller has gone");
-        if (number > 0)
-            flag_raise(turn->stop);
-        /* Asked before reading, so that an empty batch then means that nothing more will come. */
+    while (heed_signal(turn, caller, error)) {
+/* Asked before reading, so that an empty batch then means that nothing more will come. */
         bool is_done = flag_is_raised(turn->done);
         gssize count = send_batch(&follower, error);
         /* A caller who has gone may have asked for a stop first. */
-        if (count < 0 && flag_is_raised(caller->wait.cancel_fd) && caller->take_signal(caller) > 0)
-            flag_raise(turn->stop);
+        if (count < 0)
+            heed_signal(turn, caller, NULL);
         if (count < 0 || (count == 0 && is_done))
             return count == 0;
         if (count == 0)
             await_change(watch, caller, turn->done);
     }
+    return false;
 }

@@ -1,26 +1,40 @@
 #include "engine/idle.h"
 
-#include "engine/workspace.h"
+#include "engine/pause.h"
 
-static void release(void *data)
+/* When it is to be frozen or, if it is, released. The engine's lock must be held. */
+static gint64 due_at(const Workspace *workspace)
 {
-    g_autoptr(Workspace) workspace = data;
-    Engine *engine = workspace->engine;
-    LOCKED(&workspace->lock);
-    Box *box = workspace_is_leased(workspace) ? NULL : workspace_take_box(workspace);
-    g_autoptr(WorkspaceRow) row = box ? store_workspace(engine->store, workspace->id, NULL) : NULL;
-    box_unref(box);
-    if (row) {
-        /* If this fails the old seal stands, and the files last until the next boot. */
-        folder_seal(workspace->folder, true, NULL);
-        workspace_announce_state(engine, row, STATE_PAUSED, false, NULL);
-    }
-    LOCKED(&engine->lock);
-    workspace->is_releasing = false;
-    flag_raise(engine->changed);
+    const Box *box = workspace->box;
+    if (!box || workspace->leases)
+        return NO_DEADLINE;
+    if (!sandbox_is_alive(box->sandbox) || workspace->engine->is_closing)
+        return 0;
+    if (workspace->frozen_since)
+        return workspace->frozen_since + box->release_ms;
+    gint64 last_call = gate_last_use(box->gate);
+    return MAX(workspace->idle_since, last_call) + box->idle_ms;
 }
 
-/* Releases what has been idle until `now`. */
+static gint64 look_again(const Workspace *workspace)
+{
+    LOCKED(&workspace->engine->lock);
+    return due_at(workspace);
+}
+
+static void pause_if_due(void *data)
+{
+    g_autoptr(Workspace) workspace = data;
+    LOCKED(&workspace->lock);
+    gint64 due = look_again(workspace);
+    if (due <= now_ms())
+        (due && !workspace->frozen_since ? pause_freeze : pause_release)(workspace);
+    LOCKED(&workspace->engine->lock);
+    workspace->is_pausing = false;
+    flag_raise(workspace->engine->changed);
+}
+
+/* Starts what is due by `now`. */
 static IdleReport survey(Engine *engine, gint64 now)
 {
     IdleReport report = {0, NO_DEADLINE};
@@ -29,14 +43,11 @@ static IdleReport survey(Engine *engine, gint64 now)
     g_hash_table_iter_init(&each, engine->workspaces);
     for (void *value; g_hash_table_iter_next(&each, NULL, &value);) {
         Workspace *workspace = value;
-        const Box *box = workspace->box;
-        report.sandboxes += box || workspace->is_releasing;
-        if (!box || workspace->leases || workspace->is_releasing)
-            continue;
-        gint64 due = sandbox_is_alive(box->sandbox) ? workspace->idle_since + box->release_ms : 0;
+        report.sandboxes += workspace->box || workspace->is_pausing;
+        gint64 due = workspace->is_pausing ? NO_DEADLINE : due_at(workspace);
         if (due <= now) {
-            workspace->is_releasing = true;
-            workers_start(&engine->background, release, workspace_ref(workspace));
+            workspace->is_pausing = true;
+            workers_start(&engine->background, pause_if_due, workspace_ref(workspace));
         } else {
             report.next_due = MIN(report.next_due, due);
         }
@@ -51,8 +62,11 @@ IdleReport idle_tend(Engine *engine)
 
 void idle_release_all(Engine *engine)
 {
+    pthread_mutex_lock(&engine->lock);
+    engine->is_closing = true;
+    pthread_mutex_unlock(&engine->lock);
     /* A release that is under way may have found its workspace still in use. */
-    while (survey(engine, NO_DEADLINE).sandboxes) {
+    while (idle_tend(engine).sandboxes) {
         io_wait(engine->changed, POLLIN, &wait_forever);
         flag_lower(engine->changed);
     }

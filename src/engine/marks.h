@@ -9,6 +9,7 @@
 Snapshot *mark_set(const Lease *lease, const char *session_id, GError **error);
 void mark_clear(const Workspace *workspace, const char *session_id);
 
+bool marks_exist(Workspace *workspace);
 bool marks_are_abandoned(Workspace *workspace);
 
 /* For when everything has been kept. */

@@ -2,10 +2,10 @@
 
 #include "base/files.h"
 #include "base/string_sets.h"
-#include "engine/workspace.h"
 #include "store/events.h"
 #include "store/images.h"
 #include "store/sessions.h"
+#include "engine/states.h"
 
 #define CUT_TURN                                                                                   \
     "the engine stopped during this turn. Its files are still there, and the next message goes "   \
@@ -23,7 +23,7 @@ static bool end_cut_turns(Engine *engine, GError **error)
         events_append(
             engine->store, session->workspace_id, EVENT_TURN_ENDED, session->id,
             json_pack("{ss s{sb}}", "error_message", CUT_TURN, "metadata", "is_error", true), NULL);
-        store_end_turn(engine->store, session, session->running_turn, NULL, NULL);
+        store_end_turn(engine->store, session, session->running_turn, &(TurnTrees){0}, NULL);
     }
     return sessions != NULL;
 }
@@ -35,13 +35,16 @@ static GHashTable *settle_workspaces(Engine *engine, GError **error)
     GHashTable *ids = rows ? string_set_new() : NULL;
     for (guint i = 0; rows && i < rows->len; i++) {
         const WorkspaceRow *row = rows->pdata[i];
-        /* Nobody was ever told that this one exists. */
-        if (g_str_equal(row->state, STATE_STARTING) &&
-            store_remove_workspace(engine->store, row->id, NULL))
+        bool is_starting = g_str_equal(row->state, STATE_STARTING);
+/* Unless it was being retried, nobody was ever told that this one exists. */
+        if (is_starting && !row->error_message && store_remove_workspace(engine->store, row->id, NULL))
             continue;
-        if (g_str_equal(row->state, STATE_ACTIVE))
-            workspace_announce_state(engine, row, STATE_PAUSED, false, NULL);
-        g_hash_table_add(ids, g_strdup(row->id));
+        if (is_starting || g_str_equal(row->state, STATE_ACTIVE) || g_str_equal(row->state, STATE_DYING)) {
+            g_autoptr(Workspace) workspace = workspace_get(engine, row->id);
+            LOCKED(&workspace->lock);
+            state_move(workspace, is_starting ? STATE_ERROR : STATE_PAUSED, row->error_message, NULL);
+        }
+g_hash_table_add(ids, g_strdup(row->id));
     }
     return ids;
 }
@@ -76,6 +79,6 @@ bool recovery_run(Engine *engine, GError **error)
     find_orphans(engine->images, known, orphans);
     find_orphans(engine->sandboxes, known, orphans);
     find_orphans(engine->scratch, NULL, orphans);
-    workers_start(&engine->background, remove_folders, orphans);
+    workers_start(&engine->removals, remove_folders, orphans);
     return true;
 }

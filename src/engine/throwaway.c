@@ -1,5 +1,7 @@
 #include "engine/throwaway.h"
 
+#include "engine/setup.h"
+
 static void clear_away(void *data)
 {
     g_autofree Throwaway *throwaway = data;
@@ -22,7 +24,7 @@ void throwaway_end(Throwaway *throwaway)
         return;
     }
     sandbox_kill(throwaway->box->sandbox);
-    workers_start(&throwaway->box->engine->background, clear_away, throwaway);
+    workers_start(&throwaway->box->engine->removals, clear_away, throwaway);
 }
 
 Throwaway *throwaway_start(Engine *engine, const Caller *caller, const OriginOptions *options,
@@ -38,8 +40,8 @@ Throwaway *throwaway_start(Engine *engine, const Caller *caller, const OriginOpt
     throwaway->box = origin ? box_start(engine, caller, origin->row, origin->repo, folder,
                                         options->builder, error)
                             : NULL;
-    if (!throwaway->box)
-        return NULL;
+    if (!throwaway->box || (!options->builder && !setup_run(throwaway->box, origin->row, caller, error)))
+ return NULL;
     origin->was_used = true;
     return g_steal_pointer(&throwaway);
 }

@@ -1,127 +1,115 @@
 #include "engine/turn.h"
 
-#include <string.h>
-
-#include "base/ids.h"
+#include "engine/attachments.h"
 #include "engine/conversation.h"
 #include "engine/keep.h"
 #include "engine/marks.h"
+#include "engine/states.h"
+#include "engine/work.h"
 #include "store/events.h"
 
-/* What only the turn's own thread touches. */
-typedef struct {
-    Turn *turn;
-    Lease *lease;
-    const Harness *harness;
-    char *prompt;
-    gint64 id, silence_ms;
-} Work;
+Turn *turn_new(Workspace *workspace, const Caller *caller)
+{
+    Turn *turn = g_atomic_rc_box_new(Turn);
+    *turn = (Turn){.workspace = workspace_ref(workspace), .stop = flag_new(), .begun = flag_new(), .done = flag_new()};
+    turn->caller = caller_copy(caller, turn->stop);
+    requests_init(&turn->requests);
+    return turn;
+}
 
 static void turn_clear(void *data)
 {
     Turn *turn = data;
     workspace_unref(turn->workspace);
-    session_row_free(turn->session);
+    caller_free_copy(turn->caller);
+    console_free(turn->console);
+    requests_clear(&turn->requests);
+    g_free(turn->session_id);
+    g_free(turn->model);
+    g_free(turn->prompt);
+    json_decref(turn->attachments);
     close(turn->stop);
+    close(turn->begun);
     close(turn->done);
     g_clear_error(&turn->error);
     json_decref(turn->kept);
 }
 
+Turn *turn_ref(Turn *turn)
+{
+    return g_atomic_rc_box_acquire(turn);
+}
+
 void turn_unref(Turn *turn)
 {
-    g_atomic_rc_box_release_full(turn, turn_clear);
+    if (turn)
+        g_atomic_rc_box_release_full(turn, turn_clear);
 }
 
-/* The first failure is the one to report. Any failure stops the agent. */
-static void note_failure(Turn *turn, GError **cause)
+json_t *turn_answer(Turn *turn, const char *request_id, const char *text, GError **error)
 {
-    if (*cause)
-        flag_raise(turn->stop);
-    if (!turn->error)
-        turn->error = g_steal_pointer(cause);
-    g_clear_error(cause);
+    /* Or what the agent does with the answer could be logged before it. */
+    LOCKED(&turn->logging);
+    json_t *outcome = requests_answer(&turn->requests, request_id, text, error);
+    if (outcome && !json_get_integer(outcome, "remaining"))
+        events_append(turn->workspace->engine->store, turn->workspace->id, EVENT_PERMISSION_RESOLVED, turn->session_id,
+                      json_pack("{so}", "metadata", json_deep_copy(outcome)), NULL);
+    return outcome;
 }
 
-static void note_trouble(const Work *work)
+static void work_clear(Work *work)
 {
-    g_autofree char *trouble = grant_trouble(work->lease->box->grant);
-    GError *cause = trouble ? g_error_new_literal(PADDOCK_ERROR, ERROR_FAILED, trouble) : NULL;
-    note_failure(work->turn, &cause);
+    if (work->grant)
+        grant_watch(work->grant, -1);
+    lease_free(work->lease);
+    session_row_free(work->session);
+    if (work->attachments)
+        g_array_unref(work->attachments);
 }
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Work, work_clear)
 
-/* So that a block or a kill is in the log before the result that it explains. */
-static void observe_item(const Box *box, const json_t *message)
+static bool begin(Work *work, GError **error)
 {
-    const char *tool =
-        json_get_string(json_array_get(json_object_get(message, "content"), 0), "tool_name");
-    if (!json_has_string(message, "item_kind", "tool_result"))
-        return;
-    ward_check(box->ward);
-    if (tool)
-        guard_observe_tool(box->guard, tool);
-}
-
-static void emit(void *data, EventType type, json_t *message)
-{
-    const Work *work = data;
     Turn *turn = work->turn;
-    if (type == EVENT_API_RETRY)
-        note_trouble(work);
-    else if (type == EVENT_ITEM_COMPLETED)
-        observe_item(work->lease->box, message);
-    GError *cause = NULL;
-    if (type == EVENT_API_RETRY && turn->error)
-        json_decref(message);
+    Workspace *workspace = turn->workspace;
+    Store *store = workspace->engine->store;
+    const Caller *caller = turn->caller;
+    turn->after = events_last(store, workspace->id);
+    work->lease = (turn->wants_fresh_sandbox ? workspace_lease_fresh : workspace_lease)(workspace, caller, turn->harness->program, error);
+    /* Only now is it as the turns before this one have left it. */
+    work->session = work->lease ? store_session(store, turn->session_id, error) : NULL;
+    work->attachments = work->session ? attachments_deliver(work->lease->box, turn->attachments, error) : NULL;
+    if (!work->attachments)
+        return false;
+    if (turn->model)
+        string_replace(&work->session->model, turn->model);
+    work->grant = gate_grant(work->lease->box->gate, turn->session_id);
+    grant_take_keys(work->grant, caller_variables(caller), caller->settings);
+    /* A terminal interface shows such trouble itself, and the person may want to stay in it. */
+    grant_watch(work->grant, turn->console ? -1 : turn->stop);
+    return store_total_usage(store, workspace->id, turn->session_id, &work->used_before, error) &&
+           store_begin_turn(store, work->session, caller->person_id, &work->id, &work->number, error);
+}
+
+static void announce(const Work *work)
+{
+    const Turn *turn = work->turn;
+    json_t *metadata = json_pack("{ss ss ss sI}", "conversation_id", turn->session_id, "workspace_id", turn->workspace->id,
+                                 "harness", turn->harness->name, "turn_number", (json_int_t)work->number);
+    if (work->attachments->len)
+        json_object_set_new(metadata, "attachments", attachments_describe(work->attachments));
+    if (turn->console)
+        work_log(work, EVENT_STATUS, event_status_message("terminal.started", metadata));
     else
-        events_append(turn->workspace->engine->store, turn->workspace->id, type, turn->session->id,
-                      message, &cause);
-    note_failure(turn, &cause);
+        work_log(work, EVENT_USER_PROMPT, json_pack("{s[{ss ss}] so}", "content", "type", "text", "text", turn->prompt, "metadata", metadata));
 }
 
-static Agent *find_agent(const Work *work, GError **error)
+static void withdraw_requests(const Work *work)
 {
-    Box *box = work->lease->box;
-    const SessionRow *session = work->turn->session;
-    g_autoptr(Agent) waiting = box_take_agent(box, session->id);
-    if (waiting && agent_is_ready_for(waiting, session->model))
-        return g_steal_pointer(&waiting);
-    g_clear_pointer(&waiting, agent_free);
-    AgentOptions options = {.session_id = session->agent_session_id, .model = session->model};
-    if (!conversation_restore(work->lease, work->harness, session, &options.resumes, error))
-        return NULL;
-    return agent_start(box->sandbox, work->harness, &options, box->directory, box->environment,
-                       error);
-}
-
-/* Returns the agent's account of the turn, if it got as far as giving one. */
-static json_t *converse(Work *work)
-{
-    Turn *turn = work->turn;
-    Box *box = work->lease->box;
-    GError *cause = NULL;
-    g_autoptr(Agent) agent = flag_is_raised(turn->stop) ? NULL : find_agent(work, &cause);
-    AgentTurn spec = {work->prompt, emit, work, turn->stop, work->silence_ms};
-    json_t *ending = agent ? agent_run_turn(agent, &spec, &cause) : NULL;
-    ward_check(box->ward);
-    if (agent) {
-        g_free(turn->session->agent_session_id);
-        turn->session->agent_session_id = g_strdup(agent_session_id(agent));
-    }
-    if (ending)
-        box_keep_agent(box, turn->session->id, g_steal_pointer(&agent));
-
-    const char *complaint = json_get_string(ending, "error_message");
-    if (complaint)
-        fail(&cause, ERROR_FAILED, "%s: %s", work->harness->title, complaint);
-    turn->was_answered = grant_was_answered(box->grant);
-    turn->was_stopped = !turn->error && flag_is_raised(turn->stop);
-    if (turn->was_stopped)
-        g_clear_error(&cause);
-    if (cause)
-        note_trouble(work); /* The gateway's words are the clearer. */
-    note_failure(turn, &cause);
-    return ending;
+    g_autoptr(json_t) unanswered = requests_withdraw(&work->turn->requests);
+    for (size_t i = 0; i < json_array_size(unanswered); i++)
+        work_log(work, EVENT_PERMISSION_RESOLVED,
+                 json_pack("{s{ss ss}}", "metadata", "request_id", json_get_string(json_array_get(unanswered, i), "request_id"), "behavior", "withdrawn"));
 }
 
 static void keep_work(const Work *work, Snapshot *start)
@@ -130,218 +118,91 @@ static void keep_work(const Work *work, Snapshot *start)
     GError *cause = NULL;
     turn->kept = keep_changes(work->lease, &(Selection){.since = start}, &wait_forever, &cause);
     if (turn->kept)
-        mark_clear(turn->workspace, turn->session->id);
+        mark_clear(turn->workspace, turn->session_id);
     else
         fail_prefix(&cause, "cannot keep the agent's work");
-    note_failure(turn, &cause);
+    work_note_failure(work, &cause);
 }
 
-static void finish(Work *work, json_t *account, gint64 started)
+/* Returns whether the sandbox now holds nothing of the turn's that is not stored too. */
+static bool record(const Work *work)
 {
     Turn *turn = work->turn;
     GError *cause = NULL;
     g_autofree char *conversation = NULL;
-    conversation_save(work->lease, work->harness, turn->session, &conversation, &cause);
-    note_failure(turn, &cause);
-    store_end_turn(turn->workspace->engine->store, turn->session, work->id, conversation, &cause);
-    note_failure(turn, &cause);
+    bool is_saved = conversation_save(work->lease, turn->harness, work->session, &conversation, &cause);
+    work_note_failure(work, &cause);
+    state_record_time(turn->workspace);
+    TurnTrees trees = {json_get_string(turn->kept, "previous_tree"), json_get_string(turn->kept, "tree"), conversation};
+    is_saved &= store_end_turn(turn->workspace->engine->store, work->session, work->id, &trees, &cause);
+    work_note_failure(work, &cause);
+    return is_saved && turn->kept;
+}
+
+/* By the gateway's meter, whatever the agent says. */
+static void report_cost(const Work *work, json_t *ending)
+{
+    const Workspace *workspace = work->turn->workspace;
+    Store *store = workspace->engine->store;
+    const char *session_id = work->session->id;
+    Usage total = work->used_before;
+    const Usage *before = &work->used_before;
+    grant_settle(work->grant);
+    store_total_usage(store, workspace->id, session_id, &total, NULL);
+    Usage own = {{total.tokens.input - before->tokens.input, total.tokens.output - before->tokens.output,
+                  total.tokens.cache_read - before->tokens.cache_read, total.tokens.cache_write - before->tokens.cache_write},
+                 total.calls - before->calls, total.cost - before->cost, total.is_estimate};
+    json_object_set_new(json_object_get(ending, "metadata"), "usage", usage_describe(&own));
+    json_object_set_new(ending, "cost_usd", json_real((double)total.cost / MILLIONTHS));
+    work_log(work, EVENT_COST_UPDATE,
+             json_pack("{s{sO sI so}}", "metadata", "total_cost_usd", json_object_get(ending, "cost_usd"), "turn_count",
+                       (json_int_t)work->session->turn_count + 1, "per_model", store_usage_by_model(store, workspace->id, session_id)));
+}
+
+static void end_sandbox(Workspace *workspace)
+{
+    LOCKED(&workspace->lock);
+    workspace_discard_box(workspace);
+    state_move(workspace, STATE_PAUSED, NULL, NULL);
+}
+
+static void finish(const Work *work, json_t *account, gint64 started)
+{
+    Turn *turn = work->turn;
+    json_t *ending = account ? account : json_pack("{s{}}", "metadata");
+    report_cost(work, ending);
+    if (record(work) && turn->wants_fresh_sandbox)
+        end_sandbox(turn->workspace);
 
     /* Last, because this event says that all the above is on disk. */
-    json_t *ending = account ? account : json_pack("{s{}}", "metadata");
     json_t *metadata = json_object_get(ending, "metadata");
     json_object_del(ending, "error_message");
     json_object_set_new(ending, "duration_ms", json_integer(now_ms() - started));
     json_object_set_new(metadata, "is_error", json_boolean(turn->error));
     json_object_set_new(metadata, "stopped", json_boolean(turn->was_stopped));
+    json_object_set_new(metadata, "turn_number", json_integer(work->number));
     json_object_set(metadata, "draft_tree", json_object_get(turn->kept, "tree"));
     if (turn->error) {
         json_object_set_new(ending, "error_message", json_text(turn->error->message));
-        emit(work, EVENT_ERROR,
-             json_pack("{sO}", "error_message", json_object_get(ending, "error_message")));
+        work_log(work, EVENT_ERROR, json_pack("{sO}", "error_message", json_object_get(ending, "error_message")));
     }
-    emit(work, EVENT_TURN_ENDED, ending);
+    work_log(work, EVENT_TURN_ENDED, ending);
 }
 
-static void work_free(Work *work)
+void turn_run(Turn *turn)
 {
-    Turn *turn = work->turn;
-    Engine *engine = turn->workspace->engine;
-    lease_free(work->lease);
-    pthread_mutex_lock(&engine->lock);
-    g_ptr_array_remove(turn->workspace->turns, turn);
-    pthread_mutex_unlock(&engine->lock);
-    flag_raise(turn->done);
-    turn_unref(turn);
-    g_free(work->prompt);
-    g_free(work);
-}
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Work, work_free)
-
-static void run(void *data)
-{
-    g_autoptr(Work) work = data;
-    Turn *turn = work->turn;
+    g_auto(Work) work = {turn};
+    if (!begin(&work, &turn->error))
+        return;
     gint64 started = now_ms();
-    emit(work, EVENT_USER_PROMPT,
-         json_pack("{s[{ss ss}] s{ss ss}}", "content", "type", "text", "text", work->prompt,
-                   "metadata", "conversation_id", turn->session->id, "workspace_id",
-                   turn->workspace->id));
+    flag_raise(turn->begun);
+    announce(&work);
     GError *cause = NULL;
-    g_autoptr(Snapshot) start = mark_set(work->lease, turn->session->id, &cause);
-    note_failure(turn, &cause);
-    json_t *account = start ? converse(work) : NULL;
+    g_autoptr(Snapshot) start = mark_set(work.lease, turn->session_id, &cause);
+    work_note_failure(&work, &cause);
+    json_t *account = start ? work_do(&work) : NULL;
+    withdraw_requests(&work);
     if (start)
-        keep_work(work, start);
-    finish(work, account, started);
-}
-
-const Harness *turn_check(const Caller *caller, const TurnRequest *request, GError **error)
-{
-    const Harness *harness =
-        harness_find(request->harness ? request->harness : caller->settings->harness, error);
-    if (!harness)
-        return NULL;
-    if (!request->prompt[strspn(request->prompt, " \t\r\n")] ||
-        strlen(request->prompt) > PROMPT_MAX) {
-        fail(error, ERROR_INVALID, "the message must say something, in at most %zu MiB",
-             PROMPT_MAX >> 20);
-        return NULL;
-    }
-    if (!harness_check_installed(harness, caller_search_path(caller), error))
-        return NULL;
-    g_autoptr(Upstream) upstream = upstream_new(caller_variables(caller), caller->settings, error);
-    return upstream ? harness : NULL;
-}
-
-static SessionRow *choose_session(const Workspace *workspace, const Caller *caller,
-                                  const TurnRequest *request, GError **error)
-{
-    g_autoptr(GPtrArray) sessions = store_sessions(workspace->engine->store, workspace->id, error);
-    if (!sessions)
-        return NULL;
-    const SessionRow *latest = sessions->len && !request->new_session ? sessions->pdata[0] : NULL;
-    bool goes_on = latest && (!request->harness || g_str_equal(request->harness, latest->harness));
-    SessionRow *session = goes_on ? g_ptr_array_steal_index(sessions, 0) : g_new0(SessionRow, 1);
-    if (!goes_on) {
-        session->id = id_new();
-        session->agent_session_id = g_strdup(session->id);
-        session->workspace_id = g_strdup(workspace->id);
-        session->harness =
-            g_strdup(request->harness ? request->harness : caller->settings->harness);
-        session->model = g_strdup(caller->settings->model);
-    }
-    if (request->model) {
-        g_free(session->model);
-        session->model = g_strdup(request->model);
-    }
-    return session;
-}
-
-static guint count_turns(const Workspace *workspace, const char *session_id)
-{
-    guint count = 0;
-    for (guint i = 0; i < workspace->turns->len; i++)
-        count += !session_id ||
-                 g_str_equal(((Turn *)workspace->turns->pdata[i])->session->id, session_id);
-    return count;
-}
-
-guint turns_running(Workspace *workspace, const char *session_id)
-{
-    LOCKED(&workspace->engine->lock);
-    return count_turns(workspace, session_id);
-}
-
-static bool enlist(Turn *turn, const TurnRequest *request, GError **error)
-{
-    const Workspace *workspace = turn->workspace;
-    /* Two first messages at once each think that they begin the session. */
-    bool is_first = !turn->session->turn_count && !request->new_session;
-    LOCKED(&workspace->engine->lock);
-    if (flag_is_raised(workspace->engine->stop))
-        return fail(error, ERROR_CONFLICT, "the engine is stopping. Try again");
-    if (count_turns(workspace, is_first ? NULL : turn->session->id))
-        return fail(error, ERROR_CONFLICT,
-                    "the agent is still at work on the last message. Wait for it, end it "
-                    "with `paddock stop`, or start another session with --new-session");
-    g_ptr_array_add(workspace->turns, turn);
-    return true;
-}
-
-/* A workspace's sessions share one sandbox, and so one token and one key. */
-static bool take_gateway(const Lease *lease, const Caller *caller, GError **error)
-{
-    Grant *grant = lease->box->grant;
-    g_autoptr(Upstream) in_use = grant_upstream(grant);
-    if (!in_use || turns_running(lease->workspace, NULL) == 1) {
-        box_take_key(lease->box, caller);
-        grant_forget_outcome(grant);
-        return true;
-    }
-    g_autoptr(Upstream) ours = upstream_new(caller_variables(caller), caller->settings, error);
-    return ours && ((g_str_equal(ours->key, in_use->key) &&
-                     g_str_equal(ours->base_url, in_use->base_url)) ||
-                    fail(error, ERROR_CONFLICT,
-                         "another session is at work here with a different model key or address. "
-                         "Use the same, or wait for it"));
-}
-
-Turn *turn_start(Workspace *workspace, const Caller *caller, const TurnRequest *request,
-                 GError **error)
-{
-    Engine *engine = workspace->engine;
-    SessionRow *session = choose_session(workspace, caller, request, error);
-    if (!session)
-        return NULL;
-    g_autoptr(Turn) turn = g_atomic_rc_box_new0(Turn);
-    *turn = (Turn){.workspace = workspace_ref(workspace),
-                   .session = session,
-                   .stop = flag_new(),
-                   .done = flag_new()};
-    g_autoptr(Work) work = g_new0(Work, 1);
-    work->turn = g_atomic_rc_box_acquire(turn);
-    work->prompt = g_strdup(request->prompt);
-    work->silence_ms = caller->settings->silence_seconds * (gint64)1000;
-    work->harness = turn_check(
-        caller, &(TurnRequest){.prompt = request->prompt, .harness = session->harness}, error);
-    if (!work->harness || !enlist(turn, request, error))
-        return NULL;
-    work->lease = workspace_lease(workspace, caller, work->harness->program, error);
-    if (!work->lease || !take_gateway(work->lease, caller, error) ||
-        !store_begin_turn(engine->store, session, caller->person_id, &work->id, error))
-        return NULL;
-    workers_start(&engine->turns, run, g_steal_pointer(&work));
-    return g_steal_pointer(&turn);
-}
-
-/* Of one workspace or, if NULL, of all. */
-static guint stop_turns(Engine *engine, const Workspace *only, const Wait *wait)
-{
-    g_autoptr(GPtrArray) turns = g_ptr_array_new_with_free_func((GDestroyNotify)turn_unref);
-    pthread_mutex_lock(&engine->lock);
-    GHashTableIter each;
-    g_hash_table_iter_init(&each, engine->workspaces);
-    for (void *value; g_hash_table_iter_next(&each, NULL, &value);) {
-        const Workspace *workspace = value;
-        for (guint i = 0; (!only || workspace == only) && i < workspace->turns->len; i++) {
-            Turn *turn = workspace->turns->pdata[i];
-            flag_raise(turn->stop);
-            g_ptr_array_add(turns, g_atomic_rc_box_acquire(turn));
-        }
-    }
-    pthread_mutex_unlock(&engine->lock);
-    for (guint i = 0; i < turns->len; i++)
-        io_wait(((Turn *)turns->pdata[i])->done, POLLIN, wait);
-    return turns->len;
-}
-
-guint turns_stop(Workspace *workspace, const Wait *wait)
-{
-    return stop_turns(workspace->engine, workspace, wait);
-}
-
-void turns_stop_all(Engine *engine)
-{
-    stop_turns(engine, NULL, &wait_forever);
-    workers_wait(&engine->turns);
+        keep_work(&work, start);
+    finish(&work, account, started);
 }

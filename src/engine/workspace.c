@@ -4,6 +4,10 @@
 
 #include "engine/origin.h"
 #include "store/events.h"
+#include "engine/marks.h"
+#include "engine/setup.h"
+#include "engine/states.h"
+#include "sandbox/limits.h"
 
 Workspace *workspace_get(Engine *engine, const char *id)
 {
@@ -40,15 +44,6 @@ void workspace_unref(Workspace *workspace)
         g_atomic_rc_box_release_full(workspace, workspace_clear);
 }
 
-bool workspace_announce_state(Engine *engine, const WorkspaceRow *row, const char *state,
-                              bool durable, GError **error)
-{
-    json_t *message =
-        json_pack("{s{ss ss}}", "metadata", "runtime_state", state, "workspace_name", row->name);
-    return events_append(engine->store, row->id, EVENT_RUNTIME_STATE, row->id, message, error) &&
-           store_set_state(engine->store, row->id, state, durable, error);
-}
-
 void workspace_log(const Workspace *workspace, const char *kind, json_t *details)
 {
     events_append(workspace->engine->store, workspace->id, EVENT_STATUS, workspace->id,
@@ -60,6 +55,7 @@ static Box *swap_box(Workspace *workspace, Box *box)
     LOCKED(&workspace->engine->lock);
     Box *old = workspace->box;
     workspace->box = box;
+workspace->frozen_since = 0;
     flag_raise(workspace->engine->changed);
     return old;
 }
@@ -72,9 +68,51 @@ Box *workspace_take_box(Workspace *workspace)
     return box;
 }
 
-static void notice(const Workspace *workspace, const char *text)
+static void free_box(void *box)
 {
-    workspace_log(workspace, "notice", json_pack("{ss}", "text", text));
+    box_unref(box);
+}
+
+static void free_scratch(void *scratch)
+{
+    scratch_free(scratch);
+}
+
+void workspace_discard_box(Workspace *workspace)
+{
+    Engine *engine = workspace->engine;
+    Box *box = workspace_take_box(workspace);
+    Scratch *trash = NULL;
+    scratch_take(&trash, engine->scratch, workspace->folder);
+    if (box)
+        box->trash = trash;
+    workers_start(&engine->removals, box ? free_box : free_scratch, box ? (void *)box : trash);
+}
+
+void workspace_set_frozen(Workspace *workspace, bool is_frozen)
+{
+    LOCKED(&workspace->engine->lock);
+    workspace->frozen_since = is_frozen ? now_ms() : 0;
+    flag_raise(workspace->engine->changed);
+}
+
+void workspace_notice(const Workspace *workspace, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    g_autofree char *text = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+    workspace_log(workspace, "notice", json_pack("{so}", "text", json_text(text)));
+}
+
+/* A first start that fails in any other way than by its setup leaves no workspace at all. */
+static bool fail_to_start(Workspace *workspace, const WorkspaceRow *row, bool by_setup, GError **cause, GError **error)
+{
+    box_unref(workspace_take_box(workspace));
+    bool stays = row->error_message || (by_setup && !error_is(*cause, ERROR_CANCELLED));
+    if (stays && state_move(workspace, STATE_ERROR, (*cause)->message, NULL) && by_setup)
+        return fail(error, ERROR_FAILED, "%1$s. Mend that and run `paddock retry %2$s`, or remove it with `paddock rm %2$s`", (*cause)->message, row->name);
+    return fail_with(error, cause);
 }
 
 static bool start_box(Workspace *workspace, const Caller *caller, GError **error)
@@ -82,20 +120,38 @@ static bool start_box(Workspace *workspace, const Caller *caller, GError **error
     Engine *engine = workspace->engine;
     box_unref(workspace_take_box(workspace));
     g_autoptr(WorkspaceRow) row = store_workspace(engine->store, workspace->id, error);
-    g_autoptr(Repo) repo = row ? origin_open_repo(engine, row, error) : NULL;
-    Box *box = repo ? box_start(engine, caller, row, repo, workspace->folder, NULL, error) : NULL;
-    if (!box)
+    if (!row || !state_check_startable(row, error))
         return false;
+    bool is_first = g_str_equal(row->state, STATE_STARTING), had_files = access(workspace->folder, F_OK) == 0;
+    if (!is_first)
+        state_move(workspace, STATE_PAUSED, NULL, NULL);
+    g_autoptr(GError) cause = NULL;
+    g_autoptr(Repo) repo = origin_open_repo(engine, row, &cause);
+    Box *box = repo ? box_start(engine, caller, row, repo, workspace->folder, NULL, &cause) : NULL;
     swap_box(workspace, box);
+    if (!box || (box->was_filled && !setup_run(box, row, caller, &cause)))
+        return fail_to_start(workspace, row, box != NULL, &cause, error);
+    /* From here on the files have unsynced writes, which a power cut would tear. A full disk keeps
+     * the old seal, and must not keep the user from going in to make room. */
+    if (!folder_seal(workspace->folder, false, &cause) && box->was_filled)
+        return fail_to_start(workspace, row, false, &cause, error);
 
     /* Becoming active for the first time is what acknowledges a new workspace. */
-    if (g_str_equal(row->state, STATE_STARTING))
-        return workspace_announce_state(engine, row, STATE_ACTIVE, true, error);
-    workspace_announce_state(engine, row, STATE_ACTIVE, false, NULL);
-    if (box->was_filled)
-        notice(workspace, "The sandbox's files were made again from the draft, because the machine "
+    if (is_first)
+        return state_move(workspace, STATE_ACTIVE, NULL, error);
+    state_move(workspace, STATE_ACTIVE, NULL, NULL);
+    if (box->was_filled && had_files)
+        workspace_notice(workspace, "The sandbox's files were made again from the draft, because the machine "
                           "went down before they were saved. Files that were not kept are gone.");
     return true;
+}
+
+static void thaw(Workspace *workspace)
+{
+    folder_seal(workspace->folder, false, NULL);
+    sandbox_thaw(workspace->box->sandbox);
+    workspace_set_frozen(workspace, false);
+    state_move(workspace, STATE_ACTIVE, NULL, NULL);
 }
 
 /* The sandbox cannot be given more tools, and starting it again would end what runs in it. */
@@ -126,19 +182,26 @@ bool workspace_is_leased(Workspace *workspace)
     return workspace->leases > 0;
 }
 
-static bool has_turns(Workspace *workspace)
+/* Not while it holds a cut turn's work, which is nowhere else. */
+static bool make_fresh(Workspace *workspace, bool is_shared, GError **error)
 {
-    LOCKED(&workspace->engine->lock);
-    return workspace->turns->len > 0;
+    const Box *box = workspace->box;
+    if ((box && box->was_filled && !box->was_used) || marks_exist(workspace))
+        return true;
+    if (is_shared)
+        return fail(error, ERROR_CONFLICT, "a command is running here, and the message's fresh sandbox would end it. Wait for it");
+    workspace_discard_box(workspace);
+    return true;
 }
 
-Lease *workspace_lease(Workspace *workspace, const Caller *caller, const char *program,
-                       GError **error)
+static Lease *take_lease(Workspace *workspace, const Caller *caller, const char *program, bool is_fresh, GError **error)
 {
     LOCKED(&workspace->lock);
     g_autoptr(Lease) lease = g_new0(Lease, 1);
     lease->workspace = workspace_ref(workspace);
     bool is_shared = count_lease(workspace, 1);
+    if (is_fresh && !make_fresh(workspace, is_shared, error))
+        return NULL;
     const Box *box = workspace->box;
     bool is_running = box && sandbox_is_alive(box->sandbox);
     if (is_running && program && g_strcmp0(box->search_path, caller_search_path(caller)) != 0) {
@@ -148,12 +211,22 @@ Lease *workspace_lease(Workspace *workspace, const Caller *caller, const char *p
     }
     if (!is_running && !start_box(workspace, caller, error))
         return NULL;
+    if (workspace->frozen_since)
+        thaw(workspace);
     lease->box = box_ref(workspace->box);
     lease->box->was_used |= program != NULL;
-    /* A running turn keeps the key of whoever began it. */
-    if (!has_turns(workspace))
-        box_take_key(lease->box, caller);
+    box_take_key(lease->box, caller);
     return g_steal_pointer(&lease);
+}
+
+Lease *workspace_lease(Workspace *workspace, const Caller *caller, const char *program, GError **error)
+{
+    return take_lease(workspace, caller, program, false, error);
+}
+
+Lease *workspace_lease_fresh(Workspace *workspace, const Caller *caller, const char *program, GError **error)
+{
+    return take_lease(workspace, caller, program, true, error);
 }
 
 void lease_free(Lease *lease)

@@ -8,16 +8,18 @@ typedef struct {
     char *id;
     char *folder; /* Its sandbox's files. */
 
-    /* Held to start or end its sandbox, and to change its draft. Taken before the engine's. */
+    /* Held to start, freeze or end its sandbox, and to change its state or its draft. Taken before
+     * the engine's. */
     pthread_mutex_t lock;
 
-    /* Under the engine's lock. Changing `box` takes both. */
+    /* Under the engine's lock. Changing the first three takes both. */
     Box *box;
+    gint64 frozen_since, active_since; /* Each is 0 unless it is so. */
     guint leases;
     gint64 idle_since;
-    bool is_releasing;
+    bool is_pausing;  /* In the background, for idleness. */
     char *git_token;  /* The latest that a caller gave, or NULL. */
-    GPtrArray *turns; /* Running, and not owned. */
+    GPtrArray *turns; /* Running or queued, oldest first, and not owned. */
 } Workspace;
 
 Workspace *workspace_get(Engine *engine, const char *id);
@@ -25,29 +27,34 @@ Workspace *workspace_ref(Workspace *workspace);
 void workspace_unref(Workspace *workspace);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Workspace, workspace_unref)
 
-/* A running sandbox, which will not be released as idle while this is held. */
+/* A running sandbox, which will not be paused while this is held. */
 typedef struct {
     Workspace *workspace;
     Box *box;
 } Lease;
 
-/* Starts the sandbox if it is not running. `program` is what will be run in it, or NULL. A sandbox
- * has the tools of the caller who started it, so one in which nothing has run yet is started again
- * for a caller with another PATH. */
+/* Thaws or starts the sandbox if it is not running. `program` is what will be run in it, or NULL. A
+ * sandbox has the tools of the caller who started it, so one in which nothing has run yet is started
+ * again for a caller with another PATH. */
 Lease *workspace_lease(Workspace *workspace, const Caller *caller, const char *program,
                        GError **error);
+/* The same with a sandbox that has the base, the setup and the draft, and nothing else. */
+Lease *workspace_lease_fresh(Workspace *workspace, const Caller *caller, const char *program,
+                             GError **error);
 void lease_free(Lease *lease);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Lease, lease_free)
 
 bool workspace_is_leased(Workspace *workspace);
 
-/* Kills the sandbox and returns it, or NULL. The workspace's lock must be held. */
-Box *workspace_take_box(Workspace *workspace);
+/* For the next three, the workspace's lock must be held. */
 
-/* Stores the state, and logs it. */
-bool workspace_announce_state(Engine *engine, const WorkspaceRow *row, const char *state,
-                              bool durable, GError **error);
+/* Kills the sandbox and returns it, or NULL. */
+Box *workspace_take_box(Workspace *workspace);
+/* Kills it, and has its files removed in the background. */
+void workspace_discard_box(Workspace *workspace);
+void workspace_set_frozen(Workspace *workspace, bool is_frozen);
 
 /* Logs an EVENT_STATUS of the workspace's own. Takes `details`. The work that it reports has been
  * done and stands, so a log that cannot be written is no failure. */
 void workspace_log(const Workspace *workspace, const char *kind, json_t *details);
+void workspace_notice(const Workspace *workspace, const char *format, ...) G_GNUC_PRINTF(2, 3);

@@ -6,32 +6,65 @@
 
 /* Far above any real call, and low enough that sums cannot overflow. */
 #define TOKENS_MAX G_MAXINT32
+#define BYTES_PER_TOKEN 4
 
-void meter_init(Meter *meter, bool is_event_stream)
+void meter_init(Meter *meter, Vendor vendor, bool is_event_stream)
 {
-    *meter = (Meter){.is_event_stream = is_event_stream, .text = g_string_new(NULL)};
+    *meter = (Meter){.vendor = vendor, .is_event_stream = is_event_stream, .text = g_string_new(NULL), .usage.calls = 1};
+}
+
+static gint64 figure(const json_t *usage, const char *name)
+{
+    return CLAMP(json_get_integer(usage, name), 0, TOKENS_MAX);
 }
 
 /* Each figure in a stream is the total so far. */
 static void take(gint64 *total, const json_t *usage, const char *name)
 {
-    *total = CLAMP(json_get_integer(usage, name), *total, TOKENS_MAX);
+    *total = MAX(*total, figure(usage, name));
 }
 
-/* A whole message, a message_start event around one, or a message_delta event. */
+static void read_anthropic(Meter *meter, const json_t *usage, bool is_start)
+{
+    Tokens *tokens = &meter->usage.tokens;
+    take(&tokens->input, usage, "input_tokens");
+    take(&tokens->output, usage, "output_tokens");
+    take(&tokens->cache_read, usage, "cache_read_input_tokens");
+    take(&tokens->cache_write, usage, "cache_creation_input_tokens");
+    meter->has_input = true;
+    meter->has_output |= !is_start;
+}
+
+/* Here the input includes what was cached. */
+static void read_openai(Meter *meter, const json_t *usage)
+{
+    bool is_chat = json_object_get(usage, "prompt_tokens");
+    const json_t *details =
+        json_object_get(usage, is_chat ? "prompt_tokens_details" : "input_tokens_details");
+    Tokens *tokens = &meter->usage.tokens;
+    gint64 input = figure(usage, is_chat ? "prompt_tokens" : "input_tokens");
+    tokens->cache_read = MIN(input, figure(details, "cached_tokens"));
+    tokens->cache_write = MIN(input - tokens->cache_read, figure(details, "cache_write_tokens"));
+    tokens->input = input - tokens->cache_read - tokens->cache_write;
+    tokens->output = figure(usage, is_chat ? "completion_tokens" : "output_tokens");
+    meter->has_input = meter->has_output = true;
+}
+
+/* A whole answer, an event around one, or an event with figures of its own. */
 static void read_object(Meter *meter, const char *text)
 {
-    g_autoptr(json_t) value =
-        strstr(text, "\"usage\"") ? json_loads(text, JSON_ALLOW_NUL, NULL) : NULL;
-    const json_t *message =
-        json_has_string(value, "type", "message_start") ? json_object_get(value, "message") : value;
-    const json_t *usage = json_object_get(message, "usage");
-    take(&meter->tokens.input, usage, "input_tokens");
-    take(&meter->tokens.output, usage, "output_tokens");
-    take(&meter->tokens.cache_read, usage, "cache_read_input_tokens");
-    take(&meter->tokens.cache_write, usage, "cache_creation_input_tokens");
-    if (json_get_string(message, "model"))
-        g_strlcpy(meter->model, json_get_string(message, "model"), sizeof meter->model);
+    meter->deltas += strstr(text, "\"delta\"") != NULL;
+    bool is_wanted = strstr(text, "\"usage\"") || !*meter->model;
+    g_autoptr(json_t) value = is_wanted ? json_loads(text, JSON_ALLOW_NUL, NULL) : NULL;
+    bool is_start = json_has_string(value, "type", "message_start");
+    const json_t *inner = json_object_get(value, is_start ? "message" : "response");
+    const json_t *answer = inner ? inner : value, *usage = json_object_get(answer, "usage");
+    if (json_get_string(answer, "model"))
+        g_strlcpy(meter->model, json_get_string(answer, "model"), sizeof meter->model);
+    if (json_is_object(usage) && meter->vendor == VENDOR_ANTHROPIC)
+        read_anthropic(meter, usage, is_start);
+    else if (json_is_object(usage))
+        read_openai(meter, usage);
 }
 
 static void end_text(Meter *meter)
@@ -45,6 +78,7 @@ static void end_text(Meter *meter)
 
 void meter_feed(Meter *meter, const char *bytes, size_t size)
 {
+    meter->bytes += (gint64)size;
     for (size_t i = 0; i < size; i++) {
         if (meter->is_event_stream && (bytes[i] == '\n' || bytes[i] == '\r'))
             end_text(meter);
@@ -55,8 +89,14 @@ void meter_feed(Meter *meter, const char *bytes, size_t size)
     }
 }
 
-void meter_finish(Meter *meter)
+void meter_finish(Meter *meter, size_t request_size)
 {
     end_text(meter);
     g_string_free(g_steal_pointer(&meter->text), TRUE);
+    Tokens *tokens = &meter->usage.tokens;
+    if (!meter->has_input)
+        tokens->input = (gint64)(request_size / BYTES_PER_TOKEN);
+    if (!meter->has_output)
+        tokens->output = MAX(tokens->output, meter->is_event_stream ? meter->deltas : meter->bytes / BYTES_PER_TOKEN);
+    meter->usage.is_estimate = !meter->has_input || !meter->has_output;
 }

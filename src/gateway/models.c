@@ -3,7 +3,6 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "base/json.h"
 #include "base/string_sets.h"
 #include "gateway/meter.h"
 #include "http/client.h"
@@ -22,44 +21,54 @@
 /* How often a proxy in front of the model may fail before the model has answered once. */
 #define PROXY_FAILURES_MAX 3
 
-/* Whole targets, compared as they are, so there is no decoding to get wrong. The rest of the
- * vendor's API (files, batches, keys) would be a way to store data or spend unseen. */
-static const struct {
+typedef struct {
     const char *target;
+    Vendor vendor;
     bool is_metered;
-} routes[] = {
-    {"/v1/messages", true},
-    {"/v1/messages?beta=true", true},
-    {"/v1/messages/count_tokens", false},
-    {"/v1/messages/count_tokens?beta=true", false},
+} ModelRoute;
+
+/* Whole targets, compared as they are, so there is no decoding to get wrong. The rest of the
+ * vendors' APIs (files, batches, keys) would be a way to store data or spend unseen. */
+static const ModelRoute routes[] = {
+    {"/v1/messages", VENDOR_ANTHROPIC, true},
+    {"/v1/messages?beta=true", VENDOR_ANTHROPIC, true},
+    {"/v1/messages/count_tokens", VENDOR_ANTHROPIC, false},
+    {"/v1/messages/count_tokens?beta=true", VENDOR_ANTHROPIC, false},
+    {"/v1/responses", VENDOR_OPENAI, true},
+    {"/v1/responses/compact", VENDOR_OPENAI, true},
+    {"/v1/chat/completions", VENDOR_OPENAI, true},
 };
 
 /* Not accept-encoding: a compressed answer could not be metered. */
 static const char *const request_headers[] = {
-    "accept",         "content-type", "user-agent",    "anthropic-version",
-    "anthropic-beta", "x-app",        "x-stainless-*", NULL,
+    "accept", "content-type", "user-agent", "anthropic-version", "anthropic-beta", "x-app", "x-stainless-*",
+    "openai-beta", "originator", "session_id", "session-id", "x-codex-*", "x-openai-internal-*", NULL,
 };
 
 static const char *const answer_headers[] = {
-    "content-type",          "request-id", "retry-after", "retry-after-ms", "x-should-retry",
-    "anthropic-ratelimit-*", NULL,
+    "content-type", "request-id", "x-request-id", "retry-after", "retry-after-ms", "x-should-retry",
+    "anthropic-ratelimit-*", "x-ratelimit-*", "x-codex-turn-state", NULL,
 };
 
 typedef struct {
-    Grant *grant;
+    Gate *gate;
     int fd;
     HttpClient *client;
-    /* Of the answer that is passing. */
+
+    /* Of the call that is passing. */
+    Grant *grant;
+    const ModelRoute *route;
+    bool is_under_way;
+    char model[128]; /* As it was asked for. */
+    size_t request_size;
     int hangup_fd;
-    bool is_metered;
     Meter meter;
 } Connection;
 
-/* In the vendor's own error format, so that clients show the message. */
+/* Both vendors' clients find the message in this shape. */
 static void refuse(HttpRequest *request, unsigned status, const char *message, bool is_final)
 {
-    static const char *const types[] = {
-        [400] = "invalid_request_error", [401] = "authentication_error", [404] = "not_found_error"};
+    static const char *const types[] = {[400] = "invalid_request_error", [401] = "authentication_error", [402] = "billing_error", [404] = "not_found_error"};
     const char *type = status < G_N_ELEMENTS(types) && types[status] ? types[status] : "api_error";
     g_autoptr(json_t) body = json_pack("{ss s{ss so}}", "type", "error", "error", "type", type,
                                        "message", json_text(message));
@@ -70,46 +79,45 @@ static void refuse(HttpRequest *request, unsigned status, const char *message, b
     http_respond(request, status, headers, text);
 }
 
-static int find_route(const HttpRequest *request)
+static const ModelRoute *find_route(const HttpRequest *request)
 {
     for (size_t i = 0; i < G_N_ELEMENTS(routes); i++)
         if (g_str_equal(request->method, "POST") && g_str_equal(request->target, routes[i].target))
-            return (int)i;
-    return -1;
+            return &routes[i];
+    return NULL;
 }
 
-/* No constant-time comparison: only the sandbox that holds the token can reach us. */
-static bool has_token(const HttpRequest *request, const char *token)
+static Grant *find_grant(Gate *gate, const HttpRequest *request)
 {
-    g_autofree char *bearer = g_strconcat("Bearer ", token, NULL);
-    return g_strcmp0(headers_get(request->headers, "x-api-key"), token) == 0 ||
-           g_strcmp0(headers_get(request->headers, "authorization"), bearer) == 0;
+    const char *bearer = headers_get(request->headers, "authorization");
+    Grant *grant = gate_find(gate, headers_get(request->headers, "x-api-key"));
+    return grant || !bearer || !g_str_has_prefix(bearer, "Bearer ") ? grant : gate_find(gate, bearer + strlen("Bearer "));
 }
 
 static void admit(void *data, HttpRequest *request)
 {
-    const Connection *connection = data;
-    if (!has_token(request, connection->grant->token))
+    Connection *connection = data;
+    connection->grant = find_grant(connection->gate, request);
+    connection->route = find_route(request);
+    if (!connection->grant)
         refuse(request, 401,
-               "Paddock's gateway takes only this sandbox's token, which is in ANTHROPIC_API_KEY.",
+               "Paddock's gateway takes only this sandbox's token, which is in ANTHROPIC_API_KEY and OPENAI_API_KEY.",
                true);
-    else if (find_route(request) < 0)
+    else if (!connection->route)
         refuse(request, 404,
-               "Paddock's gateway forwards only POST /v1/messages and /v1/messages/count_tokens.",
+               "Paddock's gateway forwards only POST /v1/messages, /v1/messages/count_tokens, /v1/responses, /v1/responses/compact and /v1/chat/completions.",
                true);
 }
 
-static void record_usage(Connection *connection)
+static void end_call(Connection *connection)
 {
     Meter *meter = &connection->meter;
-    if (!meter->text)
-        return;
-    meter_finish(meter);
-    g_autoptr(GError) error = NULL;
-    if (connection->is_metered &&
-        !store_add_usage(connection->grant->store, &connection->grant->spender, meter->model,
-                         &meter->tokens, &error))
-        g_warning("a model call went unrecorded: %s", error->message);
+    bool has_cost = meter->text && connection->route->is_metered;
+    if (meter->text)
+        meter_finish(meter, connection->request_size);
+    if (connection->is_under_way)
+        grant_end_call(connection->grant, *meter->model ? meter->model : connection->model, has_cost ? &meter->usage : NULL);
+    connection->is_under_way = false;
 }
 
 static ssize_t read_answer(void *data, char *buffer, size_t size)
@@ -120,25 +128,25 @@ static ssize_t read_answer(void *data, char *buffer, size_t size)
     if (got > 0)
         meter_feed(&connection->meter, buffer, (size_t)got);
     else
-        record_usage(connection); /* Before the client sees the end, and asks what it used. */
+        end_call(connection); /* Before the client sees the end, and asks what it used. */
     return got;
 }
 
 static void end_answer(void *data)
 {
     Connection *connection = data;
-    record_usage(connection);
+    end_call(connection);
     http_client_finish(connection->client);
 }
 
+/* Takes `trouble`. */
 static void report(Connection *connection, HttpRequest *request, unsigned status, char *trouble)
 {
     /* An upstream that was answering a moment ago is worth the client's retries. */
-    bool is_final = status == 401 || !grant_was_answered(connection->grant);
+    bool is_final = status == 401 || status == 402 || !grant_was_answered(connection->grant);
     if (is_final)
-        grant_note_trouble(connection->grant, trouble);
+        grant_note_trouble(connection->grant, trouble, status != 404);
     refuse(request, status, trouble, is_final);
-    http_client_finish(connection->client);
     g_free(trouble);
 }
 
@@ -147,8 +155,7 @@ static void pass_answer(Connection *connection, HttpRequest *request, Headers *h
     const char *type = headers_get(headers, "content-type");
     grant_note_answer(connection->grant);
     connection->hangup_fd = request->hangup_fd;
-    connection->is_metered = routes[find_route(request)].is_metered;
-    meter_init(&connection->meter, type && g_str_has_prefix(type, "text/event-stream"));
+    meter_init(&connection->meter, connection->route->vendor, type && g_str_has_prefix(type, "text/event-stream"));
     http_respond_streamed(request, 200, headers, read_answer, connection, end_answer);
 }
 
@@ -166,112 +173,125 @@ static void pass_complaint(Connection *connection, HttpRequest *request, Headers
         g_string_replace(text, key, "[key]", 0);
     http_respond(request, http_client_status(connection->client), headers,
                  text->len <= COMPLAINT_MAX ? text->str : "");
-    http_client_finish(connection->client);
-}
-
-/* A streamed answer begins at once, so an upstream that has yet to show that it works is given
- * little time. An answer that comes whole may take minutes. */
-static gint64 patience_for(Grant *grant, const Upstream *upstream, const GByteArray *body)
-{
-    if (grant_was_answered(grant))
-        return SILENCE_MS;
-    g_autoptr(json_t) call = json_loadb((const char *)body->data, body->len, JSON_ALLOW_NUL, NULL);
-    return json_get_flag(call, "stream") ? upstream->first_answer_ms : SILENCE_MS;
 }
 
 /* What to tell the user, if the status shows that the upstream is set up wrongly. */
-static const char *misconfiguration(Grant *grant, unsigned status)
+static char *misconfiguration(Grant *grant, const Upstream *upstream, unsigned status)
 {
+    const char *shown = upstream->shown_url, *variable = upstream->facts->url_variable;
     if (status == 401)
-        return "refused the model key. Check ANTHROPIC_API_KEY";
+        return g_strdup_printf("%s refused the model key. Check %s", shown, upstream->facts->key_variable);
     if (status / 100 == 3)
-        return "redirects elsewhere, and the key is sent nowhere else. Set ANTHROPIC_BASE_URL to "
-               "the final address";
+        return g_strdup_printf("%s redirects elsewhere, and the key is sent nowhere else. Set %s to the final address", shown, variable);
     if (grant_was_answered(grant))
         return NULL;
     if (status == 404)
-        return "has no such path or model. Check ANTHROPIC_BASE_URL and the model's name";
+        return g_strdup_printf("%s has no such path or model. Check %s and the model's name", shown, variable);
     if (status >= 502 && status <= 504 && grant_count_failure(grant) >= PROXY_FAILURES_MAX)
-        return "says that the model behind it is down. Try again later, or check "
-               "ANTHROPIC_BASE_URL";
+        return g_strdup_printf("%s says that the model behind it is down. Try again later, or check %s", shown, variable);
     return NULL;
 }
 
-static bool check_reach(const Grant *grant, HttpRequest *request)
+/* Why the call may not pass, or NULL. */
+static char *objection(const Connection *connection, const json_t *call)
 {
-    ModelReach reach =
-        grant->reach == MODEL_REACH_ANY ? MODEL_REACH_NONE : model_reach_of(request->body);
-    if (reach == MODEL_REACH_UNKNOWN)
-        refuse(request, 400, "The request is not valid JSON.", true);
-    else if (reach > grant->reach)
-        refuse(request, 400,
-               "Paddock's gateway does not let the provider reach the web for this sandbox. See "
-               "`tools` "
-               "under [anthropic] in " SETTINGS_FILE ", and the workspace's network and policy.",
-               true);
-    return reach <= grant->reach;
+    Vendor vendor = connection->route->vendor;
+    if (!call)
+        return g_strdup("The request is not valid JSON.");
+    if (json_get_flag(call, "background"))
+        return g_strdup("Paddock's gateway cannot meter a call that runs in the background.");
+    if (model_reach_of(vendor, call) > connection->gate->reach[vendor])
+        return g_strdup_printf("Paddock's gateway does not let the provider reach the web for this sandbox. See "
+                               "`tools` under [%s] in " SETTINGS_FILE ", and the workspace's network and policy.",
+                               vendors[vendor].name);
+    return NULL;
 }
 
-static void forward(void *data, HttpRequest *request)
+static void call_upstream(Connection *connection, HttpRequest *request, const Upstream *upstream, bool is_streamed)
 {
-    Connection *connection = data;
     Grant *grant = connection->grant;
-    g_autoptr(Upstream) upstream = grant_upstream(grant);
-    if (!upstream) {
-        refuse(request, 401,
-               "Paddock has no model key. Set ANTHROPIC_API_KEY where you run paddock.", true);
-        return;
-    }
-    if (!check_reach(grant, request))
-        return;
-    g_autofree char *url = g_strconcat(upstream->base_url, request->target, NULL);
+    const VendorFacts *facts = upstream->facts;
+    g_autofree char *url = g_strconcat(upstream->base_url, request->target + strlen(facts->base_path), NULL);
+    g_autofree char *credential = g_strconcat(facts->key_prefix, upstream->key, NULL);
     g_autoptr(Headers) headers = headers_select(request->headers, request_headers);
-    headers_add(headers, "x-api-key", upstream->key);
-    Wait wait = wait_for(patience_for(grant, upstream, request->body), request->hangup_fd);
+    headers_add(headers, facts->key_header, credential);
+    /* A streamed answer begins at once, so an upstream that has yet to show that it works is given
+     * little time. An answer that comes whole may take minutes. */
+    Wait wait = wait_for(is_streamed && !grant_was_answered(grant) ? upstream->first_answer_ms : SILENCE_MS, request->hangup_fd);
     g_autoptr(GError) error = NULL;
     bool reached =
         http_client_send(connection->client,
                          &(HttpCall){url, headers, request->body, &upstream->way}, &wait, &error);
     unsigned status = http_client_status(connection->client);
-    const char *mistake = reached ? misconfiguration(grant, status) : NULL;
+    char *mistake = reached ? misconfiguration(grant, upstream, status) : NULL;
 
     g_autoptr(Headers) passed =
         headers_select(http_client_headers(connection->client), answer_headers);
-    if (error_is(error, ERROR_CANCELLED))
+    if (error_is(error, ERROR_CANCELLED)) {
+        /* The provider has the request, and charges for it. */
+        meter_init(&connection->meter, connection->route->vendor, false);
         refuse(request, 499, "The client hung up.", true);
-    else if (!reached)
+    } else if (!reached) {
         report(connection, request, 502,
-               g_strdup_printf(
-                   "cannot reach the model at %s (%s). Check the network and ANTHROPIC_BASE_URL",
-                   upstream->shown_url, error->message));
-    else if (mistake)
-        report(connection, request, status / 100 == 3 ? 502 : status,
-               g_strdup_printf("%s %s", upstream->shown_url, mistake));
-    else if (status != 200)
+               g_strdup_printf("cannot reach the model at %s (%s). Check the network and %s",
+                               upstream->shown_url, error->message, facts->url_variable));
+    } else if (mistake) {
+        report(connection, request, status / 100 == 3 ? 502 : status, mistake);
+    } else if (status != 200) {
         pass_complaint(connection, request, passed, upstream->key, &wait);
-    else
+    } else {
         pass_answer(connection, request, passed);
+        return;
+    }
+    end_answer(connection);
+}
+
+static void forward(void *data, HttpRequest *request)
+{
+    Connection *connection = data;
+    Vendor vendor = connection->route->vendor;
+    g_autoptr(Upstream) upstream = grant_upstream(connection->grant, vendor);
+    g_autoptr(json_t) call = model_call_parse(request->body);
+    g_autofree char *refusal = objection(connection, call);
+    g_autofree char *exhaustion = connection->route->is_metered ? gate_exhaustion(connection->gate) : NULL;
+    if (!upstream) {
+        report(connection, request, 401,
+               g_strdup_printf("Paddock has no model key. Set %s where you run paddock", vendors[vendor].key_variable));
+    } else if (refusal) {
+        refuse(request, 400, refusal, true);
+    } else if (exhaustion) {
+        report(connection, request, 402, g_steal_pointer(&exhaustion));
+    } else {
+        const char *model = json_get_string(call, "model");
+        bool is_streamed = json_get_flag(call, "stream");
+        g_strlcpy(connection->model, model ? model : "", sizeof connection->model);
+        g_clear_pointer(&call, json_decref);
+        connection->request_size = request->body->len;
+        connection->is_under_way = true;
+        grant_begin_call(connection->grant);
+        call_upstream(connection, request, upstream, is_streamed);
+    }
 }
 
 static void serve(void *data)
 {
     static const HttpService service = {REQUEST_MAX, SILENCE_MS / 1000 + 10, admit, forward};
     g_autofree Connection *connection = data;
-    g_autoptr(Grant) grant = connection->grant;
+    g_autoptr(Gate) gate = connection->gate;
     g_autoptr(HttpClient) client = connection->client = http_client_new();
     http_serve(connection->fd, &service, connection);
-    g_atomic_int_add(&grant->connections, -1);
+    g_atomic_int_add(&gate->connections, -1);
 }
 
-void models_accept(Grant *grant, int fd, Workers *workers)
+void models_accept(Gate *gate, int fd, Workers *workers)
 {
-    if (g_atomic_int_get(&grant->connections) >= GATEWAY_CONNECTIONS_MAX) {
+    if (g_atomic_int_get(&gate->connections) >= GATEWAY_CONNECTIONS_MAX) {
         close(fd);
         return;
     }
-    g_atomic_int_inc(&grant->connections);
+    g_atomic_int_inc(&gate->connections);
     Connection *connection = g_new0(Connection, 1);
-    connection->grant = grant_ref(grant);
+    connection->gate = gate_ref(gate);
     connection->fd = fd;
     workers_start(workers, serve, connection);
 }

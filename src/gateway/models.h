@@ -2,7 +2,7 @@
  * answer back. Each request is built anew from listed parts, and nothing of it is stored. */
 #pragma once
 
-#include "gateway/grant.h"
+#include "gateway/gate.h"
 
 /* Takes `fd`, and serves it on a thread of its own. Does not block. */
-void models_accept(Grant *grant, int fd, Workers *workers);
+void models_accept(Gate *gate, int fd, Workers *workers);

@@ -1,52 +1,91 @@
 #include "gateway/reach.h"
 
-#include "base/json.h"
+#include <fnmatch.h>
+
+#include "base/string_sets.h"
 
 /* Any other type of tool is the provider's to run, so one that is new counts as the worst. */
 static const struct {
+    Vendor vendor;
     const char *type;
     ModelReach reach;
 } tools[] = {
-    {"custom", MODEL_REACH_NONE},       {"bash_", MODEL_REACH_NONE},
-    {"text_editor_", MODEL_REACH_NONE}, {"computer_", MODEL_REACH_NONE},
-    {"memory_", MODEL_REACH_NONE},      {"tool_search_", MODEL_REACH_NONE},
-    {"advisor_", MODEL_REACH_NONE},     {"web_search_", MODEL_REACH_SEARCH},
+    {VENDOR_ANTHROPIC, "custom", MODEL_REACH_NONE},
+    {VENDOR_ANTHROPIC, "bash_*", MODEL_REACH_NONE},
+    {VENDOR_ANTHROPIC, "text_editor_*", MODEL_REACH_NONE},
+    {VENDOR_ANTHROPIC, "computer_*", MODEL_REACH_NONE},
+    {VENDOR_ANTHROPIC, "memory_*", MODEL_REACH_NONE},
+    {VENDOR_ANTHROPIC, "tool_search_*", MODEL_REACH_NONE},
+    {VENDOR_ANTHROPIC, "advisor_*", MODEL_REACH_NONE},
+    {VENDOR_ANTHROPIC, "web_search_*", MODEL_REACH_SEARCH},
+    {VENDOR_OPENAI, "function", MODEL_REACH_NONE},
+    {VENDOR_OPENAI, "custom", MODEL_REACH_NONE},
+    {VENDOR_OPENAI, "namespace", MODEL_REACH_NONE},
+    {VENDOR_OPENAI, "local_shell", MODEL_REACH_NONE},
+    {VENDOR_OPENAI, "apply_patch", MODEL_REACH_NONE},
+    {VENDOR_OPENAI, "computer*", MODEL_REACH_NONE},
+    {VENDOR_OPENAI, "tool_search", MODEL_REACH_NONE},
 };
 
-static ModelReach reach_of_tool(const json_t *tool)
+static ModelReach reach_of_tool(Vendor vendor, const json_t *tool)
 {
     const char *type = json_get_string(tool, "type");
     for (size_t i = 0; type && i < G_N_ELEMENTS(tools); i++)
-        if (g_str_has_prefix(type, tools[i].type))
+        if (tools[i].vendor == vendor && fnmatch(tools[i].type, type, 0) == 0)
             return tools[i].reach;
+    /* OpenAI's search also opens pages by their address, unless it is held to its own index. */
+    if (vendor == VENDOR_OPENAI && g_strcmp0(type, "web_search") == 0 &&
+        json_is_false(json_object_get(tool, "external_web_access")))
+        return MODEL_REACH_SEARCH;
     return type ? MODEL_REACH_ANY : MODEL_REACH_NONE;
 }
 
-/* An image or a document by its address, in messages or blocks at any depth. A tool's input is the
- * tool's own business. */
-static bool cites_url(const json_t *value)
+static bool cites_url(const json_t *part)
 {
-    for (size_t i = 0; i < json_array_size(value); i++)
-        if (cites_url(json_array_get(value, i)))
+    for (const char *const *key = STRV("image_url", "file_url"); *key; key++) {
+        const json_t *cited = json_object_get(part, *key);
+        const char *url = json_is_object(cited) ? json_get_string(cited, "url") : json_string_value(cited);
+        if (url && !g_str_has_prefix(url, "data:"))
             return true;
-    const json_t *source = json_object_get(value, "source");
-    return json_is_object(value) && (json_has_string(source, "type", "url") || cites_url(source) ||
-                                     cites_url(json_object_get(value, "content")));
+    }
+    return json_has_string(json_object_get(part, "source"), "type", "url");
 }
 
-ModelReach model_reach_of(const GByteArray *body)
+/* Tools and documents can be named in a call, its messages or their parts, at any depth. A tool's
+ * input and its schema are the tool's own business. */
+static ModelReach reach_of_part(Vendor vendor, const json_t *part)
 {
-    g_autoptr(json_t) call =
-        json_loadb((const char *)body->data, body->len,
-                   JSON_ALLOW_NUL | JSON_REJECT_DUPLICATES | JSON_DECODE_INT_AS_REAL, NULL);
-    if (!call)
-        return MODEL_REACH_UNKNOWN;
-    if (json_array_size(json_object_get(call, "mcp_servers")) ||
-        cites_url(json_object_get(call, "messages")) || cites_url(json_object_get(call, "system")))
-        return MODEL_REACH_ANY;
-    ModelReach reach = MODEL_REACH_NONE;
-    const json_t *listed = json_object_get(call, "tools");
-    for (size_t i = 0; i < json_array_size(listed); i++)
-        reach = MAX(reach, reach_of_tool(json_array_get(listed, i)));
+    ModelReach reach = cites_url(part) ? MODEL_REACH_ANY : MODEL_REACH_NONE;
+    const json_t *listed = json_object_get(part, "tools");
+    for (size_t i = 0; i < json_array_size(listed); i++) {
+        ModelReach of_tool = reach_of_tool(vendor, json_array_get(listed, i));
+        reach = MAX(reach, of_tool);
+    }
+    for (size_t i = 0; i < json_array_size(part); i++) {
+        ModelReach of_item = reach_of_part(vendor, json_array_get(part, i));
+        reach = MAX(reach, of_item);
+    }
+    const char *const *keys = STRV("messages", "system", "content", "source", "tools", "input", "output");
+    for (const char *const *key = keys; json_is_object(part) && *key; key++) {
+        bool is_tools_own = vendor == VENDOR_ANTHROPIC && g_str_equal(*key, "input");
+        ModelReach of_member = is_tools_own ? MODEL_REACH_NONE : reach_of_part(vendor, json_object_get(part, *key));
+        reach = MAX(reach, of_member);
+    }
     return reach;
+}
+
+json_t *model_call_parse(const GByteArray *body)
+{
+    return json_loadb((const char *)body->data, body->len,
+                      JSON_ALLOW_NUL | JSON_REJECT_DUPLICATES | JSON_DECODE_INT_AS_REAL, NULL);
+}
+
+ModelReach model_reach_of(Vendor vendor, const json_t *call)
+{
+    /* A stored prompt can have tools that the call does not show. */
+    if (json_array_size(json_object_get(call, "mcp_servers")) ||
+        json_is_object(json_object_get(call, "web_search_options")) ||
+        json_is_object(json_object_get(call, "prompt")))
+        return MODEL_REACH_ANY;
+    return reach_of_part(vendor, call);
 }

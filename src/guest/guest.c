@@ -14,6 +14,7 @@
 #include "wire/guest_protocol.h"
 #include "wire/link.h"
 #include "wire/scope.h"
+#include "guest/freeze.h"
 
 typedef struct {
     Loop *loop;
@@ -36,6 +37,13 @@ static bool configure(Loop *loop, const Frame *request)
     return limits_set(loop, &limits);
 }
 
+static bool answer(const Frame *request, uint32_t number)
+{
+    if (request->stream_count)
+        frame_send_u32(request->streams[0].fd, request->type, number, &wait_forever);
+    return true;
+}
+
 static bool on_message(void *data, Frame *message)
 {
     const Guest *guest = data;
@@ -52,12 +60,14 @@ static bool on_message(void *data, Frame *message)
             kill(-1, SIGKILL);
         lift_recover();
         return true;
-    case GUEST_COUNT_KILLS:
-        if (message->stream_count)
-            frame_send_u32(message->streams[0].fd, GUEST_COUNT_KILLS, limits_kills(),
-                           &wait_forever);
+    case GUEST_FREEZE:
+        return answer(message, freeze_all());
+    case GUEST_THAW:
+        freeze_lift();
         return true;
-    default:
+    case GUEST_COUNT_KILLS:
+        return answer(message, limits_kills());
+default:
         return files_serve(message);
     }
 }

@@ -25,6 +25,6 @@ void plan_read(Plan *plan, const Frame *request)
         !take_u32(&in, &plan->flags) || !take_u64(&in, &plan->shared_memory) ||
         !take_strings(&in, &plan->cgroups) || !take_string(&in, &plan->folder) ||
         !take_string(&in, &plan->lower) || !take_string(&in, &plan->image) ||
-        !take_steps(&in, plan))
+        !take_string(&in, &plan->project) || !take_steps(&in, plan))
         jail_fail(STAGE_MOUNTS, "read", "the request");
 }

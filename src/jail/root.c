@@ -33,7 +33,7 @@ static const struct {
 static const struct {
     const char *name, *target;
 } own_folders[] = {
-    {LAYER_PROJECT, SANDBOX_PROJECT},
+    {LAYER_PROJECT, SANDBOX_PROJECT}, /* First. The plan may put it in a folder there. */
     {LAYER_HOME, SANDBOX_HOME},
     {LAYER_VAR_TMP, "/var/tmp"},
 };
@@ -150,7 +150,7 @@ static void populate(Plan *plan, const Sources *sources, const int *own_mounts)
     for (Step *step = plan->steps; step < plan->steps_end; step++)
         run_step(step);
     for (size_t i = 0; i < COUNT(own_folders); i++)
-        mount_attach(own_mounts[i], own_folders[i].target + 1, STAGE_MOUNTS);
+        mount_attach(own_mounts[i], (i ? own_folders[i].target : plan->project) + 1, STAGE_MOUNTS);
     for (const Step *step = plan->steps; step < plan->steps_end; step++)
         if (step_is_share(step))
             attach_share(plan, step);

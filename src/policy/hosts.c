@@ -76,6 +76,16 @@ static bool is_internal(const HostRules *rules, const char *name, guint16 port)
     return false;
 }
 
+static bool is_for_login(const HostRules *rules, const char *name, guint16 port)
+{
+    for (guint i = 0; i < rules->allowed->len; i++) {
+        const HostRule *rule = &g_array_index(rules->allowed, HostRule, i);
+        if (rule->is_for_login && covers_name(rule, name) && covers_port(rule, port))
+            return true;
+    }
+    return false;
+}
+
 Verdict hosts_decide(const HostRules *rules, const char *given, guint16 port,
                      const Address *resolved, guint16 *ret_service_port)
 {
@@ -83,6 +93,8 @@ Verdict hosts_decide(const HostRules *rules, const char *given, guint16 port,
     if (!host_normalize(given, name))
         return VERDICT_NOT_A_NAME;
     Verdict verdict = closed_verdict(name);
+    if (verdict == VERDICT_MODEL_HOST && is_for_login(rules, name, port))
+        verdict = VERDICT_ALLOWED;
     Zone zone = resolved ? address_zone(resolved) : ZONE_PUBLIC;
     if (verdict != VERDICT_ALLOWED || zone == ZONE_METADATA)
         return verdict != VERDICT_ALLOWED ? verdict : VERDICT_METADATA;
@@ -223,6 +235,14 @@ bool mirror_rule_parse(const char *url, Zone reach, HostRule *ret)
     g_strlcpy(ret->name, "localhost", sizeof ret->name);
     ret->port = ret->service_port = ret->port ? ret->port : web_ports[!is_plain];
     return reach == ZONE_LOOPBACK;
+}
+
+bool login_rule_parse(const char *text, HostRule *ret, GError **error)
+{
+    if (!parse_rule(text, ret))
+        return fail(error, ERROR_FAILED, "\"%s\" is not a host", text);
+    ret->is_for_login = true;
+    return true;
 }
 
 char *host_rule_text(const HostRule *rule)

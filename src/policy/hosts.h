@@ -12,6 +12,7 @@ typedef struct {
     guint16 port;         /* ANY_PORT stands for 80 and 443, and in an internal rule for all. */
     guint16 service_port; /* If set, it leads to this port of the host's loopback. */
     Zone reach;
+    bool is_for_login; /* It opens even a model provider's host. Nothing that is typed sets this. */
 } HostRule;
 
 typedef struct {
@@ -41,6 +42,8 @@ bool host_rule_parse(const char *text, HostRule *ret, GError **error);
 bool service_rule_parse(const char *text, HostRule *ret, GError **error);
 /* For a package manager's configured address, which may be private, up to `reach`. */
 bool mirror_rule_parse(const char *url, Zone reach, HostRule *ret);
+/* For one of a harness's login hosts. */
+bool login_rule_parse(const char *text, HostRule *ret, GError **error);
 /* What the first two would take to give this rule. Free with g_free(). */
 char *host_rule_text(const HostRule *rule);
 

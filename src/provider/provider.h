@@ -17,7 +17,8 @@ typedef struct {
 typedef struct {
     /* The provider's own, on this host. A machine made in it again has the same files. */
     const char *folder;
-    /* A sealed checkout to start from, and the git objects that it borrows. Both may be NULL. */
+    const char *project_inside; /* SANDBOX_PROJECT, or a folder in it. */
+/* A sealed checkout to start from, and the git objects that it borrows. Both may be NULL. */
     const char *layer, *history;
     /* A root file system, or NULL for the host's tools. */
     const char *image;
@@ -50,6 +51,7 @@ typedef struct {
     /* Whether `layer` is in place, and list_changes() works. If not, it must be copied in. */
     bool is_layered;
     bool has_overlay;
+char *project_inside;
     bool diverts; /* As the guest has said. */
 
     /* What programs need in order to find the machine's tools: NAME=VALUE, and files for the home
@@ -66,7 +68,9 @@ struct Provider {
     /* Kills it, and returns when its files are no longer in use. */
     void (*destroy)(Machine *machine);
 
-    /* Lists what differs from `layer` under the project, as pack_listing() does. */
+    /* Makes `to` a folder in which a machine would have the files of one in `from`. */
+bool (*copy_files)(const char *from, const char *to, const Wait *wait, GError **error);
+/* Lists what differs from `layer` under the project, as pack_listing() does. */
     bool (*list_changes)(Machine *machine, Archive *listing);
     /* Makes a new layer writable for this provider's sandboxes, before it is sealed. */
     bool (*adopt_layer)(const char *layer, const Settings *settings, GError **error);

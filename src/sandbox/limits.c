@@ -3,6 +3,7 @@
 #include "wire/scope.h"
 
 #define ANSWER_TIMEOUT_MS 2000
+#define FREEZE_TIMEOUT_MS 20000
 
 void sandbox_configure(Sandbox *sandbox, const Limits *limits)
 {
@@ -19,9 +20,9 @@ void sandbox_configure(Sandbox *sandbox, const Limits *limits)
     sandbox_send(sandbox, &request);
 }
 
-static guint64 ask_for_kills(Sandbox *sandbox, const Wait *wait)
+static guint64 ask(Sandbox *sandbox, GuestMessage type, const Wait *wait)
 {
-    auto_frame Frame request = {.type = GUEST_COUNT_KILLS}, answer = {0};
+    auto_frame Frame request = {.type = type}, answer = {0};
     auto_close int stream = -1;
     uint32_t count = 0;
     if (!frame_add_stream(&request, STREAM_DUPLEX, &stream))
@@ -36,7 +37,7 @@ static guint64 ask_for_kills(Sandbox *sandbox, const Wait *wait)
 /* Requests are served in order, so any answer will do. */
 void sandbox_await_configuration(Sandbox *sandbox, const Wait *wait)
 {
-    ask_for_kills(sandbox, wait);
+    ask(sandbox, GUEST_COUNT_KILLS, wait);
 }
 
 guint64 sandbox_memory_kills(Sandbox *sandbox)
@@ -44,10 +45,21 @@ guint64 sandbox_memory_kills(Sandbox *sandbox)
     Machine *machine = sandbox_machine(sandbox);
     Wait wait = wait_for(ANSWER_TIMEOUT_MS, -1);
     return machine->provider->enforcement().memory ? machine->provider->count_memory_kills(machine)
-                                                   : ask_for_kills(sandbox, &wait);
+                                                   : ask(sandbox, GUEST_COUNT_KILLS, &wait);
 }
 
 void sandbox_kill_processes(Sandbox *sandbox)
 {
     sandbox_send(sandbox, &(Frame){.type = GUEST_KILL_ALL});
+}
+
+bool sandbox_freeze(Sandbox *sandbox)
+{
+    Wait wait = wait_for(FREEZE_TIMEOUT_MS, -1);
+    return ask(sandbox, GUEST_FREEZE, &wait);
+}
+
+void sandbox_thaw(Sandbox *sandbox)
+{
+    sandbox_send(sandbox, &(Frame){.type = GUEST_THAW});
 }

@@ -11,3 +11,6 @@ void sandbox_await_configuration(Sandbox *sandbox, const Wait *wait);
 guint64 sandbox_memory_kills(Sandbox *sandbox);
 /* Ends every process but the guest. */
 void sandbox_kill_processes(Sandbox *sandbox);
+/* Holds every process but the guest still, and returns whether it could. */
+bool sandbox_freeze(Sandbox *sandbox);
+void sandbox_thaw(Sandbox *sandbox);

@@ -50,7 +50,7 @@ Snapshot *snapshot_take(Sandbox *sandbox, const Wait *wait, GError **error)
 {
     Machine *machine = sandbox_machine(sandbox);
     if (!machine->is_layered)
-        return snapshot_take_folder(sandbox, SANDBOX_PROJECT, wait, error);
+        return snapshot_take_folder(sandbox, sandbox_machine(sandbox)->project_inside, wait, error);
     auto_archive Archive listing = {.fd = -1};
     archive_finish(&listing, machine->provider->list_changes(machine, &listing));
     listing.in = listing.out;

@@ -11,7 +11,7 @@
 
 #include "base/state.h"
 #include "engine/idle.h"
-#include "engine/turn.h"
+#include "engine/queue.h"
 #include "rootfs/import.h"
 #include "server/socket.h"
 #include "wire/call_protocol.h"

@@ -40,4 +40,9 @@ typedef enum { ORDINARY, DURABLE } Durability;
 bool store_write(Store *store, Durability durability, GError **error, const char *sql,
                  const char *types, ...);
 
+/* Ordinary writes between these two are durable together, or not made at all. The store's lock must
+ * be held throughout. */
+bool store_begin(Store *store, GError **error);
+bool store_finish(Store *store, bool is_whole, GError **error);
+
 bool store_fail(Store *store, GError **error);

@@ -106,12 +106,17 @@ const char *const schema_migrations[] = {
     " WHERE state NOT IN ('ended', 'dead');"
     "ALTER TABLE workspaces ADD COLUMN error_message TEXT;"
     "ALTER TABLE workspaces ADD COLUMN active_ms INTEGER NOT NULL DEFAULT 0;"
+    "ALTER TABLE workspaces ADD COLUMN disk_bytes INTEGER NOT NULL DEFAULT 0;"
 
     "ALTER TABLE sessions ADD COLUMN file_key TEXT NOT NULL DEFAULT '';"
     "UPDATE sessions SET file_key = id;"
     "ALTER TABLE turns ADD COLUMN before_tree TEXT;"
     "ALTER TABLE turns ADD COLUMN agent_session_id TEXT;"
     "ALTER TABLE turns ADD COLUMN is_undone INTEGER NOT NULL DEFAULT 0;"
+    "UPDATE turns SET before_tree = (SELECT coalesce((SELECT e.draft_tree FROM turns e"
+    " JOIN sessions es ON es.id = e.session_id WHERE es.workspace_id = w.id AND e.id < turns.id"
+    " ORDER BY e.id DESC), base_tree) FROM workspaces w JOIN sessions s ON workspace_id = w.id"
+    " WHERE s.id = turns.session_id) WHERE draft_tree IS NOT NULL;"
     "UPDATE turns SET agent_session_id ="
     " (SELECT agent_session_id FROM sessions WHERE id = session_id);"
 

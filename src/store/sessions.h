@@ -6,26 +6,55 @@
 typedef struct {
     char *id, *workspace_id, *harness;
     char *model;            /* NULL for the agent's own default. */
-    char *agent_session_id; /* `id` at first, until the agent starts afresh under another. */
+    char *file_key;         /* The id that it began with, which a fork keeps. */
+    char *agent_session_id; /* That key at first, until the agent says another. */
     char *last_active;
     char *conversation_tree; /* The agent's own files as last saved, or NULL. */
-    gint64 turn_count;
-    gint64 running_turn; /* Its id, or 0. */
+    gint64 turn_count;       /* Less those that were undone. */
+    gint64 running_turn;     /* Its id, or 0. */
 } SessionRow;
 
 void session_row_free(SessionRow *row);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(SessionRow, session_row_free)
 
+SessionRow *store_session(Store *store, const char *id, GError **error);
 /* Latest first. */
 GPtrArray *store_sessions(Store *store, const char *workspace_id, GError **error);
-
 /* Those of every workspace that have a turn with no end. */
 GPtrArray *store_running_sessions(Store *store, GError **error);
 
-/* Adds or updates the session, and begins a turn in it. */
-bool store_begin_turn(Store *store, const SessionRow *session, const char *person_id,
-                      gint64 *ret_turn, GError **error);
+/* Adds it if need be, and makes it the latest. */
+bool store_touch_session(Store *store, const SessionRow *session, GError **error);
+/* If it never had a turn. */
+void store_remove_unused_session(Store *store, const char *id);
+/* With their turns, under new ids. */
+bool store_copy_sessions(Store *store, const char *from_workspace, const char *to_workspace, GError **error);
 
-/* Durable. Notes the workspace's draft as the turn's. `conversation_tree` may be NULL. */
-bool store_end_turn(Store *store, const SessionRow *session, gint64 turn,
-                    const char *conversation_tree, GError **error);
+typedef struct {
+    gint64 id, number; /* The second counts from 1 in its workspace. */
+    char *session_id;
+    /* The draft before and after its work was kept. The first is NULL if it never was. */
+    char *before_tree, *draft_tree;
+    bool is_undone;
+} TurnRow;
+
+void turn_row_free(TurnRow *row);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(TurnRow, turn_row_free)
+
+/* Oldest first. */
+GPtrArray *store_turns(Store *store, const char *workspace_id, GError **error);
+
+/* Also notes the session's model. */
+bool store_begin_turn(Store *store, const SessionRow *session, const char *person_id,
+                      gint64 *ret_id, gint64 *ret_number, GError **error);
+
+/* Any may be NULL. */
+typedef struct {
+    const char *before, *draft, *conversation;
+} TurnTrees;
+
+/* These are durable. */
+bool store_end_turn(Store *store, const SessionRow *session, gint64 turn, const TurnTrees *trees, GError **error);
+bool store_set_turn_trees(Store *store, gint64 turn, const char *before, const char *draft, GError **error);
+/* At one stroke: the workspace has `draft`, and the session is as the turn before left it. */
+bool store_undo_turn(Store *store, const char *workspace_id, const TurnRow *turn, const char *draft, GError **error);

@@ -109,3 +109,10 @@ bool store_local_owner(Store *store, char **ret_team_id, char **ret_person_id, G
             return false;
     }
 }
+
+bool store_compact(Store *store, GError **error)
+{
+    LOCKED(&store->lock);
+    /* In memory, since the engine has no other place for SQLite's copy. */
+    return !sqlite3_exec(store->db, "PRAGMA temp_store = MEMORY; VACUUM; PRAGMA wal_checkpoint(TRUNCATE)", NULL, NULL, NULL) || store_fail(store, error);
+}

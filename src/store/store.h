@@ -16,5 +16,8 @@ Store *store_open_with(const char *path, const char *const *migrations, GError *
 void store_free(Store *store);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Store, store_free)
 
+/* Gives the room of deleted rows back to the disk. */
+bool store_compact(Store *store, GError **error);
+
 /* The user of this machine, who owns a team of one. */
 bool store_local_owner(Store *store, char **ret_team_id, char **ret_person_id, GError **error);

@@ -6,6 +6,10 @@
 #define STATE_STARTING "starting"
 #define STATE_ACTIVE "active"
 #define STATE_PAUSED "paused"
+#define STATE_ERROR "error"
+#define STATE_DYING "dying"
+#define STATE_ENDED "ended"
+#define STATE_DEAD "dead"
 
 typedef struct {
     char *id, *name, *team_id, *person_id, *project_id, *created_at, *state, *provider;
@@ -32,6 +36,7 @@ typedef struct {
 
     bool head_in_mirror;
     gint64 active_ms;
+gint64 disk_bytes; /* 0 if that is not known. */
 } WorkspaceRow;
 
 void workspace_row_free(WorkspaceRow *row);
@@ -50,7 +55,10 @@ GPtrArray *store_match_workspaces(Store *store, const char *team_id, const char 
 /* Oldest first. A NULL team is every team. */
 GPtrArray *store_workspaces(Store *store, const char *team_id, GError **error);
 
-bool store_set_state(Store *store, const char *id, const char *state, bool durable, GError **error);
+bool store_set_state(Store *store, const char *id, const char *state, const char *error_message, bool durable, GError **error);
+void store_add_active_time(Store *store, const char *id, gint64 ms);
+/* It is kept only while the files cannot change, which is until the state does. */
+void store_note_disk(Store *store, const char *id, gint64 bytes);
 
 /* These are durable. The objects must be on disk already. */
 bool store_set_draft(Store *store, const char *id, const char *tree, GError **error);

@@ -6,7 +6,7 @@
 
 #include "wire/relay.h"
 
-#define GUEST_PROTOCOL 2
+#define GUEST_PROTOCOL 3
 
 /* Room for the longest command line that execve(2) takes by default. */
 #define GUEST_REQUEST_MAX ((size_t)4 << 20)
@@ -51,6 +51,8 @@ typedef enum {
      * files are an overlay. */
     GUEST_CONFIGURE,
     GUEST_KILL_ALL,
+GUEST_FREEZE, /* Stream: a frame of this type, with a u32 of whether all are still. */
+GUEST_THAW,
     GUEST_COUNT_KILLS, /* Stream: a frame of this type, with a u32 of those ended for memory. */
     /* folder, argv, environment, u32 whether on a terminal, u32 window. Streams: control, stdin,
      * stdout, [stderr]. */

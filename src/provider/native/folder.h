@@ -21,3 +21,6 @@ typedef struct {
 Layout layout_choose(const MachineSpec *spec);
 bool layout_prepare(const MachineSpec *spec, const Layout *layout, const Wait *wait,
                     GError **error);
+
+/* For Provider.copy_files. */
+bool layout_copy(const char *from, const char *to, const Wait *wait, GError **error);

@@ -207,7 +207,7 @@ static void link_project(Search *search, const char *folder)
     for (const char *name; dir && (name = g_dir_read_name(dir));) {
         g_autofree char *path = g_build_filename(folder, name, NULL);
         g_autofree char *inside =
-            g_strconcat(SANDBOX_PROJECT, path + strlen(search->spec->project), NULL);
+            g_strconcat(search->spec->project_inside, path + strlen(search->spec->project), NULL);
         if (*name == '.' || g_hash_table_contains(survey->view, path) ||
             g_hash_table_contains(survey->shown, path))
             continue;
@@ -230,7 +230,7 @@ static void scan_path(Search *search)
         survey_consult(search->survey, *entry);
         g_autofree char *real = path_real(*entry);
         if (real && is_project_source(project, real)) {
-            g_string_append_printf(inside, SANDBOX_PROJECT "%s:", real + strlen(project));
+            g_string_append_printf(inside, "%s%s:", search->spec->project_inside, real + strlen(project));
             continue;
         }
         g_autofree char *resolved = survey_resolve(search->survey, *entry);
@@ -300,7 +300,7 @@ static Tools *remember(const char *key, Tools *tools)
 Tools *tools_get(const MachineSpec *spec)
 {
     const char *const inputs[] = {variable(spec, "PATH"), variable(spec, "HOME"),
-                                  variable(spec, "RUSTUP_HOME"), spec->project};
+                                  variable(spec, "RUSTUP_HOME"), spec->project, spec->project_inside};
     g_autoptr(GString) key = g_string_new(NULL);
     for (size_t i = 0; i < COUNT(inputs); i++)
         g_string_append_printf(key, "%s\n", inputs[i] ? inputs[i] : "");

@@ -1,0 +1,8 @@
+/* Changes to what was chosen for a workspace. They last for the rest of its life. */
+#pragma once
+
+#include "engine/workspace.h"
+
+bool workspace_amend(Workspace *workspace, const char *name, json_t *value, GError **error);
+/* At once, if its sandbox is running. */
+bool workspace_set_budget(Workspace *workspace, json_t *dollars, GError **error);

@@ -1,0 +1,69 @@
+#include "engine/fork.h"
+
+#include "base/ids.h"
+#include "engine/fill.h"
+#include "engine/lifecycle.h"
+#include "engine/naming.h"
+#include "engine/queue.h"
+#include "sandbox/limits.h"
+
+/* It pushes to a branch of its own. */
+static void make_own(WorkspaceRow *row, const Caller *caller)
+{
+    g_autofree char *id = id_new(), *now = timestamp_now();
+    string_replace(&row->id, id);
+    string_replace(&row->created_at, now);
+    string_replace(&row->person_id, caller->person_id);
+    string_replace(&row->state, STATE_STARTING);
+    char **dropped[] = {&row->pool_key, &row->push_branch, &row->pushed_commit, &row->pushed_tree};
+    for (size_t i = 0; i < G_N_ELEMENTS(dropped); i++)
+        string_replace(dropped[i], NULL);
+}
+
+/* Files that are not sealed would be made again from the draft, and so will the fork's. */
+static bool copy_files(Workspace *source, const Workspace *fork, const WorkspaceRow *row, const Wait *wait, GError **error)
+{
+    const Provider *provider = provider_find(row->provider, error);
+    if (!provider || !folder_is_sealed(source->folder))
+        return provider != NULL;
+    /* Held still, so that the copy is of one moment. A command that is running is left to run. */
+    bool holds = source->box && !source->frozen_since && !workspace_is_leased(source);
+    if (holds)
+        sandbox_freeze(source->box->sandbox);
+    bool copied = provider->copy_files(source->folder, fork->folder, wait, error);
+    if (holds)
+        sandbox_thaw(source->box->sandbox);
+    g_autofree char *baseline = g_build_filename(source->folder, BASELINE_FILE, NULL);
+    return copied && (access(baseline, F_OK) < 0 || folder_copy(baseline, fork->folder, wait, error)) &&
+           folder_seal(fork->folder, false, error);
+}
+
+static bool duplicate(Workspace *source, const Caller *caller, const char *name, Workspace **ret, GError **error)
+{
+    Engine *engine = source->engine;
+    LOCKED(&source->lock);
+    g_autoptr(WorkspaceRow) row = store_workspace(engine->store, source->id, error);
+    if (row && turns_running(source, NULL))
+        return fail(error, ERROR_CONFLICT, "an agent is at work in %1$s. Wait for it, or end its turn with `paddock stop %1$s`", row->name);
+    g_autoptr(Repo) repo = row ? origin_open_repo(engine, row, error) : NULL;
+    if (!repo)
+        return false;
+    g_autofree char *source_name = g_strdup(row->name);
+    make_own(row, caller);
+    if (!naming_add_row(engine, row, name, error))
+        return false;
+    *ret = workspace_get(engine, row->id);
+    workspace_log(*ret, "workspace.forked", json_pack("{ss so}", "from", source->id, "text", json_sprintf("Forked from %s.", source_name)));
+    return repo_copy_pins(repo, source->id, row->id, &caller->wait, error) &&
+           store_copy_sessions(engine->store, source->id, row->id, error) && copy_files(source, *ret, row, &caller->wait, error);
+}
+
+Workspace *workspace_fork(Workspace *source, const Caller *caller, const char *name, GError **error)
+{
+    g_autoptr(Workspace) fork = NULL;
+    g_autoptr(Lease) lease = naming_check(name, error) && duplicate(source, caller, name, &fork, error)
+                                 ? workspace_lease(fork, caller, NULL, error) : NULL;
+    if (!lease && fork)
+        lifecycle_discard_unborn(fork);
+    return lease ? g_steal_pointer(&fork) : NULL;
+}

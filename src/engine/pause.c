@@ -1,0 +1,61 @@
+#include "engine/pause.h"
+
+#include "engine/amend.h"
+#include "engine/states.h"
+#include "sandbox/limits.h"
+
+void pause_freeze(Workspace *workspace)
+{
+    if (!workspace->box || workspace->frozen_since)
+        return;
+    /* A sandbox that cannot be held still is ended instead. */
+    if (!sandbox_freeze(workspace->box->sandbox)) {
+        pause_release(workspace);
+        return;
+    }
+    workspace_set_frozen(workspace, true);
+    /* If this fails the old seal stands, and the files last until the next boot. */
+    folder_seal(workspace->folder, true, NULL);
+    state_move(workspace, STATE_PAUSED, NULL, NULL);
+}
+
+void pause_release(Workspace *workspace)
+{
+    Box *box = workspace_take_box(workspace);
+    if (!box)
+        return;
+    box_unref(box);
+    folder_seal(workspace->folder, true, NULL);
+    state_move(workspace, STATE_PAUSED, NULL, NULL);
+}
+
+bool workspace_pause(Workspace *workspace, const WorkspaceRow *row, GError **error)
+{
+    if (!state_check_startable(row, error))
+        return false;
+    LOCKED(&workspace->lock);
+    if (workspace_is_leased(workspace))
+        return fail(error, ERROR_CONFLICT,
+                    "an agent or a command is at work in %1$s. Wait for it, or end the agent's turn with `paddock stop %1$s`",
+                    row->name);
+    pause_freeze(workspace);
+    return true;
+}
+
+static bool begin_again(Workspace *workspace, GError **error)
+{
+    LOCKED(&workspace->lock);
+    return state_move(workspace, STATE_STARTING, NULL, error);
+}
+
+bool workspace_retry(Workspace *workspace, const Caller *caller, json_t *setup, GError **error)
+{
+    g_autoptr(WorkspaceRow) row = store_workspace(workspace->engine->store, workspace->id, error);
+    if (!row)
+        return false;
+    if (!g_str_equal(row->state, STATE_ERROR))
+        return fail(error, ERROR_CONFLICT, "%s has not failed, so there is nothing to retry", row->name);
+    g_autoptr(Lease) lease = (!setup || workspace_amend(workspace, "setup", setup, error)) && begin_again(workspace, error)
+                                 ? workspace_lease(workspace, caller, NULL, error) : NULL;
+    return lease != NULL;
+}

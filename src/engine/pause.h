@@ -1,0 +1,15 @@
+/* Pausing has two depths. A frozen sandbox keeps its processes, which use no CPU. A released one
+ * keeps only its files. Any lease undoes either. */
+#pragma once
+
+#include "engine/workspace.h"
+
+/* For these two the workspace's lock must be held. Each leaves the files synced. */
+void pause_freeze(Workspace *workspace);
+void pause_release(Workspace *workspace);
+
+/* Freezes it, unless it is in use. */
+bool workspace_pause(Workspace *workspace, const WorkspaceRow *row, GError **error);
+
+/* From STATE_ERROR. `setup` takes the place of its commands, unless NULL. */
+bool workspace_retry(Workspace *workspace, const Caller *caller, json_t *setup, GError **error);

@@ -1,0 +1,226 @@
+#include "engine/queue.h"
+
+#include <string.h>
+
+#include "base/ids.h"
+#include "engine/attachments.h"
+#include "engine/choices.h"
+#include "engine/states.h"
+#include "store/events.h"
+
+/* Held from choosing a session to listing its turn, so that two first messages share one. */
+static pthread_mutex_t accepting = PTHREAD_MUTEX_INITIALIZER;
+
+const Harness *turn_check(const Caller *caller, const TurnRequest *request, bool has_own_login, GError **error)
+{
+    const Settings *settings = caller->settings;
+    const Harness *harness = harness_find(request->harness ? request->harness : settings->harness, settings, error);
+    if (!harness || !attachments_check(request->attachments, error))
+        return NULL;
+    if (request->prompt && (!request->prompt[strspn(request->prompt, " \t\r\n")] || strlen(request->prompt) > PROMPT_MAX)) {
+        fail(error, ERROR_INVALID, "the message must say something, in at most %zu MiB", PROMPT_MAX >> 20);
+        return NULL;
+    }
+    return harness_check_installed(harness, caller_search_path(caller), error) &&
+                   (has_own_login || upstreams_available(harness->vendors, caller_variables(caller), settings, error))
+               ? harness : NULL;
+}
+
+SessionRow *session_find(const Workspace *workspace, const char *text, GError **error)
+{
+    g_autoptr(GPtrArray) sessions = store_sessions(workspace->engine->store, workspace->id, error);
+    for (guint i = sessions ? sessions->len : 0; i-- > 0;)
+        if (!*text || !g_str_has_prefix(((SessionRow *)sessions->pdata[i])->id, text))
+            g_ptr_array_remove_index(sessions, i);
+    if (sessions && sessions->len != 1)
+        fail(error, ERROR_NOT_FOUND, "%s session's id begins with \"%s\". `paddock status` lists them", sessions->len ? "more than one" : "no", text);
+    return sessions && sessions->len == 1 ? g_ptr_array_steal_index(sessions, 0) : NULL;
+}
+
+/* A model that was named for one agent would mean nothing to another. */
+static SessionRow *session_new(const Workspace *workspace, const Settings *settings, const json_t *choices, const char *harness)
+{
+    const char *chosen = json_get_string(choices, "harness"), *model = json_get_string(choices, "model");
+    chosen = chosen ? chosen : settings->harness;
+    SessionRow *session = g_new0(SessionRow, 1);
+    session->id = id_new();
+    session->agent_session_id = g_strdup(session->id);
+    session->file_key = g_strdup(session->id);
+    session->workspace_id = g_strdup(workspace->id);
+    session->harness = g_strdup(harness ? harness : chosen);
+    if (model && g_str_equal(session->harness, chosen))
+        session->model = g_strdup(model);
+    else if (g_str_equal(session->harness, settings->harness))
+        session->model = g_strdup(settings->model);
+    return session;
+}
+
+static SessionRow *choose_session(const Workspace *workspace, const Caller *caller, const json_t *choices,
+                                  const TurnRequest *request, GError **error)
+{
+    if (request->session) {
+        g_autoptr(SessionRow) named = session_find(workspace, request->session, error);
+        if (!named || (!request->new_session && (!request->harness || g_str_equal(request->harness, named->harness))))
+            return g_steal_pointer(&named);
+        fail(error, ERROR_INVALID, "--session goes on with that session of %s, so it cannot go with --new-session or another --harness", named->harness);
+        return NULL;
+    }
+    g_autoptr(GPtrArray) sessions = store_sessions(workspace->engine->store, workspace->id, error);
+    for (guint i = 0; sessions && !request->new_session && i < sessions->len; i++)
+        if (!request->harness || g_str_equal(request->harness, ((SessionRow *)sessions->pdata[i])->harness))
+            return g_ptr_array_steal_index(sessions, i);
+    return sessions ? session_new(workspace, caller->settings, choices, request->harness) : NULL;
+}
+
+GPtrArray *turns_list(Workspace *workspace, const char *session_id)
+{
+    GPtrArray *turns = g_ptr_array_new_with_free_func((GDestroyNotify)turn_unref);
+    LOCKED(&workspace->engine->lock);
+    for (guint i = 0; i < workspace->turns->len; i++) {
+        Turn *turn = workspace->turns->pdata[i];
+        if (!session_id || g_str_equal(turn->session_id, session_id))
+            g_ptr_array_add(turns, turn_ref(turn));
+    }
+    return turns;
+}
+
+guint turns_running(Workspace *workspace, const char *session_id)
+{
+    g_autoptr(GPtrArray) turns = turns_list(workspace, session_id);
+    return turns->len;
+}
+
+/* The oldest of those that it must wait for, or NULL. */
+static Turn *find_earlier(const Turn *turn)
+{
+    g_autoptr(GPtrArray) turns = turns_list(turn->workspace, turn->wants_fresh_sandbox ? NULL : turn->session_id);
+    return turns->pdata[0] == turn ? NULL : turn_ref(turns->pdata[0]);
+}
+
+static bool await_turn(Turn *turn)
+{
+    Wait wait = {NO_DEADLINE, turn->stop};
+    for (;;) {
+        g_autoptr(Turn) earlier = find_earlier(turn);
+        if (!earlier || !io_wait(earlier->done, POLLIN, &wait))
+            return !turn->was_queued || !flag_is_raised(turn->stop);
+    }
+}
+
+static void leave(Turn *turn)
+{
+    Workspace *workspace = turn->workspace;
+    LOCKED(&accepting);
+    if (!flag_is_raised(turn->begun) && turns_running(workspace, turn->session_id) == 1)
+        store_remove_unused_session(workspace->engine->store, turn->session_id);
+    LOCKED(&workspace->engine->lock);
+    g_ptr_array_remove(workspace->turns, turn);
+    flag_raise(turn->done);
+}
+
+static void run(void *data)
+{
+    g_autoptr(Turn) turn = data;
+    if (await_turn(turn))
+        turn_run(turn);
+    else
+        fail(&turn->error, ERROR_CANCELLED, "the message was taken back before its turn came");
+    if (turn->was_queued && !flag_is_raised(turn->begun))
+        workspace_notice(turn->workspace, "A queued message was not sent: %s.", turn->error->message);
+    leave(turn);
+}
+
+static bool enlist(Turn *turn, const SessionRow *session, GError **error)
+{
+    Workspace *workspace = turn->workspace;
+    if (flag_is_raised(workspace->engine->stop))
+        return fail(error, ERROR_CONFLICT, "the engine is stopping. Try again");
+    if (turns_running(workspace, NULL) >= TURNS_MAX)
+        return fail(error, ERROR_CONFLICT, "this workspace already has %d messages under way or queued. Wait for some, or end them with `paddock stop`", TURNS_MAX);
+    if (!store_touch_session(workspace->engine->store, session, error))
+        return false;
+    guint ahead = turns_running(workspace, turn->wants_fresh_sandbox ? NULL : session->id);
+    turn->was_queued = ahead > 0;
+    if (ahead)
+        events_append(workspace->engine->store, workspace->id, EVENT_STATUS, session->id,
+                      event_status_message("message.queued", json_pack("{si ss?}", "ahead", (int)ahead, "prompt", turn->prompt)), NULL);
+    LOCKED(&workspace->engine->lock);
+    g_ptr_array_add(workspace->turns, turn);
+    workers_start(&workspace->engine->turns, run, turn_ref(turn));
+    return true;
+}
+
+static Turn *find_terminal(Workspace *workspace, const TurnRequest *request, const char *session_id)
+{
+    g_autoptr(GPtrArray) turns = turns_list(workspace, request->session || request->harness ? session_id : NULL);
+    for (guint i = 0; request->terminal && !request->new_session && i < turns->len; i++)
+        if (((Turn *)turns->pdata[i])->console)
+            return turn_ref(turns->pdata[i]);
+    return NULL;
+}
+
+static const Harness *check_session(const Caller *caller, const json_t *choices, TurnRequest request, const char *harness, GError **error)
+{
+    const char *login = json_get_string(choices, "own_login");
+    if (login && !g_str_equal(login, harness)) {
+        fail(error, ERROR_CONFLICT, "this workspace has your own login for %s inside, so no other agent may work in it", login);
+        return NULL;
+    }
+    request.harness = harness;
+    return turn_check(caller, &request, login != NULL, error);
+}
+
+Turn *turn_start(Workspace *workspace, const Caller *caller, const TurnRequest *request,
+                 GError **error)
+{
+    g_autoptr(WorkspaceRow) row = store_workspace(workspace->engine->store, workspace->id, error);
+    if (!row || !state_check_startable(row, error))
+        return NULL;
+    g_autoptr(json_t) choices = choices_of(row);
+    LOCKED(&accepting);
+    g_autoptr(SessionRow) session = choose_session(workspace, caller, choices, request, error);
+    Turn *open = session ? find_terminal(workspace, request, session->id) : NULL;
+    if (!session || open)
+        return open;
+    g_autoptr(Turn) turn = turn_new(workspace, caller);
+    turn->session_id = g_strdup(session->id);
+    turn->model = g_strdup(request->model);
+    turn->asks = request->asks;
+    turn->wants_fresh_sandbox = json_get_flag(choices, "per_message");
+    turn->console = request->terminal ? console_new(request->terminal) : NULL;
+    turn->prompt = g_strdup(request->prompt);
+    turn->attachments = json_incref(request->attachments);
+    turn->harness = check_session(caller, choices, *request, session->harness, error);
+    return turn->harness && enlist(turn, session, error) ? g_steal_pointer(&turn) : NULL;
+}
+
+/* The latest first, or a queued one could begin as the one before it ends. */
+static void raise_stops(const GPtrArray *turns)
+{
+    for (guint i = turns->len; i-- > 0;)
+        flag_raise(((Turn *)turns->pdata[i])->stop);
+}
+
+guint turns_stop(Workspace *workspace, const char *session_id, const Wait *wait)
+{
+    g_autoptr(GPtrArray) turns = turns_list(workspace, session_id);
+    raise_stops(turns);
+    for (guint i = 0; i < turns->len; i++)
+        io_wait(((Turn *)turns->pdata[i])->done, POLLIN, wait);
+    return turns->len;
+}
+
+static void stop_in(void *id, void *workspace, void *unused)
+{
+    raise_stops(((Workspace *)workspace)->turns);
+}
+
+void turns_stop_all(Engine *engine)
+{
+    {
+        LOCKED(&accepting);
+        LOCKED(&engine->lock);
+        g_hash_table_foreach(engine->workspaces, stop_in, NULL);
+    }
+    workers_wait(&engine->turns);
+}

@@ -1,0 +1,88 @@
+/* One sandbox's access to models. It has a token for the project's own code and one for each
+ * session's agent, so that each has its own key and its own bill. A token is good only on
+ * connections from that sandbox, so it ends with the sandbox. */
+#pragma once
+
+#include "base/threads.h"
+#include "gateway/reach.h"
+#include "gateway/upstream.h"
+#include "store/usage.h"
+
+/* Further connections are closed at once. */
+#define GATEWAY_CONNECTIONS_MAX 32
+#define NO_BUDGET (-1)
+
+typedef struct Gate Gate;
+
+/* A token, and what it stands for. It lasts as long as its gate, whose lock guards it. */
+typedef struct {
+    Gate *gate;
+    char *token;
+    char *session_id;             /* NULL for the project's own code. */
+    Upstream *upstreams[VENDORS]; /* Each is NULL until a caller brings its key. */
+    guint calls;                  /* Under way. */
+
+    /* Since grant_watch(). */
+    bool answered;
+    unsigned failures;
+    char *trouble;
+    int alarm;
+} Grant;
+
+struct Gate {
+    Store *store;
+    Spender spender;
+    ModelReach reach[VENDORS];
+    json_t *prices;
+    int connections; /* Atomic. */
+
+    pthread_mutex_t lock; /* Guards all below. */
+    pthread_cond_t call_ended;
+    GPtrArray *grants;
+    gint64 budget, spent; /* As a Usage has its cost. */
+    gint64 last_call;     /* When it ended. */
+    bool is_closed;
+};
+
+Gate *gate_new(Store *store, const Spender *spender, const ModelReach reach[VENDORS],
+               json_t *prices);
+Gate *gate_ref(Gate *gate);
+void gate_unref(Gate *gate);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Gate, gate_unref)
+
+/* A connection that is still being served starts no other call. */
+void gate_close(Gate *gate);
+void gate_set_budget(Gate *gate, gint64 budget, gint64 spent);
+/* Why no call may start, in words for the user, or NULL. */
+char *gate_exhaustion(Gate *gate);
+/* The latest moment at which a call was under way, which may be now. */
+gint64 gate_last_use(Gate *gate);
+
+/* The session's, which is made if need be. */
+Grant *gate_grant(Gate *gate, const char *session_id);
+/* NULL if it is no token of this gate's. */
+Grant *gate_find(Gate *gate, const char *token);
+
+/* Those keys that the caller has take the place of earlier ones. */
+void grant_take_keys(Grant *grant, const char *const *caller_variables, const Settings *settings);
+Upstream *grant_upstream(Grant *grant, Vendor vendor);
+/* Sets the variables that vendors' clients read. */
+char **grant_set_variables(const Grant *grant, char **environment);
+
+void grant_begin_call(Grant *grant);
+/* Prices and records `usage`, unless that is NULL. */
+void grant_end_call(Grant *grant, const char *model, Usage *usage);
+/* A call whose client has hung up is recorded a moment later. This waits for that, briefly. */
+void grant_settle(Grant *grant);
+
+/* Trouble is a failure that trying again will not cure, in words for the user. Left alone, an agent
+ * would go on trying for minutes, some without a word. A good answer clears it.
+ *
+ * This forgets what went before. Trouble that no other model would avoid raises the flag `alarm`,
+ * which may be -1. */
+void grant_watch(Grant *grant, int alarm);
+void grant_note_answer(Grant *grant);
+void grant_note_trouble(Grant *grant, const char *trouble, bool is_alarming);
+unsigned grant_count_failure(Grant *grant);
+bool grant_was_answered(Grant *grant);
+char *grant_trouble(Grant *grant);

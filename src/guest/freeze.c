@@ -1,0 +1,87 @@
+#include "guest/freeze.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "guest/family.h"
+#include "wire/bytes.h"
+#include "wire/io.h"
+#include "wire/scope.h"
+
+#define PATIENCE_MS 10000
+#define PASS_PAUSE_US 500
+
+static Buffer stopped; /* Of pid_t, in the order in which they were. */
+
+typedef struct {
+    char state;
+    pid_t parent;
+    unsigned long long pending; /* Its signals, as bits. */
+} Sighting;
+
+static const char *field_in(const char *status, const char *name)
+{
+    const char *line = strstr(status, name);
+    return line ? line + strlen(name) : "0";
+}
+
+static Sighting look_at(pid_t pid)
+{
+    char path[64], status[4096] = {0};
+    snprintf(path, sizeof path, "/proc/%d/status", pid);
+    auto_close int fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0 || read(fd, status, sizeof status - 1) <= 0)
+        return (Sighting){'X'};
+    return (Sighting){*field_in(status, "\nState:\t"), (pid_t)strtol(field_in(status, "\nPPid:"), NULL, 10),
+                      strtoull(field_in(status, "\nShdPnd:"), NULL, 16)};
+}
+
+/* One that waits in the kernel, as for a child of vfork, stops as soon as it comes out. */
+static bool is_still(Sighting process)
+{
+    return strchr("TtZX", process.state) || (process.state == 'D' && process.pending >> (SIGSTOP - 1) & 1);
+}
+
+static bool was_stopped(pid_t pid)
+{
+    for (size_t at = 0; at < stopped.size; at += sizeof pid)
+        if (memcmp(stopped.data + at, &pid, sizeof pid) == 0)
+            return true;
+    return false;
+}
+
+/* Returns whether all were still already. */
+static bool stop_next_generation(void)
+{
+    auto_closedir DIR *proc = opendir("/proc");
+    bool are_still = proc != NULL;
+    for (pid_t pid; (pid = next_process(proc));) {
+        Sighting process = look_at(pid);
+        if (is_still(process))
+            continue;
+        are_still = false;
+        if ((process.parent <= 1 || is_still(look_at(process.parent))) && kill(pid, SIGSTOP) == 0 && !was_stopped(pid))
+            put_bytes(&stopped, &pid, sizeof pid);
+    }
+    return are_still;
+}
+
+bool freeze_all(void)
+{
+    /* Only as pid 1 is every other process ours to stop. */
+    for (int64_t deadline = now_ms() + PATIENCE_MS; getpid() == 1 && now_ms() < deadline; usleep(PASS_PAUSE_US))
+        if (stop_next_generation())
+            return true;
+    freeze_lift();
+    return false;
+}
+
+void freeze_lift(void)
+{
+    for (pid_t pid; stopped.size; kill(pid, SIGCONT)) {
+        stopped.size -= sizeof pid;
+        memcpy(&pid, stopped.data + stopped.size, sizeof pid);
+    }
+}
