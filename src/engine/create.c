@@ -16,10 +16,10 @@ Workspace *workspace_create(Engine *engine, const Caller *caller, const OriginOp
     if (json_array_size(origin->left_out))
         workspace_log(workspace, "capture", json_pack("{sO}", "left_out", origin->left_out));
 
-    const char *base = row->head_in_mirror ? row->base_tree : row->head;
-    g_autoptr(Lease) lease = repo_pin(origin->repo, row->id, base, &caller->wait, error)
-                                 ? workspace_lease(workspace, caller, NULL, error)
-                                 : NULL;
+    g_autoptr(Lease) lease =
+        repo_pin_all(origin->repo, row->id, STRV(row->head, row->base_tree), &caller->wait, error)
+            ? workspace_lease(workspace, caller, NULL, error)
+            : NULL;
     if (!lease) {
         origin->was_used = !lifecycle_discard_unborn(workspace);
         return NULL;

@@ -40,7 +40,7 @@ static bool copy_checkout(Box *box, bool will_keep, const Wait *wait, GError **e
 {
     g_autofree char *files = g_build_filename(box->checkout->layer, LAYER_PROJECT, NULL);
     auto_archive Archive archive = {.fd = -1};
-    if (!transfer_open(box->sandbox, GUEST_PUT, SANDBOX_PROJECT, NULL, wait, &archive, error) ||
+    if (!transfer_open(box->sandbox, GUEST_PUT, box->project, NULL, wait, &archive, error) ||
         !transfer_confirm(&archive, pack_tree(&archive, AT_FDCWD, files, NULL), error))
         return false;
     if (!will_keep)
@@ -81,7 +81,7 @@ static bool fill_project(Box *box, const WorkspaceRow *row, const Repo *repo, co
     auto_archive Archive archive = {.fd = -1};
     if ((!sandbox_machine(box->sandbox)->is_layered &&
          !copy_checkout(box, row->name, wait, error)) ||
-        !transfer_open(box->sandbox, GUEST_PUT, SANDBOX_PROJECT, NULL, wait, &archive, error))
+        !transfer_open(box->sandbox, GUEST_PUT, box->project, NULL, wait, &archive, error))
         return false;
     if ((row->branch && !put_branch(&archive, row)) || !put_exclusions(&archive, choices))
         return transfer_confirm(&archive, false, error);
@@ -116,7 +116,7 @@ static bool include(Box *box, const WorkspaceRow *row, const char *path, const W
     auto_archive Archive archive = {.fd = -1};
     /* One that has gone since must not lock the person out of the rest. */
     return !real ||
-           (transfer_open(box->sandbox, GUEST_PUT, SANDBOX_PROJECT, NULL, wait, &archive, error) &&
+           (transfer_open(box->sandbox, GUEST_PUT, box->project, NULL, wait, &archive, error) &&
             transfer_confirm(&archive, pack_tree(&archive, AT_FDCWD, real, path), error));
 }
 

@@ -5,6 +5,7 @@
 
 #include "policy/names.h"
 #include "repo/landing.h"
+#include "repo/merge.h"
 #include "repo/trees.h"
 #include "wire/scope.h"
 
@@ -97,21 +98,13 @@ static char *find_ancestor(const Git *git, const Parcel *parcel, const char *cur
     return tree_edit(git, parcel->applied, taken_back, error);
 }
 
-static bool fail_on_conflicts(GHashTable *conflicts, GError **error)
+static bool fail_on_conflicts(const GPtrArray *conflicts, GError **error)
 {
-    g_autoptr(GPtrArray) sorted = string_set_sorted(conflicts);
-    g_autofree char *names = string_list_summary(sorted, CONFLICTS_NAMED);
+    g_autofree char *names = string_list_summary(conflicts, CONFLICTS_NAMED);
     return fail(error, ERROR_CONFLICT,
                 "nothing was applied, because the draft conflicts with your folder in: %s. "
                 "Set your own changes there aside, or take those files out with `paddock drop`",
                 names);
-}
-
-static char *commit(const Git *git, const char *tree, const char *name, const char *parent,
-                    GError **error)
-{
-    return git_line(git, STRV("commit-tree", tree, "-m", name, parent ? "-p" : NULL, parent), NULL,
-                    error);
 }
 
 static char *merge(const Git *git, const char *ancestor, const char *folder, const char *draft,
@@ -119,33 +112,9 @@ static char *merge(const Git *git, const char *ancestor, const char *folder, con
 {
     if (g_str_equal(folder, ancestor))
         return g_strdup(draft);
-    g_autofree char *root = commit(git, ancestor, "ancestor", NULL, error);
-    g_autofree char *ours = root ? commit(git, folder, "folder", root, error) : NULL;
-    g_autofree char *theirs = ours ? commit(git, draft, "draft", root, error) : NULL;
-    if (!theirs)
-        return NULL;
-    /* In trees that are cut down, moving one file looks like moving its whole folder. */
-    GitIo io = {.may_say_no = true};
-    g_autoptr(GString) output =
-        git_output(git,
-                   STRV("-c", "merge.directoryRenames=false", "merge-tree", "--write-tree",
-                        "--name-only", "--no-messages", "-z", ours, theirs),
-                   &io, error);
-    if (!output)
-        return NULL;
-    gsize at = 0;
-    const char *tree = string_next_record(output, &at);
-    if (!io.said_no)
-        return g_strdup(tree);
-
-    g_autoptr(GHashTable) conflicts = string_set_new();
-    for (const char *path; (path = string_next_record(output, &at));) {
-        /* Where a file meets a folder, git names the file PATH~COMMIT. */
-        bool moved = g_str_has_suffix(path, ours) || g_str_has_suffix(path, theirs);
-        g_hash_table_add(conflicts, g_strndup(path, strlen(path) - (moved ? strlen(ours) + 1 : 0)));
-    }
-    fail_on_conflicts(conflicts, error);
-    return NULL;
+    g_autoptr(GPtrArray) conflicts = string_list_new();
+    g_autofree char *tree = tree_merge(git, ancestor, folder, draft, conflicts, error);
+    return !conflicts->len || fail_on_conflicts(conflicts, error) ? g_steal_pointer(&tree) : NULL;
 }
 
 /* Whoever applies the same draft again is missing some of it, perhaps after `git stash`. So the
@@ -165,8 +134,9 @@ static bool land(const ApplyRequest *request, const Git *git, int root, GHashTab
                  const char *merged, const GPtrArray *changes, GError **error)
 {
     g_autoptr(GHashTable) obstacles = landing_obstacles(root, changes);
-    if (g_hash_table_size(obstacles))
-        return fail_on_conflicts(obstacles, error);
+    g_autoptr(GPtrArray) blocked = string_set_sorted(obstacles);
+    if (blocked->len)
+        return fail_on_conflicts(blocked, error);
     g_autoptr(GString) written = g_string_new(NULL);
     for (guint i = 0; i < changes->len; i++)
         if (((Change *)changes->pdata[i])->after.mode)

@@ -102,9 +102,9 @@ Checkout *checkout_get(const Repo *repo, const char *commit, bool in_mirror, Che
     return g_steal_pointer(&checkout);
 }
 
-/* Every checkout but the one that was last used. */
-static GPtrArray *list_older(const char *parent)
+static GPtrArray *list_folders(const Repo *repo, bool but_latest)
 {
+    g_autofree char *parent = g_build_filename(repo->folder, "checkouts", NULL);
     GPtrArray *folders = string_list_new();
     gint64 newest = 0;
     guint newest_at = 0;
@@ -120,22 +120,43 @@ static GPtrArray *list_older(const char *parent)
         }
         g_ptr_array_add(folders, path);
     }
-    if (folders->len)
+    if (but_latest && folders->len)
         g_ptr_array_remove_index_fast(folders, newest_at);
     return folders;
 }
 
-void checkout_sweep(const Repo *repo)
+GHashTable *checkout_list(const Repo *repo)
+{
+    g_autoptr(GPtrArray) folders = list_folders(repo, false);
+    GHashTable *commits = string_set_new();
+    for (guint i = 0; i < folders->len; i++) {
+        const char *name = strrchr(folders->pdata[i], '/') + 1;
+        if (folder_is_sealed(folders->pdata[i]))
+            g_hash_table_add(commits, g_strndup(name, strcspn(name, ".")));
+    }
+    return commits;
+}
+
+static void sweep(const Repo *repo, bool but_latest)
 {
     /* Declared first, so that the slow removal happens after the lock is let go. */
     g_autoptr(Scratch) trash = NULL;
     Wait wait = wait_for(SWEEP_PATIENCE_MS, -1);
     auto_close int lock = repo_lock(repo, &wait, NULL);
-    g_autofree char *parent = g_build_filename(repo->folder, "checkouts", NULL);
-    g_autoptr(GPtrArray) older = list_older(parent);
+    g_autoptr(GPtrArray) older = list_folders(repo, but_latest);
     for (guint i = 0; lock >= 0 && i < older->len; i++) {
         auto_close int fd = folder_open(older->pdata[i], NULL);
         if (flock(fd, LOCK_EX | LOCK_NB) == 0)
             scratch_take(&trash, repo->scratch, older->pdata[i]);
     }
+}
+
+void checkout_sweep(const Repo *repo)
+{
+    sweep(repo, true);
+}
+
+void checkout_sweep_all(const Repo *repo)
+{
+    sweep(repo, false);
 }

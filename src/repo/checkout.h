@@ -20,3 +20,7 @@ void checkout_free(Checkout *checkout);
 
 /* Removes the checkouts that nothing uses, but for the latest, which the next command will want. */
 void checkout_sweep(const Repo *repo);
+void checkout_sweep_all(const Repo *repo);
+
+/* The set of commits that have one. */
+GHashTable *checkout_list(const Repo *repo);

@@ -64,6 +64,14 @@ Repo *repo_open(const char *parent, const char *project_id, const char *format,
     if (!git_create(repo->mirror, format, NULL, true, error) ||
         !git_create(repo->drafts, format, objects, !own_drafts, error))
         return NULL;
+    /* Borrowed history ends where the mirror's does. Git takes a dangling link for no file. */
+    g_autofree char *shallow = g_build_filename(repo->drafts, "shallow", NULL);
+    g_autofree char *original =
+        g_build_filename(own_drafts ? repo->mirror : "../mirror.git", "shallow", NULL);
+    if (symlink(original, shallow) < 0 && errno != EEXIST && errno != ENOSPC) {
+        fail_errno(error, "cannot write %s", shallow);
+        return NULL;
+    }
     return g_steal_pointer(&repo);
 }
 
@@ -147,12 +155,22 @@ char *repo_first_commit(const Repo *repo, const char *tree, const Wait *wait, GE
                     error);
 }
 
+bool repo_pin_all(const Repo *repo, const char *workspace_id, const char *const *objects,
+                  const Wait *wait, GError **error)
+{
+    Git git = repo_git(repo, wait);
+    g_autoptr(GString) script = g_string_new(NULL);
+    for (; *objects; objects++)
+        if (!g_strv_contains(objects + 1, *objects))
+            g_string_append_printf(script, "update refs/pins/%1$s/%2$s %2$s\n", workspace_id,
+                                   *objects);
+    return git_run(&git, STRV("update-ref", "--stdin"), &(GitIo){.input = script}, error);
+}
+
 bool repo_pin(const Repo *repo, const char *workspace_id, const char *object, const Wait *wait,
               GError **error)
 {
-    Git git = repo_git(repo, wait);
-    g_autofree char *ref = g_strdup_printf("refs/pins/%s/%s", workspace_id, object);
-    return git_run(&git, STRV("update-ref", ref, object), NULL, error);
+    return repo_pin_all(repo, workspace_id, STRV(object), wait, error);
 }
 
 void repo_unpin_all(const Repo *repo, const char *workspace_id)

@@ -47,4 +47,6 @@ char *repo_first_commit(const Repo *repo, const char *tree, const Wait *wait, GE
 /* Keeps an object from being pruned while its workspace exists. On return both are on disk. */
 bool repo_pin(const Repo *repo, const char *workspace_id, const char *object, const Wait *wait,
               GError **error);
+bool repo_pin_all(const Repo *repo, const char *workspace_id, const char *const *objects,
+                  const Wait *wait, GError **error);
 void repo_unpin_all(const Repo *repo, const char *workspace_id);
