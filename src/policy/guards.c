@@ -114,11 +114,12 @@ static const GuardRule *judge_arguments(const Judge *judge, char **words, const 
                           inline_code(words, command, "^(-[a-zA-Z]*[cepr]|--eval|--print|eval)$"));
     if (program_does(judge, program, "shells"))
         return judge_script(judge, inline_code(words, command, "^-[a-z]*c$"));
-    if (g_str_equal(program, "cd") && operands->len == 2) {
+    if (g_strcmp0(program, "cd") == 0 && operands->len == 2) {
         g_autofree char *folder = judge_path(judge, operands->pdata[1]);
         g_string_assign(judge->folder, folder);
     }
-    g_autofree char *evaluated = g_str_equal(program, "eval") ? g_strjoinv(" ", words + 1) : NULL;
+    g_autofree char *evaluated =
+        g_strcmp0(program, "eval") == 0 ? g_strjoinv(" ", words + 1) : NULL;
     return evaluated ? judge_script(judge, evaluated) : NULL;
 }
 

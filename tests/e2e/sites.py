@@ -64,7 +64,7 @@ class Web(BaseHTTPRequestHandler):
         for name, value in ({"Content-Length": len(body)} | (headers or {})).items():
             self.send_header(name, value)
         self.end_headers()
-        self.wfile.write(body)
+        self.wfile.write(b"" if self.command == "HEAD" else body)
 
     def do_GET(self):
         site = self.server.site
@@ -85,7 +85,7 @@ class Web(BaseHTTPRequestHandler):
         else:
             self.answer(*site.pages.get(path, (404,)))
 
-    do_POST = do_PUT = do_GET
+    do_HEAD = do_POST = do_PUT = do_GET
 
     def echo_one_message(self):
         digest = hashlib.sha1(self.headers["Sec-WebSocket-Key"].encode() + WEBSOCKET_GUID).digest()

@@ -15,7 +15,8 @@ TALK = """python3 -c '
 import socket, sys
 with socket.create_connection((sys.argv[1], int(sys.argv[2]))) as peer:
     lines = peer.makefile()
-    print(lines.readline(), end="")
+    print(greeting := lines.readline(), end="")
+    assert greeting  # Through a relay, a reset arrives as a plain close.
     peer.sendall(b"hi\\n")
     peer.shutdown(socket.SHUT_WR)
     print(lines.read(), end="")
