@@ -16,20 +16,18 @@ struct Agent {
     const Harness *harness;
     void *state;
     char *model, *session_id;
+    bool asks;
     Process *process;
     Lines lines;
     Excerpt errors;
 };
 
 Agent *agent_start(Sandbox *sandbox, const Harness *harness, const AgentOptions *options,
-                   const char *folder, char **environment, GError **error)
+                   char **environment, GError **error)
 {
-    g_auto(GStrv) argv = harness->command(options);
-    g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
-    g_strv_builder_addv(builder, (const char **)environment);
-    g_strv_builder_addv(builder, (const char **)harness->variables);
-    g_auto(GStrv) variables = g_strv_builder_end(builder);
-    ProcessSpec spec = {.folder = folder,
+    g_auto(GStrv) variables = g_strdupv(environment);
+    g_auto(GStrv) argv = harness->command(harness, options, &variables);
+    ProcessSpec spec = {.folder = options->folder,
                         .argv = (const char *const *)argv,
                         .environment = (const char *const *)variables};
     Process *process = process_start(sandbox, &spec, error);
@@ -37,7 +35,8 @@ Agent *agent_start(Sandbox *sandbox, const Harness *harness, const AgentOptions 
         return NULL;
     Agent *agent = g_new0(Agent, 1);
     agent->harness = harness;
-    agent->state = harness->open();
+    agent->state = harness->open(harness, options);
+    agent->asks = options->asks;
     agent->model = g_strdup(options->model);
     agent->session_id = g_strdup(options->session_id);
     agent->process = process;
@@ -57,9 +56,10 @@ void agent_free(Agent *agent)
     g_free(agent);
 }
 
-bool agent_is_ready_for(const Agent *agent, const char *model)
+bool agent_is_ready_for(const Agent *agent, const AgentOptions *options)
 {
-    return !flag_is_raised(agent->process->control) && g_strcmp0(agent->model, model) == 0;
+    return !flag_is_raised(agent->process->control) && agent->asks == options->asks &&
+           g_strcmp0(agent->model, options->model) == 0;
 }
 
 const char *agent_session_id(const Agent *agent)
@@ -72,6 +72,7 @@ typedef struct {
     const AgentTurn *turn;
     Exchange exchange;
     guint64 received;
+    size_t backlog_max; /* Of what it has yet to read. */
     gint64 last_heard;
     gint64 stop_asked, next_interrupt; /* 0 until a stop is asked for. */
 } Conversation;
@@ -128,14 +129,24 @@ static bool check_limits(Conversation *talk, GError **error)
         return explain_exit(talk->agent, error);
     if (talk->stop_asked && now >= talk->stop_asked + INTERRUPT_GRACE_MS)
         return fail(error, ERROR_CANCELLED, "%s did not stop when asked, and was ended", title);
+    if (now >= talk->last_heard + turn->silence_ms && turn->is_waiting(turn->data))
+        talk->last_heard = now;
     if (now >= talk->last_heard + turn->silence_ms)
         return fail(error, ERROR_TIMED_OUT,
                     "%s said nothing for %ld seconds, and was ended. The limit is "
                     "`silence` under [agent] in " SETTINGS_FILE,
                     title, turn->silence_ms / 1000);
-    if (talk->received > AGENT_OUTPUT_MAX || talk->exchange.to_agent->len > 2 * AGENT_LINE_MAX)
+    if (talk->received > AGENT_OUTPUT_MAX || talk->exchange.to_agent->len > talk->backlog_max)
         return fail(error, ERROR_FAILED, "%s printed more than one turn may, and was ended", title);
     return true;
+}
+
+static void pass_answers(Conversation *talk)
+{
+    const AgentTurn *turn = talk->turn;
+    for (const Answer *answer; (answer = turn->take_answer(turn->data));)
+        talk->agent->harness->answer(talk->agent->state, answer, &talk->exchange);
+    talk->last_heard = now_ms();
 }
 
 static void step(Conversation *talk)
@@ -147,6 +158,7 @@ static void step(Conversation *talk)
         {process->output, POLLIN, 0},
         {process->errors, POLLIN, 0},
         {talk->stop_asked ? -1 : turn->stop_flag, POLLIN, 0},
+        {turn->answer_flag, POLLIN, 0},
     };
     Wait wait = {talk->stop_asked ? talk->next_interrupt : talk->last_heard + turn->silence_ms, -1};
     io_poll(fds, COUNT(fds), &wait);
@@ -158,6 +170,8 @@ static void step(Conversation *talk)
         receive_some(talk, &process->errors);
     if (fds[3].revents)
         talk->stop_asked = now_ms();
+    if (fds[4].revents)
+        pass_answers(talk);
     if (talk->stop_asked && now_ms() >= talk->next_interrupt) {
         talk->agent->harness->interrupt(talk->agent->state, &talk->exchange);
         talk->next_interrupt = now_ms() + INTERRUPT_EVERY_MS;
@@ -189,7 +203,11 @@ json_t *agent_run_turn(Agent *agent, const AgentTurn *turn, GError **error)
     g_autoptr(GString) to_agent = g_string_new(NULL);
     Conversation talk = {agent, turn, {emit, &talk, to_agent}, .last_heard = now_ms()};
     g_strlcpy(talk.exchange.session_id, agent->session_id, sizeof talk.exchange.session_id);
-    agent->harness->prompt(agent->state, turn->prompt, &talk.exchange);
+    talk.backlog_max = 2 * AGENT_LINE_MAX;
+    for (size_t i = 0; i < turn->prompt.attachment_count; i++)
+        if (turn->prompt.attachments[i].base64)
+            talk.backlog_max += strlen(turn->prompt.attachments[i].base64);
+    agent->harness->prompt(agent->state, &turn->prompt, &talk.exchange);
     while (!talk.exchange.ending) {
         g_autoptr(json_t) line = lines_next(&agent->lines);
         if (line) {

@@ -2,44 +2,30 @@
 
 #include <string.h>
 
-#include "base/excerpt.h"
 #include "base/ids.h"
 #include "base/string_sets.h"
 #include "harness/claude_items.h"
-#include "harness/claude_policy.h"
-#include "harness/claude_usage.h"
+#include "harness/claude_setup.h"
+#include "harness/exchange.h"
+#include "wire/tree.h"
 
-/* The first two wake the agent between turns, when its work would be neither shown nor kept. The
- * others move it into a second copy of the project, which would become the draft. */
-#define UNFIT_TOOLS "Monitor,ScheduleWakeup,EnterWorktree,ExitWorktree"
+#define QUESTION_TOOL "AskUserQuestion"
 
 typedef struct {
     ClaudeItems *items;
     char *prompt_id;
-    json_t *answer; /* The model's latest message. */
-    int turn;       /* Within this process. */
-    bool turn_has_started;
+    json_t *answer;   /* The model's latest message. */
+    json_t *requests; /* Those that await a person, by id. */
+    int turn;         /* Within this process. */
+    bool turn_has_started, asks;
 } Claude;
 
-static char **command(const AgentOptions *options)
-{
-    g_autoptr(GStrvBuilder) argv = g_strv_builder_new();
-    /* The sandbox is the protection, so the agent need not ask before it acts. */
-    g_strv_builder_add_many(
-        argv, claude_harness.program, "--print", "--verbose", "--input-format", "stream-json",
-        "--output-format", "stream-json", "--include-partial-messages",
-        "--dangerously-skip-permissions", "--disallowedTools=" UNFIT_TOOLS,
-        options->resumes ? "--resume" : "--session-id", options->session_id, NULL);
-    g_autofree char *model = options->model ? g_strconcat("--model=", options->model, NULL) : NULL;
-    if (model)
-        g_strv_builder_add(argv, model);
-    return g_strv_builder_end(argv);
-}
-
-static void *open_state(void)
+static void *open_state(const Harness *harness, const AgentOptions *options)
 {
     Claude *claude = g_new0(Claude, 1);
     claude->items = claude_items_new();
+    claude->requests = json_object();
+    claude->asks = options->asks;
     return claude;
 }
 
@@ -48,18 +34,37 @@ static void close_state(void *state)
     g_autofree Claude *claude = state;
     claude_items_free(claude->items);
     json_decref(claude->answer);
+    json_decref(claude->requests);
     g_free(claude->prompt_id);
 }
 
-static void prompt(void *state, const char *text, Exchange *exchange)
+static json_t *content_of(const Prompt *prompt)
+{
+    g_autoptr(json_t) blocks = json_array();
+    for (size_t i = 0; i < prompt->attachment_count; i++) {
+        const Attachment *file = &prompt->attachments[i];
+        if (attachment_is_image(file))
+            json_array_append_new(blocks, json_pack("{ss s{ss ss ss}}", "type", "image", "source",
+                                                    "type", "base64", "media_type", file->mime_type,
+                                                    "data", file->base64));
+    }
+    if (!json_array_size(blocks))
+        return json_text(prompt->text);
+    json_array_append_new(blocks,
+                          json_pack("{ss so}", "type", "text", "text", json_text(prompt->text)));
+    return g_steal_pointer(&blocks);
+}
+
+static void send_prompt(void *state, const Prompt *prompt, Exchange *exchange)
 {
     Claude *claude = state;
     g_free(claude->prompt_id);
     claude->prompt_id = id_new();
     claude->turn++;
     claude->turn_has_started = false;
-    exchange_send(exchange, json_pack("{ss ss s{ss ss}}", "type", "user", "uuid", claude->prompt_id,
-                                      "message", "role", "user", "content", text));
+    json_object_clear(claude->requests);
+    exchange_send(exchange, json_pack("{ss ss s{ss so}}", "type", "user", "uuid", claude->prompt_id,
+                                      "message", "role", "user", "content", content_of(prompt)));
 }
 
 static void interrupt(void *state, Exchange *exchange)
@@ -69,27 +74,16 @@ static void interrupt(void *state, Exchange *exchange)
                                       "request", "subtype", "interrupt"));
 }
 
-static json_t *pick(const json_t *source, const char *const *keys)
-{
-    json_t *picked = json_object();
-    for (; *keys; keys++)
-        json_object_set(picked, *keys, json_object_get(source, *keys));
-    return picked;
-}
-
 static void on_system(Claude *claude, const json_t *line, Exchange *exchange)
 {
     if (json_has_string(line, "subtype", "api_retry")) {
-        json_t *metadata =
-            pick(line, STRV("attempt", "max_retries", "retry_delay_ms", "error_status", "error"));
-        exchange->emit(exchange->data, EVENT_API_RETRY, json_pack("{so}", "metadata", metadata));
+        exchange_note(exchange, EVENT_API_RETRY,
+                      json_pick(line, STRV("attempt", "max_retries", "retry_delay_ms",
+                                           "error_status", "error")));
     } else if (json_has_string(line, "subtype", "init") && !claude->turn_has_started) {
         claude->turn_has_started = true;
-        json_t *metadata = pick(line, STRV("tools", "model"));
-        json_object_set_new(metadata, "turn", json_integer(claude->turn));
-        exchange->emit(exchange->data,
-                       claude->turn == 1 ? EVENT_SESSION_STARTED : EVENT_TURN_STARTED,
-                       json_pack("{so}", "metadata", metadata));
+        exchange_begin(exchange, claude->turn, json_get_string(line, "model"),
+                       json_object_get(line, "tools"));
     }
 }
 
@@ -103,51 +97,101 @@ static bool ends_our_turn(const Claude *claude, const json_t *result)
     return !json_is_object(json_object_get(result, "origin"));
 }
 
+/* What the last call was sent is what the context holds. Asking `/context` for its parts would
+ * take two dozen more calls. */
+static void report_context(const json_t *result, const json_t *answer, Exchange *exchange)
+{
+    const char *model = json_get_string(answer, "model");
+    const json_t *about = json_object_get(json_object_get(result, "modelUsage"), model);
+    double used = 0;
+    for (const char *const *key =
+             STRV("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens");
+         *key; key++)
+        used += json_get_number(json_object_get(answer, "usage"), *key);
+    exchange_report_context(exchange, model, used, json_get_number(about, "contextWindow"));
+}
+
 static void on_result(Claude *claude, const json_t *line, Exchange *exchange)
 {
     claude_items_abandon(claude->items, exchange);
     if (!ends_our_turn(claude, line))
         return;
-    claude_usage_report(line, claude->answer, claude->turn, exchange);
-
-    /* The subtype says "success" even for an API error. */
-    bool failed = json_get_flag(line, "is_error");
+    report_context(line, claude->answer, exchange);
     const char *text = json_get_string(line, "result");
     if (!text)
         text = json_string_value(json_array_get(json_object_get(line, "errors"), 0));
-
-    json_t *metadata = pick(line, STRV("num_turns", "duration_api_ms"));
-    json_object_set(metadata, "model_usage", json_object_get(line, "modelUsage"));
-    json_object_set_new(metadata, "usage",
-                        pick(json_object_get(line, "usage"),
-                             STRV("input_tokens", "output_tokens", "cache_read_input_tokens",
-                                  "cache_creation_input_tokens")));
-    json_object_set_new(metadata, "result", json_text(failed ? NULL : text));
-    json_object_set_new(metadata, "turn", json_integer(claude->turn));
-    exchange->ending = json_pack("{so}", "metadata", metadata);
-    if (json_is_number(json_object_get(line, "total_cost_usd")))
-        json_object_set(exchange->ending, "cost_usd", json_object_get(line, "total_cost_usd"));
-    if (failed) {
-        g_autofree char *why =
-            text ? excerpt_of(text, strlen(text)) : g_strdup("Claude Code failed");
-        json_object_set_new(exchange->ending, "error_message", json_string(why));
-    }
+    /* The subtype says "success" even for an API error. */
+    const char *failure = text ? text : "the turn failed";
+    exchange_end(exchange, claude->turn, text, json_get_flag(line, "is_error") ? failure : NULL);
+    json_object_update_new(json_object_get(exchange->ending, "metadata"),
+                           json_pick(line, STRV("num_turns", "duration_api_ms")));
 }
 
-/* With its prompts off it should ask nothing. If it does, silence would leave it waiting. */
-static void on_control_request(const json_t *line, Exchange *exchange)
+/* Takes `verdict`. */
+static void respond(const char *id, json_t *verdict, Exchange *exchange)
 {
-    exchange_send(exchange,
-                  json_pack("{ss s{ss ss? ss}}", "type", "control_response", "response", "subtype",
-                            "error", "request_id", json_get_string(line, "request_id"), "error",
-                            "Nobody can be asked in this sandbox."));
+    exchange_send(exchange, json_pack("{ss s{ss ss so}}", "type", "control_response", "response",
+                                      "subtype", "success", "request_id", id, "response", verdict));
+}
+
+static json_t *consent(const json_t *request, const Answer *answer)
+{
+    json_t *given = json_object_get(request, "input");
+    json_t *input = json_is_object(given) ? json_copy(given) : json_object();
+    if (json_has_string(request, "tool_name", QUESTION_TOOL)) {
+        const json_t *questions = json_object_get(input, "questions");
+        json_t *answers = json_object();
+        for (size_t i = 0; i < json_array_size(questions); i++)
+            json_object_set_new(answers, json_get_text(json_array_get(questions, i), "question"),
+                                json_text(answer_text(answer, i)));
+        json_object_set_new(input, "answers", answers);
+    }
+    return json_pack("{ss so}", "behavior", "allow", "updatedInput", input);
+}
+
+static void send_answer(void *state, const Answer *answer, Exchange *exchange)
+{
+    Claude *claude = state;
+    const json_t *request = json_object_get(claude->requests, answer->request_id);
+    if (!request)
+        return;
+    g_autofree char *reason = g_strconcat(DENIAL " ", answer_text(answer, 0), NULL);
+    respond(answer->request_id,
+            answer->allows ? consent(request, answer)
+                           : json_pack("{ss so}", "behavior", "deny", "message",
+                                       json_text(g_strchomp(reason))),
+            exchange);
+    json_object_del(claude->requests, answer->request_id);
+}
+
+static void on_control_request(Claude *claude, const json_t *line, Exchange *exchange)
+{
+    const char *id = json_get_text(line, "request_id");
+    json_t *request = json_object_get(line, "request");
+    json_t *input = json_object_get(request, "input");
+    bool is_question = json_has_string(request, "tool_name", QUESTION_TOOL);
+    /* Silence would leave it waiting. */
+    if (!json_has_string(request, "subtype", "can_use_tool") ||
+        json_object_size(claude->requests) >= REQUESTS_MAX) {
+        exchange_send(exchange,
+                      json_pack("{ss s{ss ss ss}}", "type", "control_response", "response",
+                                "subtype", "error", "request_id", id, "error", "Not supported."));
+    } else if (!is_question && !claude->asks) {
+        respond(id, consent(request, NULL), exchange);
+    } else {
+        json_object_set(claude->requests, id, request);
+        if (is_question)
+            exchange_ask_questions(exchange, id, json_object_get(input, "questions"));
+        else
+            exchange_ask_permission(exchange, id, json_get_text(request, "tool_name"), input);
+    }
 }
 
 static void on_assistant(Claude *claude, const json_t *line, Exchange *exchange)
 {
     if (!json_get_string(line, "parent_tool_use_id")) {
         json_decref(claude->answer);
-        claude->answer = pick(json_object_get(line, "message"), STRV("model", "usage"));
+        claude->answer = json_pick(json_object_get(line, "message"), STRV("model", "usage"));
     }
     claude_items_assistant(claude->items, line, exchange);
 }
@@ -159,7 +203,7 @@ static void receive(void *state, const json_t *line, Exchange *exchange)
     const char *session = json_get_string(line, "session_id");
     if (session && g_uuid_string_is_valid(session) &&
         (json_has_string(line, "type", "result") || json_has_string(line, "subtype", "init")))
-        g_strlcpy(exchange->session_id, session, sizeof exchange->session_id);
+        exchange_name_session(exchange, session);
 
     if (json_has_string(line, "type", "stream_event"))
         claude_items_stream_event(claude->items, line, exchange);
@@ -172,17 +216,22 @@ static void receive(void *state, const json_t *line, Exchange *exchange)
     else if (json_has_string(line, "type", "result"))
         on_result(claude, line, exchange);
     else if (json_has_string(line, "type", "control_request"))
-        on_control_request(line, exchange);
+        on_control_request(claude, line, exchange);
 }
 
-static const char *const variables[] = {
-    "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1",
-    /* Work that went on between turns would be neither shown nor kept. */
-    "CLAUDE_CODE_DISABLE_BACKGROUND_TASKS=1",
-    "CLAUDE_CODE_DISABLE_CRON=1",
-    /* Write the conversation before the result, which is when we save it. */
-    "CLAUDE_CODE_EAGER_FLUSH=1",
-    NULL,
+/* PROJECT/ID.jsonl. What is in the folder PROJECT/ID is its sub-agents'. */
+static char *session_of_file(const char *path)
+{
+    const char *leaf = path_leaf(path);
+    g_autofree char *id = g_strndup(leaf, strcspn(leaf, "."));
+    return g_str_has_suffix(leaf, ".jsonl") && g_uuid_string_is_valid(id) ? g_steal_pointer(&id)
+                                                                          : NULL;
+}
+
+static const PersonalFiles personal_files[] = {
+    {"CLAUDE_CONFIG_DIR", "", ".claude",
+     STRV("CLAUDE.md", "rules", "skills", "commands", "agents", "output-styles")},
+    {NULL},
 };
 
 const Harness claude_harness = {
@@ -190,13 +239,17 @@ const Harness claude_harness = {
     .title = "Claude Code",
     .program = "claude",
     .how_to_install = "npm install -g @anthropic-ai/claude-code",
-    .variables = variables,
+    .vendors = 1 << VENDOR_ANTHROPIC,
+    .login_hosts = STRV("api.anthropic.com", "platform.claude.com", "claude.ai"),
+    .personal_files = personal_files,
     .conversation_folder = ".claude/projects",
+    .session_of_file = session_of_file,
     .manage = claude_manage,
-    .command = command,
+    .command = claude_command,
     .open = open_state,
     .close = close_state,
-    .prompt = prompt,
+    .prompt = send_prompt,
+    .answer = send_answer,
     .interrupt = interrupt,
     .receive = receive,
 };

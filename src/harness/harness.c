@@ -5,7 +5,7 @@
 
 const Harness *const harnesses[] = {&claude_harness, NULL};
 
-const Harness *harness_find(const char *name, GError **error)
+const Harness *harness_find(const char *name, const Settings *settings, GError **error)
 {
     g_autoptr(GString) known = g_string_new(NULL);
     for (size_t i = 0; harnesses[i]; i++) {
@@ -25,11 +25,4 @@ bool harness_check_installed(const Harness *harness, const char *search_path, GE
            fail(error, ERROR_NOT_FOUND,
                 "%s is not installed: there is no `%s` on your PATH. Install it with `%s`",
                 harness->title, harness->program, harness->how_to_install);
-}
-
-void exchange_send(Exchange *exchange, json_t *line)
-{
-    g_autofree char *text = json_to_line(line);
-    g_string_append_printf(exchange->to_agent, "%s\n", text);
-    json_decref(line);
 }

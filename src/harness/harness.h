@@ -68,12 +68,23 @@ typedef struct {
     char session_id[64];
 } Exchange;
 
+/* Some of a person's own instructions, skills and commands. */
+typedef struct {
+    const char *variable, *below; /* Their folder is $variable/below, if that is set. */
+    const char *folder;           /* Under home: where it is otherwise, and where it is inside. */
+    const char *const *names;
+} PersonalFiles;
+
 struct Harness {
     const char *name, *title;
     const char *program;
     const char *how_to_install;
     unsigned vendors;               /* Bits, by Vendor. A key for any one of them will do. */
     const char *const *login_hosts; /* What --own-login opens. NULL if it has no such thing. */
+
+    /* What an image is lent beside the program, or in its place: patterns, from its folder. */
+    const char *const *companions;
+    const PersonalFiles *personal_files; /* To one without a folder. May be NULL. */
 
     /* The files that a new process needs in order to resume: in this folder under home, those
      * whose paths hold the session's id or its file key. NULL if they are not known. */
@@ -96,9 +107,9 @@ struct Harness {
     void (*receive)(void *state, const json_t *line, Exchange *exchange);
 };
 
+/* Paddock's own, to a NULL. */
+extern const Harness *const harnesses[];
+
 /* One of Paddock's own, or one that the settings describe. It lasts as long as the process. */
 const Harness *harness_find(const char *name, const Settings *settings, GError **error);
 bool harness_check_installed(const Harness *harness, const char *search_path, GError **error);
-
-/* Takes `line`. */
-void exchange_send(Exchange *exchange, json_t *line);

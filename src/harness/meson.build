@@ -2,8 +2,9 @@ harness_sources = files(
   'agent.c',
   'claude.c',
   'claude_items.c',
-  'claude_policy.c',
-  'claude_usage.c',
+  'claude_setup.c',
+  'exchange.c',
   'harness.c',
+  'items.c',
   'lines.c',
 )

@@ -15,8 +15,9 @@ typedef struct {
 
 static Talk talk_new(void)
 {
-    Talk talk = {claude_harness.open(), {collect, json_array(), g_string_new(NULL)}};
-    claude_harness.prompt(talk.state, "Hello", &talk.exchange);
+    Talk talk = {claude_harness.open(&claude_harness, &(AgentOptions){0}),
+                 {collect, json_array(), g_string_new(NULL)}};
+    claude_harness.prompt(talk.state, &(Prompt){"Hello"}, &talk.exchange);
     g_string_truncate(talk.exchange.to_agent, 0);
     return talk;
 }
