@@ -46,7 +46,9 @@ foreach name : [
 endforeach
 
 embed_text = find_program('tools/embed-text')
-foreach file : ['apparmor.profile', 'guards.txt', 'prices.txt', 'standard_image.sh']
+foreach file : [
+  'apparmor.profile', 'guards.txt', 'opencode_plugin.js', 'prices.txt', 'standard_image.sh',
+]
   name = file.split('.')[0]
   data += {name: custom_target(
     input: 'data' / file,

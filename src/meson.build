@@ -69,7 +69,7 @@ engine = declare_dependency(
     policy_sources, http_sources, provider_sources, sandbox_sources, repo_sources, rootfs_sources,
     store_sources, gateway_sources, harness_sources, engine_sources, api_sources, server_sources,
     data['closed_hosts'], data['credentials'], data['disposable'], data['guards'], data['host_etc'],
-    data['presets'], data['prices'], data['runs_on_host'],
+    data['opencode_plugin'], data['presets'], data['prices'], data['runs_on_host'],
     data['standard_image'], data['workspace_names'],
     dependencies: engine_needs,
   ),

@@ -56,6 +56,15 @@ void agents_outfit(Outfit *outfit, const Caller *caller, const Management *manag
         if (found && has_image)
             lend(outfit->programs, *harness, found);
     }
+    json_t *sections = has_image ? caller->settings->harnesses : NULL;
+    for (void *each = json_object_iter(sections); each;
+         each = json_object_iter_next(sections, each)) {
+        const Harness *harness = harness_find(json_object_iter_key(each), caller->settings, NULL);
+        g_autofree char *found =
+            harness ? program_find(harness->program, caller_search_path(caller)) : NULL;
+        if (found && !g_hash_table_contains(outfit->programs, harness->program))
+            lend(outfit->programs, harness, found);
+    }
 }
 
 typedef struct {

@@ -5,7 +5,6 @@
 #include "wire/scope.h"
 
 #define HOOK_TIMEOUT_MS 20000
-#define SUBJECT_SHOWN 200
 
 Guard *guard_new(Policy *policy, Journal *journal)
 {
@@ -27,35 +26,11 @@ void guard_unref(Guard *guard)
         g_atomic_rc_box_release_full(guard, guard_clear);
 }
 
-static char *words_for(const char *tool, const GuardRule *rule)
-{
-    return g_strdup_printf("The security policy blocked %.*s (%s: %s).%s", SUBJECT_SHOWN, tool,
-                           rule->family, rule->item,
-                           rule->is_own ? ""
-                                        : " Work without showing credentials: programs can still "
-                                          "use them, and `printenv NAME` shows "
-                                          "any other variable. To lift this, start a workspace "
-                                          "whose --policy sets credential_guards.");
-}
-
-static void note_block(Guard *guard, const char *tool, const GuardRule *rule, const json_t *input)
-{
-    const char *subject = json_get_string(input, "command");
-    g_autofree char *shown =
-        g_strndup(subject ? subject : json_get_string(input, "file_path"), SUBJECT_SHOWN);
-    g_autofree char *name = g_strndup(tool, SUBJECT_SHOWN);
-    g_autofree char *text = words_for(tool, rule);
-    journal_add(guard->journal, "policy.blocked",
-                json_pack("{so ss ss so so}", "tool", json_text(name), "family", rule->family,
-                          "rule", rule->item, "subject", json_text(shown), "text",
-                          json_text(text)));
-}
-
 void guard_observe_tool(Guard *guard, const char *tool)
 {
     const GuardRule *rule = policy_denies_tool(guard->policy, tool);
     if (rule)
-        note_block(guard, tool, rule, NULL);
+        journal_add(guard->journal, "policy.blocked", guards_describe(rule, tool, NULL));
 }
 
 static json_t *read_call(int fd, const Wait *wait)
@@ -86,9 +61,10 @@ static void serve(void *data)
     const char *tool = json_get_string(asked, "tool_name");
     const json_t *input = json_object_get(asked, "tool_input");
     const GuardRule *rule = tool ? guards_judge(guard->policy, tool, input) : NULL;
-    g_autofree char *refusal = rule ? words_for(tool, rule) : NULL;
-    if (rule && !policy_denies_tool(guard->policy, tool))
-        note_block(guard, tool, rule, input);
+    g_autoptr(json_t) block = rule ? guards_describe(rule, tool, input) : NULL;
+    const char *refusal = json_get_string(block, "text");
+    if (rule && !policy_denies_tool(guard->policy, policy_tool_name(tool)))
+        journal_add(guard->journal, "policy.blocked", json_copy(block));
     if (tool)
         io_write(fd, refusal ? refusal : &(char){HOOK_CONSENT}, refusal ? strlen(refusal) : 1,
                  &wait);

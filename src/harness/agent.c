@@ -19,6 +19,7 @@ struct Agent {
     bool asks;
     Process *process;
     Lines lines;
+    GString *unsent; /* A turn can end in the middle of a line. */
     Excerpt errors;
 };
 
@@ -41,6 +42,7 @@ Agent *agent_start(Sandbox *sandbox, const Harness *harness, const AgentOptions 
     agent->session_id = g_strdup(options->session_id);
     agent->process = process;
     lines_init(&agent->lines);
+    agent->unsent = g_string_new(NULL);
     return agent;
 }
 
@@ -51,6 +53,7 @@ void agent_free(Agent *agent)
     agent->harness->close(agent->state);
     process_free(agent->process);
     lines_clear(&agent->lines);
+    g_string_free(agent->unsent, TRUE);
     g_free(agent->model);
     g_free(agent->session_id);
     g_free(agent);
@@ -200,10 +203,9 @@ static void emit(void *data, EventType type, json_t *message)
 
 json_t *agent_run_turn(Agent *agent, const AgentTurn *turn, GError **error)
 {
-    g_autoptr(GString) to_agent = g_string_new(NULL);
-    Conversation talk = {agent, turn, {emit, &talk, to_agent}, .last_heard = now_ms()};
+    Conversation talk = {agent, turn, {emit, &talk, agent->unsent}, .last_heard = now_ms()};
     g_strlcpy(talk.exchange.session_id, agent->session_id, sizeof talk.exchange.session_id);
-    talk.backlog_max = 2 * AGENT_LINE_MAX;
+    talk.backlog_max = agent->unsent->len + 2 * AGENT_LINE_MAX;
     for (size_t i = 0; i < turn->prompt.attachment_count; i++)
         if (turn->prompt.attachments[i].base64)
             talk.backlog_max += strlen(turn->prompt.attachments[i].base64);

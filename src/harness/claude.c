@@ -155,11 +155,10 @@ static void send_answer(void *state, const Answer *answer, Exchange *exchange)
     const json_t *request = json_object_get(claude->requests, answer->request_id);
     if (!request)
         return;
-    g_autofree char *reason = g_strconcat(DENIAL " ", answer_text(answer, 0), NULL);
+    g_autofree char *reason = answer_denial(answer);
     respond(answer->request_id,
             answer->allows ? consent(request, answer)
-                           : json_pack("{ss so}", "behavior", "deny", "message",
-                                       json_text(g_strchomp(reason))),
+                           : json_pack("{ss so}", "behavior", "deny", "message", json_text(reason)),
             exchange);
     json_object_del(claude->requests, answer->request_id);
 }

@@ -3,6 +3,8 @@
 #include "harness/setup.h"
 
 #define MANAGED_SETTINGS "/etc/claude-code/managed-settings.json"
+/* By which it remembers that a key may be used. */
+#define KEY_TAIL_LENGTH 20
 #define VENDOR_URL "https://api.anthropic.com"
 
 /* The first two wake the agent between turns, when its work would be neither shown nor kept. The
@@ -54,9 +56,12 @@ void claude_manage(const Management *management, GHashTable *files)
         "BASH_DEFAULT_TIMEOUT_MS", json_sprintf("%" G_GUINT64_FORMAT, usual_ms),
         "BASH_MAX_TIMEOUT_MS", json_sprintf("%" G_GUINT64_FORMAT, 2 * usual_ms));
     for (const char *const *name =
-             STRV("CLAUDE_CODE_USE_BEDROCK", "CLAUDE_CODE_USE_VERTEX", "CLAUDE_CODE_USE_FOUNDRY");
+             STRV("CLAUDE_CODE_USE_BEDROCK", "CLAUDE_CODE_USE_VERTEX", "CLAUDE_CODE_USE_FOUNDRY",
+                  "CLAUDE_CODE_USE_MANTLE", "CLAUDE_CODE_USE_ANTHROPIC_AWS",
+                  "CLAUDE_CODE_USE_ANTHROPIC_GOOGLE_CLOUD", "CLAUDE_CODE_USE_GATEWAY");
          *name; name++)
         json_object_set_new(variables, *name, json_string("0"));
+    json_object_set_new(variables, "ANTHROPIC_UNIX_SOCKET", json_string(""));
     g_autoptr(json_t) settings =
         json_pack("{s{so} s{so} so}", "permissions", "deny", denials(management->policy), "hooks",
                   "PreToolUse", hook_for("*", HOOK_COMMAND), "env", variables);
@@ -74,6 +79,25 @@ static const char *const for_all[] = {
 static const char *const for_turns[] = {"CLAUDE_CODE_DISABLE_BACKGROUND_TASKS=1",
                                         "CLAUDE_CODE_DISABLE_CRON=1", NULL};
 
+/* The first spares the question whether the folder is trusted. */
+static const char *const for_terminals[] = {"CLAUDE_CODE_SANDBOXED=1",
+                                            "DISABLE_INSTALLATION_CHECKS=1", NULL};
+
+/* Only its own record of answers spares the questions of a first run. Members are added at the
+ * end, where they win, so that the rest stays. */
+static void skip_welcome(GStrvBuilder *argv, const AgentOptions *options)
+{
+    size_t length = options->token ? strlen(options->token) : 0;
+    g_autofree char *members = g_strdup_printf(
+        "\"hasCompletedOnboarding\":true,\"customApiKeyResponses\":{\"approved\":[\"%s\"]}",
+        length ? options->token + length - MIN(length, KEY_TAIL_LENGTH) : "");
+    setup_add_script(argv,
+                     "f=~/.claude.json; old=$(cat $f 2>/dev/null) || true\n"
+                     "case $old in *:*'}') old=${old%?},;; *) old={;; esac\n"
+                     "printf '%s%s}' \"$old\" \"$1\" >$f.$$; mv $f.$$ $f",
+                     members);
+}
+
 static void add_for_terminal(GStrvBuilder *argv, const AgentOptions *options)
 {
     g_autoptr(json_t) settings = json_pack("{sb s{so}}", "skipDangerousModePermissionPrompt", true,
@@ -86,13 +110,14 @@ static void add_for_terminal(GStrvBuilder *argv, const AgentOptions *options)
 char **claude_command(const Harness *harness, const AgentOptions *options, char ***environment)
 {
     variables_merge(environment, for_all);
-    variables_merge(environment, options->terminal_arguments ? NULL : for_turns);
+    variables_merge(environment, options->terminal_arguments ? for_terminals : for_turns);
+    setup_keys(options, environment);
     if (options->management->has_own_login)
-        setup_forget_gateway(environment);
-    else
-        variable_set(environment, "ANTHROPIC_API_KEY", options->token);
+        variable_set(environment, "CLAUDE_SECURESTORAGE_CONFIG_DIR", LOGIN_FOLDER);
 
     g_autoptr(GStrvBuilder) argv = g_strv_builder_new();
+    if (options->terminal_arguments)
+        skip_welcome(argv, options);
     g_strv_builder_add_many(
         argv, harness->program, "--disallowedTools=" UNFIT_TOOLS,
         options->asks ? "--permission-mode=default" : "--dangerously-skip-permissions",

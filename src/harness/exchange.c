@@ -98,6 +98,11 @@ const char *answer_text(const Answer *answer, size_t index)
     return answer->texts && index < g_strv_length(answer->texts) ? answer->texts[index] : "";
 }
 
+char *answer_denial(const Answer *answer)
+{
+    return g_strchomp(g_strconcat(DENIAL " ", answer_text(answer, 0), NULL));
+}
+
 bool attachment_is_image(const Attachment *attachment)
 {
     return attachment->mime_type && attachment->base64 && strlen(attachment->base64) <= IMAGE_MAX &&

@@ -34,6 +34,9 @@ void exchange_ask_questions(Exchange *exchange, const char *request_id, const js
 /* The text of an answer's at that index, or "". */
 const char *answer_text(const Answer *answer, size_t index);
 
+/* What the agent is to be told of a denial. Free with g_free(). */
+char *answer_denial(const Answer *answer);
+
 /* Whether models take it as a picture. */
 bool attachment_is_image(const Attachment *attachment);
 

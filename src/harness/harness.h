@@ -82,6 +82,11 @@ struct Harness {
     unsigned vendors;               /* Bits, by Vendor. A key for any one of them will do. */
     const char *const *login_hosts; /* What --own-login opens. NULL if it has no such thing. */
 
+    /* Of one from the settings: its command line, and NAME=VALUE. */
+    char **arguments, **variables;
+    /* Its files hold this one session, so it resumes the latest that it finds there. */
+    bool resumes_latest;
+
     /* What an image is lent beside the program, or in its place: patterns, from its folder. */
     const char *const *companions;
     const PersonalFiles *personal_files; /* To one without a folder. May be NULL. */

@@ -185,6 +185,11 @@ void items_call(Items *items, const char *id, const char *tool, const json_t *in
     items_close(items, id, exchange);
 }
 
+const json_t *items_find_call(const Items *items, const char *id)
+{
+    return json_object_get(items->calls, id);
+}
+
 void items_result(Items *items, const char *id, const char *text, bool failed, Exchange *exchange)
 {
     const json_t *call = json_object_get(items->calls, id);
@@ -206,17 +211,13 @@ void items_result(Items *items, const char *id, const char *text, bool failed, E
     json_object_del(items->calls, id);
 }
 
-void items_fail_calls(Items *items, Exchange *exchange)
+void items_end_turn(Items *items, int turn, const char *failure, Exchange *exchange)
 {
+    items_abandon(items, exchange);
     for (void *first; (first = json_object_iter(items->calls));) {
         g_autofree char *id = g_strdup(json_object_iter_key(first));
         items_result(items, id, "The turn ended first.", true, exchange);
     }
-}
-
-char *items_take_reply(Items *items)
-{
-    char *reply = items->reply->len ? g_strdup(items->reply->str) : NULL;
+    exchange_end(exchange, turn, items->reply->len ? items->reply->str : NULL, failure);
     g_string_truncate(items->reply, 0);
-    return reply;
 }

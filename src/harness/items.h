@@ -30,12 +30,12 @@ void items_describe_call(Items *items, const char *id, const char *tool, const j
 /* All of a call at once, unless it is known already. */
 void items_call(Items *items, const char *id, const char *tool, const json_t *input,
                 Exchange *exchange);
+/* One that has no result yet, as {tool_name, summary, input}, or NULL. */
+const json_t *items_find_call(const Items *items, const char *id);
 void items_result(Items *items, const char *id, const char *text, bool failed, Exchange *exchange);
-/* Gives each call that has no result a failed one. */
-void items_fail_calls(Items *items, Exchange *exchange);
 
-/* The text of the latest message since this was last called, or NULL. Free with g_free(). */
-char *items_take_reply(Items *items);
+/* Ends the turn. What is still open fails, and the latest message is the result. */
+void items_end_turn(Items *items, int turn, const char *failure, Exchange *exchange);
 
 /* The one argument that says most about a call. */
 json_t *call_summary(const json_t *input);

@@ -1,10 +1,18 @@
 harness_sources = files(
+  'acp.c',
+  'acp_items.c',
   'agent.c',
   'claude.c',
   'claude_items.c',
   'claude_setup.c',
+  'codex.c',
+  'codex_items.c',
+  'codex_setup.c',
   'exchange.c',
   'harness.c',
   'items.c',
   'lines.c',
+  'opencode.c',
+  'rpc.c',
+  'setup.c',
 )

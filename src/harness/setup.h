@@ -12,27 +12,14 @@
 /* Longer than the hook waits by itself, since a hook that is ended counts as consent too. */
 #define HOOK_TIMEOUT_SECONDS 120
 
-/* An agent prefers a key to its login. */
-static inline void setup_forget_gateway(char ***environment)
-{
-    for (const char *const *name =
-             STRV("ANTHROPIC_API_KEY", "ANTHROPIC_BASE_URL", "OPENAI_API_KEY", "OPENAI_BASE_URL");
-         *name; name++)
-        *environment = g_environ_unsetenv(*environment, *name);
-}
+/* Gives it its own token or, since an agent prefers a key to its login, no key at all. */
+void setup_keys(const AgentOptions *options, char ***environment);
 
 /* Adds `name` and `value` as one argument, unless `value` is NULL. */
-static inline void setup_add_option(GStrvBuilder *argv, const char *name, const char *value)
-{
-    g_autofree char *option = value ? g_strconcat(name, value, NULL) : NULL;
-    if (option)
-        g_strv_builder_add(argv, option);
-}
+void setup_add_option(GStrvBuilder *argv, const char *name, const char *value);
 
-/* Begins a command line that runs `script` first. It finds the next `count` arguments as $1 and
- * so on, and the rest are the command. */
-static inline void setup_add_script(GStrvBuilder *argv, const char *script, int count)
-{
-    g_autofree char *whole = g_strdup_printf("%s\nshift %d; exec \"$@\"", script, count);
-    g_strv_builder_add_many(argv, "sh", "-ec", whole, "sh", NULL);
-}
+/* Makes what is added next a command that runs after `script`, whose $1 is `argument`. */
+void setup_add_script(GStrvBuilder *argv, const char *script, const char *argument);
+
+/* The same, for an agent that keeps its login in that one file, among others of its own. */
+void setup_share_login(GStrvBuilder *argv, const char *file);

@@ -8,6 +8,7 @@
 
 /* Shells that start shells, and wrappers of wrappers. */
 #define NESTING_MAX 8
+#define SUBJECT_SHOWN 200
 
 static const GuardRule unreadable_rule = {"core", "command", "too long or too nested to check"};
 
@@ -222,15 +223,33 @@ const GuardRule *guards_judge(const Policy *policy, const char *tool, const json
     } arguments[] = {
         {"Bash", "command", judge_script},  {"Read", "file_path", judge_file},
         {"Grep", "path", judge_file},       {"Grep", "glob", judge_file},
-        {"WebFetch", "url", judge_address},
+        {"WebFetch", "url", judge_address}, {"Read", "filePath", judge_file},
+        {"Grep", "include", judge_file},
     };
     g_autoptr(GHashTable) assigned = string_set_new();
     g_autoptr(GString) folder = g_string_new(SANDBOX_PROJECT);
     const GuardRule *found = policy_denies_tool(policy, tool);
     for (size_t i = 0; !found && i < G_N_ELEMENTS(arguments); i++) {
         const char *subject = json_get_string(input, arguments[i].argument);
-        if (subject && g_str_equal(tool, arguments[i].tool))
+        if (subject && g_str_equal(policy_tool_name(tool), arguments[i].tool))
             found = arguments[i].ruling(&(Judge){policy, assigned, folder, 0}, subject);
     }
     return found;
+}
+
+json_t *guards_describe(const GuardRule *rule, const char *tool, const json_t *input)
+{
+    const char *subject = NULL;
+    for (const char *const *key = STRV("command", "file_path", "filePath"); *key && !subject; key++)
+        subject = json_get_string(input, *key);
+    g_autofree char *shown = g_strndup(subject, SUBJECT_SHOWN);
+    g_autofree char *name = g_strndup(policy_tool_name(tool), SUBJECT_SHOWN);
+    g_autofree char *text = g_strdup_printf(
+        BLOCK_PREFACE "%s (%s: %s).%s", name, rule->family, rule->item,
+        rule->is_own ? ""
+                     : " Work without showing credentials: programs can still use them, and "
+                       "`printenv NAME` shows any other variable. To lift this, start a workspace "
+                       "whose --policy sets credential_guards.");
+    return json_pack("{so ss ss so so}", "tool", json_text(name), "family", rule->family, "rule",
+                     rule->item, "subject", json_text(shown), "text", json_text(text));
 }

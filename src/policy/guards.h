@@ -9,3 +9,8 @@
 
 /* The rule that blocks it, or NULL. */
 const GuardRule *guards_judge(const Policy *policy, const char *tool, const json_t *input);
+
+/* The details of a block's event. Its `text`, which the agent is told too, is this and then the
+ * tool's name. */
+#define BLOCK_PREFACE "The security policy blocked "
+json_t *guards_describe(const GuardRule *rule, const char *tool, const json_t *input);

@@ -194,14 +194,56 @@ const GuardRule *policy_next(const Policy *policy, const char *kind, guint *at)
     return NULL;
 }
 
-const GuardRule *policy_denies_tool(const Policy *policy, const char *tool)
+/* Policies name tools as Claude Code does. A tool with two rows does the work of both. */
+static const struct {
+    const char *pattern, *name;
+} synonyms[] = {
+    {"Agent", "Agent"},
+    {"Agent", "Task"},
+    {"Task", "Task"},
+    {"Task", "Agent"},
+    {"task", "Agent"},
+    {"*spawn_agent", "Agent"},
+    {"*spawn_agent", "Task"},
+    {"bash", "Bash"},
+    {"read", "Read"},
+    {"view_image", "Read"},
+    {"grep", "Grep"},
+    {"glob", "Glob"},
+    {"write", "Write"},
+    {"edit", "Edit"},
+    {"apply_patch", "Edit"},
+    {"apply_patch", "Write"},
+    {"webfetch", "WebFetch"},
+    {"websearch", "WebSearch"},
+    {"skill", "Skill"},
+    {"todowrite", "TodoWrite"},
+    {"question", "AskUserQuestion"},
+    {"request_user_input*", "AskUserQuestion"},
+};
+
+const char *policy_tool_name(const char *tool)
 {
-    /* The tool for sub-agents has had both names. */
-    bool is_agent = g_strv_contains(STRV("Agent", "Task"), tool);
+    for (size_t i = 0; i < G_N_ELEMENTS(synonyms); i++)
+        if (fnmatch(synonyms[i].pattern, tool, 0) == 0)
+            return synonyms[i].name;
+    return tool;
+}
+
+static const GuardRule *find_denial(const Policy *policy, const char *name)
+{
     const GuardRule *rule;
     for (guint at = 0; (rule = policy_next(policy, "tool", &at));)
-        for (const char *const *name = is_agent ? STRV("Agent", "Task") : STRV(tool); *name; name++)
-            if (fnmatch(rule->item, *name, FNM_CASEFOLD) == 0)
-                return rule;
+        if (fnmatch(rule->item, name, FNM_CASEFOLD) == 0)
+            return rule;
     return NULL;
+}
+
+const GuardRule *policy_denies_tool(const Policy *policy, const char *tool)
+{
+    const GuardRule *rule = find_denial(policy, tool);
+    for (size_t i = 0; !rule && i < G_N_ELEMENTS(synonyms); i++)
+        if (fnmatch(synonyms[i].pattern, tool, 0) == 0)
+            rule = find_denial(policy, synonyms[i].name);
+    return rule;
 }

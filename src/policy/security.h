@@ -28,5 +28,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Policy, policy_unref)
 
 /* Steps through the rules of one kind: for (guint at = 0; (rule = policy_next(p, "file", &at));) */
 const GuardRule *policy_next(const Policy *policy, const char *kind, guint *at);
+/* The name that policies and events have for another agent's tool, or else `tool` itself. */
+const char *policy_tool_name(const char *tool);
 /* The rule that denies a tool altogether, or NULL. */
 const GuardRule *policy_denies_tool(const Policy *policy, const char *tool);
