@@ -70,10 +70,11 @@ def equivalents(tool: str, given: Json) -> dict[str, Json | str]:
             "exec_command": {"cmd": given["command"], "yield_time_ms": 30000},
         }
     if tool == "Write":
-        lines = "".join(f"+{line}\n" for line in given["content"].splitlines())
+        path, content = given["file_path"], given["content"]
+        lines = "".join(f"+{line}\n" for line in content.splitlines())
         return {
-            "write": {"filePath": given["file_path"], "content": given["content"]},
-            "apply_patch": f"*** Begin Patch\n*** Add File: {given['file_path']}\n{lines}*** End Patch",
+            "write": {"filePath": path, "content": content},
+            "apply_patch": f"*** Begin Patch\n*** Add File: {path}\n{lines}*** End Patch",
         }
     if tool == "AskUserQuestion":
         kept = [{k: q[k] for k in ("question", "header", "options")} for q in given["questions"]]

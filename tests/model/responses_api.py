@@ -66,9 +66,8 @@ def outputs(reply: Reply) -> Iterator[tuple[Json, Json, list[Json]]]:
             [delta | {"delta": word} for word in reply.words()],
         )
     if reply.tool:
-        kind, key = (
-            ("custom_tool_call", "input") if reply.source else ("function_call", "arguments")
-        )
+        kind = "custom_tool_call" if reply.source else "function_call"
+        key = "input" if reply.source else "arguments"
         call = {"type": kind, "id": new_id("fc"), "call_id": new_id("call"), "name": reply.tool}
         yield (
             call | {key: ""},

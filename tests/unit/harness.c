@@ -1,6 +1,8 @@
 /* What the real agent does is tested end to end. These are the lines that it seldom sends. */
 #include "harness/claude.h"
+#include "harness/codex.h"
 #include "harness/lines.h"
+#include "harness/opencode.h"
 #include "unit.h"
 
 static void collect(void *events, EventType type, json_t *message)
@@ -9,22 +11,30 @@ static void collect(void *events, EventType type, json_t *message)
 }
 
 typedef struct {
+    const Harness *harness;
     void *state;
     Exchange exchange;
 } Talk;
 
-static Talk talk_new(void)
+static Talk talk_with(const Harness *harness, bool asks)
 {
-    Talk talk = {claude_harness.open(&claude_harness, &(AgentOptions){0}),
-                 {collect, json_array(), g_string_new(NULL)}};
-    claude_harness.prompt(talk.state, &(Prompt){"Hello"}, &talk.exchange);
+    g_autoptr(Policy) policy = policy_parse(NULL, NULL);
+    AgentOptions options = {&(Management){policy}, "id", "id", "/workspace", .asks = asks};
+    Talk talk = {
+        harness, harness->open(harness, &options), {collect, json_array(), g_string_new(NULL)}};
+    harness->prompt(talk.state, &(Prompt){"Hello"}, &talk.exchange);
     g_string_truncate(talk.exchange.to_agent, 0);
     return talk;
 }
 
+static Talk talk_new(void)
+{
+    return talk_with(&claude_harness, false);
+}
+
 static void talk_clear(Talk *talk)
 {
-    claude_harness.close(talk->state);
+    talk->harness->close(talk->state);
     json_decref(talk->exchange.data);
     json_decref(talk->exchange.ending);
     g_string_free(talk->exchange.to_agent, TRUE);
@@ -41,7 +51,7 @@ static json_t *parse(const char *text)
 static void hear(Talk *talk, const char *text)
 {
     g_autoptr(json_t) line = parse(text);
-    claude_harness.receive(talk->state, line, &talk->exchange);
+    talk->harness->receive(talk->state, line, &talk->exchange);
 }
 
 static const json_t *message_at(const Talk *talk, size_t index)
@@ -80,6 +90,134 @@ TEST(a_question_gets_an_answer)
     assert_contains(talk.exchange.to_agent->str, "\"request_id\":\"r1\"");
 }
 
+static const char *const codex_lines[] = {
+    "{'id':1,'result':{}}",
+    "{'id':2,'result':{'thread':{'id':'t'},'model':'m'}}",
+    "{'id':3,'result':{'turn':{'id':'u'}}}",
+    "{'method':'item/agentMessage/delta','params':{'threadId':'t','itemId':'m','delta':'Hi'}}",
+    "{'method':'item/"
+    "completed','params':{'threadId':'t','item':{'type':'reasoning','id':'r','summary':['s']}}}",
+    "{'method':'item/started','params':{'item':{'type':'commandExecution','id':'c','command':'sh "
+    "-c ls'}}}",
+    "{'method':'item/started','params':{'item':{'type':'mcpToolCall','id':'p','arguments':{}}}}",
+    "{'method':'item/"
+    "started','params':{'item':{'type':'fileChange','id':'f','changes':[{'path':'a','kind':{'type':"
+    "'add'}}]}}}",
+    "{'id':0,'method':'item/commandExecution/requestApproval','params':{'command':'ls'}}",
+    "{'id':1,'method':'item/fileChange/requestApproval','params':{'itemId':'f'}}",
+    "{'id':2,'method':'item/tool/"
+    "requestUserInput','params':{'questions':[{'id':'q','options':[{'label':'a'}]}]}}",
+    "{'method':'item/"
+    "completed','params':{'threadId':'t','item':{'id':'c','status':'failed','aggregatedOutput':'o'}"
+    "}}",
+    "{'method':'item/"
+    "completed','params':{'threadId':'t','item':{'questions':[{'title':'q','options':['a']}]}}}",
+    "{'method':'hook/"
+    "completed','params':{'run':{'id':'a:b','eventName':'preToolUse','status':'blocked','entries':["
+    "{'text':'no'}]}}}",
+    "{'method':'error','params':{'willRetry':true,'error':{'codexErrorInfo':{'k':{'httpStatusCode':"
+    "500}}}}}",
+    "{'method':'thread/tokenUsage/"
+    "updated','params':{'threadId':'t','tokenUsage':{'last':{'inputTokens':1},'modelContextWindow':"
+    "9}}}",
+    "{'method':'turn/"
+    "completed','params':{'threadId':'t','turn':{'id':'u','status':'failed','error':{'message':'e'}"
+    "}}}",
+    "{'id':4,'error':{'message':'e','data':{'details':'d'}}}",
+    NULL,
+};
+
+#define UPDATE(fields)                                                                             \
+    "{'method':'session/update','params':{'update':{'sessionUpdate':" fields "}}}"
+
+static const char *const acp_lines[] = {
+    "{'id':1,'result':{'agentCapabilities':{'loadSession':true}}}",
+    "{'id':2,'result':{'sessionId':'s','configOptions':[{'id':'m','category':'model','currentValue'"
+    ":'v'}]}}",
+    UPDATE("'agent_thought_chunk','content':{'text':'Hm'}"),
+    UPDATE("'agent_message_chunk','content':{'text':'Hi'}"),
+    UPDATE("'tool_call','toolCallId':'c','title':'a','kind':'read','locations':[{'path':'a'}]"),
+    "{'id':0,'method':'session/"
+    "request_permission','params':{'toolCall':{'toolCallId':'c','rawInput':{'a':1}},'options':[{'"
+    "kind':'allow_once','optionId':'y'}]}}",
+    UPDATE("'tool_call_update','toolCallId':'c','status':'completed','content':[{'content':{'text':"
+           "'o'}}]"),
+    "{'id':1,'method':'elicitation/"
+    "create','params':{'message':'m','requestedSchema':{'properties':{'a':{'oneOf':[{'const':'x'}]}"
+    ",'b':{'type':'array','items':{'enum':['y']}}}}}}",
+    UPDATE("'usage_update','used':1,'size':9"),
+    "{'method':'_paddock/retry','params':{'attempt':1}}",
+    "{'id':3,'result':{'stopReason':'end_turn'}}",
+    NULL,
+};
+
+static Talk talk_begun(const Harness *harness, const char *const *lines, int count)
+{
+    Talk talk = talk_with(harness, true);
+    for (int i = 0; i < count; i++)
+        hear(&talk, lines[i]);
+    g_string_truncate(talk.exchange.to_agent, 0);
+    return talk;
+}
+
+/* To the latest event, if that is a request. */
+static void answer(Talk *talk, bool allows, char **texts)
+{
+    const json_t *latest = message_at(talk, json_array_size(talk->exchange.data) - 1);
+    const char *id = json_get_string(json_object_get(latest, "metadata"), "request_id");
+    if (id)
+        talk->harness->answer(talk->state, &(Answer){(char *)id, allows, texts}, &talk->exchange);
+}
+
+TEST(an_unknown_request_is_refused_and_an_unknown_notice_passed_over)
+{
+    for (const Harness *const *harness =
+             (const Harness *[]){&codex_harness, &opencode_harness, NULL};
+         *harness; harness++) {
+        g_auto(Talk) talk = talk_with(*harness, false);
+        hear(&talk, "{'method':'from/the/future'}");
+        hear(&talk, "{'id':99,'result':{}}");
+        g_assert_cmpstr(talk.exchange.to_agent->str, ==, "");
+        hear(&talk, "{'id':'x','method':'from/the/future'}");
+        assert_contains(talk.exchange.to_agent->str, "\"id\":\"x\",\"error\":{\"code\":-32601");
+        g_assert_null(talk.exchange.ending);
+    }
+}
+
+TEST(a_question_in_passing_holds_the_turn_open)
+{
+    g_auto(Talk) talk = talk_begun(&codex_harness, codex_lines, 3);
+    hear(&talk, "{'method':'item/"
+                "completed','params':{'threadId':'t','item':{'questions':[{'title':'Which?'}]}}}");
+    hear(&talk,
+         "{'method':'turn/completed','params':{'threadId':'t','turn':{'status':'completed'}}}");
+    g_assert_cmpstr(talk.exchange.to_agent->str, ==, "");
+    answer(&talk, true, (char *[]){"That", NULL});
+    assert_contains(talk.exchange.to_agent->str, "> Which?\\n\\nThat");
+}
+
+TEST(a_form_is_filled_with_values_of_its_own_types)
+{
+    g_auto(Talk) talk = talk_begun(&opencode_harness, acp_lines, 2);
+    hear(&talk, "{'id':7,'method':'elicitation/create','params':{'requestedSchema':{'properties':{"
+                "'a':{'oneOf':[{'const':'x','title':'Ex'}]},'b':{'type':'boolean'},"
+                "'c':{'type':'integer'},'d':{'type':'array'},'e':{'type':'string'}}}}}");
+    answer(&talk, true, (char *[]){"Ex", "no", "3", "y", "4", NULL});
+    assert_contains(talk.exchange.to_agent->str,
+                    "{\"a\":\"x\",\"b\":false,\"c\":3,\"d\":[\"y\"],\"e\":\"4\"}");
+}
+
+TEST(a_session_id_cannot_be_a_path_or_an_option)
+{
+    for (const char *const *id = STRV("../x", "-x", "a b", ""); *id; id++) {
+        g_auto(Talk) talk = talk_begun(&codex_harness, codex_lines, 1);
+        g_autofree char *line = g_strdup_printf("{'id':2,'result':{'thread':{'id':'%s'}}}", *id);
+        hear(&talk, line);
+        g_assert_cmpstr(talk.exchange.session_id, ==, "");
+        assert_contains(json_get_string(talk.exchange.ending, "error_message"), "no usable id");
+    }
+}
+
 /* Replaces or removes some part of the value, at any depth. */
 static void damage(json_t *value, GRand *dice)
 {
@@ -103,7 +241,59 @@ static void damage(json_t *value, GRand *dice)
         json_object_del(value, json_object_iter_key(member));
 }
 
-TEST(damaged_lines_give_only_well_formed_events)
+static void assert_well_formed(const Talk *talk)
+{
+    for (size_t i = 0; i < json_array_size(talk->exchange.data); i++)
+        g_assert_nonnull(json_get_string(message_at(talk, i), "event_id"));
+    g_auto(GStrv) sent = g_strsplit(talk->exchange.to_agent->str, "\n", -1);
+    for (char **line = sent; *line && line[1]; line++)
+        json_decref(must(json_loads(*line, 0, NULL)));
+    g_assert_true(!talk->exchange.ending || json_object_get(talk->exchange.ending, "metadata"));
+}
+
+/* Conversations that go through the samples in order, with jumps, answers and stops. */
+static void feed_damaged(const Harness *harness, const char *const *samples)
+{
+    g_autoptr(GRand) dice = unit_dice();
+    int count = (int)g_strv_length((char **)samples);
+    size_t events = 0;
+    for (int round = 0; round < 600; round++) {
+        g_auto(Talk) talk = talk_with(harness, g_rand_boolean(dice));
+        for (int step = 0; step < 2 * count; step++) {
+            int chance = g_rand_int_range(dice, 0, 40);
+            g_autoptr(json_t) line =
+                parse(samples[chance < 4 ? g_rand_int_range(dice, 0, count) : step % count]);
+            for (int hits = g_rand_int_range(dice, 0, step < 3 ? 2 : 3); hits; hits--)
+                damage(line, dice);
+            harness->receive(talk.state, line, &talk.exchange);
+            if (chance > 20)
+                answer(&talk, chance % 2, chance % 3 ? (char *[]){"x", NULL} : NULL);
+            if (chance == 4)
+                harness->interrupt(talk.state, &talk.exchange);
+            if (!talk.exchange.ending)
+                continue;
+            assert_well_formed(&talk);
+            g_clear_pointer(&talk.exchange.ending, json_decref);
+            harness->prompt(talk.state, &(Prompt){"Again"}, &talk.exchange);
+        }
+        assert_well_formed(&talk);
+        events += json_array_size(talk.exchange.data);
+    }
+    g_assert_cmpuint(events, >, 1000);
+}
+
+TEST(damaged_lines_of_codex_give_only_well_formed_events)
+{
+    feed_damaged(&codex_harness, codex_lines);
+}
+
+TEST(damaged_lines_of_acp_give_only_well_formed_events)
+{
+    g_autoptr(Settings) settings = must(settings_parse("[harness any]\ncommand = any", 27, NULL));
+    feed_damaged(must((void *)harness_find("any", settings, NULL)), acp_lines);
+}
+
+TEST(damaged_lines_of_claude_give_only_well_formed_events)
 {
     static const char *const samples[] = {
         "{'type':'system','subtype':'init','tools':['Bash']}",
@@ -118,22 +308,15 @@ TEST(damaged_lines_give_only_well_formed_events)
         "Agent','input':{'prompt':'p'}}]}}",
         "{'type':'user','message':{'content':[{'type':'tool_result','tool_use_id':'t','content':[{'"
         "text':'x'}]}]}}",
-        "{'type':'control_request','request_id':'r'}",
+        "{'type':'control_request','request_id':'r','request':{'subtype':'can_use_tool','input':{}}"
+        "}",
+        "{'type':'control_request','request_id':'q','request':{'subtype':'can_use_tool','tool_name'"
+        ":'AskUserQuestion','input':{'questions':[{'question':'q'}]}}}",
         "{'type':'result','is_error':true,'errors':['e'],'usage':{'input_tokens':1},'total_cost_"
         "usd':1}",
+        NULL,
     };
-    g_autoptr(GRand) dice = unit_dice();
-    g_auto(Talk) talk = talk_new();
-    for (int round = 0; round < 20000; round++) {
-        g_autoptr(json_t) line = parse(samples[g_rand_int_range(dice, 0, COUNT(samples))]);
-        for (int hits = g_rand_int_range(dice, 0, 3); hits; hits--)
-            damage(line, dice);
-        claude_harness.receive(talk.state, line, &talk.exchange);
-        g_clear_pointer(&talk.exchange.ending, json_decref);
-    }
-    g_assert_cmpuint(json_array_size(talk.exchange.data), >, 1000);
-    for (size_t i = 0; i < json_array_size(talk.exchange.data); i++)
-        g_assert_nonnull(json_get_string(message_at(&talk, i), "event_id"));
+    feed_damaged(&claude_harness, samples);
 }
 
 TEST(lines_come_whole_from_any_pieces_and_junk_is_skipped)

@@ -1,0 +1,101 @@
+"""Each agent's own terminal interface, in a real terminal."""
+
+import shlex
+
+import pytest
+
+from driver import until
+from scripted_model import Reply, bash
+from test_agents import CLAUDE, CODEX, OPENCODE, both_keys, for_agents, sent  # noqa: F401
+
+pytestmark = pytest.mark.only(files="layers", streams="pass")
+
+# What is on the screen when it awaits a message, and when it asks whether a command may run.
+READY = {CLAUDE.name: "Claude Code v", CODEX.name: "OpenAI Codex", OPENCODE.name: "ctrl+p"}
+ASKING = {CLAUDE.name: "Do you want", CODEX.name: "Would you like", OPENCODE.name: "Allow once"}
+
+
+class Terminal:
+    def __init__(self, user):
+        self.user = user
+
+    def tmux(self, *arguments, **options):
+        return self.user.run("tmux", "-S", self.user.home / "tmux", *arguments, **options).stdout
+
+    def open(self, *arguments):
+        command = shlex.join(["paddock", "attach", *map(str, arguments)])
+        script = f"{command}; echo ended with $?; exec cat"
+        self.tmux("new-window", "-n", "it", "sh", "-c", script)
+
+    def close(self):
+        self.tmux("kill-window")
+
+    def screen(self):
+        return self.tmux("capture-pane", "-p")
+
+    def expect(self, text):
+        try:
+            until(lambda: text in self.screen(), text)
+        except AssertionError:
+            pytest.fail(f"no {text!r} in:\n{self.screen()}")
+
+    def say(self, text):
+        self.tmux("set-buffer", text, ";", "paste-buffer", "-p")
+        self.expect(text)
+        self.tmux("send-keys", "Enter")
+
+    def leave(self):
+        self.say("/exit")
+        self.expect("ended with 0")
+
+
+@pytest.fixture
+def terminal(user):
+    terminal = Terminal(user)
+    size = ["-x", "120", "-y", "40"]
+    terminal.tmux("-u", "new-session", "-d", *size, "cat", env={"SHELL": "/bin/sh"})
+    yield terminal
+    terminal.tmux("kill-server")
+
+
+@for_agents(CLAUDE, CODEX)
+def test_it_outlasts_its_terminal_and_shares_its_conversation(user, repo, model, terminal, agent):
+    model.script["Remember quince"] = [bash("touch made"), bash("sh -c env"), Reply("Noted well.")]
+    model.script["Second"] = [Reply("Still here.")]
+    model.script["Remember damson"] = [Reply("That too.")]
+    terminal.open("--name", "ws", "--harness", agent.name, "--system-prompt-text", "Be curt.")
+    terminal.expect(READY[agent.name])
+    terminal.say("Remember quince")
+    terminal.expect("Noted well.")
+    assert len(user.notes("ws", "policy.blocked")) == 1
+
+    terminal.close()
+    terminal.open("-w", "ws")
+    terminal.expect("Noted well.")
+    terminal.say("Second")
+    terminal.expect("Still here.")
+    terminal.leave()
+    assert user.draft("ws") == {"made": "added"}
+    assert any("Be curt." in str(request.body) for request in model.requests)
+
+    user.paddock("agent", "-w", "ws", "Remember damson")
+    assert "quince" in sent(model)
+    user.paddock("engine", "stop")
+    terminal.open("-w", "ws")
+    terminal.expect("That too.")
+    terminal.leave()
+    assert user.notes("ws", "network.refused") == []
+
+
+@for_agents(OPENCODE)
+def test_with_ask_it_asks_in_its_own_way(user, repo, model, terminal, agent):
+    model.script["Make it"] = [bash("touch made"), Reply("It is made.")]
+    terminal.open("--name", "ws", "--harness", agent.name, "--ask")
+    terminal.expect(READY[agent.name])
+    terminal.say("Make it")
+    terminal.expect(ASKING[agent.name])
+    assert user.inside("ws", "ls").split() == ["docs", "numbers.txt", "src"]
+    terminal.tmux("send-keys", "Enter")
+    terminal.expect("It is made.")
+    terminal.leave()
+    assert user.draft("ws") == {"made": "added"}
