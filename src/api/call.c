@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "engine/choices.h"
 #include "wire/tree.h"
 
 #define NAMES_SHOWN 8
@@ -14,6 +15,12 @@ char *call_bytes(const Call *call, const char *name)
 char **call_bytes_list(const Call *call, const char *name)
 {
     return json_to_bytes_list(json_object_get(call->params, name));
+}
+
+char *call_project(const Call *call)
+{
+    g_autoptr(json_t) choices = choices_of(call->row);
+    return choices_project(choices);
 }
 
 OriginOptions call_origin_options(const Call *call)

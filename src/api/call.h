@@ -17,6 +17,9 @@ typedef json_t *Handler(const Call *call, GError **error);
 char *call_bytes(const Call *call, const char *name);
 char **call_bytes_list(const Call *call, const char *name);
 
+/* Where its workspace's project is inside. */
+char *call_project(const Call *call);
+
 /* The options for a new workspace. */
 OriginOptions call_origin_options(const Call *call);
 

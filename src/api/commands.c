@@ -84,10 +84,10 @@ static json_t *copy(const Call *call, GuestMessage direction, GError **error)
     const Caller *caller = call->caller;
     g_autofree char *given = call_bytes(call, "path");
     g_autofree char *name = call_bytes(call, "name");
-    g_autofree char *path =
-        g_path_is_absolute(given)
-            ? g_strdup(given)
-            : g_build_filename(SANDBOX_PROJECT, call->row->subfolder, given, NULL);
+    g_autofree char *project = call_project(call);
+    g_autofree char *path = g_path_is_absolute(given)
+                                ? g_strdup(given)
+                                : g_build_filename(project, call->row->subfolder, given, NULL);
     g_autoptr(Workspace) workspace = workspace_get(call->engine, call->row->id);
     /* As a program's use, since what goes to /tmp would not outlast a new start. */
     g_autoptr(Lease) lease = workspace_lease(workspace, caller, SANDBOX_GUEST, error);

@@ -3,11 +3,13 @@
 #include "api/handlers.h"
 #include "engine/draft.h"
 #include "engine/keep.h"
+#include "store/sessions.h"
 #include "wire/tree.h"
 
 static char *start_folder(const Call *call)
 {
-    return g_build_filename(SANDBOX_PROJECT, call->row->subfolder, NULL);
+    g_autofree char *project = call_project(call);
+    return g_build_filename(project, call->row->subfolder, NULL);
 }
 
 /* The "paths" parameter as a set of plain paths. `*ret` stays NULL if it means everything. One
@@ -15,16 +17,17 @@ static char *start_folder(const Call *call)
 static bool named_paths(const Call *call, const char *folder, GHashTable **ret, GError **error)
 {
     g_auto(GStrv) given = call_bytes_list(call, "paths");
+    g_autofree char *project = call_project(call);
     g_autoptr(GHashTable) named = string_set_new();
     for (char **each = given; each && *each; each++) {
         g_autofree char *from = g_regex_match_simple("^\\.\\.?(/|$)", *each, G_REGEX_RAW, 0)
                                     ? start_folder(call)
                                     : g_strdup(folder);
         g_autofree char *inside = g_canonicalize_filename(*each, from);
-        if (!**each || !path_is_within(inside, SANDBOX_PROJECT))
+        if (!**each || !path_is_within(inside, project))
             return fail(error, ERROR_FORBIDDEN,
                         "\"%s\" is outside the project. Paths count from its top", *each);
-        const char *path = inside + strlen(SANDBOX_PROJECT);
+        const char *path = inside + strlen(project);
         if (*path && !path_is_plain(path + 1))
             return fail(error, ERROR_INVALID, "\"%s\" is too long for a path", *each);
         g_hash_table_add(named, g_strdup(path + (*path == '/')));
@@ -34,19 +37,39 @@ static bool named_paths(const Call *call, const char *folder, GHashTable **ret, 
     return true;
 }
 
-/* {workspace, `key`: `value`}. Takes `value`, which is NULL after a failure. */
-static json_t *with_status(const Call *call, const char *key, json_t *value, GError **error)
+/* The row as though its draft were that turn's work alone. */
+static bool narrow_to_turn(WorkspaceRow *row, Store *store, json_int_t number, GError **error)
 {
-    g_autoptr(json_t) owned = value;
-    json_t *status = owned ? describe_workspace(call, call->row->id, error) : NULL;
-    return status ? json_pack("{so sO}", "workspace", status, key, owned) : NULL;
+    g_autoptr(GPtrArray) turns = store_turns(store, row->id, error);
+    if (!turns)
+        return false;
+    if (number < 1 || number > turns->len)
+        return fail(error, ERROR_NOT_FOUND, "%s has had %u turn%s, so there is no turn %lld",
+                    row->name, turns->len, turns->len == 1 ? "" : "s", number);
+    const TurnRow *turn = turns->pdata[number - 1];
+    if (!turn->before_tree)
+        return fail(error, ERROR_CONFLICT,
+                    "turn %lld has kept nothing: it is still running, or was cut short", number);
+    string_replace(&row->base_tree, turn->before_tree);
+    string_replace(&row->draft_tree, turn->draft_tree);
+    return true;
 }
 
 json_t *handle_diff(const Call *call, GError **error)
 {
-    if (!draft_send_patch(call->engine, call->row, call->caller, error))
+    const json_t *turn = json_object_get(call->params, "turn");
+    g_autoptr(WorkspaceRow) row = store_workspace(call->engine->store, call->row->id, error);
+    if (!row ||
+        (json_is_integer(turn) &&
+         !narrow_to_turn(row, call->engine->store, json_integer_value(turn), error)) ||
+        !draft_send_patch(call->engine, row, call->caller, error))
         return NULL;
-    return describe_workspace(call, call->row->id, error);
+    g_autoptr(json_t) status = describe_workspace(call, row->id, error);
+    if (status && json_is_integer(turn) &&
+        json_object_set_new(status, "draft",
+                            draft_describe(call->engine, row, &call->caller->wait, error)))
+        return NULL;
+    return g_steal_pointer(&status);
 }
 
 typedef json_t *PathAction(const Lease *lease, GHashTable *named, const Wait *wait, GError **error);
@@ -66,7 +89,8 @@ static json_t *act_from(const Call *call, const char *folder, PathAction *act, G
 static json_t *act_on_paths(const Call *call, PathAction *act, GError **error)
 {
     g_autoptr(GError) cause = NULL;
-    json_t *result = act_from(call, SANDBOX_PROJECT, act, &cause);
+    g_autofree char *project = call_project(call);
+    json_t *result = act_from(call, project, act, &cause);
     g_autofree char *subfolder = start_folder(call);
     if (*call->row->subfolder && error_is(cause, ERROR_NOT_FOUND))
         return act_from(call, subfolder, act, error);

@@ -1,16 +1,14 @@
 /* The handlers, by the file that they are in. docs/operations.md gives their results. */
 #pragma once
 
-#include "api/call.h"
+#include "api/status.h"
 
 /* workspaces.c */
 Handler handle_create, handle_list, handle_get, handle_remove, handle_events, handle_allow;
-
-/* What handle_get() returns, as things stand now. */
-json_t *describe_workspace(const Call *call, const char *id, GError **error);
+Handler handle_pause, handle_resume, handle_retry, handle_fork, handle_stop;
 
 /* turns.c */
-Handler handle_task, handle_prompt, handle_cancel;
+Handler handle_task, handle_prompt, handle_cancel, handle_attach, handle_answer, handle_undo;
 
 /* Sends a message to the call's workspace, and streams the turn. Returns as handle_prompt() does.
  */
@@ -29,4 +27,4 @@ Handler handle_push, handle_sync;
 Handler handle_image_list, handle_image_import, handle_image_build, handle_image_remove;
 
 /* machine.c */
-Handler handle_doctor, handle_engine_status, handle_engine_stop;
+Handler handle_doctor, handle_gc, handle_engine_status, handle_engine_stop;

@@ -1,12 +1,18 @@
 #include <unistd.h>
 
 #include "api/handlers.h"
+#include "engine/disk.h"
 #include "engine/doctor.h"
 #include "engine/idle.h"
 
 json_t *handle_doctor(const Call *call, GError **error)
 {
     return json_pack("{so}", "checks", doctor_examine(call->engine, call->caller));
+}
+
+json_t *handle_gc(const Call *call, GError **error)
+{
+    return disk_collect(call->engine, &call->caller->wait, error);
 }
 
 json_t *handle_engine_status(const Call *call, GError **error)

@@ -6,6 +6,7 @@ api_sources = files(
   'images.c',
   'machine.c',
   'operations.c',
+  'status.c',
   'table.c',
   'turns.c',
   'workspaces.c',

@@ -15,6 +15,7 @@ static const char *const type_names[] = {
     [PARAM_SECONDS] = "a number of seconds, more than 0 and at most a billion",
     [PARAM_NUMBER] = "a number",
     [PARAM_OBJECT] = "an object",
+    [PARAM_LIST] = "a list",
 };
 
 static bool has_type(const json_t *value, ParamType type)
@@ -36,6 +37,8 @@ static bool has_type(const json_t *value, ParamType type)
         return json_is_number(value);
     case PARAM_OBJECT:
         return json_is_object(value);
+    case PARAM_LIST:
+        return json_is_array(value);
     case PARAM_SECONDS:
         return json_number_value(value) > 0 && json_number_value(value) <= SECONDS_MAX;
     }

@@ -13,6 +13,7 @@ typedef enum {
     PARAM_SECONDS,
     PARAM_NUMBER,
     PARAM_OBJECT,
+    PARAM_LIST,
 } ParamType;
 
 typedef struct {
@@ -21,7 +22,7 @@ typedef struct {
     bool is_required;
 } Param;
 
-#define PARAM_LISTS_MAX 4
+#define PARAM_LISTS_MAX 5
 
 typedef struct {
     const char *name;

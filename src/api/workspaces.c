@@ -1,120 +1,11 @@
-#include <string.h>
-
 #include "api/handlers.h"
-#include "engine/allow.h"
-#include "engine/choices.h"
+#include "engine/amend.h"
 #include "engine/create.h"
-#include "engine/draft.h"
+#include "engine/disk.h"
 #include "engine/follow.h"
+#include "engine/fork.h"
 #include "engine/lifecycle.h"
-#include "engine/marks.h"
-
-static const char *draft_state(const WorkspaceRow *row)
-{
-    if (lifecycle_has_pending_draft(row))
-        return "pending";
-    return g_str_equal(row->draft_tree, row->base_tree) ? "empty" : "applied";
-}
-
-/* What the row alone can tell, so that listing many is quick. */
-static json_t *summarize(const WorkspaceRow *row)
-{
-    const char *branch = row->branch ? row->branch : "";
-    if (g_str_has_prefix(branch, "refs/heads/"))
-        branch += strlen("refs/heads/");
-    return json_pack("{ss ss ss ss ss ss so so so ss? ss}", "workspace_id", row->id,
-                     "workspace_name", row->name, "state", row->state, "created_at",
-                     row->created_at, "provider", row->provider, "project_id", row->project_id,
-                     "folder", json_text(*row->folder ? row->folder : NULL), "subfolder",
-                     json_text(row->subfolder), "branch", json_text(branch), "base_commit",
-                     row->head_in_mirror ? row->head : NULL, "draft_state", draft_state(row));
-}
-
-/* Names only: a value given with --env may be a secret. */
-static json_t *variable_names(const WorkspaceRow *row)
-{
-    g_autoptr(json_t) stored = json_loads(row->variables, 0, NULL);
-    g_auto(GStrv) variables = json_to_bytes_list(stored);
-    json_t *names = json_array();
-    for (char **each = variables; each && *each; each++)
-        json_array_append_new(names, json_text_sized(*each, strcspn(*each, "=")));
-    return names;
-}
-
-static json_t *describe_sessions(Workspace *workspace, GError **error)
-{
-    g_autoptr(GPtrArray) rows = store_sessions(workspace->engine->store, workspace->id, error);
-    json_t *sessions = rows ? json_array() : NULL;
-    for (guint i = 0; rows && i < rows->len; i++) {
-        const SessionRow *row = rows->pdata[i];
-        json_array_append_new(sessions,
-                              json_pack("{ss ss ss? ss sI sb}", "session_id", row->id, "harness",
-                                        row->harness, "model", row->model, "last_active",
-                                        row->last_active, "turns", (json_int_t)row->turn_count,
-                                        "running", turns_running(workspace, row->id) > 0));
-    }
-    return sessions;
-}
-
-static json_t *describe_usage(Store *store, const char *id, GError **error)
-{
-    gint64 calls;
-    Tokens tokens;
-    if (!store_total_usage(store, id, &calls, &tokens, error))
-        return NULL;
-    return json_pack("{sI sI sI sI sI}", "calls", (json_int_t)calls, "input_tokens",
-                     (json_int_t)tokens.input, "output_tokens", (json_int_t)tokens.output,
-                     "cache_read_input_tokens", (json_int_t)tokens.cache_read,
-                     "cache_creation_input_tokens", (json_int_t)tokens.cache_write);
-}
-
-static json_t *or_empty(json_t *list)
-{
-    return list ? json_incref(list) : json_array();
-}
-
-/* A running sandbox keeps the limits that it started with. */
-static void describe_bounds(json_t *status, const Call *call, const WorkspaceRow *row,
-                            Workspace *workspace)
-{
-    g_autoptr(json_t) choices = choices_of(row);
-    const Provider *provider = provider_find(row->provider, NULL);
-    const char *image = json_get_string(choices, "image");
-    Limits limits = choices_limits(choices, call->caller->settings);
-    LOCKED(&call->engine->lock);
-    json_object_update_new(
-        status,
-        json_pack(
-            "{ss so so? so so sO?}", "image", image ? image : HOST_IMAGE, "network",
-            network_describe(choices, call->caller->settings), "limits",
-            provider ? limits_describe(workspace->box ? &workspace->box->limits : &limits, provider)
-                     : NULL,
-            "mounts", or_empty(json_object_get(choices, "mount")), "includes",
-            or_empty(json_object_get(choices, "include")), "policy",
-            json_object_get(choices, "policy")));
-}
-
-json_t *describe_workspace(const Call *call, const char *id, GError **error)
-{
-    Store *store = call->engine->store;
-    g_autoptr(WorkspaceRow) row = store_workspace(store, id, error);
-    if (!row)
-        return NULL;
-    /* Not cancellable: what is being reported has happened, even if the caller has just signalled.
-     */
-    g_autoptr(json_t) status = summarize(row);
-    g_autoptr(Workspace) workspace = workspace_get(call->engine, id);
-    if (json_object_set_new(status, "draft",
-                            draft_describe(call->engine, row, &wait_forever, error)) ||
-        json_object_set_new(status, "sessions", describe_sessions(workspace, error)) ||
-        json_object_set_new(status, "usage", describe_usage(store, id, error)))
-        return NULL;
-    json_object_set_new(status, "unkept_turn", json_boolean(marks_are_abandoned(workspace)));
-    json_object_set_new(status, "check", json_null());
-    json_object_set_new(status, "env", variable_names(row));
-    describe_bounds(status, call, row, workspace);
-    return g_steal_pointer(&status);
-}
+#include "engine/pause.h"
 
 json_t *handle_create(const Call *call, GError **error)
 {
@@ -134,8 +25,13 @@ json_t *handle_list(const Call *call, GError **error)
     if (!rows)
         return NULL;
     json_t *list = json_array();
-    for (guint i = 0; i < rows->len; i++)
-        json_array_append_new(list, summarize(rows->pdata[i]));
+    for (guint i = 0; i < rows->len; i++) {
+        json_t *summary = summarize_workspace(call->engine, rows->pdata[i]);
+        json_object_set_new(
+            summary, "disk_bytes",
+            json_integer((json_int_t)disk_of_workspace(call->engine, rows->pdata[i])));
+        json_array_append_new(list, summary);
+    }
     return list;
 }
 
@@ -147,11 +43,52 @@ json_t *handle_get(const Call *call, GError **error)
 json_t *handle_remove(const Call *call, GError **error)
 {
     g_autoptr(Workspace) workspace = workspace_get(call->engine, call->row->id);
-    if (!lifecycle_remove(workspace,
-                          json_get_flag(call->params, "force") ? REMOVE_BY_FORCE : REMOVE_IF_SAFE,
-                          error))
+    g_autoptr(json_t) push = NULL;
+    bool is_forced = json_get_flag(call->params, "force");
+    if ((!is_forced && !lifecycle_push_on_exit(workspace, call->caller, false, &push, error)) ||
+        !lifecycle_remove(workspace, is_forced ? REMOVE_BY_FORCE : REMOVE_IF_SAFE, error))
         return NULL;
-    return json_pack("{ss ss}", "workspace_id", call->row->id, "workspace_name", call->row->name);
+    return json_pack("{ss ss sO?}", "workspace_id", call->row->id, "workspace_name",
+                     call->row->name, "push", push);
+}
+
+json_t *handle_stop(const Call *call, GError **error)
+{
+    g_autoptr(Workspace) workspace = workspace_get(call->engine, call->row->id);
+    g_autoptr(json_t) push = NULL;
+    return lifecycle_stop(workspace, call->caller, &push, error)
+               ? with_status(call, "push", push ? json_incref(push) : json_null(), error)
+               : NULL;
+}
+
+json_t *handle_pause(const Call *call, GError **error)
+{
+    g_autoptr(Workspace) workspace = workspace_get(call->engine, call->row->id);
+    return workspace_pause(workspace, call->row, error) ? handle_get(call, error) : NULL;
+}
+
+json_t *handle_resume(const Call *call, GError **error)
+{
+    g_autoptr(Workspace) workspace = workspace_get(call->engine, call->row->id);
+    g_autoptr(Lease) lease = workspace_lease(workspace, call->caller, NULL, error);
+    return lease ? handle_get(call, error) : NULL;
+}
+
+json_t *handle_retry(const Call *call, GError **error)
+{
+    g_autoptr(Workspace) workspace = workspace_get(call->engine, call->row->id);
+    json_t *setup = json_object_get(call->params, "setup");
+    return workspace_retry(workspace, call->caller, json_is_array(setup) ? setup : NULL, error)
+               ? handle_get(call, error)
+               : NULL;
+}
+
+json_t *handle_fork(const Call *call, GError **error)
+{
+    g_autoptr(Workspace) source = workspace_get(call->engine, call->row->id);
+    g_autoptr(Workspace) fork =
+        workspace_fork(source, call->caller, json_get_string(call->params, "name"), error);
+    return fork ? describe_workspace(call, fork->id, error) : NULL;
 }
 
 json_t *handle_events(const Call *call, GError **error)
@@ -174,6 +111,5 @@ json_t *handle_allow(const Call *call, GError **error)
     }
     g_autofree char *rule =
         workspace_allow(workspace, json_get_string(call->params, "host"), error);
-    json_t *status = rule ? describe_workspace(call, call->row->id, error) : NULL;
-    return status ? json_pack("{so ss}", "workspace", status, "allowed", rule) : NULL;
+    return with_status(call, "allowed", json_string(rule), error);
 }

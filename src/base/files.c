@@ -36,12 +36,29 @@ bool folder_copy(const char *from, const char *to, const Wait *wait, GError **er
 {
     g_autofree char *cp = program_find("cp", g_getenv("PATH"));
     g_autoptr(GString) errors = g_string_new(NULL);
-    ChildSpec spec = {
-        STRV(cp ? cp : "/bin/cp", "-a", "--reflink=auto", from, to), STRV(NULL), NULL, {-1, -1, -1, -1}};
+    ChildSpec spec = {STRV(cp ? cp : "/bin/cp", "-a", "--reflink=auto", from, to),
+                      STRV(NULL),
+                      NULL,
+                      {-1, -1, -1, -1}};
     ChildRun run = {.errors = errors};
     return child_run(&spec, &run, wait, error) &&
            (run.status == 0 || fail(error, ERROR_FAILED, "cannot copy %s: %.*s", from,
                                     (int)strcspn(errors->str, "\n"), errors->str));
+}
+
+static Visit visit_to_count(void *total, const TreeNode *node)
+{
+    const struct stat *status = &node->status;
+    *(guint64 *)total += (guint64)status->st_blocks * S_BLKSIZE /
+                         (S_ISREG(status->st_mode) ? MAX(status->st_nlink, 1) : 1);
+    return VISIT_CONTINUE;
+}
+
+guint64 folder_size(const char *path)
+{
+    guint64 used = 0;
+    tree_walk(AT_FDCWD, path, NULL, visit_to_count, &used);
+    return used;
 }
 
 bool file_write(const char *path, const void *data, gssize size, GError **error)

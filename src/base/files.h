@@ -7,8 +7,11 @@
 bool folder_make(const char *path, GError **error);
 int folder_open(const char *path, GError **error);
 bool folder_remove(const char *path, GError **error);
-/* With its links, modes and owners: into `to` if that is a folder, and otherwise under that name. */
+/* With its links, modes and owners: into `to` if that is a folder, and otherwise under that name.
+ */
 bool folder_copy(const char *from, const char *to, const Wait *wait, GError **error);
+/* The room that it takes, as far as it can be read. */
+guint64 folder_size(const char *path);
 
 /* Creates or truncates, and makes the folders above. No sync. `size` -1 takes a string. */
 bool file_write(const char *path, const void *data, gssize size, GError **error);

@@ -1,50 +1,17 @@
-#include <signal.h>
 #include <string.h>
 #include <unistd.h>
 
+#include "cli/exec.h"
 #include "cli/options.h"
-#include "cli/signals.h"
+#include "cli/requests.h"
 #include "cli/summary.h"
-#include "cli/transcript.h"
 #include "cli/watch.h"
-#include "client/call.h"
+#include "client/tty.h"
 
 /* The engine has the real limit. This only keeps an endless stdin from filling memory. */
 #define STDIN_MAX ((size_t)16 << 20)
 
 #define STOPPED "Stopped. The work so far is kept."
-
-typedef struct {
-    bool wants_json;
-    Transcript transcript;
-    int signal; /* That asked for the stop. */
-} Watching;
-
-static bool on_event(void *data, const json_t *event, GError **error)
-{
-    Watching *watching = data;
-    if (watching->wants_json)
-        print_json(event);
-    else
-        transcript_print(&watching->transcript, event);
-    return true;
-}
-
-static int watch_signals(void *data)
-{
-    /* With SIGPIPE, the reader has gone, and nobody would see what is being spent. */
-    return signals_watch((const int[]){SIGINT, SIGTERM, SIGHUP, SIGPIPE, 0});
-}
-
-/* A second one ends us at once. The engine still finishes keeping the work. */
-static bool on_signal(void *data, ClientCall *call, int fd, GError **error)
-{
-    Watching *watching = data;
-    watching->signal = signals_take(fd);
-    client_call_signal(call, watching->signal);
-    signals_release();
-    return true;
-}
 
 static bool set_prompt(Invocation *invocation, GError **error)
 {
@@ -62,12 +29,13 @@ static bool set_prompt(Invocation *invocation, GError **error)
 static bool check_options(const json_t *params, GError **error)
 {
     bool goes_on = json_object_get(params, "workspace");
-    if (!goes_on && json_object_get(params, "new_session"))
-        return fail(error, ERROR_INVALID, "--new-session needs -w, to say in which workspace");
-    const Option *const lists[] = {(const Option[]){{"name"}, {0}}, origin_options, bounds_options};
+    if (!goes_on && (json_object_get(params, "new_session") || json_object_get(params, "session")))
+        return fail(error, ERROR_INVALID, "--%s needs -w, to say in which workspace",
+                    json_object_get(params, "session") ? "session" : "new-session");
+    const Option *const lists[] = {lasting_options, origin_options, bounds_options};
     for (size_t i = 0; goes_on && i < G_N_ELEMENTS(lists); i++) {
         for (const Option *option = lists[i]; option->name; option++) {
-            g_autofree char *param = g_strdelimit(g_strdup(option->name), "-", '_');
+            g_autofree char *param = option_param(option);
             if (json_object_get(params, param))
                 return fail(error, ERROR_INVALID,
                             "--%s is for a new workspace, so it cannot go with -w%s", option->name,
@@ -77,7 +45,7 @@ static bool check_options(const json_t *params, GError **error)
     return true;
 }
 
-static void print_next_steps(const json_t *status)
+static void print_next_steps(const json_t *status, bool was_terminal)
 {
     const char *name = field(status, "workspace_name");
     print_styled(stdout, BOLD, "Next:");
@@ -86,8 +54,10 @@ static void print_next_steps(const json_t *status)
         printf("  paddock diff %s\n", name);
         if (json_get_string(status, "folder"))
             printf("  paddock apply %s\n", name);
+        if (json_get_string(status, "remote"))
+            printf("  paddock push %s\n", name);
     }
-    printf("  paddock agent -w %s \"MESSAGE\"\n", name);
+    printf(was_terminal ? "  paddock attach -w %s\n" : "  paddock agent -w %s \"MESSAGE\"\n", name);
     printf("  paddock %s %s\n", json_get_flag(status, "unkept_turn") ? "keep" : "rm", name);
 }
 
@@ -99,27 +69,9 @@ static void print_result(const json_t *result)
         puts(STOPPED);
     print_draft(status);
     print_left_out(stdout, json_object_get(result, "kept"));
-    print_next_steps(status);
-}
-
-json_t *watch_turn(Invocation *invocation, const char *operation, int *ret_status, GError **error)
-{
-    Watching watching = {.wants_json = invocation->wants_json};
-    CallHooks hooks = {.on_event = on_event,
-                       .watch = watch_signals,
-                       .on_readable = on_signal,
-                       .on_slow = print_preparing,
-                       .data = &watching};
-    json_t *result = client_call(invocation->client, operation, invocation->params, &hooks, error);
-    transcript_finish(&watching.transcript);
-    if (json_get_string(result, "error"))
-        fail(error, ERROR_FAILED, "%s", field(result, "error"));
-    if (watching.signal && error_is(*error, ERROR_CANCELLED))
-        g_clear_error(error);
-    *ret_status = result && !json_get_flag(result, "stopped") ? EXIT_SUCCESS
-                  : watching.signal                           ? EXIT_SIGNALLED + watching.signal
-                                                              : EXIT_FAILURE;
-    return result;
+    /* The interactive shell has commands of its own for these. */
+    if (!g_getenv(IN_SHELL_VARIABLE))
+        print_next_steps(status, json_object_get(result, "detached"));
 }
 
 int run_agent(Invocation *invocation, GError **error)
@@ -133,6 +85,61 @@ int run_agent(Invocation *invocation, GError **error)
     if (result && !invocation->wants_json)
         print_result(result);
     return status;
+}
+
+int run_attach(Invocation *invocation, GError **error)
+{
+    if (!check_options(invocation->params, error))
+        return EXIT_FAILURE;
+    if (!tty_is_ours())
+        return fail(error, ERROR_INVALID,
+                    "attach needs a terminal. `paddock agent` works without one");
+    const char *operation =
+        json_object_get(invocation->params, "workspace") ? "turn.attach" : "task.attach";
+    int status;
+    g_autoptr(json_t) result = join_program(invocation, operation, &status, error);
+    if (json_get_flag(result, "detached"))
+        printf("The agent goes on. `paddock attach -w %s` brings it back.\n",
+               field(json_object_get(result, "workspace"), "workspace_name"));
+    else if (result)
+        print_result(result);
+    if (json_get_string(result, "error") && !*error)
+        fail(error, ERROR_FAILED, "%s", field(result, "error"));
+    return status;
+}
+
+static void print_answer(const json_t *result)
+{
+    const json_t *status = json_object_get(result, "workspace"),
+                 *answer = json_object_get(result, "answer");
+    if (!json_get_integer(answer, "remaining"))
+        printf("%s `paddock events %s --follow` shows what comes of it.\n",
+               json_has_string(answer, "behavior", "deny")           ? "Denied."
+               : json_array_size(json_object_get(answer, "answers")) ? "Answered."
+                                                                     : "Allowed.",
+               field(status, "workspace_name"));
+    print_waiting(status);
+}
+
+int run_answer(Invocation *invocation, GError **error)
+{
+    const char *text =
+        g_ptr_array_remove_index(invocation->arguments, invocation->arguments->len - 1);
+    return invocation_set_text(invocation, "text", text, error)
+               ? invocation_report(invocation, "turn.answer", print_answer, error)
+               : EXIT_USAGE;
+}
+
+static void print_undone(const json_t *result)
+{
+    printf("Took back turn %lld.\n",
+           json_get_integer(json_object_get(result, "undone"), "turn_number"));
+    print_draft(json_object_get(result, "workspace"));
+}
+
+int run_undo(Invocation *invocation, GError **error)
+{
+    return invocation_report(invocation, "turn.undo", print_undone, error);
 }
 
 static void print_stop(const json_t *result)

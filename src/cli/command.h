@@ -6,9 +6,13 @@
 
 enum {
     EXIT_USAGE = 2,
+    EXIT_NEEDS_PERSON = 4,
     EXIT_OWN_FAILURE = 125, /* For the commands whose other statuses are a program's. */
     EXIT_SIGNALLED = 128,
 };
+
+/* Set for the commands that the interactive shell runs. */
+#define IN_SHELL_VARIABLE "PADDOCK_IN_SHELL"
 
 typedef enum {
     OPTION_FLAG,
@@ -18,8 +22,10 @@ typedef enum {
     OPTION_SECONDS,
     OPTION_NUMBER,
     OPTION_JSON_FILE,
-    OPTION_LIST, /* Repeatable, like the next. */
+    OPTION_TEXT_FILE,
+    OPTION_LIST, /* Repeatable, like those below. */
     OPTION_VARIABLES,
+    OPTION_ATTACHMENTS,
 } OptionType;
 
 /* An option becomes the parameter of the same name, with underscores for dashes. */
@@ -28,6 +34,7 @@ typedef struct {
     char letter;
     OptionType type;
     const char *value, *help;
+    const char *param; /* If that is another. */
 } Option;
 
 typedef struct Command Command;
@@ -44,7 +51,7 @@ typedef struct {
 /* Returns the exit status. If it sets `error`, main() reports that and chooses the status. */
 typedef int CommandFunction(Invocation *invocation, GError **error);
 
-#define OPTION_LISTS_MAX 5
+#define OPTION_LISTS_MAX 8
 #define MANY G_MAXUINT
 
 struct Command {
@@ -53,15 +60,17 @@ struct Command {
     guint least_arguments, most_arguments;
     const Option *options[OPTION_LISTS_MAX]; /* Each list ends in a NULL name. */
     bool runs_program;
+    bool passes_arguments; /* What follows "--" is `program`, and may be nothing. */
 };
 
 /* Each ends in a NULL name. */
 extern const Command commands[];
-extern const Option origin_options[], bounds_options[];
+extern const Option lasting_options[], origin_options[], bounds_options[];
 
-CommandFunction run_agent, run_stop;                                        /* agent.c */
+CommandFunction run_agent, run_attach, run_answer, run_stop, run_undo;      /* agent.c */
 CommandFunction run_run, run_exec, run_shell;                               /* exec.c */
-CommandFunction run_new, run_ls, run_status, run_events, run_rm, run_allow; /* workspaces.c */
+CommandFunction run_new, run_ls, run_status, run_events, run_allow;         /* workspaces.c */
+CommandFunction run_pause, run_resume, run_retry, run_fork, run_rm, run_gc; /* lifecycle.c */
 CommandFunction run_diff, run_keep, run_drop, run_apply;                    /* drafts.c */
 CommandFunction run_push, run_sync;                                         /* git.c */
 CommandFunction run_cp;                                                     /* cp.c */

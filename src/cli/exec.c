@@ -1,3 +1,5 @@
+#include "cli/exec.h"
+
 #include <errno.h>
 #include <signal.h>
 #include <sys/stat.h>
@@ -125,11 +127,11 @@ static void print_remarks(const json_t *result)
     print_left_out(stderr, kept);
 }
 
-static int run_program(Invocation *invocation, const char *operation, GError **error)
+json_t *join_program(Invocation *invocation, const char *operation, int *ret_status, GError **error)
 {
-    json_object_set_new(invocation->params, "argv",
-                        json_bytes_list((const char *const *)invocation->program));
-    json_object_set_new(invocation->params, "merge_output", json_boolean(outputs_are_one()));
+    if (*invocation->program)
+        json_object_set_new(invocation->params, "argv",
+                            json_bytes_list((const char *const *)invocation->program));
     const char *type = g_getenv("TERM");
     has_terminal = tty_is_ours();
     if (has_terminal)
@@ -143,17 +145,28 @@ static int run_program(Invocation *invocation, const char *operation, GError **e
                        .on_slow = print_preparing};
     g_autoptr(json_t) result =
         client_call(invocation->client, operation, invocation->params, &hooks, error);
+    int status = *ret_status = (int)json_get_integer(result, "exit_status");
     if (last_signal && error_is(*error, ERROR_CANCELLED)) {
         g_clear_error(error);
         tty_restore();
-        return EXIT_SIGNALLED + last_signal;
+        *ret_status = EXIT_SIGNALLED + last_signal;
+        return NULL;
     }
-    int status = (int)json_get_integer(result, "exit_status");
-    if (!finish_output(last_signal && status == EXIT_SIGNALLED + last_signal, error))
-        return EXIT_OWN_FAILURE;
-    print_remarks(result);
+    bool is_cut_off = json_get_flag(result, "detached") ||
+                      (last_signal && status == EXIT_SIGNALLED + last_signal);
+    if (!finish_output(is_cut_off, error))
+        return NULL;
     if (has_terminal && !last_signal)
         signals_blame_keyboard();
+    return g_steal_pointer(&result);
+}
+
+static int run_program(Invocation *invocation, const char *operation, GError **error)
+{
+    json_object_set_new(invocation->params, "merge_output", json_boolean(outputs_are_one()));
+    int status;
+    g_autoptr(json_t) result = join_program(invocation, operation, &status, error);
+    print_remarks(result);
     return status;
 }
 

@@ -1,5 +1,6 @@
 #include "cli/options.h"
 
+#include <errno.h>
 #include <getopt.h>
 #include <math.h>
 #include <string.h>
@@ -10,6 +11,7 @@
 #define OPTIONS_MAX 64
 #define FIRST_CODE 256 /* getopt returns this plus the option's index. */
 #define ARGUMENT 1
+#define GIVEN_FILE_MAX ((size_t)10 << 20)
 
 bool invocation_set_text(Invocation *invocation, const char *param, const char *text,
                          GError **error)
@@ -37,11 +39,11 @@ int invocation_report(Invocation *invocation, const char *operation,
     return result ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
-static void add_item(json_t *params, const char *param, const char *text)
+static void add_item(json_t *params, const char *param, json_t *item)
 {
     if (!json_object_get(params, param))
         json_object_set_new(params, param, json_array());
-    json_array_append_new(json_object_get(params, param), json_bytes(text));
+    json_array_append_new(json_object_get(params, param), item);
 }
 
 static bool add_variable(json_t *params, const char *param, const char *text, GError **error)
@@ -52,14 +54,75 @@ static bool add_variable(json_t *params, const char *param, const char *text, GE
                     "--env %1$s: you have no such variable. Use --env %1$s=VALUE", text);
     g_autofree char *variable =
         has_value ? g_strdup(text) : g_strconcat(text, "=", g_getenv(text), NULL);
-    add_item(params, param, variable);
+    add_item(params, param, json_bytes(variable));
     return true;
+}
+
+/* Bounded, since it may be a pipe. The engine has the real limits. */
+static GString *read_given_file(const Option *option, const char *path, GError **error)
+{
+    FILE *file = fopen(path, "re");
+    g_autoptr(GString) content = g_string_new(NULL);
+    char chunk[16 << 10];
+    for (size_t got;
+         file && content->len <= GIVEN_FILE_MAX && (got = fread(chunk, 1, sizeof chunk, file));)
+        g_string_append_len(content, chunk, (gssize)got);
+    bool is_read = file && !ferror(file)
+                       ? content->len <= GIVEN_FILE_MAX ||
+                             fail(error, ERROR_INVALID, "--%s: %s is larger than %zu MiB",
+                                  option->name, path, GIVEN_FILE_MAX >> 20)
+                       : fail(error, ERROR_INVALID, "--%s: cannot read %s: %s", option->name, path,
+                              g_strerror(errno));
+    if (file)
+        fclose(file);
+    return is_read ? g_steal_pointer(&content) : NULL;
+}
+
+static bool set_from_file(json_t *params, const char *param, const Option *option, const char *path,
+                          GError **error)
+{
+    g_autoptr(GString) text = read_given_file(option, path, error);
+    if (text && !g_utf8_validate_len(text->str, text->len, NULL))
+        return fail(error, ERROR_INVALID, "--%s: %s is not UTF-8 text. Save it as UTF-8",
+                    option->name, path);
+    if (text && g_str_has_prefix(text->str, "\xef\xbb\xbf"))
+        g_string_erase(text, 0, 3);
+    if (text)
+        g_string_replace(text, "\r\n", "\n", 0);
+    return text && json_object_set_new(params, param, json_string(text->str)) == 0;
+}
+
+static bool add_attachment(json_t *params, const char *param, const Option *option,
+                           const char *path, GError **error)
+{
+    /* Those that a model can be shown directly. */
+    static const char *const types[][2] = {
+        {".png", "image/png"},           {".jpg", "image/jpeg"},  {".jpeg", "image/jpeg"},
+        {".gif", "image/gif"},           {".webp", "image/webp"}, {".pdf", "application/pdf"},
+        {"", "application/octet-stream"}};
+    g_autoptr(GString) content = read_given_file(option, path, error);
+    if (!content)
+        return false;
+    g_autofree char *data = g_base64_encode((const guchar *)content->str, content->len);
+    g_autofree char *name = g_path_get_basename(path), *lower = g_ascii_strdown(name, -1);
+    size_t type = 0;
+    while (!g_str_has_suffix(lower, types[type][0]))
+        type++;
+    add_item(params, param,
+             json_pack("{so ss ss}", "filename", json_text(name), "mime_type", types[type][1],
+                       "data_b64", data));
+    return true;
+}
+
+char *option_param(const Option *option)
+{
+    return g_strdelimit(g_strdup(option->param ? option->param : option->name), "-", '_');
 }
 
 static bool set_option(Invocation *invocation, const Option *option, const char *text,
                        GError **error)
 {
-    g_autofree char *param = g_strdelimit(g_strdup(option->name), "-", '_');
+    g_autofree char *param = option_param(option);
     json_t *value = NULL;
     guint64 count;
     char *end;
@@ -69,10 +132,14 @@ static bool set_option(Invocation *invocation, const Option *option, const char 
     case OPTION_VARIABLES:
         return add_variable(invocation->params, param, text, error);
     case OPTION_LIST:
-        add_item(invocation->params, param, text);
+        add_item(invocation->params, param, json_bytes(text));
         return true;
     case OPTION_JSON_FILE:
         return json_object_set_new(invocation->params, param, json_read_file(text, error)) == 0;
+    case OPTION_TEXT_FILE:
+        return set_from_file(invocation->params, param, option, text, error);
+    case OPTION_ATTACHMENTS:
+        return add_attachment(invocation->params, param, option, text, error);
     case OPTION_FLAG:
         value = json_true();
         break;
@@ -192,7 +259,7 @@ bool options_parse(Invocation *invocation, int argc, char **argv, GError **error
         else if (!take_option(invocation, &syntax, code, word, error))
             return false;
     }
-    while (!command->runs_program && optind < argc)
+    while (!command->runs_program && !command->passes_arguments && optind < argc)
         g_ptr_array_add(invocation->arguments, argv[optind++]);
     invocation->program = argv + optind;
     invocation->wants_json = take_own_flag(invocation->params, "json");

@@ -6,6 +6,8 @@
 /* argv[0] is the command's name. */
 bool options_parse(Invocation *invocation, int argc, char **argv, GError **error);
 
+char *option_param(const Option *option);
+
 /* Sets a parameter that must be text. */
 bool invocation_set_text(Invocation *invocation, const char *param, const char *text,
                          GError **error);

@@ -65,7 +65,9 @@ void print_draft(const json_t *status)
     print_styled(stdout, BOLD, "Draft:");
     if (count)
         printf(" %zu file%s%s\n", count, plural((json_int_t)count),
-               json_get_flag(draft, "applied") ? ", applied" : "");
+               json_has_string(status, "draft_state", "pushed") ? ", pushed"
+               : json_get_flag(draft, "applied")                ? ", applied"
+                                                                : "");
     else
         puts(" no changes");
     print_files(files);

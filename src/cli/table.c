@@ -3,8 +3,18 @@
 #define OPTIONS(...) ((const Option[]){__VA_ARGS__, {0}})
 
 static const Option json[] = {{"json", 0, OPTION_FLAG, NULL, "Print JSON"}, {0}};
-static const Option naming[] = {
-    {"name", 0, OPTION_TEXT, "NAME", "Name the workspace (default: a generated name)"}, {0}};
+#define NAME_OPTION                                                                                \
+    {                                                                                              \
+        "name", 0, OPTION_TEXT, "NAME", "Name the workspace (default: a generated name)"           \
+    }
+#define BUDGET_OPTION                                                                              \
+    {                                                                                              \
+        "budget", 0, OPTION_NUMBER, "USD", "Stop model calls when they have cost this much in all" \
+    }
+#define SESSION_OPTION                                                                             \
+    {                                                                                              \
+        "session", 0, OPTION_TEXT, "ID", "Only this session, as `paddock status` lists it"         \
+    }
 static const Option command[] = {
     {"timeout", 0, OPTION_SECONDS, "SECONDS", "End the command after this long, with status 124"},
     {"max-output", 0, OPTION_TEXT, "SIZE", "End the command when it has printed this much"},
@@ -37,15 +47,35 @@ const Option origin_options[] = {
     {"include", 0, OPTION_LIST, "PATH", "Copy in an ignored file, never to be kept; repeatable"},
     {"image", 0, OPTION_TEXT, "NAME", "Start from an image (default: this machine's tools)"},
     {"policy", 0, OPTION_JSON_FILE, "FILE", "The agent's security policy, as JSON"},
+    {"dir", 0, OPTION_TEXT, "NAME", "Put the project in /workspace/NAME"},
+    {"setup", 0, OPTION_LIST, "COMMAND", "Run this first, whenever the files are made; repeatable"},
     {"provider", 0, OPTION_TEXT, "NAME", "Where the sandbox comes from (default: native)"},
     {0},
 };
 
+const Option lasting_options[] = {
+    NAME_OPTION,
+    {"system-prompt", 0, OPTION_TEXT_FILE, "FILE", "Add this to the agent's instructions"},
+    {"system-prompt-text", 0, OPTION_TEXT, "TEXT", "The same, given here", "system-prompt"},
+    {"own-login", 0, OPTION_FLAG, NULL, "Sign in inside the agent, and use no key. Not metered"},
+    {"idle", 0, OPTION_SECONDS, "SECONDS", "Pause after this long unused (default: 900)"},
+    {"per-message", 0, OPTION_FLAG, NULL, "Give each message a fresh sandbox"},
+    {"push-on-exit", 0, OPTION_FLAG, NULL, "Push the draft when the workspace is removed"},
+    {0},
+};
+
 static const Option agent[] = {
-    {"workspace", 'w', OPTION_TEXT, "WS", "Go on with this workspace's latest session"},
-    {"new-session", 0, OPTION_FLAG, NULL, "With -w, start another session beside it"},
-    {"harness", 0, OPTION_TEXT, "NAME", "The agent (default: claude-code)"},
+    {"harness", 0, OPTION_TEXT, "NAME", "The agent: claude-code (the default), codex, opencode"},
     {"model", 0, OPTION_TEXT, "MODEL", "The model (default: the agent's own)"},
+    BUDGET_OPTION,
+    {0},
+};
+
+static const Option turn[] = {
+    {"workspace", 'w', OPTION_TEXT, "WS", "Go on with this workspace's latest session"},
+    {"session", 0, OPTION_TEXT, "ID", "With -w, go on with this session instead"},
+    {"new-session", 0, OPTION_FLAG, NULL, "With -w, start another session beside it"},
+    {"ask", 0, OPTION_FLAG, NULL, "Have the agent ask for permission before it acts"},
     {0},
 };
 
@@ -65,7 +95,33 @@ const Command commands[] = {
         .run = run_agent,
         .least_arguments = 1,
         .most_arguments = 1,
-        .options = {agent, naming, origin_options, bounds_options, json},
+        .options = {turn,
+                    OPTIONS({"attach", 0, OPTION_ATTACHMENTS, "FILE",
+                             "Send a file with the message; repeatable", "attachments"}),
+                    agent, lasting_options, origin_options, bounds_options, json},
+    },
+    {
+        .name = "attach",
+        .usage = "[OPTIONS] [-- ARGUMENTS]",
+        .summary = "Work in the agent's own terminal interface, in a sandbox",
+        .details = "It goes on if you close the terminal or press Ctrl-Z, and -w brings it back.\n"
+                   "When it exits, its work joins the draft. ARGUMENTS are the agent's.",
+        .example = "paddock attach --harness codex",
+        .run = run_attach,
+        .options = {turn, agent, lasting_options, origin_options, bounds_options},
+        .passes_arguments = true,
+    },
+    {
+        .name = "answer",
+        .usage = "[WS] TEXT",
+        .summary = "Reply to what an agent is waiting for",
+        .details = "For a permission: yes, no, or no with a reason after it.\n"
+                   "For a question: anything, or an option's number.",
+        .example = "paddock answer trial \"no, use the test database\"",
+        .run = run_answer,
+        .least_arguments = 1,
+        .most_arguments = 2,
+        .options = {OPTIONS(SESSION_OPTION), json},
     },
     {
         .name = "diff",
@@ -75,7 +131,9 @@ const Command commands[] = {
         .example = "paddock diff > fix.patch",
         .run = run_diff,
         .most_arguments = 1,
-        .options = {json},
+        .options = {OPTIONS({"turn", 0, OPTION_COUNT, "N",
+                             "Only what turn N changed, counting from 1"}),
+                    json},
     },
     {
         .name = "apply",
@@ -122,7 +180,7 @@ const Command commands[] = {
         .details = STATUSES,
         .example = "paddock run -- make test",
         .run = run_run,
-        .options = {origin_options, bounds_options, command},
+        .options = {origin_options, bounds_options, command, OPTIONS(BUDGET_OPTION)},
         .runs_program = true,
     },
     {
@@ -131,7 +189,7 @@ const Command commands[] = {
         .summary = "Make a workspace, and print its name",
         .example = "paddock new --name trial --base main",
         .run = run_new,
-        .options = {naming, origin_options, bounds_options, json},
+        .options = {lasting_options, agent, origin_options, bounds_options, json},
     },
     {
         .name = "exec",
@@ -231,10 +289,59 @@ const Command commands[] = {
         .name = "stop",
         .usage = "[WS]",
         .summary = "End the agent's turn, and keep its work so far",
+        .details = "Messages that are queued are taken back.",
         .example = "paddock stop trial",
         .run = run_stop,
         .most_arguments = 1,
+        .options = {OPTIONS(SESSION_OPTION), json},
+    },
+    {
+        .name = "undo",
+        .usage = "[WS]",
+        .summary = "Take the last turn back: its changes, and the agent's memory of it",
+        .example = "paddock undo trial",
+        .run = run_undo,
+        .most_arguments = 1,
         .options = {json},
+    },
+    {
+        .name = "fork",
+        .usage = "[WS] [OPTIONS]",
+        .summary = "Copy a workspace with its files and sessions, and print the name",
+        .example = "paddock fork trial --name bolder",
+        .run = run_fork,
+        .most_arguments = 1,
+        .options = {OPTIONS(NAME_OPTION), json},
+    },
+    {
+        .name = "pause",
+        .usage = "[WS]",
+        .summary = "Freeze a workspace's processes, and put its files on disk",
+        .details = "Any message or command resumes it.",
+        .example = "paddock pause trial",
+        .run = run_pause,
+        .most_arguments = 1,
+        .options = {json},
+    },
+    {
+        .name = "resume",
+        .usage = "[WS]",
+        .summary = "Let a paused workspace run again",
+        .example = "paddock resume trial",
+        .run = run_resume,
+        .most_arguments = 1,
+        .options = {json},
+    },
+    {
+        .name = "retry",
+        .usage = "[WS] [OPTIONS]",
+        .summary = "Start a workspace again whose setup has failed",
+        .example = "paddock retry trial --setup 'npm install'",
+        .run = run_retry,
+        .most_arguments = 1,
+        .options = {OPTIONS(
+                        {"setup", 0, OPTION_LIST, "COMMAND", "In place of its setup; repeatable"}),
+                    json},
     },
     {
         .name = "rm",
@@ -244,8 +351,16 @@ const Command commands[] = {
         .run = run_rm,
         .most_arguments = 1,
         .options = {OPTIONS({"force", 'f', OPTION_FLAG, NULL,
-                             "Even if its draft was never applied, or an agent is at work"}),
+                             "Discard it, with any draft and whatever is running"}),
                     json},
+    },
+    {
+        .name = "gc",
+        .usage = "",
+        .summary = "Give back the disk that no workspace needs",
+        .example = "paddock gc",
+        .run = run_gc,
+        .options = {json},
     },
     {
         .name = "image",

@@ -4,6 +4,7 @@
 
 #include "base/event.h"
 #include "base/string_sets.h"
+#include "cli/requests.h"
 #include "cli/summary.h"
 
 #define SUMMARY_WIDTH 100
@@ -77,7 +78,7 @@ static void print_state(Transcript *transcript, const json_t *message, const jso
 static void print_prompt(Transcript *transcript, const json_t *message, const json_t *metadata)
 {
     end_line(transcript);
-    print_styled(stdout, BOLD, "Message: ");
+    print_styled(stdout, BOLD, "Message %lld: ", json_get_integer(metadata, "turn_number"));
     print_text(stdout, field(json_array_get(json_object_get(message, "content"), 0), "text"));
     putchar('\n');
 }
@@ -139,6 +140,35 @@ static void print_allowed(Transcript *transcript, const json_t *message, const j
     print_line(transcript, DIM, "%s was allowed.", field(metadata, "host"));
 }
 
+static void print_asked(Transcript *transcript, const json_t *message, const json_t *metadata)
+{
+    end_line(transcript);
+    for (size_t i = 0; !i || i < json_array_size(json_object_get(metadata, "questions")); i++)
+        print_request(metadata, i);
+}
+
+static void print_resolved(Transcript *transcript, const json_t *message, const json_t *metadata)
+{
+    g_autofree char *answers = joined(json_object_get(metadata, "answers"));
+    print_line(transcript, DIM, "Answer: %s%s%s", field(metadata, "behavior"), *answers ? ", " : "",
+               answers);
+}
+
+static void print_queued(Transcript *transcript, const json_t *message, const json_t *metadata)
+{
+    print_line(transcript, DIM, "A message was queued.");
+}
+
+static void print_attached(Transcript *transcript, const json_t *message, const json_t *metadata)
+{
+    print_line(transcript, BOLD, "%s began in its own terminal.", field(metadata, "harness"));
+}
+
+static void print_remarkable(Transcript *transcript, const json_t *message, const json_t *metadata)
+{
+    print_line(transcript, DIM, "%s", field(metadata, "text"));
+}
+
 static void print_draft_change(Transcript *transcript, const json_t *message,
                                const json_t *metadata)
 {
@@ -173,6 +203,15 @@ static const struct {
     {EVENT_STATUS, "draft.kept", print_draft_change, true},
     {EVENT_STATUS, "draft.dropped", print_draft_change, true},
     {EVENT_STATUS, "draft.applied", print_draft_change, true},
+    {EVENT_STATUS, "draft.undone", print_draft_change, true},
+    {EVENT_STATUS, "draft.pushed", print_remarkable, true},
+    {EVENT_STATUS, "workspace.synced", print_remarkable, true},
+    {EVENT_STATUS, "workspace.forked", print_remarkable, true},
+    {EVENT_STATUS, "message.queued", print_queued, true},
+    {EVENT_STATUS, "terminal.started", print_attached, true},
+    {EVENT_PERMISSION_REQUESTED, NULL, print_asked, true},
+    {EVENT_INPUT_REQUESTED, NULL, print_asked, true},
+    {EVENT_PERMISSION_RESOLVED, NULL, print_resolved, true},
 };
 
 void transcript_print(Transcript *transcript, const json_t *event)

@@ -3,6 +3,7 @@
 #include "base/limits.h"
 #include "base/settings.h"
 #include "cli/options.h"
+#include "cli/requests.h"
 #include "cli/summary.h"
 #include "cli/transcript.h"
 #include "client/call.h"
@@ -23,25 +24,42 @@ int run_new(Invocation *invocation, GError **error)
     return EXIT_SUCCESS;
 }
 
+static int widest(const json_t *list, const char *key, const char *title)
+{
+    int width = (int)strlen(title);
+    for (size_t i = 0; i < json_array_size(list); i++)
+        width = MAX(width, (int)strlen(field(json_array_get(list, i), key)));
+    return width;
+}
+
+/* Of five agents, a person wants to know which needs them. */
+static const char *activity_of(const json_t *summary)
+{
+    if (json_array_size(json_object_get(summary, "waiting")))
+        return "waiting";
+    return json_get_flag(summary, "working") ? "working" : field(summary, "state");
+}
+
 static void print_list(const json_t *list)
 {
     if (!json_array_size(list)) {
         fputs("There are no workspaces. `paddock agent` and `paddock new` make them.\n", stderr);
         return;
     }
-    int width = (int)strlen("NAME");
-    for (size_t i = 0; i < json_array_size(list); i++)
-        width = MAX(width, (int)strlen(field(json_array_get(list, i), "workspace_name")));
-    print_styled(stdout, BOLD, "%-*s  %-8s  %-8s  %-7s  %4s  %s", width, "NAME", "ID", "STATE",
-                 "DRAFT", "AGE", "FOLDER");
+    int name_width = widest(list, "workspace_name", "NAME"),
+        branch_width = widest(list, "branch", "BRANCH");
+    print_styled(stdout, BOLD, "%-*s  %-8s  %-8s  %-7s  %6s  %4s  %-*s  %s", name_width, "NAME",
+                 "ID", "STATE", "DRAFT", "DISK", "AGE", branch_width, "BRANCH", "PROJECT");
     putchar('\n');
     for (size_t i = 0; i < json_array_size(list); i++) {
         const json_t *row = json_array_get(list, i);
         g_autofree char *age = age_of(field(row, "created_at"));
-        print_styled(stdout, PLAIN, "%-*s  %.8s  %-8s  %-7s  %4s  %s", width,
-                     field(row, "workspace_name"), field(row, "workspace_id"), field(row, "state"),
-                     field(row, "draft_state"), age,
-                     *field(row, "folder") ? field(row, "folder") : "-");
+        g_autofree char *disk = size_text((guint64)json_get_integer(row, "disk_bytes"));
+        const char *project = *field(row, "folder") ? field(row, "folder") : field(row, "remote");
+        print_styled(stdout, PLAIN, "%-*s  %.8s  %-8s  %-7s  %6s  %4s  %-*s  %s", name_width,
+                     field(row, "workspace_name"), field(row, "workspace_id"), activity_of(row),
+                     field(row, "draft_state"), disk, age, branch_width,
+                     *field(row, "branch") ? field(row, "branch") : "-", *project ? project : "-");
         putchar('\n');
     }
 }
@@ -87,6 +105,10 @@ static void print_put_inside(const json_t *status)
 {
     print_items("Put inside:", json_object_get(status, "env"), " (by --env)");
     print_items("Put inside:", json_object_get(status, "includes"), " (by --include)");
+    if (json_get_string(status, "own_login"))
+        print_fact("Put inside",
+                   "a credential: your own login for %s (by --own-login). Its use is unmetered",
+                   field(status, "own_login"));
     const json_t *mounts = json_object_get(status, "mounts");
     for (size_t i = 0; i < json_array_size(mounts); i++) {
         const json_t *mount = json_array_get(mounts, i);
@@ -97,52 +119,81 @@ static void print_put_inside(const json_t *status)
     }
 }
 
-static void print_status(const json_t *status)
+static void print_sessions(const json_t *sessions)
 {
-    const char *branch = field(status, "branch");
-    print_fact("Workspace", "%s (%s)", field(status, "workspace_name"),
-               field(status, "workspace_id"));
-    print_fact("State", "%s, %s provider", field(status, "state"), field(status, "provider"));
-    if (json_get_string(status, "folder"))
-        print_fact("Folder", "%s", field(status, "folder"));
-    if (json_get_string(status, "base_commit"))
-        print_fact("Base", "%.12s%s%s", field(status, "base_commit"), *branch ? " on " : "",
-                   branch);
-
-    const json_t *sessions = json_object_get(status, "sessions");
     for (size_t i = 0; i < json_array_size(sessions); i++) {
         const json_t *session = json_array_get(sessions, i);
-        json_int_t turns = json_get_integer(session, "turns");
-        print_fact("Session", "%s, %lld turn%s%s", field(session, "harness"), turns, plural(turns),
-                   json_get_flag(session, "running") ? ", at work now" : "");
+        json_int_t turns = json_get_integer(session, "turns"),
+                   queued = json_get_integer(session, "queued");
+        g_autoptr(GString) more = g_string_new(NULL);
+        if (json_get_flag(session, "running"))
+            g_string_append(more, json_get_flag(session, "terminal") ? ", in its own terminal"
+                                                                     : ", at work now");
+        if (queued)
+            g_string_append_printf(more, ", %lld queued", queued);
+        print_fact("Session", "%.8s, %s%s%s, %lld turn%s%s", field(session, "session_id"),
+                   field(session, "harness"), *field(session, "model") ? " with " : "",
+                   field(session, "model"), turns, plural(turns), more->str);
     }
-    const json_t *usage = json_object_get(status, "usage");
+}
+
+static void print_usage(const json_t *status)
+{
+    const json_t *usage = json_object_get(status, "usage"),
+                 *budget = json_object_get(status, "budget_usd");
     json_int_t calls = json_get_integer(usage, "calls");
     json_int_t cached = json_get_integer(usage, "cache_read_input_tokens");
     if (calls)
-        print_fact("Model use", "%lld call%s, %lld tokens in (%lld from the cache), %lld out",
-                   calls, plural(calls),
+        print_fact("Model use",
+                   "%lld call%s, %lld tokens in (%lld from the cache), %lld out, %s$%.4f", calls,
+                   plural(calls),
                    json_get_integer(usage, "input_tokens") +
                        json_get_integer(usage, "cache_creation_input_tokens") + cached,
-                   cached, json_get_integer(usage, "output_tokens"));
+                   cached, json_get_integer(usage, "output_tokens"),
+                   json_get_flag(usage, "estimated") ? "about " : "",
+                   json_number_value(json_object_get(usage, "cost_usd")));
+    if (json_is_number(budget))
+        print_fact("Budget", "$%g", json_number_value(budget));
+}
+
+static void print_project(const json_t *status)
+{
+    const char *branch = field(status, "branch"), *base = field(status, "base_branch");
+    if (json_get_string(status, "folder"))
+        print_fact("Folder", "%s", field(status, "folder"));
+    if (json_get_string(status, "remote"))
+        print_fact("Remote", "%s", field(status, "remote"));
+    if (*base && *branch && !g_str_equal(base, branch))
+        print_fact("Branch", "%s", branch);
+    base = *base ? base : branch;
+    if (json_get_string(status, "base_commit"))
+        print_fact("Base", "%.12s%s%s", field(status, "base_commit"), *base ? " on " : "", base);
+    print_items("Conflicts:", json_object_get(status, "conflicts"), " (marked by the last sync)");
+}
+
+static void print_status(const json_t *status)
+{
+    print_fact("Workspace", "%s (%s)", field(status, "workspace_name"),
+               field(status, "workspace_id"));
+    print_fact("State", "%s%s, %s provider%s%s", field(status, "state"),
+               json_has_string(status, "sandbox", "frozen") ? " with its processes frozen" : "",
+               field(status, "provider"),
+               json_get_flag(status, "per_message") ? ", a sandbox for each message" : "",
+               json_get_flag(status, "push_on_exit") ? ", pushed on exit" : "");
+    if (json_get_string(status, "error_message"))
+        print_fact("Error", "%s", field(status, "error_message"));
+    print_project(status);
+    print_sessions(json_object_get(status, "sessions"));
+    print_usage(status);
     print_bounds(status);
     print_put_inside(status);
     print_draft(status);
+    print_waiting(status);
 }
 
 int run_status(Invocation *invocation, GError **error)
 {
     return invocation_report(invocation, "workspace.get", print_status, error);
-}
-
-static void print_removal(const json_t *result)
-{
-    printf("Removed %s.\n", field(result, "workspace_name"));
-}
-
-int run_rm(Invocation *invocation, GError **error)
-{
-    return invocation_report(invocation, "workspace.remove", print_removal, error);
 }
 
 static void print_allowed(const json_t *result)

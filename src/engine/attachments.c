@@ -25,12 +25,17 @@ bool attachments_check(const json_t *given, GError **error)
     for (size_t i = 0; i < json_array_size(given); i++) {
         const char *name = json_get_string(json_array_get(given, i), "filename");
         const char *data = json_get_string(json_array_get(given, i), "data_b64");
-        if (!name || !data || !is_base64(data) || !path_is_plain(path_leaf(name)) || strlen(path_leaf(name)) > NAME_MAX)
-            return fail(error, ERROR_INVALID, "each attachment needs a \"filename\", and its bytes in base64 as \"data_b64\"");
+        if (!name || !data || !is_base64(data) || !path_is_plain(path_leaf(name)) ||
+            strlen(path_leaf(name)) > NAME_MAX)
+            return fail(
+                error, ERROR_INVALID,
+                "each attachment needs a \"filename\", and its bytes in base64 as \"data_b64\"");
         total += decoded_size(data);
     }
     return (json_array_size(given) <= ATTACHMENTS_MAX && total <= ATTACHMENT_BYTES_MAX) ||
-           fail(error, ERROR_INVALID, "a message can have %d attachments, of %zu MiB in all. Put a larger file in with `paddock cp`",
+           fail(error, ERROR_INVALID,
+                "a message can have %d attachments, of %zu MiB in all. Put a larger file in with "
+                "`paddock cp`",
                 ATTACHMENTS_MAX, ATTACHMENT_BYTES_MAX >> 20);
 }
 
@@ -38,7 +43,9 @@ static bool put(Archive *archive, const Attachment *attachment)
 {
     gsize size;
     g_autofree guchar *bytes = g_base64_decode(attachment->base64, &size);
-    bool written = archive_put(archive, &(Entry){ENTRY_FILE, 0644, size, .path = attachment->path + strlen(SANDBOX_HOME "/")});
+    bool written =
+        archive_put(archive, &(Entry){ENTRY_FILE, 0644, size,
+                                      .path = attachment->path + strlen(SANDBOX_HOME "/")});
     for (size_t at = 0; written && at < size; at += CHUNK)
         written = archive_put_chunk(archive, bytes + at, MIN(CHUNK, size - at));
     return written && archive_put_chunk(archive, "", 0);
@@ -63,8 +70,10 @@ GArray *attachments_deliver(const Box *box, const json_t *given, GError **error)
         const json_t *item = json_array_get(given, i);
         const char *type = json_get_string(item, "mime_type");
         g_autofree char *id = id_new();
-        Attachment attachment = {g_build_filename(SANDBOX_HOME, FOLDER, id, path_leaf(json_get_string(item, "filename")), NULL),
-                                 type ? type : "application/octet-stream", json_get_string(item, "data_b64")};
+        Attachment attachment = {
+            g_build_filename(SANDBOX_HOME, FOLDER, id, path_leaf(json_get_string(item, "filename")),
+                             NULL),
+            type ? type : "application/octet-stream", json_get_string(item, "data_b64")};
         g_array_append_val(attachments, attachment);
         written = put(&archive, &attachment);
     }
@@ -77,8 +86,10 @@ json_t *attachments_describe(const GArray *attachments)
     for (guint i = 0; attachments && i < attachments->len; i++) {
         const Attachment *each = &g_array_index(attachments, Attachment, i);
         g_autofree char *folder = g_path_get_dirname(each->path);
-        json_array_append_new(list, json_pack("{ss ss ss sI ss}", "attachment_id", path_leaf(folder), "filename", path_leaf(each->path),
-                                              "mime_type", each->mime_type, "size_bytes", (json_int_t)decoded_size(each->base64), "sandbox_path", each->path));
+        json_array_append_new(
+            list, json_pack("{ss ss ss sI ss}", "attachment_id", path_leaf(folder), "filename",
+                            path_leaf(each->path), "mime_type", each->mime_type, "size_bytes",
+                            (json_int_t)decoded_size(each->base64), "sandbox_path", each->path));
     }
     return list;
 }
@@ -87,6 +98,7 @@ char *attachments_mention(const char *text, const GArray *attachments)
 {
     GString *whole = g_string_new(text);
     for (guint i = 0; i < attachments->len; i++)
-        g_string_append_printf(whole, "%s\nAttached: %s", i ? "" : "\n", g_array_index(attachments, Attachment, i).path);
+        g_string_append_printf(whole, "%s\nAttached: %s", i ? "" : "\n",
+                               g_array_index(attachments, Attachment, i).path);
     return g_string_free(whole, FALSE);
 }

@@ -1,11 +1,11 @@
 #include "engine/box.h"
 
+#include "engine/agents.h"
 #include "engine/choices.h"
 #include "engine/environment.h"
 #include "engine/fill.h"
 #include "gateway/models.h"
 #include "sandbox/limits.h"
-#include "engine/agents.h"
 
 #define PROBE_TIMEOUT_MS 20000
 #define PROBE_OUTPUT_MAX ((size_t)16 << 20)
@@ -21,10 +21,10 @@ static void box_clear(void *data)
     image_free(box->image);
     g_hash_table_unref(box->agents);
     if (box->gate)
- gate_close(box->gate);
-gate_unref(box->gate);
-json_decref(box->choices);
-checkout_free(box->checkout);
+        gate_close(box->gate);
+    gate_unref(box->gate);
+    json_decref(box->choices);
+    checkout_free(box->checkout);
     scratch_free(box->trash);
     g_free(box->folder);
     g_free(box->project);
@@ -140,14 +140,14 @@ typedef struct {
     const Repo *repo;
     const Builder *builder;
     const json_t *choices;
- const Harness *login; /* Whose own login goes inside, or NULL. */
- const json_t *image; /* Its description. */
+    const Harness *login; /* Whose own login goes inside, or NULL. */
+    const json_t *image;  /* Its description. */
     Outfit outfit;
 } Start;
 
 static void start_clear(Start *start)
 {
-    
+
     outfit_clear(&start->outfit);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Start, start_clear)
@@ -167,7 +167,9 @@ static bool outfit_for_agents(Box *box, Start *start, const Policy *policy, GErr
 {
     const Settings *settings = start->caller->settings;
     const char *login = json_get_string(start->choices, "own_login");
-    box->management = (Management){policy, settings->command_seconds, json_get_string(start->choices, "system_prompt"), box->project, login != NULL};
+    box->management =
+        (Management){policy, settings->command_seconds,
+                     json_get_string(start->choices, "system_prompt"), box->project, login != NULL};
     agents_outfit(&start->outfit, start->caller, &box->management, start->image != NULL);
     if (box->management.system_prompt)
         outfit_add_file(&start->outfit, SYSTEM_PROMPT_FILE, box->management.system_prompt);
@@ -177,7 +179,9 @@ static bool outfit_for_agents(Box *box, Start *start, const Policy *policy, GErr
 /* The folder is only ever mounted. Nothing of Paddock's reads it. */
 static bool share_login(GArray *shares, const Engine *engine, const Start *start, GError **error)
 {
-    Share share = {g_build_filename(engine->state, "logins", start->row->person_id, start->login->name, NULL), g_strdup(LOGIN_FOLDER), true};
+    Share share = {
+        g_build_filename(engine->state, "logins", start->row->person_id, start->login->name, NULL),
+        g_strdup(LOGIN_FOLDER), true};
     g_array_append_val(shares, share);
     return folder_make(share.source, error);
 }
@@ -194,18 +198,21 @@ static bool set_bounds(Box *box, Start *start, GError **error)
     if (start->builder || box->image)
         start->image = start->builder ? start->builder->description : box->image->description;
     if (!start->builder && !outfit_for_agents(box, start, policy, error))
- return false;
+        return false;
 
     char *workspace_id = row->name ? row->id : NULL;
     box->limits = choices_limits(start->choices, start->caller->settings);
     ModelReach reach[VENDORS];
     for (Vendor vendor = 0; vendor < VENDORS; vendor++)
         reach[vendor] = reach_for(start, policy, vendor);
-    box->gate = gate_new(engine->store, &(Spender){row->team_id, row->person_id, workspace_id}, reach, start->caller->settings->prices);
-box->journal = journal_new(engine->store, workspace_id);
+    box->gate = gate_new(engine->store, &(Spender){row->team_id, row->person_id, workspace_id},
+                         reach, start->caller->settings->prices);
+    box->journal = journal_new(engine->store, workspace_id);
     box->guard = guard_new(policy, box->journal);
-    NetworkSpec spec = {engine,       start->caller,          row,         start->choices,
-                        start->image, start->builder != NULL, box->journal, start->login ? start->login->login_hosts : NULL};
+    NetworkSpec spec = {engine,       start->caller,
+                        row,          start->choices,
+                        start->image, start->builder != NULL,
+                        box->journal, start->login ? start->login->login_hosts : NULL};
     box->network = network_new(&spec, &start->outfit, error);
     return box->network && box_take_budget(box, start->choices, error);
 }
@@ -228,11 +235,11 @@ static bool start_sandbox(Box *box, const Start *start, GError **error)
     g_autofree char *settings_folder = g_path_get_dirname(engine->settings_file);
     g_autoptr(GArray) shares = choices_shares(start->choices);
     if (start->login && !share_login(shares, engine, start, error))
-return false;
-const char *image = box->image ? box->image->root : NULL;
+        return false;
+    const char *image = box->image ? box->image->root : NULL;
     MachineSpec spec = {
         .folder = box->folder,
-.project_inside = box->project,
+        .project_inside = box->project,
         .layer = start->repo ? box->checkout->layer : NULL,
         .history = start->repo ? box->checkout->history : NULL,
         .image = start->builder ? start->builder->root : image,
@@ -265,13 +272,12 @@ Box *box_start(Engine *engine, const Caller *caller, const WorkspaceRow *row, co
     box->engine = engine;
     box->folder = g_strdup(folder);
     box->choices = choices_of(row);
-box->project = choices_project(box->choices);
+    box->project = choices_project(box->choices);
     const char *changed = builder ? builder->root : NULL;
-    box->directory =
-        changed ? g_strdup("/") : g_build_filename(box->project, row->subfolder, NULL);
+    box->directory = changed ? g_strdup("/") : g_build_filename(box->project, row->subfolder, NULL);
     box->search_path = g_strdup(caller_search_path(caller));
     box->idle_ms = choices_idle_ms(box->choices, caller->settings);
-box->release_ms = caller->settings->release_seconds * (gint64)1000;
+    box->release_ms = caller->settings->release_seconds * (gint64)1000;
     box->agents =
         g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)agent_free);
     box->was_filled = !folder_is_sealed(folder);

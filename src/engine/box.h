@@ -19,8 +19,8 @@ typedef struct {
     Guard *guard;
     Ward *ward;
     json_t *choices;
-Management management; /* It points into the rest. */
-Limits limits;
+    Management management; /* It points into the rest. */
+    Limits limits;
     Image *image;
     Checkout *checkout;
     char *folder;    /* On the host. */
@@ -47,7 +47,8 @@ Box *box_ref(Box *box);
 void box_unref(Box *box);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Box, box_unref)
 
-/* The project's own model calls use the key of the latest caller who had one, and connections the latest's proxy. */
+/* The project's own model calls use the key of the latest caller who had one, and connections the
+ * latest's proxy. */
 void box_take_key(Box *box, const Caller *caller);
 
 /* From the choices, as they are now. */

@@ -1,16 +1,16 @@
 #include "engine/choices.h"
 
+#include "harness/harness.h"
 #include "policy/hosts.h"
 #include "policy/names.h"
 #include "policy/security.h"
 #include "repo/trees.h"
 #include "wire/guest_protocol.h"
-#include "harness/harness.h"
 
 typedef struct {
     const Engine *engine;
     const Caller *caller;
-const char *project; /* Inside. */
+    const char *project; /* Inside. */
 } Chooser;
 
 /* From what was typed to what is stored. */
@@ -58,13 +58,16 @@ static bool check_source(const Engine *engine, const char *source, GError **erro
 
 static bool check_target(const char *project, const char *target, GError **error)
 {
-    bool is_taken = path_is_within(project, target) || path_is_within(SANDBOX_HOME, target) || path_is_within(SANDBOX_OWN, target) || g_str_equal(target, "/etc");
+    bool is_taken = path_is_within(project, target) || path_is_within(SANDBOX_HOME, target) ||
+                    path_is_within(SANDBOX_OWN, target) || g_str_equal(target, "/etc");
     g_autofree char *git = g_build_filename(project, ".git", NULL);
-    for (const char *const *folder = STRV(SANDBOX_OWN, git, "/proc", "/sys", "/dev"); *folder; folder++)
-is_taken |= path_is_within(target, *folder);
+    for (const char *const *folder = STRV(SANDBOX_OWN, git, "/proc", "/sys", "/dev"); *folder;
+         folder++)
+        is_taken |= path_is_within(target, *folder);
     return !is_taken || fail(error, ERROR_INVALID,
                              "the sandbox needs its own %s. Mount it elsewhere, such as "
-                             "/data or %s/data", target, project);
+                             "/data or %s/data",
+                             target, project);
 }
 
 static json_t *mount_as_json(const char *source, const char *target, bool is_writable)
@@ -96,7 +99,8 @@ static json_t *read_mount(const Chooser *chooser, const char *text, GError **err
     const char *below = colon + (*colon == '~');
     g_autofree char *target =
         g_canonicalize_filename(below + strspn(below, "/"), *colon == '~' ? SANDBOX_HOME : "/");
-    if (!check_source(chooser->engine, source, error) || !check_target(chooser->project, target, error))
+    if (!check_source(chooser->engine, source, error) ||
+        !check_target(chooser->project, target, error))
         return NULL;
     return mount_as_json(source, target, is_writable);
 }
@@ -112,7 +116,8 @@ static const struct {
 } lists[] = {{"allow", read_host},
              {"service", read_service},
              {"mount", read_mount},
-             {"include", read_as_typed}, {"setup", read_as_typed}};
+             {"include", read_as_typed},
+             {"setup", read_as_typed}};
 
 static bool take_lists(json_t *choices, const Chooser *chooser, const json_t *params,
                        GError **error)
@@ -189,17 +194,25 @@ static bool take_own_login(json_t *choices, const Settings *settings, GError **e
            !json_object_set_new(choices, "harness", json_string(harness->name));
 }
 
-static bool take_plain(json_t *choices, const Settings *settings, const json_t *params, GError **error)
+static bool take_plain(json_t *choices, const Settings *settings, const json_t *params,
+                       GError **error)
 {
-    for (const char *const *name = STRV("dir", "harness", "model", "system_prompt", "budget", "idle", "per_message", "push_on_exit"); *name; name++)
+    for (const char *const *name = STRV("dir", "harness", "model", "system_prompt", "budget",
+                                        "idle", "per_message", "push_on_exit");
+         *name; name++)
         if (!json_is_null(json_object_get(params, *name)))
             json_object_set(choices, *name, json_object_get(params, *name));
-    const char *folder = json_get_string(choices, "dir"), *harness = json_get_string(choices, "harness");
-    if (folder && (!name_fits_draft(folder) || strchr(folder, '/') || strlen(folder) > NAME_MAX || !g_regex_match_simple("^[\\w.@+-]+$", folder, 0, 0)))
-        return fail(error, ERROR_INVALID, "--dir takes a folder's plain name, as in my-app. Not \"%s\"", folder);
+    const char *folder = json_get_string(choices, "dir"),
+               *harness = json_get_string(choices, "harness");
+    if (folder && (!name_fits_draft(folder) || strchr(folder, '/') || strlen(folder) > NAME_MAX ||
+                   !g_regex_match_simple("^[\\w.@+-]+$", folder, 0, 0)))
+        return fail(error, ERROR_INVALID,
+                    "--dir takes a folder's plain name, as in my-app. Not \"%s\"", folder);
     if (json_string_length(json_object_get(choices, "system_prompt")) > SYSTEM_PROMPT_MAX)
-        return fail(error, ERROR_INVALID, "a system prompt can have at most %zu KiB", SYSTEM_PROMPT_MAX >> 10);
-    return (!harness || harness_find(harness, settings, error)) && (!json_get_flag(params, "own_login") || take_own_login(choices, settings, error));
+        return fail(error, ERROR_INVALID, "a system prompt can have at most %zu KiB",
+                    SYSTEM_PROMPT_MAX >> 10);
+    return (!harness || harness_find(harness, settings, error)) &&
+           (!json_get_flag(params, "own_login") || take_own_login(choices, settings, error));
 }
 
 bool choices_check_agreement(const json_t *choices, GError **error)
@@ -210,7 +223,9 @@ bool choices_check_agreement(const json_t *choices, GError **error)
     if (!json_get_string(choices, "own_login"))
         return true;
     if (budget)
-        return fail(error, ERROR_INVALID, "what an agent does with --own-login is not metered, so --budget could not hold");
+        return fail(
+            error, ERROR_INVALID,
+            "what an agent does with --own-login is not metered, so --budget could not hold");
     return !json_get_flag(json_object_get(choices, "policy"), "deny_network") ||
            fail(error, ERROR_INVALID, "the policy has deny_network, so --own-login cannot be used");
 }
@@ -224,9 +239,9 @@ json_t *choices_new(const Engine *engine, const Caller *caller, const json_t *pa
         return NULL;
     g_autofree char *project = choices_project(choices);
     Chooser chooser = {engine, caller, project};
-    bool is_fit = take_lists(choices, &chooser, params, error) &&
-                  take_limits(choices, params, error) &&
-                  take_policy(choices, &chooser, params, error) && choices_check_agreement(choices, error);
+    bool is_fit =
+        take_lists(choices, &chooser, params, error) && take_limits(choices, params, error) &&
+        take_policy(choices, &chooser, params, error) && choices_check_agreement(choices, error);
     return is_fit ? g_steal_pointer(&choices) : NULL;
 }
 
@@ -360,7 +375,7 @@ GArray *choices_shares(const json_t *choices)
 GHashTable *choices_foreign_paths(const json_t *choices)
 {
     GHashTable *paths = string_set_new();
-g_autofree char *project = choices_project(choices);
+    g_autofree char *project = choices_project(choices);
     g_auto(GStrv) includes = json_to_bytes_list(json_object_get(choices, "include"));
     for (char **path = includes; path && *path; path++)
         g_hash_table_add(paths, g_strdup(*path));
@@ -368,7 +383,7 @@ g_autofree char *project = choices_project(choices);
     for (guint i = 0; i < shares->len; i++) {
         const char *target = g_array_index(shares, Share, i).target;
         if (path_is_within(target, project))
- g_hash_table_add(paths, g_strdup(target + strlen(project) + 1));
-}
+            g_hash_table_add(paths, g_strdup(target + strlen(project) + 1));
+    }
     return paths;
 }

@@ -1,5 +1,6 @@
-/* What a person chose for a workspace's sandboxes: hosts, services, mounts, included files, limits, policy, setup and the like. They are checked once, and stored as JSON in the row. What was not chosen follows the
- * settings at each start. */
+/* What a person chose for a workspace's sandboxes: hosts, services, mounts, included files, limits,
+ * policy, setup and the like. They are checked once, and stored as JSON in the row. What was not
+ * chosen follows the settings at each start. */
 #pragma once
 
 #include "engine/caller.h"

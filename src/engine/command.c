@@ -231,7 +231,8 @@ static void log_entry(const CommandEntry *entry, const char *kind, json_t *detai
     json_object_set_new(details, "command_id", json_string(entry->id));
     g_autoptr(json_t) message = event_status_message(kind, details);
     if (entry->workspace_id)
-        events_append(entry->store, entry->workspace_id, EVENT_STATUS, entry->workspace_id, json_incref(message), NULL);
+        events_append(entry->store, entry->workspace_id, EVENT_STATUS, entry->workspace_id,
+                      json_incref(message), NULL);
 }
 
 CommandEntry command_log_start(Store *store, const char *workspace_id, const char *const *argv)
@@ -246,17 +247,19 @@ void command_log_end(CommandEntry *entry, const Outcome *outcome, bool ran)
     g_autofree char *output = excerpt_text(&outcome->output);
     g_autofree char *errors = excerpt_text(&outcome->errors);
     log_entry(entry, "command.ended",
-                  json_pack("{so sb ss? sI ss ss}", "exit_status",
-                            ran ? json_integer(outcome->status) : json_null(), "timed_out",
-                            outcome->timed_out, "limit", outcome->limit, "duration_ms",
-                            (json_int_t)(now_ms() - entry->started), "stdout", output, "stderr", errors));
+              json_pack("{so sb ss? sI ss ss}", "exit_status",
+                        ran ? json_integer(outcome->status) : json_null(), "timed_out",
+                        outcome->timed_out, "limit", outcome->limit, "duration_ms",
+                        (json_int_t)(now_ms() - entry->started), "stdout", output, "stderr",
+                        errors));
     g_free(entry->id);
 }
 
 bool command_run_logged(const Lease *lease, const Caller *caller, const Command *command,
                         Outcome *outcome, GError **error)
 {
-    CommandEntry entry = command_log_start(lease->workspace->engine->store, lease->workspace->id, command->argv);
+    CommandEntry entry =
+        command_log_start(lease->workspace->engine->store, lease->workspace->id, command->argv);
     bool ran = command_run(lease->box, caller, command, outcome, error);
     command_log_end(&entry, outcome, ran);
     return ran;

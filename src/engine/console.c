@@ -1,12 +1,12 @@
 #include "engine/console.h"
 
-#include <signal.h>
 #include <fcntl.h>
+#include <signal.h>
 
+#include "base/threads.h"
 #include "base/variables.h"
 #include "engine/screen.h"
 #include "wire/scope.h"
-#include "base/threads.h"
 
 #define CHUNK (16 << 10)
 #define EXIT_GRACE_MS 2000
@@ -41,7 +41,8 @@ static void viewer_close(Viewer *viewer)
 Console *console_new(const ConsoleRequest *request)
 {
     Console *console = g_new(Console, 1);
-    *console = (Console){g_strdup(request->type), request->arguments ? g_strdupv(request->arguments) : g_new0(char *, 1),
+    *console = (Console){g_strdup(request->type),
+                         request->arguments ? g_strdupv(request->arguments) : g_new0(char *, 1),
                          flag_new(), .joining = NO_VIEWER, .window = request->window};
     return console;
 }
@@ -171,8 +172,10 @@ static bool step(Hosting *hosting, int stop, bool has_ended)
     const Viewer *viewer = &hosting->viewer;
     struct pollfd fds[] = {
         {hosting->console->changed, POLLIN, 0},
-        hosting->shown->len ? (struct pollfd){viewer->screen, POLLOUT, 0} : (struct pollfd){process->output, POLLIN, 0},
-        hosting->typed->len ? (struct pollfd){process->input, POLLOUT, 0} : (struct pollfd){viewer->keyboard, POLLIN, 0},
+        hosting->shown->len ? (struct pollfd){viewer->screen, POLLOUT, 0}
+                            : (struct pollfd){process->output, POLLIN, 0},
+        hosting->typed->len ? (struct pollfd){process->input, POLLOUT, 0}
+                            : (struct pollfd){viewer->keyboard, POLLIN, 0},
         {hosting->kill_at == NO_DEADLINE ? stop : -1, POLLIN, 0},
         {has_ended ? -1 : process->control, POLLIN, 0},
     };
@@ -212,16 +215,21 @@ static bool host(Hosting *hosting, int stop, int *ret_status, GError **error)
     return true;
 }
 
-bool console_run(Console *console, Sandbox *sandbox, const ProcessSpec *spec, int stop, int *ret_status, GError **error)
+bool console_run(Console *console, Sandbox *sandbox, const ProcessSpec *spec, int stop,
+                 int *ret_status, GError **error)
 {
     g_autoptr(GString) typed = g_string_new(NULL), shown = g_string_new(NULL);
-    Hosting hosting = {console, .typed = typed, .shown = shown, .redraw_at = NO_DEADLINE, .kill_at = NO_DEADLINE};
-    /* Programs ask their terminal what it can do as they start, so the first viewer is waited for. */
+    Hosting hosting = {console, .typed = typed, .shown = shown, .redraw_at = NO_DEADLINE,
+                       .kill_at = NO_DEADLINE};
+    /* Programs ask their terminal what it can do as they start, so the first viewer is waited for.
+     */
     Wait first = wait_for(EXIT_GRACE_MS, stop);
     io_wait(console->changed, POLLIN, &first);
     hosting.viewer = take_change(console, &hosting.window);
-    g_auto(GStrv) environment = g_environ_setenv(g_strdupv((char **)spec->environment), "TERM", console->type, FALSE);
-    ProcessSpec on_terminal = {spec->folder, spec->argv, (const char *const *)environment, true, true, hosting.window};
+    g_auto(GStrv) environment =
+        g_environ_setenv(g_strdupv((char **)spec->environment), "TERM", console->type, FALSE);
+    ProcessSpec on_terminal = {spec->folder, spec->argv, (const char *const *)environment,
+                               true,         true,       hosting.window};
     g_autoptr(Process) process = hosting.process = process_start(sandbox, &on_terminal, error);
     bool ran = process && host(&hosting, stop, ret_status, error);
     /* One that was killed has not tidied up. */
@@ -247,7 +255,8 @@ static bool offer_streams(Viewer *viewer, const Caller *caller)
 {
     auto_frame Frame streams = {0};
     return frame_add_stream(&streams, STREAM_WRITE, &viewer->keyboard) &&
-           frame_add_stream(&streams, STREAM_READ, &viewer->screen) && caller->send_streams(caller, &streams);
+           frame_add_stream(&streams, STREAM_READ, &viewer->screen) &&
+           caller->send_streams(caller, &streams);
 }
 
 bool console_view(Console *console, const Caller *caller, uint32_t window, int done)
@@ -260,7 +269,8 @@ bool console_view(Console *console, const Caller *caller, uint32_t window, int d
     }
     tell(console, &viewer, window);
     for (;;) {
-        struct pollfd fds[] = {{dropped, POLLIN, 0}, {done, POLLIN, 0}, {caller->wait.cancel_fd, POLLIN, 0}};
+        struct pollfd fds[] = {
+            {dropped, POLLIN, 0}, {done, POLLIN, 0}, {caller->wait.cancel_fd, POLLIN, 0}};
         io_poll(fds, COUNT(fds), &wait_forever);
         if (fds[0].revents || fds[1].revents)
             return !fds[0].revents;

@@ -19,7 +19,8 @@ void console_free(Console *console);
 const char *const *console_arguments(const Console *console);
 
 /* Runs the program to its end, or until `stop` is raised. */
-bool console_run(Console *console, Sandbox *sandbox, const ProcessSpec *spec, int stop, int *ret_status, GError **error);
+bool console_run(Console *console, Sandbox *sandbox, const ProcessSpec *spec, int stop,
+                 int *ret_status, GError **error);
 
 /* Sends the caller two streams, for their keyboard and their screen. Returns false when they are no
  * longer its viewer though the program goes on, and true when it has ended and `done` is raised. */

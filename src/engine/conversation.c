@@ -12,7 +12,9 @@
 Snapshot *conversation_survey(const Lease *lease, const Harness *harness)
 {
     g_autofree char *folder = g_build_filename(SANDBOX_HOME, harness->conversation_folder, NULL);
-    Snapshot *listing = harness->conversation_folder ? snapshot_take_folder(lease->box->sandbox, folder, &wait_forever, NULL) : NULL;
+    Snapshot *listing = harness->conversation_folder
+                            ? snapshot_take_folder(lease->box->sandbox, folder, &wait_forever, NULL)
+                            : NULL;
     return listing ? listing : snapshot_empty();
 }
 
@@ -37,23 +39,28 @@ static GHashTable *find_files(const Lease *lease, const Harness *harness, const 
 static bool is_anothers(const GPtrArray *sessions, const SessionRow *own, const char *path)
 {
     for (guint i = 0; sessions && i < sessions->len; i++)
-        if (!g_str_equal(((SessionRow *)sessions->pdata[i])->id, own->id) && is_of(sessions->pdata[i], path))
+        if (!g_str_equal(((SessionRow *)sessions->pdata[i])->id, own->id) &&
+            is_of(sessions->pdata[i], path))
             return true;
     return false;
 }
 
-char *conversation_find_latest(const Lease *lease, const Harness *harness, const SessionRow *session, Snapshot *before)
+char *conversation_find_latest(const Lease *lease, const Harness *harness,
+                               const SessionRow *session, Snapshot *before)
 {
     g_autoptr(Snapshot) after = conversation_survey(lease, harness);
     g_autoptr(GHashTable) changed = snapshot_changes(before, after);
-    g_autoptr(GPtrArray) sessions = store_sessions(lease->workspace->engine->store, session->workspace_id, NULL);
+    g_autoptr(GPtrArray) sessions =
+        store_sessions(lease->workspace->engine->store, session->workspace_id, NULL);
     char *latest = NULL;
     guint64 written = 0;
     GHashTableIter each;
     g_hash_table_iter_init(&each, changed);
     for (void *path; harness->session_of_file && g_hash_table_iter_next(&each, &path, NULL);) {
         const Entry *entry = g_hash_table_lookup(after, path);
-        char *id = entry && entry->modified_ns >= written && !is_anothers(sessions, session, path) ? harness->session_of_file(path) : NULL;
+        char *id = entry && entry->modified_ns >= written && !is_anothers(sessions, session, path)
+                       ? harness->session_of_file(path)
+                       : NULL;
         if (id) {
             g_free(latest);
             latest = id;
@@ -63,12 +70,14 @@ char *conversation_find_latest(const Lease *lease, const Harness *harness, const
     return latest;
 }
 
-bool conversation_forget(const Lease *lease, const Harness *harness, const SessionRow *session, GError **error)
+bool conversation_forget(const Lease *lease, const Harness *harness, const SessionRow *session,
+                         GError **error)
 {
     agent_free(box_take_agent(lease->box, session->id));
     g_autoptr(GHashTable) files = find_files(lease, harness, session);
     auto_archive Archive archive = {.fd = -1};
-    if (!transfer_open(lease->box->sandbox, GUEST_PUT, SANDBOX_HOME, NULL, &wait_forever, &archive, error))
+    if (!transfer_open(lease->box->sandbox, GUEST_PUT, SANDBOX_HOME, NULL, &wait_forever, &archive,
+                       error))
         return false;
     bool written = true;
     GHashTableIter each;
@@ -90,7 +99,8 @@ bool conversation_restore(const Lease *lease, const Harness *harness, const Sess
     g_autoptr(GHashTable) files =
         session->turn_count ? find_files(lease, harness, session) : string_set_new();
     /* An agent whose files are not known can only be asked to try. */
-*ret_exists = g_hash_table_size(files) || (!harness->conversation_folder && session->turn_count);
+    *ret_exists =
+        g_hash_table_size(files) || (!harness->conversation_folder && session->turn_count);
     if (*ret_exists || !session->conversation_tree)
         return true;
     g_autoptr(Repo) repo = open_repo(lease->workspace, error);

@@ -14,10 +14,13 @@ bool conversation_save(const Lease *lease, const Harness *harness, const Session
                        char **ret_tree, GError **error);
 
 /* Ends the session's agent and removes its files, so that the next turn restores what was saved. */
-bool conversation_forget(const Lease *lease, const Harness *harness, const SessionRow *session, GError **error);
+bool conversation_forget(const Lease *lease, const Harness *harness, const SessionRow *session,
+                         GError **error);
 
 /* The files of all that agent's sessions. */
 Snapshot *conversation_survey(const Lease *lease, const Harness *harness);
 /* The agent's id for the session that it has written last since then, or NULL. In its terminal
- * interface an agent says no id, and a person can start afresh. Other sessions' files do not count. */
-char *conversation_find_latest(const Lease *lease, const Harness *harness, const SessionRow *session, Snapshot *before);
+ * interface an agent says no id, and a person can start afresh. Other sessions' files do not count.
+ */
+char *conversation_find_latest(const Lease *lease, const Harness *harness,
+                               const SessionRow *session, Snapshot *before);

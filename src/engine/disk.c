@@ -35,7 +35,8 @@ static bool collect_project(Engine *engine, const char *name, const Wait *wait, 
     g_auto(GStrv) parts = g_strsplit(name, ".", 2);
     if (!parts[1] || !g_uuid_string_is_valid(parts[0]))
         return true;
-    g_autoptr(Repo) repo = repo_open(engine->repos, parts[0], parts[1], NULL, engine->scratch, error);
+    g_autoptr(Repo) repo =
+        repo_open(engine->repos, parts[0], parts[1], NULL, engine->scratch, error);
     if (!repo)
         return false;
     /* Before the rows are read, so that none can be on its way when it matters. */
@@ -63,5 +64,6 @@ json_t *disk_collect(Engine *engine, const Wait *wait, GError **error)
     if (!store_compact(engine->store, error))
         return NULL;
     guint64 after = folder_size(engine->state);
-    return json_pack("{sI sI}", "freed_bytes", (json_int_t)(before - MIN(before, after)), "used_bytes", (json_int_t)after);
+    return json_pack("{sI sI}", "freed_bytes", (json_int_t)(before - MIN(before, after)),
+                     "used_bytes", (json_int_t)after);
 }

@@ -73,7 +73,8 @@ static char *examine_registries(const Patient *patient, GError **error)
 
 static char *examine_agent(const Patient *patient, GError **error)
 {
-    const Harness *harness = harness_find(patient->caller->settings->harness, patient->caller->settings, error);
+    const Harness *harness =
+        harness_find(patient->caller->settings->harness, patient->caller->settings, error);
     if (!harness || !harness_check_installed(harness, caller_search_path(patient->caller), error))
         return NULL;
     return trial_output(patient, STRV(harness->program, "--version"), error);

@@ -135,7 +135,8 @@ json_t *draft_drop(const Lease *lease, GHashTable *named, const Wait *wait, GErr
     g_autofree char *tree = tree_edit(&git, row->draft_tree, edits, error);
     if (!tree || !check_nothing_else(&git, row->draft_tree, tree, edits, error) ||
         !repo_pin(repo, row->id, tree, wait, error) ||
-        !box_write_tree(lease->box, repo, lease->box->project, row->draft_tree, tree, wait, error) ||
+        !box_write_tree(lease->box, repo, lease->box->project, row->draft_tree, tree, wait,
+                        error) ||
         !store_set_draft(engine->store, row->id, tree, error))
         return NULL;
     workspace_log(workspace, "draft.dropped",

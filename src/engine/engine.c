@@ -45,7 +45,7 @@ void engine_close(Engine *engine)
 {
     idle_release_all(engine);
     workers_wait(&engine->removals);
-workers_wait(&engine->background);
+    workers_wait(&engine->background);
     g_hash_table_unref(engine->workspaces);
     warden_free(engine->warden);
     hub_free(engine->hub);

@@ -16,13 +16,13 @@ typedef struct {
 
     Workers turns;
     Workers background; /* Model calls, and whatever nobody waits for. */
-    Workers removals; /* Of files that nothing needs any more. */
-int changed;        /* A flag: time to see again whether anything is idle. */
+    Workers removals;   /* Of files that nothing needs any more. */
+    int changed;        /* A flag: time to see again whether anything is idle. */
     int stop;           /* A flag: somebody asked the engine to stop. */
 
-    pthread_mutex_t lock;   /* Guards all below, and what says so in a Workspace. */
+    pthread_mutex_t lock; /* Guards all below, and what says so in a Workspace. */
     bool is_closing;
-GHashTable *workspaces; /* Id to Workspace, for those touched since the engine started. */
+    GHashTable *workspaces; /* Id to Workspace, for those touched since the engine started. */
 } Engine;
 
 /* The caller must be the only engine on `state`, a real path. */

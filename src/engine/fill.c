@@ -8,7 +8,6 @@
 #include "wire/jail_protocol.h"
 #include "wire/pack.h"
 
-#define BASELINE_FILE "baseline"
 /* Or pnpm, finding its home on another mount, would keep its store in the project. */
 #define PNPM_SETTINGS ".config/pnpm/rc"
 #define PNPM_STORE "store-dir=" SANDBOX_HOME "/.local/share/pnpm/store\n"

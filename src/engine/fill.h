@@ -3,6 +3,9 @@
 
 #include "engine/box.h"
 
+/* In the folder of a sandbox whose project was copied in. */
+#define BASELINE_FILE "baseline"
+
 /* The project as the row's draft has it, what was included, and the home folder. */
 bool box_fill(Box *box, const WorkspaceRow *row, const Repo *repo, const json_t *choices,
               const Wait *wait, GError **error);

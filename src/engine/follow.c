@@ -11,7 +11,7 @@ typedef struct {
     const char *workspace_id;
     const char *session_id; /* NULL for every session. */
     gint64 after;
-bool has_ended; /* The session's turn has, and what follows is the next one's. */
+    bool has_ended; /* The session's turn has, and what follows is the next one's. */
 } Follower;
 
 static bool is_wanted(const Follower *follower, const json_t *message)
@@ -33,10 +33,12 @@ static gssize send_batch(Follower *follower, GError **error)
             fail(error, ERROR_CANCELLED, "the caller has gone");
             return -1;
         }
-        follower->has_ended = follower->session_id && event_type(event) == EVENT_TURN_ENDED && is_wanted(follower, event_message(event));
+        follower->has_ended = follower->session_id && event_type(event) == EVENT_TURN_ENDED &&
+                              is_wanted(follower, event_message(event));
     }
-    if (!events) return -1;
-return follower->has_ended ? 0 : (gssize)json_array_size(events);
+    if (!events)
+        return -1;
+    return follower->has_ended ? 0 : (gssize)json_array_size(events);
 }
 
 static void await_change(const EventWatch *watch, const Caller *caller, int done)
@@ -78,11 +80,16 @@ static bool heed_signal(Turn *turn, const Caller *caller, GError **error)
 bool follow_await_start(Turn *turn, const Caller *caller, GError **error)
 {
     if (turn->was_queued && !flag_is_raised(turn->begun)) {
-        g_autoptr(json_t) event = event_new(EVENT_STATUS, turn->session_id,
-            event_status_message("notice", json_pack("{ss}", "text", "The agent is still at work. This is queued, and comes next.")));
+        g_autoptr(json_t) event = event_new(
+            EVENT_STATUS, turn->session_id,
+            event_status_message(
+                "notice",
+                json_pack("{ss}", "text",
+                          "The agent is still at work. This is queued, and comes next.")));
         caller->send_event(caller, event);
     }
-    for (struct pollfd fds[] = {{turn->begun, POLLIN, 0}, {turn->done, POLLIN, 0}}; !io_poll(fds, COUNT(fds), &caller->wait);)
+    for (struct pollfd fds[] = {{turn->begun, POLLIN, 0}, {turn->done, POLLIN, 0}};
+         !io_poll(fds, COUNT(fds), &caller->wait);)
         if (!heed_signal(turn, caller, error))
             return false;
     if (!flag_is_raised(turn->begun))
@@ -95,10 +102,11 @@ bool follow_turn(Turn *turn, const Caller *caller, bool from_the_top, GError **e
     if (!follow_await_start(turn, caller, error))
         return false;
     const Workspace *workspace = turn->workspace;
-    Follower follower = {workspace->engine->store, caller, workspace->id, turn->session_id, from_the_top ? 0 : turn->after};
+    Follower follower = {workspace->engine->store, caller, workspace->id, turn->session_id,
+                         from_the_top ? 0 : turn->after};
     g_autoptr(EventWatch) watch = events_watch(follower.store, workspace->id);
     while (heed_signal(turn, caller, error)) {
-/* Asked before reading, so that an empty batch then means that nothing more will come. */
+        /* Asked before reading, so that an empty batch then means that nothing more will come. */
         bool is_done = flag_is_raised(turn->done);
         gssize count = send_batch(&follower, error);
         /* A caller who has gone may have asked for a stop first. */

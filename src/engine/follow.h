@@ -11,5 +11,6 @@ bool follow_log(Engine *engine, const char *workspace_id, const Caller *caller, 
 
 /* Fails with the turn's own error if it never begins. */
 bool follow_await_start(Turn *turn, const Caller *caller, GError **error);
-/* Until the turn is done, leaving out other sessions. With `from_the_top`, also what came before. */
+/* Until the turn is done, leaving out other sessions. With `from_the_top`, also what came before.
+ */
 bool follow_turn(Turn *turn, const Caller *caller, bool from_the_top, GError **error);

@@ -21,7 +21,8 @@ static void make_own(WorkspaceRow *row, const Caller *caller)
 }
 
 /* Files that are not sealed would be made again from the draft, and so will the fork's. */
-static bool copy_files(Workspace *source, const Workspace *fork, const WorkspaceRow *row, const Wait *wait, GError **error)
+static bool copy_files(Workspace *source, const Workspace *fork, const WorkspaceRow *row,
+                       const Wait *wait, GError **error)
 {
     const Provider *provider = provider_find(row->provider, error);
     if (!provider || !folder_is_sealed(source->folder))
@@ -34,17 +35,22 @@ static bool copy_files(Workspace *source, const Workspace *fork, const Workspace
     if (holds)
         sandbox_thaw(source->box->sandbox);
     g_autofree char *baseline = g_build_filename(source->folder, BASELINE_FILE, NULL);
-    return copied && (access(baseline, F_OK) < 0 || folder_copy(baseline, fork->folder, wait, error)) &&
+    return copied &&
+           (access(baseline, F_OK) < 0 || folder_copy(baseline, fork->folder, wait, error)) &&
            folder_seal(fork->folder, false, error);
 }
 
-static bool duplicate(Workspace *source, const Caller *caller, const char *name, Workspace **ret, GError **error)
+static bool duplicate(Workspace *source, const Caller *caller, const char *name, Workspace **ret,
+                      GError **error)
 {
     Engine *engine = source->engine;
     LOCKED(&source->lock);
     g_autoptr(WorkspaceRow) row = store_workspace(engine->store, source->id, error);
     if (row && turns_running(source, NULL))
-        return fail(error, ERROR_CONFLICT, "an agent is at work in %1$s. Wait for it, or end its turn with `paddock stop %1$s`", row->name);
+        return fail(
+            error, ERROR_CONFLICT,
+            "an agent is at work in %1$s. Wait for it, or end its turn with `paddock stop %1$s`",
+            row->name);
     g_autoptr(Repo) repo = row ? origin_open_repo(engine, row, error) : NULL;
     if (!repo)
         return false;
@@ -53,16 +59,21 @@ static bool duplicate(Workspace *source, const Caller *caller, const char *name,
     if (!naming_add_row(engine, row, name, error))
         return false;
     *ret = workspace_get(engine, row->id);
-    workspace_log(*ret, "workspace.forked", json_pack("{ss so}", "from", source->id, "text", json_sprintf("Forked from %s.", source_name)));
+    workspace_log(*ret, "workspace.forked",
+                  json_pack("{ss so}", "from", source->id, "text",
+                            json_sprintf("Forked from %s.", source_name)));
     return repo_copy_pins(repo, source->id, row->id, &caller->wait, error) &&
-           store_copy_sessions(engine->store, source->id, row->id, error) && copy_files(source, *ret, row, &caller->wait, error);
+           store_copy_sessions(engine->store, source->id, row->id, error) &&
+           copy_files(source, *ret, row, &caller->wait, error);
 }
 
 Workspace *workspace_fork(Workspace *source, const Caller *caller, const char *name, GError **error)
 {
     g_autoptr(Workspace) fork = NULL;
-    g_autoptr(Lease) lease = naming_check(name, error) && duplicate(source, caller, name, &fork, error)
-                                 ? workspace_lease(fork, caller, NULL, error) : NULL;
+    g_autoptr(Lease) lease =
+        naming_check(name, error) && duplicate(source, caller, name, &fork, error)
+            ? workspace_lease(fork, caller, NULL, error)
+            : NULL;
     if (!lease && fork)
         lifecycle_discard_unborn(fork);
     return lease ? g_steal_pointer(&fork) : NULL;

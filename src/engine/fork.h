@@ -5,4 +5,5 @@
 #include "engine/workspace.h"
 
 /* Returns it with its sandbox running. `name` may be NULL. */
-Workspace *workspace_fork(Workspace *source, const Caller *caller, const char *name, GError **error);
+Workspace *workspace_fork(Workspace *source, const Caller *caller, const char *name,
+                          GError **error);

@@ -171,8 +171,8 @@ static bool drop_ignored(Keeping *keeping, GError **error)
 
     g_autofree char *staging = g_build_filename(keeping->scratch->path, "rules", NULL);
     g_autoptr(GHashTable) rules = rule_files(asked, ".gitignore");
-    g_autoptr(GHashTable) fetched = transfer_fetch(keeping->box->sandbox, keeping->box->project, rules,
-                                                   staging, NULL, keeping->wait, error);
+    g_autoptr(GHashTable) fetched = transfer_fetch(keeping->box->sandbox, keeping->box->project,
+                                                   rules, staging, NULL, keeping->wait, error);
     if (!fetched)
         return false;
     g_autoptr(GHashTable) folders = paths_ancestors(asked);
@@ -197,8 +197,9 @@ static Listing *find_edits(Keeping *keeping, GError **error)
     g_autoptr(GHashTable) asked = rule_files(keeping->paths, ".gitattributes");
     string_set_add_all(asked, keeping->paths);
     g_autoptr(GHashTable) unreadable = string_set_new();
-    g_autoptr(GHashTable) fetched = transfer_fetch(keeping->box->sandbox, keeping->box->project, asked,
-                                                   staging, unreadable, keeping->wait, error);
+    g_autoptr(GHashTable) fetched =
+        transfer_fetch(keeping->box->sandbox, keeping->box->project, asked, staging, unreadable,
+                       keeping->wait, error);
     if (!fetched)
         return NULL;
     string_set_keep_only(fetched, keeping->paths);

@@ -1,16 +1,21 @@
 #include "engine/lifecycle.h"
 
+#include "engine/choices.h"
 #include "engine/marks.h"
-#include "engine/turn.h"
+#include "engine/pause.h"
+#include "engine/push.h"
+#include "engine/queue.h"
+#include "engine/states.h"
 #include "store/events.h"
 
 bool lifecycle_has_pending_draft(const WorkspaceRow *row)
 {
     return !g_str_equal(row->draft_tree, row->base_tree) &&
-           !g_str_equal(row->draft_tree, row->applied_tree);
+           !g_str_equal(row->draft_tree, row->applied_tree) &&
+           g_strcmp0(row->draft_tree, row->pushed_tree) != 0;
 }
 
-static bool check_safe(Workspace *workspace, const WorkspaceRow *row, GError **error)
+static bool check_quiet(Workspace *workspace, const WorkspaceRow *row, GError **error)
 {
     if (turns_running(workspace, NULL))
         return fail(error, ERROR_CONFLICT,
@@ -28,13 +33,82 @@ static bool check_safe(Workspace *workspace, const WorkspaceRow *row, GError **e
                     "`paddock keep %1$s`, "
                     "or discard it with `paddock rm %1$s --force`",
                     row->name);
-    if (lifecycle_has_pending_draft(row))
-        return fail(
-            error, ERROR_CONFLICT,
-            "%1$s has a draft that was not applied. Bring it home with `paddock apply %1$s`, "
-            "or discard it with `paddock rm %1$s --force`",
-            row->name);
     return true;
+}
+
+static bool check_safe(Workspace *workspace, const WorkspaceRow *row, GError **error)
+{
+    return check_quiet(workspace, row, error) &&
+           (!lifecycle_has_pending_draft(row) ||
+            fail(error, ERROR_CONFLICT,
+                 "%1$s has a draft that was neither applied nor pushed. Save it with `paddock %2$s "
+                 "%1$s`, "
+                 "or discard it with `paddock rm %1$s --force`",
+                 row->name,
+                 *row->folder  ? "apply"
+                 : row->remote ? "push"
+                               : "diff"));
+}
+
+static bool pushes_on_exit(const WorkspaceRow *row)
+{
+    g_autoptr(json_t) choices = choices_of(row);
+    return json_get_flag(choices, "push_on_exit") && state_may_follow(row->state, STATE_DYING) &&
+           !g_str_equal(row->draft_tree, row->base_tree) &&
+           g_strcmp0(row->draft_tree, row->pushed_tree) != 0;
+}
+
+/* Once it is dying, nothing can start a sandbox, and so the draft that is pushed is its last. */
+static bool begin_dying(Workspace *workspace, bool must_be_quiet, bool *ret_is_dying,
+                        GError **error)
+{
+    LOCKED(&workspace->lock);
+    g_autoptr(WorkspaceRow) row = store_workspace(workspace->engine->store, workspace->id, error);
+    if (!row || (must_be_quiet && !check_quiet(workspace, row, error)))
+        return false;
+    *ret_is_dying = pushes_on_exit(row);
+    if (*ret_is_dying)
+        pause_release(workspace);
+    return !*ret_is_dying || state_move(workspace, STATE_DYING, NULL, error);
+}
+
+bool lifecycle_push_on_exit(Workspace *workspace, const Caller *caller, bool is_for_good,
+                            json_t **ret_push, GError **error)
+{
+    bool is_dying;
+    if (!begin_dying(workspace, !is_for_good, &is_dying, error))
+        return false;
+    if (!is_dying)
+        return true;
+    *ret_push = draft_push(workspace, caller, &(PushRequest){0}, error);
+    LOCKED(&workspace->lock);
+    if (*ret_push)
+        return state_move(workspace, STATE_ENDED, NULL, error);
+    state_move(workspace, is_for_good ? STATE_DEAD : STATE_PAUSED, NULL, NULL);
+    return fail_prefix(error, "the draft is kept, because it could not be pushed");
+}
+
+bool lifecycle_stop(Workspace *workspace, const Caller *caller, json_t **ret_push, GError **error)
+{
+    turns_stop(workspace, NULL, &wait_forever);
+    if (!lifecycle_push_on_exit(workspace, caller, true, ret_push, error))
+        return false;
+    LOCKED(&workspace->lock);
+    g_autoptr(WorkspaceRow) row = store_workspace(workspace->engine->store, workspace->id, error);
+    pause_release(workspace);
+    return row &&
+           (g_str_equal(row->state, STATE_ENDED) || state_move(workspace, STATE_DEAD, NULL, error));
+}
+
+/* Its setup may be running, with the workspace's lock held. */
+static void end_all_work(Workspace *workspace)
+{
+    turns_stop(workspace, NULL, &wait_forever);
+    pthread_mutex_lock(&workspace->engine->lock);
+    g_autoptr(Box) box = workspace->box ? box_ref(workspace->box) : NULL;
+    pthread_mutex_unlock(&workspace->engine->lock);
+    if (box)
+        sandbox_kill(box->sandbox);
 }
 
 /* Deleting a row takes room too, so on a full disk the files go first. */
@@ -75,7 +149,7 @@ bool lifecycle_remove(Workspace *workspace, Removal removal, GError **error)
 {
     Engine *engine = workspace->engine;
     if (removal == REMOVE_BY_FORCE)
-        turns_stop(workspace, &wait_forever);
+        end_all_work(workspace);
     LOCKED(&workspace->lock);
     g_autoptr(WorkspaceRow) row = store_workspace(engine->store, workspace->id, error);
     if (!row || (removal != REMOVE_BY_FORCE && !check_safe(workspace, row, error)) ||
@@ -95,7 +169,7 @@ bool lifecycle_remove(Workspace *workspace, Removal removal, GError **error)
             origin_discard_unused(engine, repo, row->project_id);
     } else {
         remains->repo = g_steal_pointer(&repo);
-        workers_start(&engine->background, clear_away, remains);
+        workers_start(&engine->removals, clear_away, remains);
     }
     events_wake(engine->store, workspace->id);
     LOCKED(&engine->lock);

@@ -18,7 +18,8 @@ static GPtrArray *list_marks(Workspace *workspace, bool only_abandoned)
     GPtrArray *files = string_list_new();
     g_autoptr(GDir) dir = g_dir_open(workspace->folder, 0, NULL);
     for (const char *name; dir && (name = g_dir_read_name(dir));)
-        if (g_str_has_prefix(name, PREFIX) && !(only_abandoned && turns_running(workspace, name + strlen(PREFIX))))
+        if (g_str_has_prefix(name, PREFIX) &&
+            !(only_abandoned && turns_running(workspace, name + strlen(PREFIX))))
             g_ptr_array_add(files, g_build_filename(workspace->folder, name, NULL));
     return files;
 }

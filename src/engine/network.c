@@ -102,7 +102,9 @@ static bool add_chosen(HostRules *rules, const NetworkSpec *spec, GError **error
         !add_rules(rules->internal, settings_list(settings->internal_hosts), host_rule_parse,
                    error))
         return fail_in_settings(spec->engine, error);
-    return add_rules(rules->allowed, g_strdupv((char **)spec->login_hosts), login_rule_parse, error) && add_rules(rules->allowed, json_to_bytes_list(json_object_get(spec->choices, "service")),
+    return add_rules(rules->allowed, g_strdupv((char **)spec->login_hosts), login_rule_parse,
+                     error) &&
+           add_rules(rules->allowed, json_to_bytes_list(json_object_get(spec->choices, "service")),
                      service_rule_parse, error) &&
            add_rules(rules->allowed, json_to_bytes_list(json_object_get(spec->choices, "allow")),
                      host_rule_parse, error);

@@ -24,7 +24,7 @@ typedef struct {
     const json_t *image; /* Its description, or NULL. */
     bool is_builder;
     Journal *journal;
-const char *const *login_hosts; /* May be NULL. */
+    const char *const *login_hosts; /* May be NULL. */
 } NetworkSpec;
 
 Network *network_new(const NetworkSpec *spec, Outfit *outfit, GError **error);

@@ -36,7 +36,8 @@ bool workspace_pause(Workspace *workspace, const WorkspaceRow *row, GError **err
     LOCKED(&workspace->lock);
     if (workspace_is_leased(workspace))
         return fail(error, ERROR_CONFLICT,
-                    "an agent or a command is at work in %1$s. Wait for it, or end the agent's turn with `paddock stop %1$s`",
+                    "an agent or a command is at work in %1$s. Wait for it, or end the agent's "
+                    "turn with `paddock stop %1$s`",
                     row->name);
     pause_freeze(workspace);
     return true;
@@ -54,8 +55,11 @@ bool workspace_retry(Workspace *workspace, const Caller *caller, json_t *setup, 
     if (!row)
         return false;
     if (!g_str_equal(row->state, STATE_ERROR))
-        return fail(error, ERROR_CONFLICT, "%s has not failed, so there is nothing to retry", row->name);
-    g_autoptr(Lease) lease = (!setup || workspace_amend(workspace, "setup", setup, error)) && begin_again(workspace, error)
-                                 ? workspace_lease(workspace, caller, NULL, error) : NULL;
+        return fail(error, ERROR_CONFLICT, "%s has not failed, so there is nothing to retry",
+                    row->name);
+    g_autoptr(Lease) lease = (!setup || workspace_amend(workspace, "setup", setup, error)) &&
+                                     begin_again(workspace, error)
+                                 ? workspace_lease(workspace, caller, NULL, error)
+                                 : NULL;
     return lease != NULL;
 }

@@ -11,19 +11,25 @@
 /* Held from choosing a session to listing its turn, so that two first messages share one. */
 static pthread_mutex_t accepting = PTHREAD_MUTEX_INITIALIZER;
 
-const Harness *turn_check(const Caller *caller, const TurnRequest *request, bool has_own_login, GError **error)
+const Harness *turn_check(const Caller *caller, const TurnRequest *request, bool has_own_login,
+                          GError **error)
 {
     const Settings *settings = caller->settings;
-    const Harness *harness = harness_find(request->harness ? request->harness : settings->harness, settings, error);
+    const Harness *harness =
+        harness_find(request->harness ? request->harness : settings->harness, settings, error);
     if (!harness || !attachments_check(request->attachments, error))
         return NULL;
-    if (request->prompt && (!request->prompt[strspn(request->prompt, " \t\r\n")] || strlen(request->prompt) > PROMPT_MAX)) {
-        fail(error, ERROR_INVALID, "the message must say something, in at most %zu MiB", PROMPT_MAX >> 20);
+    if (request->prompt && (!request->prompt[strspn(request->prompt, " \t\r\n")] ||
+                            strlen(request->prompt) > PROMPT_MAX)) {
+        fail(error, ERROR_INVALID, "the message must say something, in at most %zu MiB",
+             PROMPT_MAX >> 20);
         return NULL;
     }
     return harness_check_installed(harness, caller_search_path(caller), error) &&
-                   (has_own_login || upstreams_available(harness->vendors, caller_variables(caller), settings, error))
-               ? harness : NULL;
+                   (has_own_login || upstreams_available(harness->vendors, caller_variables(caller),
+                                                         settings, error))
+               ? harness
+               : NULL;
 }
 
 SessionRow *session_find(const Workspace *workspace, const char *text, GError **error)
@@ -33,14 +39,18 @@ SessionRow *session_find(const Workspace *workspace, const char *text, GError **
         if (!*text || !g_str_has_prefix(((SessionRow *)sessions->pdata[i])->id, text))
             g_ptr_array_remove_index(sessions, i);
     if (sessions && sessions->len != 1)
-        fail(error, ERROR_NOT_FOUND, "%s session's id begins with \"%s\". `paddock status` lists them", sessions->len ? "more than one" : "no", text);
+        fail(error, ERROR_NOT_FOUND,
+             "%s session's id begins with \"%s\". `paddock status` lists them",
+             sessions->len ? "more than one" : "no", text);
     return sessions && sessions->len == 1 ? g_ptr_array_steal_index(sessions, 0) : NULL;
 }
 
 /* A model that was named for one agent would mean nothing to another. */
-static SessionRow *session_new(const Workspace *workspace, const Settings *settings, const json_t *choices, const char *harness)
+static SessionRow *session_new(const Workspace *workspace, const Settings *settings,
+                               const json_t *choices, const char *harness)
 {
-    const char *chosen = json_get_string(choices, "harness"), *model = json_get_string(choices, "model");
+    const char *chosen = json_get_string(choices, "harness"),
+               *model = json_get_string(choices, "model");
     chosen = chosen ? chosen : settings->harness;
     SessionRow *session = g_new0(SessionRow, 1);
     session->id = id_new();
@@ -55,19 +65,24 @@ static SessionRow *session_new(const Workspace *workspace, const Settings *setti
     return session;
 }
 
-static SessionRow *choose_session(const Workspace *workspace, const Caller *caller, const json_t *choices,
-                                  const TurnRequest *request, GError **error)
+static SessionRow *choose_session(const Workspace *workspace, const Caller *caller,
+                                  const json_t *choices, const TurnRequest *request, GError **error)
 {
     if (request->session) {
         g_autoptr(SessionRow) named = session_find(workspace, request->session, error);
-        if (!named || (!request->new_session && (!request->harness || g_str_equal(request->harness, named->harness))))
+        if (!named || (!request->new_session &&
+                       (!request->harness || g_str_equal(request->harness, named->harness))))
             return g_steal_pointer(&named);
-        fail(error, ERROR_INVALID, "--session goes on with that session of %s, so it cannot go with --new-session or another --harness", named->harness);
+        fail(error, ERROR_INVALID,
+             "--session goes on with that session of %s, so it cannot go with --new-session or "
+             "another --harness",
+             named->harness);
         return NULL;
     }
     g_autoptr(GPtrArray) sessions = store_sessions(workspace->engine->store, workspace->id, error);
     for (guint i = 0; sessions && !request->new_session && i < sessions->len; i++)
-        if (!request->harness || g_str_equal(request->harness, ((SessionRow *)sessions->pdata[i])->harness))
+        if (!request->harness ||
+            g_str_equal(request->harness, ((SessionRow *)sessions->pdata[i])->harness))
             return g_ptr_array_steal_index(sessions, i);
     return sessions ? session_new(workspace, caller->settings, choices, request->harness) : NULL;
 }
@@ -93,7 +108,8 @@ guint turns_running(Workspace *workspace, const char *session_id)
 /* The oldest of those that it must wait for, or NULL. */
 static Turn *find_earlier(const Turn *turn)
 {
-    g_autoptr(GPtrArray) turns = turns_list(turn->workspace, turn->wants_fresh_sandbox ? NULL : turn->session_id);
+    g_autoptr(GPtrArray) turns =
+        turns_list(turn->workspace, turn->wants_fresh_sandbox ? NULL : turn->session_id);
     return turns->pdata[0] == turn ? NULL : turn_ref(turns->pdata[0]);
 }
 
@@ -126,7 +142,8 @@ static void run(void *data)
     else
         fail(&turn->error, ERROR_CANCELLED, "the message was taken back before its turn came");
     if (turn->was_queued && !flag_is_raised(turn->begun))
-        workspace_notice(turn->workspace, "A queued message was not sent: %s.", turn->error->message);
+        workspace_notice(turn->workspace, "A queued message was not sent: %s.",
+                         turn->error->message);
     leave(turn);
 }
 
@@ -136,14 +153,20 @@ static bool enlist(Turn *turn, const SessionRow *session, GError **error)
     if (flag_is_raised(workspace->engine->stop))
         return fail(error, ERROR_CONFLICT, "the engine is stopping. Try again");
     if (turns_running(workspace, NULL) >= TURNS_MAX)
-        return fail(error, ERROR_CONFLICT, "this workspace already has %d messages under way or queued. Wait for some, or end them with `paddock stop`", TURNS_MAX);
+        return fail(error, ERROR_CONFLICT,
+                    "this workspace already has %d messages under way or queued. Wait for some, or "
+                    "end them with `paddock stop`",
+                    TURNS_MAX);
     if (!store_touch_session(workspace->engine->store, session, error))
         return false;
     guint ahead = turns_running(workspace, turn->wants_fresh_sandbox ? NULL : session->id);
     turn->was_queued = ahead > 0;
     if (ahead)
-        events_append(workspace->engine->store, workspace->id, EVENT_STATUS, session->id,
-                      event_status_message("message.queued", json_pack("{si ss?}", "ahead", (int)ahead, "prompt", turn->prompt)), NULL);
+        events_append(
+            workspace->engine->store, workspace->id, EVENT_STATUS, session->id,
+            event_status_message("message.queued", json_pack("{si ss?}", "ahead", (int)ahead,
+                                                             "prompt", turn->prompt)),
+            NULL);
     LOCKED(&workspace->engine->lock);
     g_ptr_array_add(workspace->turns, turn);
     workers_start(&workspace->engine->turns, run, turn_ref(turn));
@@ -152,18 +175,22 @@ static bool enlist(Turn *turn, const SessionRow *session, GError **error)
 
 static Turn *find_terminal(Workspace *workspace, const TurnRequest *request, const char *session_id)
 {
-    g_autoptr(GPtrArray) turns = turns_list(workspace, request->session || request->harness ? session_id : NULL);
+    g_autoptr(GPtrArray) turns =
+        turns_list(workspace, request->session || request->harness ? session_id : NULL);
     for (guint i = 0; request->terminal && !request->new_session && i < turns->len; i++)
         if (((Turn *)turns->pdata[i])->console)
             return turn_ref(turns->pdata[i]);
     return NULL;
 }
 
-static const Harness *check_session(const Caller *caller, const json_t *choices, TurnRequest request, const char *harness, GError **error)
+static const Harness *check_session(const Caller *caller, const json_t *choices,
+                                    TurnRequest request, const char *harness, GError **error)
 {
     const char *login = json_get_string(choices, "own_login");
     if (login && !g_str_equal(login, harness)) {
-        fail(error, ERROR_CONFLICT, "this workspace has your own login for %s inside, so no other agent may work in it", login);
+        fail(error, ERROR_CONFLICT,
+             "this workspace has your own login for %s inside, so no other agent may work in it",
+             login);
         return NULL;
     }
     request.harness = harness;

@@ -20,7 +20,8 @@ typedef struct {
 } TurnRequest;
 
 /* Finds what would keep any turn from starting, before a workspace is made for it. */
-const Harness *turn_check(const Caller *caller, const TurnRequest *request, bool has_own_login, GError **error);
+const Harness *turn_check(const Caller *caller, const TurnRequest *request, bool has_own_login,
+                          GError **error);
 
 /* Returns at once. A request for a terminal gets the one that is open in that session, if any. */
 Turn *turn_start(Workspace *workspace, const Caller *caller, const TurnRequest *request,

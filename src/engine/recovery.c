@@ -2,10 +2,10 @@
 
 #include "base/files.h"
 #include "base/string_sets.h"
+#include "engine/states.h"
 #include "store/events.h"
 #include "store/images.h"
 #include "store/sessions.h"
-#include "engine/states.h"
 
 #define CUT_TURN                                                                                   \
     "the engine stopped during this turn. Its files are still there, and the next message goes "   \
@@ -36,15 +36,18 @@ static GHashTable *settle_workspaces(Engine *engine, GError **error)
     for (guint i = 0; rows && i < rows->len; i++) {
         const WorkspaceRow *row = rows->pdata[i];
         bool is_starting = g_str_equal(row->state, STATE_STARTING);
-/* Unless it was being retried, nobody was ever told that this one exists. */
-        if (is_starting && !row->error_message && store_remove_workspace(engine->store, row->id, NULL))
+        /* Unless it was being retried, nobody was ever told that this one exists. */
+        if (is_starting && !row->error_message &&
+            store_remove_workspace(engine->store, row->id, NULL))
             continue;
-        if (is_starting || g_str_equal(row->state, STATE_ACTIVE) || g_str_equal(row->state, STATE_DYING)) {
+        if (is_starting || g_str_equal(row->state, STATE_ACTIVE) ||
+            g_str_equal(row->state, STATE_DYING)) {
             g_autoptr(Workspace) workspace = workspace_get(engine, row->id);
             LOCKED(&workspace->lock);
-            state_move(workspace, is_starting ? STATE_ERROR : STATE_PAUSED, row->error_message, NULL);
+            state_move(workspace, is_starting ? STATE_ERROR : STATE_PAUSED, row->error_message,
+                       NULL);
         }
-g_hash_table_add(ids, g_strdup(row->id));
+        g_hash_table_add(ids, g_strdup(row->id));
     }
     return ids;
 }

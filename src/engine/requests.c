@@ -29,7 +29,8 @@ void requests_clear(Requests *requests)
 static void send_back(Requests *requests, const json_t *request, bool allows, const json_t *texts)
 {
     Answer *answer = g_new(Answer, 1);
-    *answer = (Answer){g_strdup(json_get_string(request, "request_id")), allows, json_to_bytes_list(texts)};
+    *answer = (Answer){g_strdup(json_get_string(request, "request_id")), allows,
+                       json_to_bytes_list(texts)};
     g_queue_push_tail(&requests->answers, answer);
     flag_raise(requests->flag);
 }
@@ -44,7 +45,8 @@ bool requests_add(Requests *requests, EventType type, const json_t *metadata)
     json_object_set_new(request, "type", json_string(is_question ? "question" : "permission"));
     json_object_set_new(request, "answers", json_array());
     LOCKED(&requests->lock);
-    if (json_array_size(requests->pending) < REQUESTS_MAX && (!is_question || (questions && questions <= QUESTIONS_MAX)))
+    if (json_array_size(requests->pending) < REQUESTS_MAX &&
+        (!is_question || (questions && questions <= QUESTIONS_MAX)))
         return json_array_append(requests->pending, request) == 0;
     send_back(requests, request, false, json_object_get(request, "answers"));
     return false;
@@ -66,9 +68,11 @@ bool requests_are_pending(Requests *requests)
 static bool read_permission(const char *text, json_t *answers, bool *ret_allows, GError **error)
 {
     *ret_allows = g_regex_match_simple("^(y|yes|allow|ok)[.!]?$", text, G_REGEX_CASELESS, 0);
-    g_autoptr(GRegex) denial = g_regex_new("^(?:n|no|deny)(?:[\\s,.:;!]+|$)", G_REGEX_CASELESS, 0, NULL);
+    g_autoptr(GRegex) denial =
+        g_regex_new("^(?:n|no|deny)(?:[\\s,.:;!]+|$)", G_REGEX_CASELESS, 0, NULL);
     if (!*ret_allows && !g_regex_match(denial, text, 0, NULL))
-        return fail(error, ERROR_INVALID, "the agent asks for permission. Answer yes, no, or no with a reason after it");
+        return fail(error, ERROR_INVALID,
+                    "the agent asks for permission. Answer yes, no, or no with a reason after it");
     g_autofree char *reason = g_regex_replace_literal(denial, text, -1, 0, "", 0, NULL);
     if (!*ret_allows && *reason)
         json_array_append_new(answers, json_string(reason));
@@ -82,7 +86,8 @@ static bool read_choice(const char *text, const json_t *question, json_t *answer
     guint64 number = 0;
     if (json_array_size(options))
         g_ascii_string_to_unsigned(text, 10, 1, json_array_size(options), &number, NULL);
-    const char *label = number ? json_get_string(json_array_get(options, number - 1), "label") : NULL;
+    const char *label =
+        number ? json_get_string(json_array_get(options, number - 1), "label") : NULL;
     for (size_t i = 0; i < json_array_size(options); i++)
         if (json_has_string(json_array_get(options, i), "label", text))
             label = NULL;
@@ -90,12 +95,14 @@ static bool read_choice(const char *text, const json_t *question, json_t *answer
                  : fail(error, ERROR_INVALID, "the answer must say something");
 }
 
-json_t *requests_answer(Requests *requests, const char *request_id, const char *text, GError **error)
+json_t *requests_answer(Requests *requests, const char *request_id, const char *text,
+                        GError **error)
 {
     LOCKED(&requests->lock);
     size_t at = 0;
     const json_t *request;
-    while ((request = json_array_get(requests->pending, at)) && request_id && !json_has_string(request, "request_id", request_id))
+    while ((request = json_array_get(requests->pending, at)) && request_id &&
+           !json_has_string(request, "request_id", request_id))
         at++;
     if (!request) {
         fail(error, ERROR_NOT_FOUND, "no such request awaits an answer");
@@ -105,12 +112,14 @@ json_t *requests_answer(Requests *requests, const char *request_id, const char *
     json_t *answers = json_object_get(request, "answers");
     const json_t *questions = json_object_get(request, "questions");
     bool is_question = json_has_string(request, "type", "question"), allows = true;
-    if (is_question ? !read_choice(said, json_array_get(questions, json_array_size(answers)), answers, error)
+    if (is_question ? !read_choice(said, json_array_get(questions, json_array_size(answers)),
+                                   answers, error)
                     : !read_permission(said, answers, &allows, error))
         return NULL;
     size_t remaining = is_question ? json_array_size(questions) - json_array_size(answers) : 0;
-    json_t *outcome = json_pack("{ss ss so si}", "request_id", json_get_string(request, "request_id"), "behavior",
-                                allows ? "allow" : "deny", "answers", json_deep_copy(answers), "remaining", (int)remaining);
+    json_t *outcome = json_pack(
+        "{ss ss so si}", "request_id", json_get_string(request, "request_id"), "behavior",
+        allows ? "allow" : "deny", "answers", json_deep_copy(answers), "remaining", (int)remaining);
     if (!remaining) {
         send_back(requests, request, allows, answers);
         json_array_remove(requests->pending, at);

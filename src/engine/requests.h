@@ -26,8 +26,10 @@ json_t *requests_list(Requests *requests);
 bool requests_are_pending(Requests *requests);
 
 /* Answers that request or, if NULL, the oldest: its permission, or its next question. Returns the
- * metadata for an EVENT_PERMISSION_RESOLVED, in which `remaining` counts the questions still open. */
-json_t *requests_answer(Requests *requests, const char *request_id, const char *text, GError **error);
+ * metadata for an EVENT_PERMISSION_RESOLVED, in which `remaining` counts the questions still open.
+ */
+json_t *requests_answer(Requests *requests, const char *request_id, const char *text,
+                        GError **error);
 /* It lasts until the next call. */
 const Answer *requests_take(Requests *requests);
 /* Forgets those that were never answered, and returns them. */

@@ -44,7 +44,8 @@ void screen_feed(Screen *screen, const char *bytes, size_t size)
             screen->length = 1;
         } else if (screen->length == 1) {
             screen->length = *c == '[' ? 2 : 0;
-        } else if (screen->length && *c >= ' ' && *c < '@' && screen->length + 1 < sizeof screen->sequence) {
+        } else if (screen->length && *c >= ' ' && *c < '@' &&
+                   screen->length + 1 < sizeof screen->sequence) {
             screen->sequence[screen->length++] = *c;
         } else if (screen->length) {
             screen->sequence[screen->length] = '\0';
@@ -59,7 +60,8 @@ static void append_modes(const Screen *screen, GString *out, bool is_entering)
     for (size_t i = 0; i < screen->mode_count; i++) {
         guint number = screen->modes[i].number;
         if (screen->modes[i].is_set != is_set_at_first(number))
-            g_string_append_printf(out, ESC "[?%u%c", number, screen->modes[i].is_set == is_entering ? 'h' : 'l');
+            g_string_append_printf(out, ESC "[?%u%c", number,
+                                   screen->modes[i].is_set == is_entering ? 'h' : 'l');
     }
     if (screen->other_keys)
         g_string_append_printf(out, ESC "[>4;%um", is_entering ? screen->other_keys : 0);

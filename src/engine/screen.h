@@ -1,5 +1,6 @@
 /* The modes that a program has put its terminal in, such as the other screen, the mouse and
- * bracketed paste. A terminal that joins later must be put in them, and one that leaves taken out. */
+ * bracketed paste. A terminal that joins later must be put in them, and one that leaves taken out.
+ */
 #pragma once
 
 #include <glib.h>

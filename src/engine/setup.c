@@ -13,7 +13,8 @@
 static bool run_quietly(const Box *box, const char *const *argv, const Wait *wait, Outcome *outcome,
                         GError **error)
 {
-    ProcessSpec spec = {box->directory, argv, (const char *const *)box->environment, .merges_output = true};
+    ProcessSpec spec = {box->directory, argv, (const char *const *)box->environment,
+                        .merges_output = true};
     g_autoptr(Process) process = process_start(box->sandbox, &spec, error);
     if (!process)
         return false;
@@ -46,7 +47,8 @@ static char *explanation(const Outcome *outcome, JournalReader *journal)
     return g_string_free(text, FALSE);
 }
 
-static bool run_step(const Box *box, const WorkspaceRow *row, const char *script, const Caller *caller, GError **error)
+static bool run_step(const Box *box, const WorkspaceRow *row, const char *script,
+                     const Caller *caller, GError **error)
 {
     const char *const *argv = STRV("sh", "-ec", script);
     guint seconds = caller->settings->setup_seconds;
@@ -60,8 +62,13 @@ static bool run_step(const Box *box, const WorkspaceRow *row, const char *script
     g_autofree char *said = explanation(&outcome, journal);
     journal_reader_free(journal);
     if (ran && outcome.timed_out)
-        return fail(error, ERROR_TIMED_OUT, "the setup command `%.200s` took more than the %u seconds of `setup` under [limits]%s", script, seconds, said);
-    return ran && (outcome.status == 0 || fail(error, ERROR_FAILED, "the setup command `%.200s` ended with status %d%s", script, outcome.status, said));
+        return fail(
+            error, ERROR_TIMED_OUT,
+            "the setup command `%.200s` took more than the %u seconds of `setup` under [limits]%s",
+            script, seconds, said);
+    return ran && (outcome.status == 0 ||
+                   fail(error, ERROR_FAILED, "the setup command `%.200s` ended with status %d%s",
+                        script, outcome.status, said));
 }
 
 bool setup_run(const Box *box, const WorkspaceRow *row, const Caller *caller, GError **error)

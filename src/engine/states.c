@@ -13,7 +13,9 @@ static const State states[] = {
     {STATE_ACTIVE, {STATE_PAUSED, STATE_DYING, STATE_DEAD}},
     /* Its setup runs again whenever its files have to be made again. */
     {STATE_PAUSED, {STATE_ACTIVE, STATE_ERROR, STATE_DYING, STATE_DEAD}},
-    {STATE_ERROR, {STATE_STARTING, STATE_DYING, STATE_DEAD}, "could not start. Mend the cause, and run `paddock retry NAME`"},
+    {STATE_ERROR,
+     {STATE_STARTING, STATE_DYING, STATE_DEAD},
+     "could not start. Mend the cause, and run `paddock retry NAME`"},
     /* A push on exit that fails leaves it paused, so that the cause can be mended. */
     {STATE_DYING, {STATE_ENDED, STATE_PAUSED, STATE_DEAD}, "is ending"},
     {STATE_ENDED, {0}, "has ended. `paddock fork NAME` goes on from it"},
@@ -39,7 +41,8 @@ bool state_check_startable(const WorkspaceRow *row, GError **error)
     g_autoptr(GString) words = g_string_new(obstacle);
     g_string_replace(words, "NAME", row->name, 0);
     return !obstacle || fail(error, ERROR_CONFLICT, "%s %s%s%s", row->name, words->str,
-                             row->error_message ? ". The cause: " : "", row->error_message ? row->error_message : "");
+                             row->error_message ? ". The cause: " : "",
+                             row->error_message ? row->error_message : "");
 }
 
 /* Returns the time since the last call, if it has been active since. */
@@ -71,7 +74,9 @@ bool state_move(Workspace *workspace, const char *to, const char *why, GError **
     if (!row || g_str_equal(row->state, to))
         return row != NULL;
     if (!state_may_follow(row->state, to))
-        return fail(error, ERROR_CONFLICT, "%s is in the state \"%s\", which does not lead to \"%s\"", row->name, row->state, to);
+        return fail(error, ERROR_CONFLICT,
+                    "%s is in the state \"%s\", which does not lead to \"%s\"", row->name,
+                    row->state, to);
     gint64 elapsed = take_time(workspace, g_str_equal(to, STATE_ACTIVE));
     if (elapsed)
         store_add_active_time(store, row->id, elapsed);
@@ -84,6 +89,7 @@ bool state_move(Workspace *workspace, const char *to, const char *why, GError **
     bool is_durable = !g_strv_contains(usual, row->state) || !g_strv_contains(usual, to);
     /* A retry keeps its reason until it succeeds, by which recovery tells it from a first start. */
     const char *reason = g_str_equal(to, STATE_STARTING) ? row->error_message : why;
-    return events_append(store, row->id, EVENT_RUNTIME_STATE, row->id, json_pack("{so}", "metadata", metadata), error) &&
+    return events_append(store, row->id, EVENT_RUNTIME_STATE, row->id,
+                         json_pack("{so}", "metadata", metadata), error) &&
            store_set_state(store, row->id, to, reason, is_durable, error);
 }

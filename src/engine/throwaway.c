@@ -40,8 +40,9 @@ Throwaway *throwaway_start(Engine *engine, const Caller *caller, const OriginOpt
     throwaway->box = origin ? box_start(engine, caller, origin->row, origin->repo, folder,
                                         options->builder, error)
                             : NULL;
-    if (!throwaway->box || (!options->builder && !setup_run(throwaway->box, origin->row, caller, error)))
- return NULL;
+    if (!throwaway->box ||
+        (!options->builder && !setup_run(throwaway->box, origin->row, caller, error)))
+        return NULL;
     origin->was_used = true;
     return g_steal_pointer(&throwaway);
 }

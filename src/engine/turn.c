@@ -11,7 +11,10 @@
 Turn *turn_new(Workspace *workspace, const Caller *caller)
 {
     Turn *turn = g_atomic_rc_box_new(Turn);
-    *turn = (Turn){.workspace = workspace_ref(workspace), .stop = flag_new(), .begun = flag_new(), .done = flag_new()};
+    *turn = (Turn){.workspace = workspace_ref(workspace),
+                   .stop = flag_new(),
+                   .begun = flag_new(),
+                   .done = flag_new()};
     turn->caller = caller_copy(caller, turn->stop);
     requests_init(&turn->requests);
     return turn;
@@ -52,7 +55,8 @@ json_t *turn_answer(Turn *turn, const char *request_id, const char *text, GError
     LOCKED(&turn->logging);
     json_t *outcome = requests_answer(&turn->requests, request_id, text, error);
     if (outcome && !json_get_integer(outcome, "remaining"))
-        events_append(turn->workspace->engine->store, turn->workspace->id, EVENT_PERMISSION_RESOLVED, turn->session_id,
+        events_append(turn->workspace->engine->store, turn->workspace->id,
+                      EVENT_PERMISSION_RESOLVED, turn->session_id,
                       json_pack("{so}", "metadata", json_deep_copy(outcome)), NULL);
     return outcome;
 }
@@ -75,10 +79,12 @@ static bool begin(Work *work, GError **error)
     Store *store = workspace->engine->store;
     const Caller *caller = turn->caller;
     turn->after = events_last(store, workspace->id);
-    work->lease = (turn->wants_fresh_sandbox ? workspace_lease_fresh : workspace_lease)(workspace, caller, turn->harness->program, error);
+    work->lease = (turn->wants_fresh_sandbox ? workspace_lease_fresh : workspace_lease)(
+        workspace, caller, turn->harness->program, error);
     /* Only now is it as the turns before this one have left it. */
     work->session = work->lease ? store_session(store, turn->session_id, error) : NULL;
-    work->attachments = work->session ? attachments_deliver(work->lease->box, turn->attachments, error) : NULL;
+    work->attachments =
+        work->session ? attachments_deliver(work->lease->box, turn->attachments, error) : NULL;
     if (!work->attachments)
         return false;
     if (turn->model)
@@ -88,20 +94,24 @@ static bool begin(Work *work, GError **error)
     /* A terminal interface shows such trouble itself, and the person may want to stay in it. */
     grant_watch(work->grant, turn->console ? -1 : turn->stop);
     return store_total_usage(store, workspace->id, turn->session_id, &work->used_before, error) &&
-           store_begin_turn(store, work->session, caller->person_id, &work->id, &work->number, error);
+           store_begin_turn(store, work->session, caller->person_id, &work->id, &work->number,
+                            error);
 }
 
 static void announce(const Work *work)
 {
     const Turn *turn = work->turn;
-    json_t *metadata = json_pack("{ss ss ss sI}", "conversation_id", turn->session_id, "workspace_id", turn->workspace->id,
-                                 "harness", turn->harness->name, "turn_number", (json_int_t)work->number);
+    json_t *metadata = json_pack("{ss ss ss sI}", "conversation_id", turn->session_id,
+                                 "workspace_id", turn->workspace->id, "harness",
+                                 turn->harness->name, "turn_number", (json_int_t)work->number);
     if (work->attachments->len)
         json_object_set_new(metadata, "attachments", attachments_describe(work->attachments));
     if (turn->console)
         work_log(work, EVENT_STATUS, event_status_message("terminal.started", metadata));
     else
-        work_log(work, EVENT_USER_PROMPT, json_pack("{s[{ss ss}] so}", "content", "type", "text", "text", turn->prompt, "metadata", metadata));
+        work_log(work, EVENT_USER_PROMPT,
+                 json_pack("{s[{ss ss}] so}", "content", "type", "text", "text", turn->prompt,
+                           "metadata", metadata));
 }
 
 static void withdraw_requests(const Work *work)
@@ -109,7 +119,9 @@ static void withdraw_requests(const Work *work)
     g_autoptr(json_t) unanswered = requests_withdraw(&work->turn->requests);
     for (size_t i = 0; i < json_array_size(unanswered); i++)
         work_log(work, EVENT_PERMISSION_RESOLVED,
-                 json_pack("{s{ss ss}}", "metadata", "request_id", json_get_string(json_array_get(unanswered, i), "request_id"), "behavior", "withdrawn"));
+                 json_pack("{s{ss ss}}", "metadata", "request_id",
+                           json_get_string(json_array_get(unanswered, i), "request_id"), "behavior",
+                           "withdrawn"));
 }
 
 static void keep_work(const Work *work, Snapshot *start)
@@ -130,11 +142,14 @@ static bool record(const Work *work)
     Turn *turn = work->turn;
     GError *cause = NULL;
     g_autofree char *conversation = NULL;
-    bool is_saved = conversation_save(work->lease, turn->harness, work->session, &conversation, &cause);
+    bool is_saved =
+        conversation_save(work->lease, turn->harness, work->session, &conversation, &cause);
     work_note_failure(work, &cause);
     state_record_time(turn->workspace);
-    TurnTrees trees = {json_get_string(turn->kept, "previous_tree"), json_get_string(turn->kept, "tree"), conversation};
-    is_saved &= store_end_turn(turn->workspace->engine->store, work->session, work->id, &trees, &cause);
+    TurnTrees trees = {json_get_string(turn->kept, "previous_tree"),
+                       json_get_string(turn->kept, "tree"), conversation};
+    is_saved &=
+        store_end_turn(turn->workspace->engine->store, work->session, work->id, &trees, &cause);
     work_note_failure(work, &cause);
     return is_saved && turn->kept;
 }
@@ -149,14 +164,20 @@ static void report_cost(const Work *work, json_t *ending)
     const Usage *before = &work->used_before;
     grant_settle(work->grant);
     store_total_usage(store, workspace->id, session_id, &total, NULL);
-    Usage own = {{total.tokens.input - before->tokens.input, total.tokens.output - before->tokens.output,
-                  total.tokens.cache_read - before->tokens.cache_read, total.tokens.cache_write - before->tokens.cache_write},
-                 total.calls - before->calls, total.cost - before->cost, total.is_estimate};
+    Usage own = {{total.tokens.input - before->tokens.input,
+                  total.tokens.output - before->tokens.output,
+                  total.tokens.cache_read - before->tokens.cache_read,
+                  total.tokens.cache_write - before->tokens.cache_write},
+                 total.calls - before->calls,
+                 total.cost - before->cost,
+                 total.is_estimate};
     json_object_set_new(json_object_get(ending, "metadata"), "usage", usage_describe(&own));
     json_object_set_new(ending, "cost_usd", json_real((double)total.cost / MILLIONTHS));
     work_log(work, EVENT_COST_UPDATE,
-             json_pack("{s{sO sI so}}", "metadata", "total_cost_usd", json_object_get(ending, "cost_usd"), "turn_count",
-                       (json_int_t)work->session->turn_count + 1, "per_model", store_usage_by_model(store, workspace->id, session_id)));
+             json_pack("{s{sO sI so}}", "metadata", "total_cost_usd",
+                       json_object_get(ending, "cost_usd"), "turn_count",
+                       (json_int_t)work->session->turn_count + 1, "per_model",
+                       store_usage_by_model(store, workspace->id, session_id)));
 }
 
 static void end_sandbox(Workspace *workspace)
@@ -184,7 +205,8 @@ static void finish(const Work *work, json_t *account, gint64 started)
     json_object_set(metadata, "draft_tree", json_object_get(turn->kept, "tree"));
     if (turn->error) {
         json_object_set_new(ending, "error_message", json_text(turn->error->message));
-        work_log(work, EVENT_ERROR, json_pack("{sO}", "error_message", json_object_get(ending, "error_message")));
+        work_log(work, EVENT_ERROR,
+                 json_pack("{sO}", "error_message", json_object_get(ending, "error_message")));
     }
     work_log(work, EVENT_TURN_ENDED, ending);
 }

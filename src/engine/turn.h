@@ -23,8 +23,8 @@ typedef struct {
 
     Requests requests;
     pthread_mutex_t logging; /* Keeps the log in step with those. */
-    int stop, begun, done; /* Flags. A turn that is done may never have begun. */
-    gint64 after;          /* Its events come after this one. Set before `begun` is raised. */
+    int stop, begun, done;   /* Flags. A turn that is done may never have begun. */
+    gint64 after;            /* Its events come after this one. Set before `begun` is raised. */
     bool was_queued;
 
     /* Final once `done` is raised. */

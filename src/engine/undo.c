@@ -6,13 +6,15 @@
 #include "engine/marks.h"
 #include "engine/queue.h"
 #include "repo/merge.h"
+#include "repo/trees.h"
 
 #define PATHS_SHOWN 8
 
 static TurnRow *find_last(Workspace *workspace, GError **error)
 {
     if (turns_running(workspace, NULL)) {
-        fail(error, ERROR_CONFLICT, "an agent is at work here. Wait for it, or end its turn with `paddock stop`");
+        fail(error, ERROR_CONFLICT,
+             "an agent is at work here. Wait for it, or end its turn with `paddock stop`");
         return NULL;
     }
     g_autoptr(GPtrArray) turns = store_turns(workspace->engine->store, workspace->id, error);
@@ -20,7 +22,8 @@ static TurnRow *find_last(Workspace *workspace, GError **error)
         if (!((TurnRow *)turns->pdata[i])->is_undone)
             return g_ptr_array_steal_index(turns, i);
     if (turns)
-        fail(error, ERROR_NOT_FOUND, "there is no turn to take back. `paddock drop` takes back other changes");
+        fail(error, ERROR_NOT_FOUND,
+             "there is no turn to take back. `paddock drop` takes back other changes");
     return NULL;
 }
 
@@ -31,8 +34,11 @@ static bool keep_cut_turn(const Lease *lease, const TurnRow *turn, GError **erro
     if (turn->before_tree || !marks_are_abandoned(workspace))
         return true;
     g_autoptr(Snapshot) start = mark_set(lease, turn->session_id, error);
-    g_autoptr(json_t) kept = start ? keep_changes(lease, &(Selection){.since = start}, &wait_forever, error) : NULL;
-    if (!kept || !store_set_turn_trees(workspace->engine->store, turn->id, json_get_string(kept, "previous_tree"), json_get_string(kept, "tree"), error))
+    g_autoptr(json_t) kept =
+        start ? keep_changes(lease, &(Selection){.since = start}, &wait_forever, error) : NULL;
+    if (!kept || !store_set_turn_trees(workspace->engine->store, turn->id,
+                                       json_get_string(kept, "previous_tree"),
+                                       json_get_string(kept, "tree"), error))
         return false;
     mark_clear(workspace, turn->session_id);
     return true;
@@ -43,17 +49,23 @@ static char *without_turn(const Git *git, const TurnRow *turn, const char *tree,
     if (!turn->before_tree)
         return g_strdup(tree);
     g_autoptr(GPtrArray) conflicts = string_list_new();
-    g_autofree char *merged = tree_merge(git, turn->draft_tree, tree, turn->before_tree, conflicts, error);
+    g_autofree char *merged =
+        tree_merge(git, turn->draft_tree, tree, turn->before_tree, conflicts, error);
     if (!merged || !conflicts->len)
         return g_steal_pointer(&merged);
     g_autofree char *paths = string_list_summary(conflicts, PATHS_SHOWN);
-    fail(error, ERROR_CONFLICT, "turn %ld cannot be taken back, because what it did to %s has been changed since. `paddock drop` takes back a whole file", turn->number, paths);
+    fail(error, ERROR_CONFLICT,
+         "turn %ld cannot be taken back, because what it did to %s has been changed since. "
+         "`paddock drop` takes back a whole file",
+         turn->number, paths);
     return NULL;
 }
 
-static bool forget(const Lease *lease, const TurnRow *turn, const Settings *settings, GError **error)
+static bool forget(const Lease *lease, const TurnRow *turn, const Settings *settings,
+                   GError **error)
 {
-    g_autoptr(SessionRow) session = store_session(lease->workspace->engine->store, turn->session_id, error);
+    g_autoptr(SessionRow) session =
+        store_session(lease->workspace->engine->store, turn->session_id, error);
     const Harness *harness = session ? harness_find(session->harness, settings, error) : NULL;
     return harness && conversation_forget(lease, harness, session, error);
 }
@@ -65,7 +77,8 @@ static json_t *take_back(const Lease *lease, const Caller *caller, GError **erro
     const Wait *wait = &caller->wait;
     LOCKED(&workspace->lock);
     g_autoptr(TurnRow) turn = find_last(workspace, error);
-    g_autoptr(WorkspaceRow) row = turn ? store_workspace(engine->store, workspace->id, error) : NULL;
+    g_autoptr(WorkspaceRow) row =
+        turn ? store_workspace(engine->store, workspace->id, error) : NULL;
     g_autoptr(Repo) repo = row ? origin_open_repo(engine, row, error) : NULL;
     g_autofree char *live = repo ? keep_survey(lease, wait, error) : NULL;
     if (!live)
@@ -74,13 +87,16 @@ static json_t *take_back(const Lease *lease, const Caller *caller, GError **erro
     Git git = repo_git(repo, wait);
     g_autofree char *draft = without_turn(&git, turn, row->draft_tree, error);
     g_autofree char *files = draft ? without_turn(&git, turn, live, error) : NULL;
-    g_autoptr(GPtrArray) changes = files ? tree_compare(&git, row->draft_tree, draft, true, error) : NULL;
+    g_autoptr(GPtrArray) changes =
+        files ? tree_compare(&git, row->draft_tree, draft, true, error) : NULL;
     /* The store changes last, so after a failure this can simply be done again. */
-    if (!changes || !repo_pin(repo, row->id, draft, wait, error) || !forget(lease, turn, caller->settings, error) ||
+    if (!changes || !repo_pin(repo, row->id, draft, wait, error) ||
+        !forget(lease, turn, caller->settings, error) ||
         !box_write_tree(lease->box, repo, lease->box->project, live, files, &wait_forever, error) ||
         !store_undo_turn(engine->store, row->id, turn, draft, error))
         return NULL;
-    json_t *report = json_pack("{sI ss si}", "turn_number", (json_int_t)turn->number, "tree", draft, "undone", (int)changes->len);
+    json_t *report = json_pack("{sI ss si}", "turn_number", (json_int_t)turn->number, "tree", draft,
+                               "undone", (int)changes->len);
     workspace_log(workspace, "draft.undone", json_deep_copy(report));
     return report;
 }

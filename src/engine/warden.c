@@ -1,10 +1,9 @@
 #include "engine/warden.h"
 
-#include <fcntl.h>
 #include <sys/statvfs.h>
 
+#include "base/files.h"
 #include "sandbox/limits.h"
-#include "wire/tree.h"
 
 #define TICK_MS 500
 /* Counting may take no more than this share of the time. */
@@ -13,7 +12,6 @@
 #define RECOUNT_MS (5 * 60 * 1000)
 /* A sandbox that is over its limit must still be able to run the command that makes room. */
 #define SLACK ((guint64)4 << 20)
-#define BLOCK 512
 
 struct Warden {
     Workers thread;
@@ -46,19 +44,11 @@ static guint64 free_space_in(const char *folder)
     return (guint64)disk.f_bfree * disk.f_frsize;
 }
 
-static Visit visit_to_count(void *total, const TreeNode *node)
-{
-    const struct stat *status = &node->status;
-    *(guint64 *)total += (guint64)status->st_blocks * BLOCK /
-                         (S_ISREG(status->st_mode) ? MAX(status->st_nlink, 1) : 1);
-    return VISIT_CONTINUE;
-}
-
 static void count_files(Ward *ward)
 {
-    guint64 used = 0;
+
     ward->counted_at = now_ms();
-    tree_walk(AT_FDCWD, ward->folder, NULL, visit_to_count, &used);
+    guint64 used = folder_size(ward->folder);
     ward->next_count = now_ms() + (now_ms() - ward->counted_at) * COUNTS_PER_PAUSE;
     if (ward->is_counted && used > ward->tolerated) {
         ward->reached.disk++;

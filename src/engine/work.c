@@ -24,7 +24,8 @@ void work_log(const Work *work, EventType type, json_t *message)
     if (is_request && !requests_add(&turn->requests, type, json_object_get(message, "metadata")))
         json_decref(message);
     else
-        events_append(turn->workspace->engine->store, turn->workspace->id, type, turn->session_id, message, &cause);
+        events_append(turn->workspace->engine->store, turn->workspace->id, type, turn->session_id,
+                      message, &cause);
     work_note_failure(work, &cause);
 }
 
@@ -81,7 +82,8 @@ static AgentOptions options_for(const Work *work)
         .folder = box->directory,
         .model = work->session->model,
         .token = work->grant->token,
-        .vendors = upstreams_available(turn->harness->vendors, caller_variables(turn->caller), turn->caller->settings, NULL),
+        .vendors = upstreams_available(turn->harness->vendors, caller_variables(turn->caller),
+                                       turn->caller->settings, NULL),
         .asks = turn->asks,
     };
 }
@@ -92,7 +94,8 @@ static char **prepare(const Work *work, AgentOptions *options, GError **error)
     const Turn *turn = work->turn;
     const Box *box = work->lease->box;
     g_autoptr(json_t) left_out = agents_furnish(box->sandbox, turn->harness, turn->caller, error);
-    if (!left_out || !conversation_restore(work->lease, turn->harness, work->session, &options->resumes, error))
+    if (!left_out ||
+        !conversation_restore(work->lease, turn->harness, work->session, &options->resumes, error))
         return NULL;
     if (json_array_size(left_out) && !options->resumes)
         workspace_log(turn->workspace, "capture", json_pack("{sO}", "left_out", left_out));
@@ -108,7 +111,9 @@ static Agent *find_agent(const Work *work, GError **error)
         return g_steal_pointer(&waiting);
     g_clear_pointer(&waiting, agent_free);
     g_auto(GStrv) environment = prepare(work, &options, error);
-    return environment ? agent_start(box->sandbox, work->turn->harness, &options, environment, error) : NULL;
+    return environment
+               ? agent_start(box->sandbox, work->turn->harness, &options, environment, error)
+               : NULL;
 }
 
 static json_t *converse(Work *work, GError **error)
@@ -133,7 +138,8 @@ static json_t *converse(Work *work, GError **error)
     if (ending)
         box_keep_agent(work->lease->box, work->session->id, g_steal_pointer(&agent));
     if (json_get_string(ending, "error_message"))
-        fail(error, ERROR_FAILED, "%s: %s", turn->harness->title, json_get_string(ending, "error_message"));
+        fail(error, ERROR_FAILED, "%s: %s", turn->harness->title,
+             json_get_string(ending, "error_message"));
     return ending;
 }
 
@@ -150,8 +156,10 @@ static bool host_terminal(Work *work, GError **error)
         return false;
     g_autoptr(Snapshot) before = conversation_survey(work->lease, harness);
     g_auto(GStrv) argv = harness->command(harness, &options, &environment);
-    ProcessSpec spec = {box->directory, (const char *const *)argv, (const char *const *)environment};
-    bool ran = console_run(turn->console, box->sandbox, &spec, turn->stop, &turn->exit_status, error);
+    ProcessSpec spec = {box->directory, (const char *const *)argv,
+                        (const char *const *)environment};
+    bool ran =
+        console_run(turn->console, box->sandbox, &spec, turn->stop, &turn->exit_status, error);
     g_autofree char *latest = conversation_find_latest(work->lease, harness, work->session, before);
     if (latest)
         string_replace(&work->session->agent_session_id, latest);

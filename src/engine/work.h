@@ -16,7 +16,8 @@ typedef struct {
 /* Returns the agent's account of the turn, if it got as far as giving one. */
 json_t *work_do(Work *work);
 
-/* Takes `*cause`, which may be NULL. The first failure is the one to report, and any stops the agent. */
+/* Takes `*cause`, which may be NULL. The first failure is the one to report, and any stops the
+ * agent. */
 void work_note_failure(const Work *work, GError **cause);
 /* Takes `message`. */
 void work_log(const Work *work, EventType type, json_t *message);

@@ -2,12 +2,12 @@
 
 #include <string.h>
 
-#include "engine/origin.h"
-#include "store/events.h"
 #include "engine/marks.h"
+#include "engine/origin.h"
 #include "engine/setup.h"
 #include "engine/states.h"
 #include "sandbox/limits.h"
+#include "store/events.h"
 
 Workspace *workspace_get(Engine *engine, const char *id)
 {
@@ -55,7 +55,7 @@ static Box *swap_box(Workspace *workspace, Box *box)
     LOCKED(&workspace->engine->lock);
     Box *old = workspace->box;
     workspace->box = box;
-workspace->frozen_since = 0;
+    workspace->frozen_since = 0;
     flag_raise(workspace->engine->changed);
     return old;
 }
@@ -106,12 +106,16 @@ void workspace_notice(const Workspace *workspace, const char *format, ...)
 }
 
 /* A first start that fails in any other way than by its setup leaves no workspace at all. */
-static bool fail_to_start(Workspace *workspace, const WorkspaceRow *row, bool by_setup, GError **cause, GError **error)
+static bool fail_to_start(Workspace *workspace, const WorkspaceRow *row, bool by_setup,
+                          GError **cause, GError **error)
 {
     box_unref(workspace_take_box(workspace));
     bool stays = row->error_message || (by_setup && !error_is(*cause, ERROR_CANCELLED));
     if (stays && state_move(workspace, STATE_ERROR, (*cause)->message, NULL) && by_setup)
-        return fail(error, ERROR_FAILED, "%1$s. Mend that and run `paddock retry %2$s`, or remove it with `paddock rm %2$s`", (*cause)->message, row->name);
+        return fail(
+            error, ERROR_FAILED,
+            "%1$s. Mend that and run `paddock retry %2$s`, or remove it with `paddock rm %2$s`",
+            (*cause)->message, row->name);
     return fail_with(error, cause);
 }
 
@@ -122,7 +126,8 @@ static bool start_box(Workspace *workspace, const Caller *caller, GError **error
     g_autoptr(WorkspaceRow) row = store_workspace(engine->store, workspace->id, error);
     if (!row || !state_check_startable(row, error))
         return false;
-    bool is_first = g_str_equal(row->state, STATE_STARTING), had_files = access(workspace->folder, F_OK) == 0;
+    bool is_first = g_str_equal(row->state, STATE_STARTING),
+         had_files = access(workspace->folder, F_OK) == 0;
     if (!is_first)
         state_move(workspace, STATE_PAUSED, NULL, NULL);
     g_autoptr(GError) cause = NULL;
@@ -141,8 +146,9 @@ static bool start_box(Workspace *workspace, const Caller *caller, GError **error
         return state_move(workspace, STATE_ACTIVE, NULL, error);
     state_move(workspace, STATE_ACTIVE, NULL, NULL);
     if (box->was_filled && had_files)
-        workspace_notice(workspace, "The sandbox's files were made again from the draft, because the machine "
-                          "went down before they were saved. Files that were not kept are gone.");
+        workspace_notice(workspace,
+                         "The sandbox's files were made again from the draft, because the machine "
+                         "went down before they were saved. Files that were not kept are gone.");
     return true;
 }
 
@@ -189,12 +195,15 @@ static bool make_fresh(Workspace *workspace, bool is_shared, GError **error)
     if ((box && box->was_filled && !box->was_used) || marks_exist(workspace))
         return true;
     if (is_shared)
-        return fail(error, ERROR_CONFLICT, "a command is running here, and the message's fresh sandbox would end it. Wait for it");
+        return fail(
+            error, ERROR_CONFLICT,
+            "a command is running here, and the message's fresh sandbox would end it. Wait for it");
     workspace_discard_box(workspace);
     return true;
 }
 
-static Lease *take_lease(Workspace *workspace, const Caller *caller, const char *program, bool is_fresh, GError **error)
+static Lease *take_lease(Workspace *workspace, const Caller *caller, const char *program,
+                         bool is_fresh, GError **error)
 {
     LOCKED(&workspace->lock);
     g_autoptr(Lease) lease = g_new0(Lease, 1);
@@ -219,12 +228,14 @@ static Lease *take_lease(Workspace *workspace, const Caller *caller, const char 
     return g_steal_pointer(&lease);
 }
 
-Lease *workspace_lease(Workspace *workspace, const Caller *caller, const char *program, GError **error)
+Lease *workspace_lease(Workspace *workspace, const Caller *caller, const char *program,
+                       GError **error)
 {
     return take_lease(workspace, caller, program, false, error);
 }
 
-Lease *workspace_lease_fresh(Workspace *workspace, const Caller *caller, const char *program, GError **error)
+Lease *workspace_lease_fresh(Workspace *workspace, const Caller *caller, const char *program,
+                             GError **error)
 {
     return take_lease(workspace, caller, program, true, error);
 }

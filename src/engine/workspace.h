@@ -34,8 +34,8 @@ typedef struct {
 } Lease;
 
 /* Thaws or starts the sandbox if it is not running. `program` is what will be run in it, or NULL. A
- * sandbox has the tools of the caller who started it, so one in which nothing has run yet is started
- * again for a caller with another PATH. */
+ * sandbox has the tools of the caller who started it, so one in which nothing has run yet is
+ * started again for a caller with another PATH. */
 Lease *workspace_lease(Workspace *workspace, const Caller *caller, const char *program,
                        GError **error);
 /* The same with a sandbox that has the base, the setup and the draft, and nothing else. */

@@ -1,10 +1,11 @@
 gateway_sources = files(
   'egress.c',
-  'grant.c',
+  'gate.c',
   'meter.c',
   'models.c',
   'outward.c',
   'plain_http.c',
+  'prices.c',
   'reach.c',
   'registry.c',
   'tls_hello.c',

@@ -10,7 +10,10 @@
 
 void meter_init(Meter *meter, Vendor vendor, bool is_event_stream)
 {
-    *meter = (Meter){.vendor = vendor, .is_event_stream = is_event_stream, .text = g_string_new(NULL), .usage.calls = 1};
+    *meter = (Meter){.vendor = vendor,
+                     .is_event_stream = is_event_stream,
+                     .text = g_string_new(NULL),
+                     .usage.calls = 1};
 }
 
 static gint64 figure(const json_t *usage, const char *name)
@@ -97,6 +100,8 @@ void meter_finish(Meter *meter, size_t request_size)
     if (!meter->has_input)
         tokens->input = (gint64)(request_size / BYTES_PER_TOKEN);
     if (!meter->has_output)
-        tokens->output = MAX(tokens->output, meter->is_event_stream ? meter->deltas : meter->bytes / BYTES_PER_TOKEN);
+        tokens->output =
+            MAX(tokens->output,
+                meter->is_event_stream ? meter->deltas : meter->bytes / BYTES_PER_TOKEN);
     meter->usage.is_estimate = !meter->has_input || !meter->has_output;
 }

@@ -41,13 +41,28 @@ static const ModelRoute routes[] = {
 
 /* Not accept-encoding: a compressed answer could not be metered. */
 static const char *const request_headers[] = {
-    "accept", "content-type", "user-agent", "anthropic-version", "anthropic-beta", "x-app", "x-stainless-*",
-    "openai-beta", "originator", "session_id", "session-id", "x-codex-*", "x-openai-internal-*", NULL,
+    "accept",
+    "content-type",
+    "user-agent",
+    "anthropic-version",
+    "anthropic-beta",
+    "x-app",
+    "x-stainless-*",
+    "openai-beta",
+    "originator",
+    "session_id",
+    "session-id",
+    "x-codex-*",
+    "x-openai-internal-*",
+    NULL,
 };
 
 static const char *const answer_headers[] = {
-    "content-type", "request-id", "x-request-id", "retry-after", "retry-after-ms", "x-should-retry",
-    "anthropic-ratelimit-*", "x-ratelimit-*", "x-codex-turn-state", NULL,
+    "content-type",          "request-id",
+    "x-request-id",          "retry-after",
+    "retry-after-ms",        "x-should-retry",
+    "anthropic-ratelimit-*", "x-ratelimit-*",
+    "x-codex-turn-state",    NULL,
 };
 
 typedef struct {
@@ -68,7 +83,10 @@ typedef struct {
 /* Both vendors' clients find the message in this shape. */
 static void refuse(HttpRequest *request, unsigned status, const char *message, bool is_final)
 {
-    static const char *const types[] = {[400] = "invalid_request_error", [401] = "authentication_error", [402] = "billing_error", [404] = "not_found_error"};
+    static const char *const types[] = {[400] = "invalid_request_error",
+                                        [401] = "authentication_error",
+                                        [402] = "billing_error",
+                                        [404] = "not_found_error"};
     const char *type = status < G_N_ELEMENTS(types) && types[status] ? types[status] : "api_error";
     g_autoptr(json_t) body = json_pack("{ss s{ss so}}", "type", "error", "error", "type", type,
                                        "message", json_text(message));
@@ -91,7 +109,9 @@ static Grant *find_grant(Gate *gate, const HttpRequest *request)
 {
     const char *bearer = headers_get(request->headers, "authorization");
     Grant *grant = gate_find(gate, headers_get(request->headers, "x-api-key"));
-    return grant || !bearer || !g_str_has_prefix(bearer, "Bearer ") ? grant : gate_find(gate, bearer + strlen("Bearer "));
+    return grant || !bearer || !g_str_has_prefix(bearer, "Bearer ")
+               ? grant
+               : gate_find(gate, bearer + strlen("Bearer "));
 }
 
 static void admit(void *data, HttpRequest *request)
@@ -101,11 +121,13 @@ static void admit(void *data, HttpRequest *request)
     connection->route = find_route(request);
     if (!connection->grant)
         refuse(request, 401,
-               "Paddock's gateway takes only this sandbox's token, which is in ANTHROPIC_API_KEY and OPENAI_API_KEY.",
+               "Paddock's gateway takes only this sandbox's token, which is in ANTHROPIC_API_KEY "
+               "and OPENAI_API_KEY.",
                true);
     else if (!connection->route)
         refuse(request, 404,
-               "Paddock's gateway forwards only POST /v1/messages, /v1/messages/count_tokens, /v1/responses, /v1/responses/compact and /v1/chat/completions.",
+               "Paddock's gateway forwards only POST /v1/messages, /v1/messages/count_tokens, "
+               "/v1/responses, /v1/responses/compact and /v1/chat/completions.",
                true);
 }
 
@@ -116,7 +138,8 @@ static void end_call(Connection *connection)
     if (meter->text)
         meter_finish(meter, connection->request_size);
     if (connection->is_under_way)
-        grant_end_call(connection->grant, *meter->model ? meter->model : connection->model, has_cost ? &meter->usage : NULL);
+        grant_end_call(connection->grant, *meter->model ? meter->model : connection->model,
+                       has_cost ? &meter->usage : NULL);
     connection->is_under_way = false;
 }
 
@@ -155,7 +178,8 @@ static void pass_answer(Connection *connection, HttpRequest *request, Headers *h
     const char *type = headers_get(headers, "content-type");
     grant_note_answer(connection->grant);
     connection->hangup_fd = request->hangup_fd;
-    meter_init(&connection->meter, connection->route->vendor, type && g_str_has_prefix(type, "text/event-stream"));
+    meter_init(&connection->meter, connection->route->vendor,
+               type && g_str_has_prefix(type, "text/event-stream"));
     http_respond_streamed(request, 200, headers, read_answer, connection, end_answer);
 }
 
@@ -180,15 +204,21 @@ static char *misconfiguration(Grant *grant, const Upstream *upstream, unsigned s
 {
     const char *shown = upstream->shown_url, *variable = upstream->facts->url_variable;
     if (status == 401)
-        return g_strdup_printf("%s refused the model key. Check %s", shown, upstream->facts->key_variable);
+        return g_strdup_printf("%s refused the model key. Check %s", shown,
+                               upstream->facts->key_variable);
     if (status / 100 == 3)
-        return g_strdup_printf("%s redirects elsewhere, and the key is sent nowhere else. Set %s to the final address", shown, variable);
+        return g_strdup_printf(
+            "%s redirects elsewhere, and the key is sent nowhere else. Set %s to the final address",
+            shown, variable);
     if (grant_was_answered(grant))
         return NULL;
     if (status == 404)
-        return g_strdup_printf("%s has no such path or model. Check %s and the model's name", shown, variable);
+        return g_strdup_printf("%s has no such path or model. Check %s and the model's name", shown,
+                               variable);
     if (status >= 502 && status <= 504 && grant_count_failure(grant) >= PROXY_FAILURES_MAX)
-        return g_strdup_printf("%s says that the model behind it is down. Try again later, or check %s", shown, variable);
+        return g_strdup_printf(
+            "%s says that the model behind it is down. Try again later, or check %s", shown,
+            variable);
     return NULL;
 }
 
@@ -201,23 +231,28 @@ static char *objection(const Connection *connection, const json_t *call)
     if (json_get_flag(call, "background"))
         return g_strdup("Paddock's gateway cannot meter a call that runs in the background.");
     if (model_reach_of(vendor, call) > connection->gate->reach[vendor])
-        return g_strdup_printf("Paddock's gateway does not let the provider reach the web for this sandbox. See "
-                               "`tools` under [%s] in " SETTINGS_FILE ", and the workspace's network and policy.",
-                               vendors[vendor].name);
+        return g_strdup_printf(
+            "Paddock's gateway does not let the provider reach the web for this sandbox. See "
+            "`tools` under [%s] in " SETTINGS_FILE ", and the workspace's network and policy.",
+            vendors[vendor].name);
     return NULL;
 }
 
-static void call_upstream(Connection *connection, HttpRequest *request, const Upstream *upstream, bool is_streamed)
+static void call_upstream(Connection *connection, HttpRequest *request, const Upstream *upstream,
+                          bool is_streamed)
 {
     Grant *grant = connection->grant;
     const VendorFacts *facts = upstream->facts;
-    g_autofree char *url = g_strconcat(upstream->base_url, request->target + strlen(facts->base_path), NULL);
+    g_autofree char *url =
+        g_strconcat(upstream->base_url, request->target + strlen(facts->base_path), NULL);
     g_autofree char *credential = g_strconcat(facts->key_prefix, upstream->key, NULL);
     g_autoptr(Headers) headers = headers_select(request->headers, request_headers);
     headers_add(headers, facts->key_header, credential);
     /* A streamed answer begins at once, so an upstream that has yet to show that it works is given
      * little time. An answer that comes whole may take minutes. */
-    Wait wait = wait_for(is_streamed && !grant_was_answered(grant) ? upstream->first_answer_ms : SILENCE_MS, request->hangup_fd);
+    Wait wait =
+        wait_for(is_streamed && !grant_was_answered(grant) ? upstream->first_answer_ms : SILENCE_MS,
+                 request->hangup_fd);
     g_autoptr(GError) error = NULL;
     bool reached =
         http_client_send(connection->client,
@@ -253,10 +288,12 @@ static void forward(void *data, HttpRequest *request)
     g_autoptr(Upstream) upstream = grant_upstream(connection->grant, vendor);
     g_autoptr(json_t) call = model_call_parse(request->body);
     g_autofree char *refusal = objection(connection, call);
-    g_autofree char *exhaustion = connection->route->is_metered ? gate_exhaustion(connection->gate) : NULL;
+    g_autofree char *exhaustion =
+        connection->route->is_metered ? gate_exhaustion(connection->gate) : NULL;
     if (!upstream) {
         report(connection, request, 401,
-               g_strdup_printf("Paddock has no model key. Set %s where you run paddock", vendors[vendor].key_variable));
+               g_strdup_printf("Paddock has no model key. Set %s where you run paddock",
+                               vendors[vendor].key_variable));
     } else if (refusal) {
         refuse(request, 400, refusal, true);
     } else if (exhaustion) {

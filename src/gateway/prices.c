@@ -29,7 +29,8 @@ static gint64 cost_at(char **columns, const Tokens *tokens)
 void prices_apply(const json_t *own, const char *model, Usage *usage)
 {
     /* As in anthropic/claude-sonnet-4-5-20250929, which a router might say. */
-    g_autoptr(GRegex) trimmings = g_regex_new("^.*/|-\\d{4}-?\\d\\d-?\\d\\d$", G_REGEX_RAW, 0, NULL);
+    g_autoptr(GRegex) trimmings =
+        g_regex_new("^.*/|-\\d{4}-?\\d\\d-?\\d\\d$", G_REGEX_RAW, 0, NULL);
     g_autofree char *plain = g_regex_replace_literal(trimmings, model, -1, 0, "", 0, NULL);
     const char *pattern;
     const json_t *price;

@@ -44,7 +44,8 @@ static bool cites_url(const json_t *part)
 {
     for (const char *const *key = STRV("image_url", "file_url"); *key; key++) {
         const json_t *cited = json_object_get(part, *key);
-        const char *url = json_is_object(cited) ? json_get_string(cited, "url") : json_string_value(cited);
+        const char *url =
+            json_is_object(cited) ? json_get_string(cited, "url") : json_string_value(cited);
         if (url && !g_str_has_prefix(url, "data:"))
             return true;
     }
@@ -65,10 +66,12 @@ static ModelReach reach_of_part(Vendor vendor, const json_t *part)
         ModelReach of_item = reach_of_part(vendor, json_array_get(part, i));
         reach = MAX(reach, of_item);
     }
-    const char *const *keys = STRV("messages", "system", "content", "source", "tools", "input", "output");
+    const char *const *keys =
+        STRV("messages", "system", "content", "source", "tools", "input", "output");
     for (const char *const *key = keys; json_is_object(part) && *key; key++) {
         bool is_tools_own = vendor == VENDOR_ANTHROPIC && g_str_equal(*key, "input");
-        ModelReach of_member = is_tools_own ? MODEL_REACH_NONE : reach_of_part(vendor, json_object_get(part, *key));
+        ModelReach of_member =
+            is_tools_own ? MODEL_REACH_NONE : reach_of_part(vendor, json_object_get(part, *key));
         reach = MAX(reach, of_member);
     }
     return reach;

@@ -3,8 +3,10 @@
 #include <string.h>
 
 const VendorFacts vendors[VENDORS] = {
-    [VENDOR_ANTHROPIC] = {"anthropic", "ANTHROPIC_API_KEY", "ANTHROPIC_BASE_URL", "", "x-api-key", ""},
-    [VENDOR_OPENAI] = {"openai", "OPENAI_API_KEY", "OPENAI_BASE_URL", "/v1", "authorization", "Bearer "},
+    [VENDOR_ANTHROPIC] = {"anthropic", "ANTHROPIC_API_KEY", "ANTHROPIC_BASE_URL", "", "x-api-key",
+                          ""},
+    [VENDOR_OPENAI] = {"openai", "OPENAI_API_KEY", "OPENAI_BASE_URL", "/v1", "authorization",
+                       "Bearer "},
 };
 
 static void upstream_clear(void *data)
@@ -41,18 +43,22 @@ static bool check(const Upstream *upstream, GUri *uri, GError **error)
     const VendorFacts *facts = upstream->facts;
     if (!*upstream->key)
         return fail(error, ERROR_NOT_FOUND,
-                    "there is no model key. Set %s, or api_key under [%s] in " SETTINGS_FILE ". The key stays outside the sandbox", facts->key_variable, facts->name);
-for (const char *c = upstream->key; *c; c++)
+                    "there is no model key. Set %s, or api_key under [%s] in " SETTINGS_FILE
+                    ". The key stays outside the sandbox",
+                    facts->key_variable, facts->name);
+    for (const char *c = upstream->key; *c; c++)
         if (!g_ascii_isgraph(*c))
             return fail(error, ERROR_FAILED,
                         "the model key holds a space or a special character. "
-                        "Check %s", facts->key_variable);
+                        "Check %s",
+                        facts->key_variable);
     const char *scheme = uri ? g_uri_get_scheme(uri) : "";
     if ((!g_str_equal(scheme, "https") && !g_str_equal(scheme, "http")) || !g_uri_get_host(uri) ||
         !*g_uri_get_host(uri) || g_uri_get_query(uri) || g_uri_get_fragment(uri))
         return fail(error, ERROR_FAILED,
                     "the model's address must look like https://HOST or http://HOST:PORT/PATH. "
-                    "Check %s, or base_url under [%s] in " SETTINGS_FILE, facts->url_variable, facts->name);
+                    "Check %s, or base_url under [%s] in " SETTINGS_FILE,
+                    facts->url_variable, facts->name);
     return true;
 }
 
@@ -65,7 +71,7 @@ Upstream *upstream_new(Vendor vendor, const char *const *caller_variables, const
     upstream->key = choose(caller_variables, facts->key_variable, own->api_key);
     upstream->first_answer_ms = own->first_answer_seconds * (gint64)1000;
     upstream->base_url = choose(caller_variables, facts->url_variable, own->base_url);
-while (g_str_has_suffix(upstream->base_url, "/"))
+    while (g_str_has_suffix(upstream->base_url, "/"))
         upstream->base_url[strlen(upstream->base_url) - 1] = '\0';
     g_autoptr(GUri) uri = g_uri_parse(upstream->base_url, G_URI_FLAGS_ENCODED, NULL);
     if (!check(upstream, uri, error))
@@ -81,13 +87,15 @@ while (g_str_has_suffix(upstream->base_url, "/"))
     return g_steal_pointer(&upstream);
 }
 
-unsigned upstreams_available(unsigned wanted, const char *const *caller_variables, const Settings *settings, GError **error)
+unsigned upstreams_available(unsigned wanted, const char *const *caller_variables,
+                             const Settings *settings, GError **error)
 {
     unsigned available = 0;
     g_autoptr(GError) clearest = NULL;
     for (Vendor vendor = 0; vendor < VENDORS; vendor++) {
         g_autoptr(GError) cause = NULL;
-        g_autoptr(Upstream) upstream = wanted & 1U << vendor ? upstream_new(vendor, caller_variables, settings, &cause) : NULL;
+        g_autoptr(Upstream) upstream =
+            wanted & 1U << vendor ? upstream_new(vendor, caller_variables, settings, &cause) : NULL;
         available |= upstream ? 1U << vendor : 0;
         if (cause && (!clearest || !error_is(cause, ERROR_NOT_FOUND))) {
             g_clear_error(&clearest);

@@ -31,6 +31,7 @@ Upstream *upstream_ref(Upstream *upstream);
 void upstream_unref(Upstream *upstream);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Upstream, upstream_unref)
 
-/* Those of `wanted`, as bits, that the caller has a key for. It fails if there is none, or if one is
- * set up wrongly and no other will do. */
-unsigned upstreams_available(unsigned wanted, const char *const *caller_variables, const Settings *settings, GError **error);
+/* Those of `wanted`, as bits, that the caller has a key for. It fails if there is none, or if one
+ * is set up wrongly and no other will do. */
+unsigned upstreams_available(unsigned wanted, const char *const *caller_variables,
+                             const Settings *settings, GError **error);

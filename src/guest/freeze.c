@@ -34,14 +34,16 @@ static Sighting look_at(pid_t pid)
     auto_close int fd = open(path, O_RDONLY | O_CLOEXEC);
     if (fd < 0 || read(fd, status, sizeof status - 1) <= 0)
         return (Sighting){'X'};
-    return (Sighting){*field_in(status, "\nState:\t"), (pid_t)strtol(field_in(status, "\nPPid:"), NULL, 10),
+    return (Sighting){*field_in(status, "\nState:\t"),
+                      (pid_t)strtol(field_in(status, "\nPPid:"), NULL, 10),
                       strtoull(field_in(status, "\nShdPnd:"), NULL, 16)};
 }
 
 /* One that waits in the kernel, as for a child of vfork, stops as soon as it comes out. */
 static bool is_still(Sighting process)
 {
-    return strchr("TtZX", process.state) || (process.state == 'D' && process.pending >> (SIGSTOP - 1) & 1);
+    return strchr("TtZX", process.state) ||
+           (process.state == 'D' && process.pending >> (SIGSTOP - 1) & 1);
 }
 
 static bool was_stopped(pid_t pid)
@@ -62,7 +64,8 @@ static bool stop_next_generation(void)
         if (is_still(process))
             continue;
         are_still = false;
-        if ((process.parent <= 1 || is_still(look_at(process.parent))) && kill(pid, SIGSTOP) == 0 && !was_stopped(pid))
+        if ((process.parent <= 1 || is_still(look_at(process.parent))) && kill(pid, SIGSTOP) == 0 &&
+            !was_stopped(pid))
             put_bytes(&stopped, &pid, sizeof pid);
     }
     return are_still;
@@ -71,7 +74,8 @@ static bool stop_next_generation(void)
 bool freeze_all(void)
 {
     /* Only as pid 1 is every other process ours to stop. */
-    for (int64_t deadline = now_ms() + PATIENCE_MS; getpid() == 1 && now_ms() < deadline; usleep(PASS_PAUSE_US))
+    for (int64_t deadline = now_ms() + PATIENCE_MS; getpid() == 1 && now_ms() < deadline;
+         usleep(PASS_PAUSE_US))
         if (stop_next_generation())
             return true;
     freeze_lift();

@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 
 #include "guest/files.h"
+#include "guest/freeze.h"
 #include "guest/lift.h"
 #include "guest/limits.h"
 #include "guest/lookups.h"
@@ -14,7 +15,6 @@
 #include "wire/guest_protocol.h"
 #include "wire/link.h"
 #include "wire/scope.h"
-#include "guest/freeze.h"
 
 typedef struct {
     Loop *loop;
@@ -67,7 +67,7 @@ static bool on_message(void *data, Frame *message)
         return true;
     case GUEST_COUNT_KILLS:
         return answer(message, limits_kills());
-default:
+    default:
         return files_serve(message);
     }
 }

@@ -2,6 +2,7 @@ guest_sources = files(
   'dns.c',
   'family.c',
   'files.c',
+  'freeze.c',
   'guest.c',
   'hook.c',
   'launch.c',

@@ -18,7 +18,7 @@ typedef struct {
     /* The provider's own, on this host. A machine made in it again has the same files. */
     const char *folder;
     const char *project_inside; /* SANDBOX_PROJECT, or a folder in it. */
-/* A sealed checkout to start from, and the git objects that it borrows. Both may be NULL. */
+    /* A sealed checkout to start from, and the git objects that it borrows. Both may be NULL. */
     const char *layer, *history;
     /* A root file system, or NULL for the host's tools. */
     const char *image;
@@ -51,7 +51,7 @@ typedef struct {
     /* Whether `layer` is in place, and list_changes() works. If not, it must be copied in. */
     bool is_layered;
     bool has_overlay;
-char *project_inside;
+    char *project_inside;
     bool diverts; /* As the guest has said. */
 
     /* What programs need in order to find the machine's tools: NAME=VALUE, and files for the home
@@ -69,8 +69,8 @@ struct Provider {
     void (*destroy)(Machine *machine);
 
     /* Makes `to` a folder in which a machine would have the files of one in `from`. */
-bool (*copy_files)(const char *from, const char *to, const Wait *wait, GError **error);
-/* Lists what differs from `layer` under the project, as pack_listing() does. */
+    bool (*copy_files)(const char *from, const char *to, const Wait *wait, GError **error);
+    /* Lists what differs from `layer` under the project, as pack_listing() does. */
     bool (*list_changes)(Machine *machine, Archive *listing);
     /* Makes a new layer writable for this provider's sandboxes, before it is sealed. */
     bool (*adopt_layer)(const char *layer, const Settings *settings, GError **error);

@@ -179,3 +179,15 @@ void repo_unpin_all(const Repo *repo, const char *workspace_id)
     g_autofree char *pins = g_build_filename(repo->drafts, "refs/pins", workspace_id, NULL);
     folder_remove(pins, NULL);
 }
+
+bool repo_copy_pins(const Repo *repo, const char *from_id, const char *to_id, const Wait *wait,
+                    GError **error)
+{
+    Git git = repo_git(repo, wait);
+    g_autofree char *format =
+        g_strdup_printf("--format=create refs/pins/%s/%%(objectname) %%(objectname)", to_id);
+    g_autofree char *pins = g_strconcat("refs/pins/", from_id, NULL);
+    g_autoptr(GString) commands = git_output(&git, STRV("for-each-ref", format, pins), NULL, error);
+    return commands &&
+           git_run(&git, STRV("update-ref", "--stdin"), &(GitIo){.input = commands}, error);
+}

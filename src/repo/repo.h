@@ -50,3 +50,5 @@ bool repo_pin(const Repo *repo, const char *workspace_id, const char *object, co
 bool repo_pin_all(const Repo *repo, const char *workspace_id, const char *const *objects,
                   const Wait *wait, GError **error);
 void repo_unpin_all(const Repo *repo, const char *workspace_id);
+bool repo_copy_pins(const Repo *repo, const char *from_id, const char *to_id, const Wait *wait,
+                    GError **error);

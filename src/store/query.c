@@ -97,12 +97,14 @@ bool store_write(Store *store, Durability durability, GError **error, const char
 
 bool store_begin(Store *store, GError **error)
 {
-    return !sqlite3_exec(store->db, "PRAGMA synchronous = FULL; BEGIN", NULL, NULL, NULL) || store_fail(store, error);
+    return !sqlite3_exec(store->db, "PRAGMA synchronous = FULL; BEGIN", NULL, NULL, NULL) ||
+           store_fail(store, error);
 }
 
 bool store_finish(Store *store, bool is_whole, GError **error)
 {
-    bool committed = is_whole && (!sqlite3_exec(store->db, "COMMIT", NULL, NULL, NULL) || store_fail(store, error));
+    bool committed = is_whole && (!sqlite3_exec(store->db, "COMMIT", NULL, NULL, NULL) ||
+                                  store_fail(store, error));
     if (!committed)
         sqlite3_exec(store->db, "ROLLBACK", NULL, NULL, NULL);
     sqlite3_exec(store->db, "PRAGMA synchronous = NORMAL", NULL, NULL, NULL);

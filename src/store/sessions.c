@@ -3,15 +3,16 @@
 #include "base/ids.h"
 #include "store/query.h"
 
-#define SELECT_ROWS \
-    "SELECT id, workspace_id, harness, model, last_active, " \
-    "(SELECT conversation_tree FROM turns WHERE session_id = s.id " \
-    " AND conversation_tree IS NOT NULL AND NOT is_undone ORDER BY id DESC), " \
-    "(SELECT count(*) FROM turns WHERE session_id = s.id AND NOT is_undone), " \
-    "(SELECT max(id) FROM turns WHERE session_id = s.id AND ended_at IS NULL), " \
+#define SELECT_ROWS                                                                                \
+    "SELECT id, workspace_id, harness, model, last_active, "                                       \
+    "(SELECT conversation_tree FROM turns WHERE session_id = s.id "                                \
+    " AND conversation_tree IS NOT NULL AND NOT is_undone ORDER BY id DESC), "                     \
+    "(SELECT count(*) FROM turns WHERE session_id = s.id AND NOT is_undone), "                     \
+    "(SELECT max(id) FROM turns WHERE session_id = s.id AND ended_at IS NULL), "                   \
     "agent_session_id, file_key FROM sessions s "
 
-#define TURNS_OF_WORKSPACE "FROM turns t JOIN sessions s ON s.id = session_id WHERE workspace_id = ?"
+#define TURNS_OF_WORKSPACE                                                                         \
+    "FROM turns t JOIN sessions s ON s.id = session_id WHERE workspace_id = ?"
 
 void session_row_free(SessionRow *row)
 {
@@ -21,7 +22,8 @@ void session_row_free(SessionRow *row)
     g_free(row->workspace_id);
     g_free(row->harness);
     g_free(row->agent_session_id);
-    g_free(row->model); g_free(row->file_key);
+    g_free(row->model);
+    g_free(row->file_key);
     g_free(row->last_active);
     g_free(row->conversation_tree);
     g_free(row);
@@ -42,7 +44,7 @@ static GPtrArray *read_rows(Query *query, GError **error)
             .turn_count = query_integer(query, 6),
             .running_turn = query_integer(query, 7),
             .agent_session_id = query_string(query, 8),
-.file_key = query_string(query, 9),
+            .file_key = query_string(query, 9),
         };
         g_ptr_array_add(rows, row);
     }
@@ -76,30 +78,40 @@ bool store_touch_session(Store *store, const SessionRow *session, GError **error
 {
     g_autofree char *now = timestamp_now();
     return store_write(store, ORDINARY, error,
-                       "INSERT INTO sessions VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7) ON CONFLICT DO UPDATE SET last_active = ?6",
-                       "sssssss", session->id, session->workspace_id, session->harness, session->agent_session_id, session->model, now, session->file_key);
+                       "INSERT INTO sessions VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7) ON CONFLICT DO "
+                       "UPDATE SET last_active = ?6",
+                       "sssssss", session->id, session->workspace_id, session->harness,
+                       session->agent_session_id, session->model, now, session->file_key);
 }
 
 void store_remove_unused_session(Store *store, const char *id)
 {
-    store_write(store, ORDINARY, NULL, "DELETE FROM sessions WHERE id = ?1 AND NOT EXISTS (SELECT 1 FROM turns WHERE session_id = ?1)", "s", id);
+    store_write(store, ORDINARY, NULL,
+                "DELETE FROM sessions WHERE id = ?1 AND NOT EXISTS (SELECT 1 FROM turns WHERE "
+                "session_id = ?1)",
+                "s", id);
 }
 
-bool store_copy_sessions(Store *store, const char *from_workspace, const char *to_workspace, GError **error)
+bool store_copy_sessions(Store *store, const char *from_workspace, const char *to_workspace,
+                         GError **error)
 {
     g_autoptr(GPtrArray) sessions = store_sessions(store, from_workspace, error);
     for (guint i = 0; sessions && i < sessions->len; i++) {
         g_autofree char *id = id_new();
         if (!store_write(store, ORDINARY, error,
-                         "INSERT INTO sessions SELECT ?, ?, harness, agent_session_id, model, last_active, file_key FROM sessions WHERE id = ?",
+                         "INSERT INTO sessions SELECT ?, ?, harness, agent_session_id, model, "
+                         "last_active, file_key FROM sessions WHERE id = ?",
                          "sss", id, to_workspace, ((SessionRow *)sessions->pdata[i])->id))
             return false;
     }
     return sessions && store_write(store, ORDINARY, error,
-                       "INSERT INTO turns SELECT NULL, copy.id, person_id, started_at, ended_at, draft_tree, conversation_tree, "
-                       "before_tree, t.agent_session_id, is_undone FROM turns t JOIN sessions s ON s.id = session_id "
-                       "JOIN sessions copy ON copy.file_key = s.file_key WHERE s.workspace_id = ? AND copy.workspace_id = ? ORDER BY t.id",
-                       "ss", from_workspace, to_workspace);
+                                   "INSERT INTO turns SELECT NULL, copy.id, person_id, started_at, "
+                                   "ended_at, draft_tree, conversation_tree, "
+                                   "before_tree, t.agent_session_id, is_undone FROM turns t JOIN "
+                                   "sessions s ON s.id = session_id "
+                                   "JOIN sessions copy ON copy.file_key = s.file_key WHERE "
+                                   "s.workspace_id = ? AND copy.workspace_id = ? ORDER BY t.id",
+                                   "ss", from_workspace, to_workspace);
 }
 
 void turn_row_free(TurnRow *row)
@@ -114,11 +126,17 @@ void turn_row_free(TurnRow *row)
 
 GPtrArray *store_turns(Store *store, const char *workspace_id, GError **error)
 {
-    g_auto(Query) query = query_start(store, "SELECT t.id, session_id, before_tree, draft_tree, is_undone " TURNS_OF_WORKSPACE " ORDER BY t.id", "s", workspace_id);
+    g_auto(Query) query = query_start(
+        store,
+        "SELECT t.id, session_id, before_tree, draft_tree, is_undone " TURNS_OF_WORKSPACE
+        " ORDER BY t.id",
+        "s", workspace_id);
     g_autoptr(GPtrArray) rows = g_ptr_array_new_with_free_func((GDestroyNotify)turn_row_free);
     while (query_next(&query)) {
         TurnRow *row = g_new(TurnRow, 1);
-        *row = (TurnRow){query_integer(&query, 0), rows->len + 1, query_string(&query, 1), query_string(&query, 2), query_string(&query, 3), query_integer(&query, 4)};
+        *row =
+            (TurnRow){query_integer(&query, 0), rows->len + 1,           query_string(&query, 1),
+                      query_string(&query, 2),  query_string(&query, 3), query_integer(&query, 4)};
         g_ptr_array_add(rows, row);
     }
     return query_end(&query, error) ? g_steal_pointer(&rows) : NULL;
@@ -129,7 +147,8 @@ bool store_begin_turn(Store *store, const SessionRow *session, const char *perso
 {
     g_autofree char *now = timestamp_now();
     LOCKED(&store->lock);
-    if (!store_write(store, ORDINARY, error, "UPDATE sessions SET model = ? WHERE id = ?", "ss", session->model, session->id) ||
+    if (!store_write(store, ORDINARY, error, "UPDATE sessions SET model = ? WHERE id = ?", "ss",
+                     session->model, session->id) ||
         /* An earlier one may have ended when the disk was too full to say so. */
         !store_write(store, ORDINARY, error,
                      "UPDATE turns SET ended_at = ? WHERE session_id = ? AND ended_at IS NULL",
@@ -139,35 +158,49 @@ bool store_begin_turn(Store *store, const SessionRow *session, const char *perso
                      "sss", session->id, person_id, now))
         return false;
     *ret_id = sqlite3_last_insert_rowid(store->db);
-    g_auto(Query) query = query_start(store, "SELECT count(*) " TURNS_OF_WORKSPACE, "s", session->workspace_id);
+    g_auto(Query) query =
+        query_start(store, "SELECT count(*) " TURNS_OF_WORKSPACE, "s", session->workspace_id);
     *ret_number = query_next(&query) ? query_integer(&query, 0) : 0;
     return true;
 }
 
-bool store_end_turn(Store *store, const SessionRow *session, gint64 turn, const TurnTrees *trees, GError **error)
+bool store_end_turn(Store *store, const SessionRow *session, gint64 turn, const TurnTrees *trees,
+                    GError **error)
 {
     g_autofree char *now = timestamp_now();
     return store_write(store, ORDINARY, error,
                        "UPDATE sessions SET agent_session_id = ? WHERE id = ?", "ss",
                        session->agent_session_id, session->id) &&
            store_write(store, DURABLE, error,
-               "UPDATE turns SET ended_at = ?, before_tree = ?, draft_tree = ?, conversation_tree = ?, agent_session_id = ? WHERE id = ?",
-               "sssssi", now, trees->before, trees->draft, trees->conversation, session->agent_session_id, turn);
+                       "UPDATE turns SET ended_at = ?, before_tree = ?, draft_tree = ?, "
+                       "conversation_tree = ?, agent_session_id = ? WHERE id = ?",
+                       "sssssi", now, trees->before, trees->draft, trees->conversation,
+                       session->agent_session_id, turn);
 }
 
-bool store_set_turn_trees(Store *store, gint64 turn, const char *before, const char *draft, GError **error)
+bool store_set_turn_trees(Store *store, gint64 turn, const char *before, const char *draft,
+                          GError **error)
 {
-    return store_write(store, DURABLE, error, "UPDATE turns SET before_tree = ?, draft_tree = ? WHERE id = ?", "ssi", before, draft, turn);
+    return store_write(store, DURABLE, error,
+                       "UPDATE turns SET before_tree = ?, draft_tree = ? WHERE id = ?", "ssi",
+                       before, draft, turn);
 }
 
-bool store_undo_turn(Store *store, const char *workspace_id, const TurnRow *turn, const char *draft, GError **error)
+bool store_undo_turn(Store *store, const char *workspace_id, const TurnRow *turn, const char *draft,
+                     GError **error)
 {
     LOCKED(&store->lock);
-    bool written = store_begin(store, error) &&
-        store_write(store, ORDINARY, error, "UPDATE turns SET is_undone = 1 WHERE id = ?", "i", turn->id) &&
-        store_write(store, ORDINARY, error, "UPDATE workspaces SET draft_tree = ? WHERE id = ?", "ss", draft, workspace_id) &&
+    bool written =
+        store_begin(store, error) &&
+        store_write(store, ORDINARY, error, "UPDATE turns SET is_undone = 1 WHERE id = ?", "i",
+                    turn->id) &&
+        store_write(store, ORDINARY, error, "UPDATE workspaces SET draft_tree = ? WHERE id = ?",
+                    "ss", draft, workspace_id) &&
         store_write(store, ORDINARY, error,
-                    "UPDATE sessions SET agent_session_id = coalesce((SELECT agent_session_id FROM turns WHERE session_id = ?1 "
-                    "AND conversation_tree IS NOT NULL AND NOT is_undone ORDER BY id DESC), file_key) WHERE id = ?1", "s", turn->session_id);
+                    "UPDATE sessions SET agent_session_id = coalesce((SELECT agent_session_id FROM "
+                    "turns WHERE session_id = ?1 "
+                    "AND conversation_tree IS NOT NULL AND NOT is_undone ORDER BY id DESC), "
+                    "file_key) WHERE id = ?1",
+                    "s", turn->session_id);
     return store_finish(store, written, error);
 }

@@ -28,7 +28,8 @@ bool store_touch_session(Store *store, const SessionRow *session, GError **error
 /* If it never had a turn. */
 void store_remove_unused_session(Store *store, const char *id);
 /* With their turns, under new ids. */
-bool store_copy_sessions(Store *store, const char *from_workspace, const char *to_workspace, GError **error);
+bool store_copy_sessions(Store *store, const char *from_workspace, const char *to_workspace,
+                         GError **error);
 
 typedef struct {
     gint64 id, number; /* The second counts from 1 in its workspace. */
@@ -54,7 +55,10 @@ typedef struct {
 } TurnTrees;
 
 /* These are durable. */
-bool store_end_turn(Store *store, const SessionRow *session, gint64 turn, const TurnTrees *trees, GError **error);
-bool store_set_turn_trees(Store *store, gint64 turn, const char *before, const char *draft, GError **error);
+bool store_end_turn(Store *store, const SessionRow *session, gint64 turn, const TurnTrees *trees,
+                    GError **error);
+bool store_set_turn_trees(Store *store, gint64 turn, const char *before, const char *draft,
+                          GError **error);
 /* At one stroke: the workspace has `draft`, and the session is as the turn before left it. */
-bool store_undo_turn(Store *store, const char *workspace_id, const TurnRow *turn, const char *draft, GError **error);
+bool store_undo_turn(Store *store, const char *workspace_id, const TurnRow *turn, const char *draft,
+                     GError **error);

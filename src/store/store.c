@@ -114,5 +114,8 @@ bool store_compact(Store *store, GError **error)
 {
     LOCKED(&store->lock);
     /* In memory, since the engine has no other place for SQLite's copy. */
-    return !sqlite3_exec(store->db, "PRAGMA temp_store = MEMORY; VACUUM; PRAGMA wal_checkpoint(TRUNCATE)", NULL, NULL, NULL) || store_fail(store, error);
+    return !sqlite3_exec(store->db,
+                         "PRAGMA temp_store = MEMORY; VACUUM; PRAGMA wal_checkpoint(TRUNCATE)",
+                         NULL, NULL, NULL) ||
+           store_fail(store, error);
 }

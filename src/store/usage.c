@@ -28,17 +28,19 @@ bool store_total_usage(Store *store, const char *workspace_id, const char *sessi
         return store_fail(store, error);
     *ret = (Usage){{query_integer(&query, 0), query_integer(&query, 1), query_integer(&query, 2),
                     query_integer(&query, 3)},
-                   query_integer(&query, 4), query_integer(&query, 5), query_integer(&query, 6)};
+                   query_integer(&query, 4),
+                   query_integer(&query, 5),
+                   query_integer(&query, 6)};
     return true;
 }
 
 json_t *store_usage_by_model(Store *store, const char *workspace_id, const char *session_id)
 {
-    g_auto(Query) query =
-        query_start(store,
-                    "SELECT model, sum(input_tokens), sum(output_tokens), sum(cost) FROM "
-                    "model_calls WHERE workspace_id = ? AND session_id = ? GROUP BY model LIMIT 100",
-                    "ss", workspace_id, session_id);
+    g_auto(Query) query = query_start(
+        store,
+        "SELECT model, sum(input_tokens), sum(output_tokens), sum(cost) FROM "
+        "model_calls WHERE workspace_id = ? AND session_id = ? GROUP BY model LIMIT 100",
+        "ss", workspace_id, session_id);
     json_t *models = json_object();
     while (query_next(&query)) {
         g_autofree char *model = query_string(&query, 0);

@@ -6,8 +6,8 @@
     "SELECT w.id, name, w.team_id, person_id, project_id, w.created_at, state, provider, "         \
     "coalesce(folder, ''), subfolder, branch, head, checkout, base_tree, draft_tree, "             \
     "applied_tree, excludes, variables, choices, image_id, error_message, remote, base_branch, "   \
-    "push_branch, pushed_commit, pushed_tree, conflicts, pool_key, head_in_mirror, active_ms, " \
- "disk_bytes "     \
+    "push_branch, pushed_commit, pushed_tree, conflicts, pool_key, head_in_mirror, active_ms, "    \
+    "disk_bytes "                                                                                  \
     "FROM workspaces w JOIN projects p ON p.id = project_id "
 
 #define AT(field) offsetof(WorkspaceRow, field)
@@ -61,7 +61,7 @@ static GPtrArray *read_rows(Query *query, GError **error)
         row->head_in_mirror = query_integer(query, G_N_ELEMENTS(text_columns));
         row->active_ms = query_integer(query, G_N_ELEMENTS(text_columns) + 1);
         row->disk_bytes = query_integer(query, G_N_ELEMENTS(text_columns) + 2);
-g_ptr_array_add(rows, row);
+        g_ptr_array_add(rows, row);
     }
     return query_end(query, error) ? g_steal_pointer(&rows) : NULL;
 }
@@ -113,25 +113,33 @@ GPtrArray *store_match_workspaces(Store *store, const char *team_id, const char 
 
 GPtrArray *store_workspaces(Store *store, const char *team_id, GError **error)
 {
-    g_auto(Query) query = query_start(
-        store, SELECT_ROWS "WHERE ?1 IS NULL OR w.team_id = ?1 ORDER BY w.created_at", "s", team_id);
+    g_auto(Query) query =
+        query_start(store, SELECT_ROWS "WHERE ?1 IS NULL OR w.team_id = ?1 ORDER BY w.created_at",
+                    "s", team_id);
     return read_rows(&query, error);
 }
 
-bool store_set_state(Store *store, const char *id, const char *state, const char *error_message, bool durable, GError **error)
+bool store_set_state(Store *store, const char *id, const char *state, const char *error_message,
+                     bool durable, GError **error)
 {
-    return store_write(store, durable ? DURABLE : ORDINARY, error,
-                       "UPDATE workspaces SET state = ?, error_message = ?, disk_bytes = 0 WHERE id = ?", "sss", state, error_message, id);
+    return store_write(
+        store, durable ? DURABLE : ORDINARY, error,
+        "UPDATE workspaces SET state = ?, error_message = ?, disk_bytes = 0 WHERE id = ?", "sss",
+        state, error_message, id);
 }
 
 void store_add_active_time(Store *store, const char *id, gint64 ms)
 {
-    store_write(store, ORDINARY, NULL, "UPDATE workspaces SET active_ms = active_ms + ? WHERE id = ?", "is", ms, id);
+    store_write(store, ORDINARY, NULL,
+                "UPDATE workspaces SET active_ms = active_ms + ? WHERE id = ?", "is", ms, id);
 }
 
 void store_note_disk(Store *store, const char *id, gint64 bytes)
 {
-    store_write(store, ORDINARY, NULL, "UPDATE workspaces SET disk_bytes = ? WHERE id = ? AND state NOT IN ('starting', 'active')", "is", bytes, id);
+    store_write(
+        store, ORDINARY, NULL,
+        "UPDATE workspaces SET disk_bytes = ? WHERE id = ? AND state NOT IN ('starting', 'active')",
+        "is", bytes, id);
 }
 
 bool store_set_draft(Store *store, const char *id, const char *tree, GError **error)

@@ -36,7 +36,7 @@ typedef struct {
 
     bool head_in_mirror;
     gint64 active_ms;
-gint64 disk_bytes; /* 0 if that is not known. */
+    gint64 disk_bytes; /* 0 if that is not known. */
 } WorkspaceRow;
 
 void workspace_row_free(WorkspaceRow *row);
@@ -55,7 +55,8 @@ GPtrArray *store_match_workspaces(Store *store, const char *team_id, const char 
 /* Oldest first. A NULL team is every team. */
 GPtrArray *store_workspaces(Store *store, const char *team_id, GError **error);
 
-bool store_set_state(Store *store, const char *id, const char *state, const char *error_message, bool durable, GError **error);
+bool store_set_state(Store *store, const char *id, const char *state, const char *error_message,
+                     bool durable, GError **error);
 void store_add_active_time(Store *store, const char *id, gint64 ms);
 /* It is kept only while the files cannot change, which is until the state does. */
 void store_note_disk(Store *store, const char *id, gint64 bytes);

@@ -51,8 +51,8 @@ typedef enum {
      * files are an overlay. */
     GUEST_CONFIGURE,
     GUEST_KILL_ALL,
-GUEST_FREEZE, /* Stream: a frame of this type, with a u32 of whether all are still. */
-GUEST_THAW,
+    GUEST_FREEZE, /* Stream: a frame of this type, with a u32 of whether all are still. */
+    GUEST_THAW,
     GUEST_COUNT_KILLS, /* Stream: a frame of this type, with a u32 of those ended for memory. */
     /* folder, argv, environment, u32 whether on a terminal, u32 window. Streams: control, stdin,
      * stdout, [stderr]. */

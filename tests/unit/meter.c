@@ -19,18 +19,19 @@
 static Meter measure(const char *text, bool is_event_stream, GRand *dice)
 {
     Meter meter;
-    meter_init(&meter, is_event_stream);
+    meter_init(&meter, strstr(text, "\"object\"") ? VENDOR_OPENAI : VENDOR_ANTHROPIC,
+               is_event_stream);
     for (size_t at = 0, size = strlen(text), part; at < size; at += part) {
         part = dice ? (size_t)g_rand_int_range(dice, 1, 50) : size;
         meter_feed(&meter, text + at, part = MIN(part, size - at));
     }
-    meter_finish(&meter);
+    meter_finish(&meter, 4000);
     return meter;
 }
 
 static void assert_tokens(Meter meter, Tokens expected)
 {
-    g_assert_cmpmem(&meter.tokens, sizeof(Tokens), &expected, sizeof(Tokens));
+    g_assert_cmpmem(&meter.usage.tokens, sizeof(Tokens), &expected, sizeof(Tokens));
     g_assert_cmpstr(meter.model, ==, "m");
 }
 

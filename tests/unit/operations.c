@@ -9,7 +9,7 @@ static void assert_refused(Engine *engine, Caller *caller, const char *name, con
     g_autoptr(GError) error = NULL;
     g_assert_null(operation_call(engine, caller, name, params, &error));
     g_assert_error(error, PADDOCK_ERROR, (int)code);
-    g_clear_pointer(&caller->settings, settings_free);
+    g_clear_pointer(&caller->settings, settings_unref);
 }
 
 TEST(every_row_is_distinct_and_refuses_too_low_a_role)

@@ -5,6 +5,8 @@
 #include "gateway/reach.h"
 #include "unit.h"
 
+#define NOT_JSON (-1)
+
 static void check_targets(const Registry *registry, const char *const (*cases)[2], size_t count)
 {
     for (size_t i = 0; i < count; i++) {
@@ -83,11 +85,12 @@ TEST(a_request_that_has_the_provider_fetch_is_found)
         {"{\"mcp_servers\":[{}]}", MODEL_REACH_ANY},
         {"{\"messages\":[{\"content\":[{\"content\":[{\"source\":{\"type\":\"url\"}}]}]}]}",
          MODEL_REACH_ANY},
-        {"{\"tools\":[{\"type\":\"web_fetch_1\"}],\"tools\":[]}", MODEL_REACH_UNKNOWN},
+        {"{\"tools\":[{\"type\":\"web_fetch_1\"}],\"tools\":[]}", NOT_JSON},
     };
     for (size_t i = 0; i < COUNT(cases); i++) {
         GByteArray body = {(guint8 *)cases[i].body, (guint)strlen(cases[i].body)};
-        if (model_reach_of(&body) != cases[i].reach)
+        g_autoptr(json_t) call = model_call_parse(&body);
+        if ((call ? (int)model_reach_of(VENDOR_ANTHROPIC, call) : NOT_JSON) != (int)cases[i].reach)
             g_error("%s", cases[i].body);
     }
 }

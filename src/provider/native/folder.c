@@ -111,14 +111,17 @@ bool layout_prepare(const MachineSpec *spec, const Layout *layout, const Wait *w
 bool layout_copy(const char *from, const char *to, const Wait *wait, GError **error)
 {
     auto_close int folder = folder_make(to, error) ? folder_open(to, error) : -1;
-    for (const char *const *name = STRV(JAIL_FILES, JAIL_ROOT, JAIL_OVERLAY_WORK, JAIL_ROOT_WORK); folder >= 0 && *name; name++) {
+    for (const char *const *name = STRV(JAIL_FILES, JAIL_ROOT, JAIL_OVERLAY_WORK, JAIL_ROOT_WORK);
+         folder >= 0 && *name; name++) {
         g_autofree char *source = g_build_filename(from, *name, NULL);
         struct stat status;
         if (lstat(source, &status) < 0)
             continue;
         /* Of a work folder, all that counts is that it is there. */
         bool is_work = g_str_equal(*name, JAIL_OVERLAY_WORK) || g_str_equal(*name, JAIL_ROOT_WORK);
-        if (is_work ? !make_own(folder, *name, &(Owner){status.st_uid, status.st_gid}) && !fail_to_give(to, error) : !folder_copy(source, to, wait, error))
+        if (is_work ? !make_own(folder, *name, &(Owner){status.st_uid, status.st_gid}) &&
+                          !fail_to_give(to, error)
+                    : !folder_copy(source, to, wait, error))
             return false;
     }
     return folder >= 0;

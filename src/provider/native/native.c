@@ -66,7 +66,7 @@ static void describe(Buffer *out, const Native *native, const Attempt *attempt, 
     put_string(out, spec->folder);
     put_string(out, attempt->layout.project_is_layer ? spec->layer : "");
     put_string(out, spec->image ? root : "");
-put_string(out, spec->project_inside);
+    put_string(out, spec->project_inside);
     steps_encode(out, spec, attempt->tools ? &attempt->tools->steps : NULL, guest, &native->cgroup);
 }
 
@@ -174,7 +174,7 @@ static void destroy(Machine *machine)
     g_strfreev(machine->variables);
     g_hash_table_unref(machine->home_files);
     g_free(machine->project_inside);
-g_free(native->folder);
+    g_free(native->folder);
     g_free(native);
 }
 
@@ -197,7 +197,7 @@ static Machine *create(const MachineSpec *spec, const Wait *wait, GError **error
     native->machine = (Machine){
         .provider = &native_provider,
         .stream = -1,
-.project_inside = g_strdup(spec->project_inside),
+        .project_inside = g_strdup(spec->project_inside),
         .passes_fds = g_str_equal(spec->settings->streams, "pass"),
         .variables = tools ? g_strdupv(tools->variables) : NULL,
         .home_files = tools ? g_hash_table_ref(tools->home_files) : string_map_new(),
@@ -244,7 +244,7 @@ const Provider native_provider = {
     .kill = kill_init,
     .destroy = destroy,
     .copy_files = layout_copy,
-.list_changes = list_changes,
+    .list_changes = list_changes,
     .adopt_layer = owner_adopt,
     .prepare = cgroups_prepare,
     .enforcement = enforcement,

@@ -230,7 +230,8 @@ static void scan_path(Search *search)
         survey_consult(search->survey, *entry);
         g_autofree char *real = path_real(*entry);
         if (real && is_project_source(project, real)) {
-            g_string_append_printf(inside, "%s%s:", search->spec->project_inside, real + strlen(project));
+            g_string_append_printf(inside, "%s%s:", search->spec->project_inside,
+                                   real + strlen(project));
             continue;
         }
         g_autofree char *resolved = survey_resolve(search->survey, *entry);
@@ -300,7 +301,8 @@ static Tools *remember(const char *key, Tools *tools)
 Tools *tools_get(const MachineSpec *spec)
 {
     const char *const inputs[] = {variable(spec, "PATH"), variable(spec, "HOME"),
-                                  variable(spec, "RUSTUP_HOME"), spec->project, spec->project_inside};
+                                  variable(spec, "RUSTUP_HOME"), spec->project,
+                                  spec->project_inside};
     g_autoptr(GString) key = g_string_new(NULL);
     for (size_t i = 0; i < COUNT(inputs); i++)
         g_string_append_printf(key, "%s\n", inputs[i] ? inputs[i] : "");

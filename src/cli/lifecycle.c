@@ -1,0 +1,61 @@
+#include "base/limits.h"
+#include "cli/options.h"
+#include "cli/summary.h"
+
+static void print_state(const json_t *status)
+{
+    printf("%s is %s.\n", field(status, "workspace_name"), field(status, "state"));
+}
+
+int run_pause(Invocation *invocation, GError **error)
+{
+    return invocation_report(invocation, "workspace.pause", print_state, error);
+}
+
+int run_resume(Invocation *invocation, GError **error)
+{
+    return invocation_report(invocation, "workspace.resume", print_state, error);
+}
+
+int run_retry(Invocation *invocation, GError **error)
+{
+    return invocation_report(invocation, "workspace.retry", print_state, error);
+}
+
+static void print_name(const json_t *status)
+{
+    puts(field(status, "workspace_name"));
+}
+
+int run_fork(Invocation *invocation, GError **error)
+{
+    return invocation_report(invocation, "workspace.fork", print_name, error);
+}
+
+static void print_removal(const json_t *result)
+{
+    const json_t *push = json_object_get(result, "push");
+    if (json_is_object(push)) {
+        print_styled(stdout, PLAIN, "Pushed %.12s to %s.", field(push, "commit"),
+                     field(push, "branch"));
+        putchar('\n');
+    }
+    printf("Removed %s.\n", field(result, "workspace_name"));
+}
+
+int run_rm(Invocation *invocation, GError **error)
+{
+    return invocation_report(invocation, "workspace.remove", print_removal, error);
+}
+
+static void print_collection(const json_t *result)
+{
+    g_autofree char *freed = size_text((guint64)json_get_integer(result, "freed_bytes"));
+    g_autofree char *used = size_text((guint64)json_get_integer(result, "used_bytes"));
+    printf("Freed %s. Paddock's state now takes %s.\n", freed, used);
+}
+
+int run_gc(Invocation *invocation, GError **error)
+{
+    return invocation_report(invocation, "gc", print_collection, error);
+}

@@ -1,0 +1,177 @@
+#include "cli/watch.h"
+
+#include <signal.h>
+#include <sys/epoll.h>
+#include <termios.h>
+#include <unistd.h>
+
+#include "base/event.h"
+#include "base/string_sets.h"
+#include "cli/requests.h"
+#include "cli/signals.h"
+#include "cli/summary.h"
+#include "cli/transcript.h"
+#include "client/call.h"
+
+#define ANSWER_MAX 4096 /* A terminal gives no longer line. */
+
+typedef struct {
+    const Invocation *invocation;
+    Transcript transcript;
+    int poller, signals; /* The first has the second, and the keyboard while something is asked. */
+    int signal;          /* That asked for the stop. */
+    char *workspace;     /* Its id, once the turn has begun. */
+    json_t *asked;       /* The messages of the requests that are open, oldest first. */
+    size_t answered;     /* Of the oldest's questions. */
+    bool needs_person;
+} Watching;
+
+static bool can_ask(const Watching *watching)
+{
+    return !watching->invocation->wants_json && tcgetpgrp(STDIN_FILENO) == getpgrp() &&
+           isatty(STDOUT_FILENO);
+}
+
+static void ask_next(Watching *watching)
+{
+    const json_t *request = json_object_get(json_array_get(watching->asked, 0), "metadata");
+    struct epoll_event keyboard = {EPOLLIN, {.fd = STDIN_FILENO}};
+    epoll_ctl(watching->poller, request ? EPOLL_CTL_ADD : EPOLL_CTL_DEL, STDIN_FILENO, &keyboard);
+    if (!request)
+        return;
+    /* What was typed before the question was shown is no answer to it. */
+    tcflush(STDIN_FILENO, TCIFLUSH);
+    transcript_finish(&watching->transcript);
+    print_request(request, watching->answered);
+    print_styled(stdout, BOLD, "%s",
+                 json_object_get(request, "questions") ? "Your answer: "
+                                                       : "Allow? [yes, no, or no and why] ");
+    fflush(stdout);
+}
+
+/* By us, by `paddock answer`, or because the turn has ended. */
+static void on_resolved(Watching *watching, const char *request_id)
+{
+    for (size_t i = 0; i < json_array_size(watching->asked); i++) {
+        if (!json_has_string(json_object_get(json_array_get(watching->asked, i), "metadata"),
+                             "request_id", request_id))
+            continue;
+        json_array_remove(watching->asked, i);
+        if (i == 0) {
+            watching->answered = 0;
+            ask_next(watching);
+        }
+        return;
+    }
+}
+
+static bool on_event(void *data, const json_t *event, GError **error)
+{
+    Watching *watching = data;
+    EventType type = event_type(event);
+    const json_t *metadata = json_object_get(event_message(event), "metadata");
+    if (watching->invocation->wants_json)
+        print_json(event);
+    else
+        transcript_print(&watching->transcript, event);
+    if (type == EVENT_USER_PROMPT)
+        string_replace(&watching->workspace, field(metadata, "workspace_id"));
+    if (type == EVENT_PERMISSION_RESOLVED)
+        on_resolved(watching, field(metadata, "request_id"));
+    if ((type != EVENT_PERMISSION_REQUESTED && type != EVENT_INPUT_REQUESTED) || watching->signal)
+        return true;
+    json_array_append(watching->asked, event_message(event));
+    watching->needs_person = !can_ask(watching);
+    if (!watching->needs_person && json_array_size(watching->asked) == 1)
+        ask_next(watching);
+    return !watching->needs_person || fail(error, ERROR_CANCELLED, "nobody is here to ask");
+}
+
+static int watch(void *data)
+{
+    Watching *watching = data;
+    /* With SIGPIPE, the reader has gone, and nobody would see what is being spent. */
+    watching->signals = signals_watch((const int[]){SIGINT, SIGTERM, SIGHUP, SIGPIPE, 0});
+    epoll_ctl(watching->poller, EPOLL_CTL_ADD, watching->signals,
+              &(struct epoll_event){EPOLLIN, {.fd = watching->signals}});
+    return watching->poller;
+}
+
+static bool on_keyboard(Watching *watching, GError **error)
+{
+    char line[ANSWER_MAX + 1] = {0};
+    watching->needs_person = read(STDIN_FILENO, line, ANSWER_MAX) <= 0;
+    if (watching->needs_person)
+        return fail(error, ERROR_CANCELLED, "nobody is here to ask");
+    const json_t *asked = json_array_get(watching->asked, 0);
+    const char *request_id = field(json_object_get(asked, "metadata"), "request_id");
+    g_autoptr(json_t) params =
+        json_pack("{ss ss ss so}", "workspace", watching->workspace, "session",
+                  field(asked, "session_id"), "request", request_id, "text", json_text(line));
+    g_autoptr(GError) refusal = NULL;
+    g_autoptr(json_t) result =
+        client_call(watching->invocation->client, "turn.answer", params, NULL, &refusal);
+    watching->answered += result != NULL;
+    if (error_is(refusal, ERROR_INVALID) ||
+        json_get_integer(json_object_get(result, "answer"), "remaining"))
+        ask_next(watching);
+    else
+        on_resolved(watching, request_id);
+    return true;
+}
+
+static bool on_readable(void *data, ClientCall *call, int poller, GError **error)
+{
+    Watching *watching = data;
+    struct epoll_event ready;
+    if (epoll_wait(poller, &ready, 1, 0) < 1)
+        return true;
+    if (ready.data.fd == STDIN_FILENO)
+        return on_keyboard(watching, error);
+    watching->signal = signals_take(watching->signals);
+    client_call_signal(call, watching->signal);
+    /* A second one ends us at once. The engine still finishes keeping the work. */
+    signals_release();
+    return true;
+}
+
+static void explain_wait(const Watching *watching)
+{
+    g_autoptr(json_t) params = json_pack("{ss}", "workspace", watching->workspace);
+    g_autoptr(json_t) status =
+        client_call(watching->invocation->client, "workspace.get", params, NULL, NULL);
+    if (!watching->invocation->wants_json)
+        print_waiting(status);
+    fflush(stdout);
+    fprintf(stderr,
+            "paddock: the agent is waiting for a person. Reply with `paddock answer %s TEXT`.\n",
+            field(status, "workspace_name"));
+}
+
+json_t *watch_turn(Invocation *invocation, const char *operation, int *ret_status, GError **error)
+{
+    g_autoptr(json_t) asked = json_array();
+    Watching watching = {invocation, .poller = epoll_create1(EPOLL_CLOEXEC), .asked = asked};
+    CallHooks hooks = {.on_event = on_event,
+                       .watch = watch,
+                       .on_readable = on_readable,
+                       .on_slow = print_preparing,
+                       .data = &watching};
+    json_t *result = client_call(invocation->client, operation, invocation->params, &hooks, error);
+    transcript_finish(&watching.transcript);
+    if (json_get_string(result, "error"))
+        fail(error, ERROR_FAILED, "%s", field(result, "error"));
+    if ((watching.signal || watching.needs_person) && error_is(*error, ERROR_CANCELLED))
+        g_clear_error(error);
+    if (watching.needs_person)
+        explain_wait(&watching);
+    g_free(watching.workspace);
+    close(watching.poller);
+
+    *ret_status = watching.needs_person ? EXIT_NEEDS_PERSON
+                  : watching.signal     ? EXIT_SIGNALLED + watching.signal
+                                        : EXIT_FAILURE;
+    if (result && !json_get_flag(result, "stopped"))
+        *ret_status = EXIT_SUCCESS;
+    return result;
+}
