@@ -2,14 +2,14 @@
 // carries what OpenCode does not: questions, retries, a sub-agent's requests for permission, and
 // the reason for a denial.
 import { execFile } from "node:child_process"
-import { existsSync } from "node:fs"
+import { existsSync, mkdirSync, writeFileSync } from "node:fs"
 import { dirname, join } from "node:path"
 import { createInterface } from "node:readline"
 import { PassThrough } from "node:stream"
 
 const GUEST = "/run/paddock/guest"
 const HARMLESS = ["read", "grep", "glob", "list", "lsp", "skill", "task", "todowrite", "question"]
-const speaksAcp = process.env.OPENCODE_CLIENT === "acp"
+const speaksAcp = Boolean(process.env.PADDOCK_SPEAKS_ACP)
 const asks = Boolean(process.env.PADDOCK_ASKS)
 const longestCommand = 2 * Number(process.env.OPENCODE_EXPERIMENTAL_BASH_DEFAULT_TIMEOUT_MS)
 
@@ -32,13 +32,7 @@ function send(message) {
   process.stdout.write(JSON.stringify({ jsonrpc: "2.0", ...message }) + "\n")
 }
 
-function request(method, params) {
-  const id = `paddock-${++lastId}`
-  send({ id, method, params })
-  return new Promise((resolve) => awaited.set(id, resolve))
-}
-
-if (speaksAcp) {
+function listen() {
   const input = new PassThrough()
   process.stdin.on("data", (chunk) => input.write(chunk))
   createInterface({ input }).on("line", (line) => {
@@ -49,17 +43,26 @@ if (speaksAcp) {
   })
 }
 
+function request(method, params) {
+  // No sooner: we are loaded before OpenCode listens, and would take its first lines.
+  if (!lastId) listen()
+  const id = `paddock-${++lastId}`
+  send({ id, method, params })
+  return new Promise((resolve) => awaited.set(id, resolve))
+}
+
 async function askPermission({ tool, sessionID, callID }, args) {
   const result = await request("session/request_permission", {
     sessionId: sessionID,
     toolCall: { toolCallId: callID, title: tool, rawInput: args },
     options: ["allow_once", "reject_once"].map((kind) => ({ optionId: kind, name: kind, kind })),
+    _meta: { afterCall: callID },
   })
   if (result?.outcome?.optionId !== "allow_once")
     throw new Error(result?._meta?.denial ?? "The user did not allow this.")
 }
 
-async function askQuestions(client, { id, sessionID, questions }) {
+async function askQuestions(client, { id, sessionID, questions, tool }) {
   const fields = questions.map(({ question, header, options }) => ({
     type: "string",
     title: header,
@@ -71,6 +74,7 @@ async function askQuestions(client, { id, sessionID, questions }) {
     mode: "form",
     message: questions[0]?.question ?? "",
     requestedSchema: { type: "object", properties: { ...fields } },
+    _meta: { afterCall: tool?.callID },
   })
   const answers = result?.content && questions.map((_, index) => [result.content[index]])
   await client._client.post({
@@ -91,12 +95,24 @@ function addProjectFiles(config, directory, worktree) {
   config.skills = { ...config.skills, paths: [...(config.skills?.paths ?? []), ...skills] }
 }
 
+// It would download ripgrep, from a host that may be refused. Without two of its tools it searches
+// with the shell, and what remains is to list a skill's files.
+function doWithoutRipgrep(config) {
+  Object.assign(config.permission, { grep: "deny", glob: "deny" })
+  const folder = join(process.env.HOME, ".cache/opencode/bin")
+  const script = "#!/bin/sh\nexec find . -name .git -prune -o -type f -print\n"
+  mkdirSync(folder, { recursive: true })
+  if (!existsSync(join(folder, "rg"))) writeFileSync(join(folder, "rg"), script, { mode: 0o755 })
+}
+
 export const Paddock = async ({ client, directory, worktree }) => ({
   async config(config) {
     addProjectFiles(config, directory, worktree)
     // Left to itself it asks about these three, and under ACP a sub-agent's request is lost.
     config.permission = { external_directory: "allow", doom_loop: "allow", read: "allow" }
-    if (asks && !speaksAcp) Object.assign(config.permission, { bash: "ask", edit: "ask", webfetch: "ask" })
+    if (asks && !speaksAcp)
+      Object.assign(config.permission, { bash: "ask", edit: "ask", webfetch: "ask" })
+    if (!Bun.which("rg")) doWithoutRipgrep(config)
   },
 
   async "tool.execute.before"(call, { args }) {

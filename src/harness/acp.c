@@ -1,29 +1,26 @@
 #include "harness/acp.h"
 
 #include "base/string_sets.h"
-#include "harness/acp_items.h"
-#include "harness/rpc.h"
-#include "policy/guards.h"
+#include "harness/acp_requests.h"
 
 #define PROTOCOL_VERSION 1
 #define PROMPT "session/prompt"
-#define PERMISSION "session/request_permission"
 
 typedef struct {
     Rpc rpc;
     AcpItems shown;
+    AcpRequests requests;
     json_t *capabilities; /* Once it is initialized. */
     json_t *blocks;       /* The prompt, until there is a session to give it to. */
     char *folder, *wanted_model, *model;
     char *earlier; /* The session to resume. */
     char *session;
-    /* An agent that Paddock does not manage is told the one and judged by the other. */
-    char *system_prompt;
-    Policy *policy;
+    char *system_prompt; /* Of an agent that has no managed settings to hold it. */
     double context_used, context_size;
     int turn;
-    bool must_list, asks;
-    char *model_option; /* The id of its setting for the model, if it has one. */
+    bool must_list;
+    bool may_have_forgotten; /* Its files are not saved. */
+    char *model_option;      /* The id of its setting for the model, if it has one. */
 } Acp;
 
 void *acp_open(const Harness *harness, const AgentOptions *options)
@@ -31,15 +28,17 @@ void *acp_open(const Harness *harness, const AgentOptions *options)
     Acp *acp = g_new0(Acp, 1);
     acp->rpc = rpc_new();
     acp->shown = (AcpItems){items_new(), json_object()};
+    acp->requests = (AcpRequests){&acp->rpc, &acp->shown, json_array(), options->asks};
     acp->folder = g_strdup(options->folder);
     acp->wanted_model = g_strdup(options->model);
-    acp->asks = options->asks;
     acp->must_list = options->resumes && harness->resumes_latest;
-    if (options->resumes && !harness->resumes_latest)
+    acp->may_have_forgotten = !harness->conversation_folder;
+    if (options->resumes && !harness->resumes_latest &&
+        !g_str_equal(options->session_id, options->file_key))
         acp->earlier = g_strdup(options->session_id);
     if (!harness->manage) {
         acp->system_prompt = g_strdup(options->management->system_prompt);
-        acp->policy = policy_ref((Policy *)options->management->policy);
+        acp->requests.policy = policy_ref((Policy *)options->management->policy);
     }
     return acp;
 }
@@ -52,29 +51,19 @@ void acp_close(void *state)
     json_decref(acp->shown.calls);
     json_decref(acp->capabilities);
     json_decref(acp->blocks);
-    policy_unref(acp->policy);
+    json_decref(acp->requests.early);
+    policy_unref(acp->requests.policy);
     char *texts[] = {acp->folder,  acp->wanted_model,  acp->model,       acp->earlier,
                      acp->session, acp->system_prompt, acp->model_option};
     for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)
         g_free(texts[i]);
 }
 
-/* The protocol requires an answer to each, even of a turn that is cancelled. */
-static void cancel_requests(Acp *acp, Exchange *exchange)
-{
-    for (json_t *request; (request = rpc_take(&acp->rpc, NULL)); json_decref(request))
-        rpc_respond(request,
-                    json_has_string(request, "method", PERMISSION)
-                        ? json_pack("{s{ss}}", "outcome", "outcome", "cancelled")
-                        : json_pack("{ss}", "action", "cancel"),
-                    exchange);
-}
-
 static void end_turn(Acp *acp, const char *failure, Exchange *exchange)
 {
     g_clear_pointer(&acp->blocks, json_decref);
     json_object_clear(acp->shown.calls);
-    cancel_requests(acp, exchange);
+    acp_requests_cancel(&acp->requests, exchange);
     if (!failure)
         acp_items_close_texts(&acp->shown, exchange);
     exchange_report_context(exchange, acp->model, acp->context_used, acp->context_size);
@@ -192,6 +181,11 @@ static void on_session(void *state, const json_t *reply, Exchange *exchange)
     Acp *acp = state;
     const json_t *result = rpc_result(reply), *options = json_object_get(result, "configOptions");
     const char *id = acp->earlier ? acp->earlier : json_get_string(result, "sessionId");
+    if (acp->earlier && acp->may_have_forgotten && json_object_get(reply, "error")) {
+        g_clear_pointer(&acp->earlier, g_free);
+        advance(acp, exchange);
+        return;
+    }
     if (has_failed(acp, reply, exchange))
         return;
     if (!id) {
@@ -244,7 +238,7 @@ void acp_interrupt(void *state, Exchange *exchange)
         return;
     }
     rpc_notify("session/cancel", json_pack("{ss}", "sessionId", acp->session), exchange);
-    cancel_requests(acp, exchange);
+    acp_requests_cancel(&acp->requests, exchange);
 }
 
 /* What comes outside a prompt is history, which is in the log already. */
@@ -259,6 +253,7 @@ static void on_update(void *state, const json_t *line, Exchange *exchange)
         acp->context_size = json_get_number(update, "size");
     }
     acp_items_update(&acp->shown, update, exchange);
+    acp_requests_resume(&acp->requests, exchange);
 }
 
 static void on_retry(void *state, const json_t *line, Exchange *exchange)
@@ -267,67 +262,16 @@ static void on_retry(void *state, const json_t *line, Exchange *exchange)
                   json_pick(rpc_params(line), STRV("attempt", "retry_delay_ms", "error")));
 }
 
-/* A NULL `denial` allows it. No choice is made for longer than once, if that can be helped. */
-static void decide(const json_t *request, const char *denial, Exchange *exchange)
-{
-    const json_t *options = json_object_get(rpc_params(request), "options");
-    const char *chosen = NULL;
-    for (const char *const *kind = denial ? STRV("reject_once", "reject_always")
-                                          : STRV("allow_once", "allow_always");
-         *kind; kind++)
-        for (size_t i = 0; !chosen && i < json_array_size(options); i++)
-            if (json_has_string(json_array_get(options, i), "kind", *kind))
-                chosen = json_get_string(json_array_get(options, i), "optionId");
-    rpc_respond(request,
-                json_pack("{s{ss ss*} s{so}}", "outcome", "outcome",
-                          chosen ? "selected" : "cancelled", "optionId", chosen, "_meta", "denial",
-                          json_text(denial)),
-                exchange);
-}
-
-static void on_permission(void *state, const json_t *line, Exchange *exchange)
+static void on_request(void *state, const json_t *line, Exchange *exchange)
 {
     Acp *acp = state;
-    g_autoptr(json_t) call =
-        acp_items_show_call(&acp->shown, json_object_get(rpc_params(line), "toolCall"), exchange);
-    const char *tool = json_get_text(call, "tool");
-    json_t *input = json_object_get(call, "input");
-    const GuardRule *rule = acp->policy ? guards_judge(acp->policy, tool, input) : NULL;
-    g_autoptr(json_t) block = rule ? guards_describe(rule, tool, input) : NULL;
-    /* The block of a whole tool is logged with its result. */
-    if (rule && !policy_denies_tool(acp->policy, tool))
-        exchange->emit(exchange->data, EVENT_STATUS,
-                       event_status_message("policy.blocked", json_copy(block)));
-    if (rule || !acp->asks) {
-        decide(line, json_get_string(block, "text"), exchange);
-        return;
-    }
-    g_autofree char *id = rpc_hold(&acp->rpc, line, exchange);
-    if (id)
-        exchange_ask_permission(exchange, id, tool, input);
-}
-
-static void on_form(void *state, const json_t *line, Exchange *exchange)
-{
-    Acp *acp = state;
-    g_autoptr(json_t) questions = acp_form_questions(rpc_params(line));
-    g_autofree char *id = rpc_hold(&acp->rpc, line, exchange);
-    acp_items_close_texts(&acp->shown, exchange);
-    if (id)
-        exchange_ask_questions(exchange, id, questions);
+    acp_requests_receive(&acp->requests, line,
+                         !json_has_string(rpc_params(line), "sessionId", acp->session), exchange);
 }
 
 void acp_answer(void *state, const Answer *answer, Exchange *exchange)
 {
-    g_autoptr(json_t) request = rpc_take(&((Acp *)state)->rpc, answer->request_id);
-    g_autofree char *denial = answer->allows ? NULL : answer_denial(answer);
-    if (json_has_string(request, "method", PERMISSION))
-        decide(request, denial, exchange);
-    else if (request)
-        rpc_respond(request,
-                    json_pack("{ss so}", "action", "accept", "content",
-                              acp_form_content(rpc_params(request), answer)),
-                    exchange);
+    acp_requests_answer(&((Acp *)state)->requests, answer, exchange);
 }
 
 static const RpcRoute routes[] = {
@@ -340,9 +284,9 @@ static const RpcRoute routes[] = {
     {RPC_REPLY, "session/set_config_option", on_model},
     {RPC_REPLY, PROMPT, on_prompt_answered},
     {RPC_NOTICE, "session/update", on_update},
-    {RPC_NOTICE, ACP_RETRY, on_retry},
-    {RPC_REQUEST, PERMISSION, on_permission},
-    {RPC_REQUEST, "elicitation/create", on_form},
+    {RPC_NOTICE, "_paddock/retry", on_retry},
+    {RPC_REQUEST, ACP_PERMISSION, on_request},
+    {RPC_REQUEST, "elicitation/create", on_request},
     {0},
 };
 

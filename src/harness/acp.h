@@ -1,10 +1,9 @@
-/* The Agent Client Protocol, version 1, with one session in each process. */
+/* The Agent Client Protocol, version 1, with one session in each process. OpenCode's plugin
+ * extends it: the notice `_paddock/retry`, and in `_meta` a request's `afterCall` and a reply's
+ * `denial`. */
 #pragma once
 
 #include "harness/harness.h"
-
-/* For what the protocol lacks. The agent says this before it tries a model call again. */
-#define ACP_RETRY "_paddock/retry"
 
 void *acp_open(const Harness *harness, const AgentOptions *options);
 void acp_close(void *state);

@@ -35,16 +35,22 @@ static json_t *input_of(const json_t *update, const char *tool)
                      json_get_text(update, "title"));
 }
 
+json_t *acp_call_of(const json_t *update)
+{
+    const char *tool = tool_of(update);
+    return json_pack("{ss so}", "tool", tool, "input", input_of(update, tool));
+}
+
 static json_t *note_call(AcpItems *acp, const json_t *update)
 {
     const char *id = json_get_text(update, "toolCallId");
     json_t *call = json_incref(json_object_get(acp->calls, id));
     if (!call) {
-        call = json_pack("{ss}", "tool", tool_of(update));
+        call = acp_call_of(update);
         if (json_object_size(acp->calls) < CALLS_MAX)
             json_object_set(acp->calls, id, call);
     }
-    if (!json_object_get(call, "input") || json_object_size(json_object_get(update, "rawInput")))
+    if (json_object_size(json_object_get(update, "rawInput")))
         json_object_set_new(call, "input", input_of(update, json_get_text(call, "tool")));
     return call;
 }
@@ -116,78 +122,4 @@ void acp_items_update(AcpItems *acp, const json_t *update, Exchange *exchange)
         on_chunk(acp, ITEM_REASONING, update, exchange);
     else if (g_strv_contains(STRV("tool_call", "tool_call_update"), kind))
         on_call(acp, update, exchange);
-}
-
-static json_t *fields_of(const json_t *params)
-{
-    return json_object_get(json_object_get(params, "requestedSchema"), "properties");
-}
-
-/* Each as {label, description, value}. */
-static json_t *options_of(const json_t *field)
-{
-    if (json_has_string(field, "type", "boolean"))
-        return json_pack("[{ss sb} {ss sb}]", "label", "yes", "value", true, "label", "no", "value",
-                         false);
-    const json_t *schema =
-        json_object_get(field, "items") ? json_object_get(field, "items") : field;
-    json_t *options = json_array();
-    for (const char *const *key = STRV("enum", "oneOf", "anyOf"); *key; key++) {
-        const json_t *list = json_object_get(schema, *key);
-        for (size_t i = 0; i < json_array_size(list); i++) {
-            json_t *each = json_array_get(list, i);
-            json_t *value = json_is_object(each) ? json_object_get(each, "const") : each;
-            const char *title = json_get_string(each, "title");
-            json_array_append_new(options,
-                                  json_pack("{ss? ss* sO?}", "label",
-                                            title ? title : json_string_value(value), "description",
-                                            json_get_string(each, "description"), "value", value));
-        }
-    }
-    return options;
-}
-
-json_t *acp_form_questions(const json_t *params)
-{
-    json_t *fields = fields_of(params), *questions = json_array();
-    const char *message = json_get_text(params, "message");
-    for (void *each = json_object_iter(fields); each; each = json_object_iter_next(fields, each)) {
-        const json_t *field = json_object_iter_value(each);
-        const char *title = json_get_string(field, "title");
-        const char *text = json_get_string(field, "description");
-        json_array_append_new(questions,
-                              json_pack("{ss ss so}", "question", text ? text : message, "header",
-                                        title ? title : json_object_iter_key(each), "options",
-                                        options_of(field)));
-    }
-    if (!json_array_size(questions))
-        json_array_append_new(questions, json_pack("{ss}", "question", message));
-    return questions;
-}
-
-static json_t *value_of(const json_t *field, const char *text)
-{
-    g_autoptr(json_t) options = options_of(field);
-    for (size_t i = 0; i < json_array_size(options); i++)
-        if (json_has_string(json_array_get(options, i), "label", text))
-            return json_incref(json_object_get(json_array_get(options, i), "value"));
-    g_autoptr(json_t) number = json_loads(text, JSON_DECODE_ANY, NULL);
-    return json_is_number(number) &&
-                   g_strv_contains(STRV("number", "integer"), json_get_text(field, "type"))
-               ? g_steal_pointer(&number)
-               : json_text(text);
-}
-
-json_t *acp_form_content(const json_t *params, const Answer *answer)
-{
-    json_t *fields = fields_of(params), *content = json_object();
-    size_t index = 0;
-    for (void *each = json_object_iter(fields); each; each = json_object_iter_next(fields, each)) {
-        const json_t *field = json_object_iter_value(each);
-        json_t *value = value_of(field, answer_text(answer, index++));
-        json_object_set_new(content, json_object_iter_key(each),
-                            json_has_string(field, "type", "array") ? json_pack("[o]", value)
-                                                                    : value);
-    }
-    return content;
 }

@@ -80,8 +80,9 @@ static const char *const for_turns[] = {"CLAUDE_CODE_DISABLE_BACKGROUND_TASKS=1"
                                         "CLAUDE_CODE_DISABLE_CRON=1", NULL};
 
 /* The first spares the question whether the folder is trusted. */
-static const char *const for_terminals[] = {"CLAUDE_CODE_SANDBOXED=1",
-                                            "DISABLE_INSTALLATION_CHECKS=1", NULL};
+static const char *const for_terminals[] = {
+    "CLAUDE_CODE_SANDBOXED=1", "DISABLE_INSTALLATION_CHECKS=1",
+    "CLAUDE_CODE_DISABLE_OFFICIAL_MARKETPLACE_AUTOINSTALL=1", NULL};
 
 /* Only its own record of answers spares the questions of a first run. Members are added at the
  * end, where they win, so that the rest stays. */

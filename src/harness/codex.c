@@ -4,12 +4,10 @@
 
 #include "base/string_sets.h"
 #include "harness/codex_items.h"
+#include "harness/codex_requests.h"
 #include "harness/codex_setup.h"
-#include "harness/rpc.h"
 #include "wire/tree.h"
 
-#define QUESTION "item/tool/requestUserInput"
-#define COMMAND_APPROVAL "item/commandExecution/requestApproval"
 #define END_COMMANDS "thread/backgroundTerminals/clean"
 #define UUID_LENGTH 36
 
@@ -219,23 +217,12 @@ static void on_item_started(void *state, const json_t *line, Exchange *exchange)
                        exchange);
 }
 
-/* Newer models ask in a message, and work on meanwhile. */
-static void ask_in_passing(Codex *codex, const json_t *asked, Exchange *exchange)
-{
-    g_autoptr(json_t) questions = codex_questions_of(asked);
-    g_autofree char *id = json_object_size(codex->rpc.held) < REQUESTS_MAX
-                              ? rpc_hold(&codex->rpc, questions, exchange)
-                              : NULL;
-    if (id)
-        exchange_ask_questions(exchange, id, questions);
-}
-
 static void on_item_completed(void *state, const json_t *line, Exchange *exchange)
 {
     Codex *codex = state;
     const json_t *item = json_object_get(rpc_params(line), "item");
     if (is_ours(codex, line) && json_array_size(json_object_get(item, "questions")))
-        ask_in_passing(codex, json_object_get(item, "questions"), exchange);
+        codex_ask_in_passing(&codex->rpc, json_object_get(item, "questions"), exchange);
     else
         codex_item_completed(codex->items, item, is_ours(codex, line), exchange);
 }
@@ -281,54 +268,20 @@ static void on_error(void *state, const json_t *line, Exchange *exchange)
                                 "error", details ? details : json_get_text(error, "message")));
 }
 
-static void decide(const json_t *request, bool allows, Exchange *exchange)
-{
-    rpc_respond(request, json_pack("{ss}", "decision", allows ? "accept" : "decline"), exchange);
-}
-
-static void on_approval(void *state, const json_t *line, Exchange *exchange)
+static void on_request(void *state, const json_t *line, Exchange *exchange)
 {
     Codex *codex = state;
-    if (!codex->asks) {
-        decide(line, true, exchange);
-        return;
-    }
-    const json_t *call = items_find_call(codex->items, json_get_text(rpc_params(line), "itemId"));
-    bool is_command = json_has_string(line, "method", COMMAND_APPROVAL);
-    g_autoptr(json_t) input = is_command
-                                  ? codex_command_input(rpc_params(line))
-                                  : json_pack("{ss}", "file_path", json_get_text(call, "summary"));
-    const char *change = call ? json_get_text(call, "tool_name") : "Edit";
-    g_autofree char *id = rpc_hold(&codex->rpc, line, exchange);
-    if (id)
-        exchange_ask_permission(exchange, id, is_command ? "Bash" : change, input);
-}
-
-static void on_question(void *state, const json_t *line, Exchange *exchange)
-{
-    g_autofree char *id = rpc_hold(&((Codex *)state)->rpc, line, exchange);
-    if (id)
-        exchange_ask_questions(exchange, id, json_object_get(rpc_params(line), "questions"));
+    codex_ask(&codex->rpc, codex->items, line, codex->asks, exchange);
 }
 
 static void send_answer(void *state, const Answer *answer, Exchange *exchange)
 {
     Codex *codex = state;
     g_autoptr(json_t) request = rpc_take(&codex->rpc, answer->request_id);
-    if (json_is_array(request)) {
-        g_autofree char *text = codex_answers_as_text(request, answer);
-        say(codex, input_of(text), exchange);
-    } else if (json_has_string(request, "method", QUESTION)) {
-        rpc_respond(request,
-                    codex_answers(json_object_get(rpc_params(request), "questions"), answer),
-                    exchange);
-    } else if (request) {
-        /* A decision has no room for a reason. */
-        g_autofree char *denial = answer_denial(answer);
-        if (!answer->allows && *answer_text(answer, 0))
-            say(codex, input_of(denial), exchange);
-        decide(request, answer->allows, exchange);
-    }
+    g_autofree char *message = request ? codex_answer_as_message(request, answer) : NULL;
+    if (message)
+        say(codex, input_of(message), exchange);
+    codex_respond(request, answer, exchange);
     end_if_idle(codex, exchange);
 }
 
@@ -347,9 +300,9 @@ static const RpcRoute routes[] = {
     {RPC_NOTICE, "hook/completed", on_hook},
     {RPC_NOTICE, "thread/tokenUsage/updated", on_usage},
     {RPC_NOTICE, "error", on_error},
-    {RPC_REQUEST, COMMAND_APPROVAL, on_approval},
-    {RPC_REQUEST, "item/fileChange/requestApproval", on_approval},
-    {RPC_REQUEST, QUESTION, on_question},
+    {RPC_REQUEST, CODEX_COMMAND_APPROVAL, on_request},
+    {RPC_REQUEST, "item/fileChange/requestApproval", on_request},
+    {RPC_REQUEST, CODEX_QUESTION, on_request},
     {0},
 };
 

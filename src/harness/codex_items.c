@@ -15,11 +15,15 @@ json_t *codex_command_input(const json_t *item)
     return json_pack("{so}", "command", json_text(is_wrapped ? words[2] : whole));
 }
 
+/* One call can change several files, and a person who is asked must see them all. */
 static json_t *change_input(const json_t *item)
 {
     json_t *changes = json_object_get(item, "changes");
-    return json_pack("{ss sO*}", "file_path", json_get_text(json_array_get(changes, 0), "path"),
-                     "changes", changes);
+    g_autoptr(GString) paths = g_string_new(NULL);
+    for (size_t i = 0; i < json_array_size(changes); i++)
+        g_string_append_printf(paths, "%s%s", i ? ", " : "",
+                               json_get_text(json_array_get(changes, i), "path"));
+    return json_pack("{ss sO*}", "file_path", paths->str, "changes", changes);
 }
 
 static json_t *given_input(const json_t *item)
@@ -116,38 +120,4 @@ void codex_hook_completed(Items *items, const json_t *run, Exchange *exchange)
     g_autoptr(json_t) unknown = json_object();
     items_call(items, last ? last + 1 : id, tool, unknown, exchange);
     items_result(items, last ? last + 1 : id, said, true, exchange);
-}
-
-json_t *codex_questions_of(const json_t *asked)
-{
-    json_t *questions = json_array();
-    for (size_t i = 0; i < json_array_size(asked); i++) {
-        const json_t *labels = json_object_get(json_array_get(asked, i), "options");
-        json_t *options = json_array();
-        for (size_t k = 0; k < json_array_size(labels); k++)
-            json_array_append_new(options, json_pack("{sO}", "label", json_array_get(labels, k)));
-        json_array_append_new(questions, json_pack("{ss so}", "question",
-                                                   json_get_text(json_array_get(asked, i), "title"),
-                                                   "options", options));
-    }
-    return questions;
-}
-
-json_t *codex_answers(const json_t *questions, const Answer *answer)
-{
-    json_t *answers = json_object();
-    for (size_t i = 0; i < json_array_size(questions); i++)
-        json_object_set_new(answers, json_get_text(json_array_get(questions, i), "id"),
-                            json_pack("{s[o]}", "answers", json_text(answer_text(answer, i))));
-    return json_pack("{so}", "answers", answers);
-}
-
-char *codex_answers_as_text(const json_t *questions, const Answer *answer)
-{
-    GString *text = g_string_new(NULL);
-    for (size_t i = 0; i < json_array_size(questions); i++)
-        g_string_append_printf(text, "%s> %s\n\n%s", i ? "\n\n" : "",
-                               json_get_text(json_array_get(questions, i), "question"),
-                               answer_text(answer, i));
-    return g_string_free(text, FALSE);
 }

@@ -1,4 +1,4 @@
-/* Codex's items and questions, in our terms. */
+/* Codex's items, as item events. */
 #pragma once
 
 #include "harness/items.h"
@@ -12,9 +12,3 @@ void codex_hook_completed(Items *items, const json_t *run, Exchange *exchange);
 
 /* The arguments of a call, or of a request to approve a command. */
 json_t *codex_command_input(const json_t *item);
-
-/* The questions of a message, in the form of those of a request. */
-json_t *codex_questions_of(const json_t *asked);
-/* The result for a request, and the text that answers a message. */
-json_t *codex_answers(const json_t *questions, const Answer *answer);
-char *codex_answers_as_text(const json_t *questions, const Answer *answer);

@@ -77,9 +77,12 @@ char **codex_command(const Harness *harness, const AgentOptions *options, char *
     if (options->resumes)
         g_strv_builder_add_many(argv, "resume", options->session_id, NULL);
     /* Its own sandbox cannot be made inside ours. */
-    g_strv_builder_add_many(
-        argv, "--sandbox=danger-full-access",
-        options->asks ? "--config=approval_policy=untrusted" : "--ask-for-approval=never", NULL);
+    g_strv_builder_add(argv, "--sandbox=danger-full-access");
+    /* Here it asks before each command only in a project that it does not trust. */
+    g_autofree char *project = quote(options->management->project);
+    g_autofree char *distrust =
+        g_strdup_printf("--config=projects={%s={trust_level='untrusted'}}", project);
+    g_strv_builder_add(argv, options->asks ? distrust : "--ask-for-approval=never");
     setup_add_option(argv, "--model=", options->model);
     g_strv_builder_addv(argv, (const char **)options->terminal_arguments);
     return g_strv_builder_end(argv);

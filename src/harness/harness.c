@@ -65,7 +65,7 @@ static const char *find_mistake(char **arguments, char **variables, const char *
         if (**entry == '=' || !strchr(*entry, '='))
             return "each of `variables` must be NAME=VALUE";
     return conversation && !path_is_plain(conversation)
-               ? "`conversation` must be a folder under home, as in .gemini/tmp"
+               ? "`conversation` must be a folder under home, as in .my-agent/sessions"
                : NULL;
 }
 

@@ -60,6 +60,19 @@ void items_free(Items *items)
     g_free(items);
 }
 
+static json_t *files_of_patch(const char *patch)
+{
+    g_autoptr(GString) paths = g_string_new(NULL);
+    for (const char *at = patch; paths->len < SUMMARY_MAX && (at = strstr(at, "\n*** "));) {
+        g_autofree char *line = g_strndup(at + 1, strcspn(at + 1, "\n"));
+        const char *path = strstr(line, ": ");
+        if (path)
+            g_string_append_printf(paths, "%s%s", paths->len ? ", " : "", path + 2);
+        at++;
+    }
+    return json_text_sized(paths->str, MIN(paths->len, SUMMARY_MAX));
+}
+
 json_t *call_summary(const json_t *input)
 {
     for (const char *const *key = STRV("command", "file_path", "filePath", "notebook_path",
@@ -69,7 +82,7 @@ json_t *call_summary(const json_t *input)
         if (text)
             return json_text_sized(text, strnlen(text, SUMMARY_MAX));
     }
-    return json_string("");
+    return files_of_patch(json_get_text(input, "patchText"));
 }
 
 static json_t *json_excerpt(const char *text)

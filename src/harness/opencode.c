@@ -8,6 +8,10 @@
 #define DATA_FOLDER ".local/share/opencode"
 #define CONVERSATIONS DATA_FOLDER "/sessions"
 
+/* For a new session. Its own choice can be the dearest model that it knows. */
+#define USUAL_ANTHROPIC "anthropic/claude-sonnet-5-5"
+#define USUAL_OPENAI "openai/gpt-6.1-sol"
+
 extern const char data_opencode_plugin[];
 
 /* A model is PROVIDER/NAME to it. The last is for servers that have only Chat Completions. */
@@ -40,7 +44,7 @@ static void manage(const Management *management, GHashTable *files)
     g_hash_table_replace(files, g_strdup(PLUGIN), g_strdup(data_opencode_plugin));
 }
 
-/* As PROVIDER/NAME, or NULL to leave the choice to OpenCode. */
+/* As PROVIDER/NAME, or NULL if none was named. */
 static char *model_for(const AgentOptions *options)
 {
     const char *model = options->model;
@@ -70,6 +74,10 @@ static char *settings_for(const AgentOptions *options)
     if (model)
         json_object_update_new(settings, json_pack("{ss s{s{s{s{}}}}}", "model", model, "provider",
                                                    parts[0], "models", parts[1]));
+    else if (!options->management->has_own_login)
+        json_object_set_new(
+            settings, "model",
+            json_string(options->vendors & 1 << VENDOR_ANTHROPIC ? USUAL_ANTHROPIC : USUAL_OPENAI));
     /* A title is a call to a second model, and snapshots serve only its own /undo. */
     if (!options->terminal_arguments)
         json_object_update_new(settings, json_pack("{s{s{sb}} sb}", "agent", "title", "disable",
@@ -104,6 +112,7 @@ static char **command(const Harness *harness, const AgentOptions *options, char 
     variable_set(environment, "OPENCODE_DB", database);
     variable_set(environment, "OPENCODE_EXPERIMENTAL_BASH_DEFAULT_TIMEOUT_MS", limit);
     variable_set(environment, "PADDOCK_ASKS", options->asks ? "1" : "");
+    variable_set(environment, "PADDOCK_SPEAKS_ACP", options->terminal_arguments ? "" : "1");
     /* They are its ways of signing in. */
     if (!management->has_own_login)
         variable_set(environment, "OPENCODE_DISABLE_DEFAULT_PLUGINS", "1");

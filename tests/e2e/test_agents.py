@@ -323,12 +323,26 @@ def test_opencode_takes_either_key_and_limits_its_commands(user, repo, model, wi
     del user.env[without]
     user.configure(limits={"command": 1})
     endless = {"command": "touch made; tail -f /dev/null", "timeout": 600_000}
-    model.script["Go"] = [Reply("", "Bash", endless), Reply("Done.")]
+    user.write(".opencode/skills/knit/SKILL.md", "---\nname: knit\ndescription: K.\n---\nPurl.\n")
+    model.script["Go"] = [Reply("", "Bash", endless), Reply("", "skill", {"name": "knit"})]
     user.paddock(*begin(OPENCODE, *flags, "Go"))
     assert {request.path for request in model.requests} == {path}
-    assert [each["item_status"] for each in results(user)] == ["failed"]
+    assert [each["item_status"] for each in results(user)] == ["failed", "completed"]
+    assert "Purl." in sent(model)
     assert user.draft("ws") == {"made": "added"}
-    assert user.json("status")["usage"]["input_tokens"] == 2 * INPUT_TOKENS
+    assert user.json("status")["usage"]["input_tokens"] == 3 * INPUT_TOKENS
+
+
+@pytest.mark.only_full
+def test_opencodes_subagents_ask_and_are_judged_too(user, repo, model):
+    task = {"description": "d", "prompt": "A smaller job", "subagent_type": "general"}
+    model.script["Delegate"] = [Reply("", "task", task)]
+    model.script["A smaller job"] = [bash("sh -c env"), bash("touch made")]
+    user.paddock(*begin(OPENCODE, "--ask", "Delegate"), status=4)
+    assert awaited(user, "permission.requested", 1)["summary"] == "touch made"
+    user.paddock("answer", "ws", "yes")
+    assert not ending(user, 1)["metadata"]["is_error"]
+    assert user.draft("ws") == {"made": "added"} and len(user.notes("ws", "policy.blocked")) == 1
 
 
 def test_any_acp_agent_can_be_named_in_the_settings(user, repo):

@@ -11,7 +11,7 @@ from test_agents import CLAUDE, CODEX, OPENCODE, both_keys, for_agents, sent  # 
 pytestmark = pytest.mark.only(files="layers", streams="pass")
 
 # What is on the screen when it awaits a message, and when it asks whether a command may run.
-READY = {CLAUDE.name: "Claude Code v", CODEX.name: "OpenAI Codex", OPENCODE.name: "ctrl+p"}
+READY = {CLAUDE.name: "Claude Code v", CODEX.name: "for shortcuts", OPENCODE.name: "ctrl+p"}
 ASKING = {CLAUDE.name: "Do you want", CODEX.name: "Would you like", OPENCODE.name: "Allow once"}
 
 
@@ -91,6 +91,9 @@ def test_it_outlasts_its_terminal_and_shares_its_conversation(user, repo, model,
 def test_with_ask_it_asks_in_its_own_way(user, repo, model, terminal, agent):
     model.script["Make it"] = [bash("touch made"), Reply("It is made.")]
     terminal.open("--name", "ws", "--harness", agent.name, "--ask")
+    if agent is CODEX:
+        terminal.expect("Open restricted")
+        terminal.tmux("send-keys", "Enter")
     terminal.expect(READY[agent.name])
     terminal.say("Make it")
     terminal.expect(ASKING[agent.name])

@@ -26,7 +26,7 @@ def request(method: str, **params: object) -> Json:
     return reply
 
 
-def update(kind: str, **fields: object) -> None:
+def update(kind: str, /, **fields: object) -> None:
     params = {"sessionId": SESSION, "update": {"sessionUpdate": kind, **fields}}
     send(method="session/update", params=params)
 

@@ -94,7 +94,8 @@ def adapt(reply: Reply, offered: dict[str, Json]) -> Reply:
     """`offered` has the request's tools by name."""
     others = {} if reply.tool in offered else equivalents(reply.tool, reply.input)
     for name, given in others.items():
-        if name not in offered:
+        # Codex leaves this one to be searched for.
+        if name not in offered and not (name == "request_user_input" and "tool_search" in offered):
             continue
         if isinstance(given, dict):
             return replace(reply, tool=name, input=given)

@@ -86,15 +86,22 @@ class Handler(BaseHTTPRequestHandler):
         with contextlib.suppress(ConnectionError):  # An interrupted agent hangs up in mid-stream.
             super().handle()
 
+    def read_body(self) -> bytes:
+        return self.rfile.read(int(self.headers["Content-Length"]))
+
+    def bearer(self) -> str:
+        return self.headers.get("Authorization", "").removeprefix("Bearer ")
+
+    def given_key(self) -> str:
+        return self.headers.get("x-api-key", "") if "/messages" in self.path else self.bearer()
+
     def do_POST(self) -> None:
-        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        body = json.loads(self.read_body())
         headers = {name.lower(): value for name, value in self.headers.items()}
         self.server.requests.append(Request(self.path, headers, body))
         path = self.path.partition("?")[0]
         api = next((api for end, api in APIS.items() if path.endswith(end)), None)
-        is_bearer = api in (responses_api, chat_api)
-        bearer = headers.get("authorization", "").removeprefix("Bearer ")
-        key = bearer if is_bearer else headers.get("x-api-key")
+        key = self.given_key()
         if key != self.server.key:
             # Some providers repeat the key that they refuse.
             self.send_failure(401, "authentication_error", f"invalid x-api-key {key}")

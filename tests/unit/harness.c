@@ -138,7 +138,8 @@ static const char *const acp_lines[] = {
     UPDATE("'agent_message_chunk','content':{'text':'Hi'}"),
     UPDATE("'tool_call','toolCallId':'c','title':'a','kind':'read','locations':[{'path':'a'}]"),
     "{'id':0,'method':'session/"
-    "request_permission','params':{'toolCall':{'toolCallId':'c','rawInput':{'a':1}},'options':[{'"
+    "request_permission','params':{'sessionId':'s','_meta':{'afterCall':'c'},'toolCall':{'"
+    "toolCallId':'c','rawInput':{'a':1}},'options':[{'"
     "kind':'allow_once','optionId':'y'}]}}",
     UPDATE("'tool_call_update','toolCallId':'c','status':'completed','content':[{'content':{'text':"
            "'o'}}]"),
@@ -205,6 +206,23 @@ TEST(a_form_is_filled_with_values_of_its_own_types)
     answer(&talk, true, (char *[]){"Ex", "no", "3", "y", "4", NULL});
     assert_contains(talk.exchange.to_agent->str,
                     "{\"a\":\"x\",\"b\":false,\"c\":3,\"d\":[\"y\"],\"e\":\"4\"}");
+}
+
+TEST(a_request_waits_for_its_call_and_names_the_files_of_a_patch)
+{
+    g_auto(Talk) talk = talk_begun(&opencode_harness, acp_lines, 2);
+    hear(&talk, "{'id':7,'method':'session/"
+                "request_permission','params':{'sessionId':'s','_meta':{'afterCall':'c'},'toolCall'"
+                ":{'toolCallId':'c'}}}");
+    g_assert_cmpuint(json_array_size(talk.exchange.data), ==, 1);
+    hear(&talk,
+         UPDATE(
+             "'tool_call','toolCallId':'c','title':'apply_patch','status':'in_progress','rawInput':"
+             "{'patchText':"
+             "'*** Begin Patch\\n*** Add File: a\\n+b: c\\n*** Delete File: d\\n*** End Patch'}"));
+    const json_t *request = message_at(&talk, json_array_size(talk.exchange.data) - 1);
+    g_assert_nonnull(json_get_string(json_object_get(request, "metadata"), "request_id"));
+    g_assert_cmpstr(json_get_string(json_object_get(request, "metadata"), "summary"), ==, "a, d");
 }
 
 TEST(a_session_id_cannot_be_a_path_or_an_option)
