@@ -8,7 +8,11 @@ import subprocess
 import sys
 import threading
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
+
+from large import generate
 
 # Both sides get this long to finish clearing up, so that neither is timed against the other's.
 PAUSE_SECONDS = 0.01
@@ -32,6 +36,8 @@ class Pair:
     theirs_name: str
     rounds: int
     as_speed: bool = False
+    # Before each round, and not timed.
+    prepare: Callable[[], None] = lambda: None
 
 
 def bubblewrap() -> list[str]:
@@ -60,10 +66,10 @@ def serve_download(listener: socket.socket) -> None:
 
 def milliseconds(command: list[str]) -> float:
     program = shutil.which(command[0]) or command[0]
-    no_input = [(os.POSIX_SPAWN_OPEN, 0, os.devnull, os.O_RDONLY, 0)]
+    quiet = [(os.POSIX_SPAWN_OPEN, fd, os.devnull, os.O_RDWR, 0) for fd in (0, 1)]
     time.sleep(PAUSE_SECONDS)
     start = time.perf_counter()
-    _, status = os.waitpid(os.posix_spawn(program, command, os.environ, file_actions=no_input), 0)
+    _, status = os.waitpid(os.posix_spawn(program, command, os.environ, file_actions=quiet), 0)
     elapsed = time.perf_counter() - start
     if status:
         sys.exit(f"{' '.join(command)} failed")
@@ -73,11 +79,37 @@ def milliseconds(command: list[str]) -> float:
 def compare(pair: Pair) -> None:
     warm_up = 1 + pair.rounds // 15
     count = warm_up + pair.rounds
-    rounds = [(milliseconds(pair.ours), milliseconds(pair.theirs)) for _ in range(count)]
+    rounds = []
+    for _ in range(count):
+        pair.prepare()
+        rounds.append((milliseconds(pair.ours), milliseconds(pair.theirs)))
     ours, theirs = (statistics.median(times[side] for times in rounds[warm_up:]) for side in (0, 1))
     ratio = f"speed {theirs / ours:.2f}" if pair.as_speed else f"time {ours / theirs:.2f}"
     columns = f"{pair.name:<22} {ours:8.2f} ms   {pair.theirs_name:<19} {theirs:8.2f} ms"
     print(f"{columns}   median of {pair.rounds:<3}   ratio of {ratio}", flush=True)
+
+
+def shell(script: str) -> None:
+    subprocess.run(["sh", "-ec", script], check=True, stdout=subprocess.DEVNULL, cwd=Path.home())
+
+
+def compare_on_large_repository() -> None:
+    for name, files in ("large", 50_000), ("small", 500):
+        generate(Path.home() / name, files)
+        shell(f"paddock new --name {name} --repo {name}")
+
+    def clear_away() -> None:
+        shell("paddock rm second --force 2>/dev/null || true; rm -rf tree; git -C large worktree prune; sync")
+
+    def change_ten() -> None:
+        change = "for n in 0 1 2 3 4 5 6 7 8 9; do date +%N >> part0/group$((n / 2))/file$((n * 50)).txt; done"
+        shell(f"for ws in large small; do paddock exec $ws -- sh -ec '{change}'; done")
+
+    second = "paddock new --name second --repo ~/large --base main && paddock exec second -- true"
+    worktree = "git -C ~/large worktree add -q --detach ~/tree main"
+    compare(Pair("a second workspace", ["sh", "-c", second], ["sh", "-c", worktree], "git worktree add", 7, True, clear_away))
+    keep = ["paddock", "keep"]
+    compare(Pair("keep ten of 50,000", [*keep, "large"], [*keep, "small"], "of 500", 30, prepare=change_ten))
 
 
 def main() -> None:
@@ -95,6 +127,7 @@ def main() -> None:
         compare(Pair("exec -- true", [*in_workspace, "true"], bare, "bwrap --unshare-all", 300))
         compare(Pair("a download of 1 GiB", in_workspace + download, download, "direct", 15, True))
         compare(Pair("a compile", in_workspace + build, build, "outside", 15))
+        compare_on_large_repository()
     finally:
         subprocess.run(["paddock", "engine", "stop"], capture_output=True)
 

@@ -38,6 +38,11 @@ cli = declare_dependency(
   dependencies: client,
 )
 executable('paddock', 'cli/main.c', dependencies: cli, install: true)
+executable('paddock-shell',
+  'cli/shell/commands.c', 'cli/shell/editor.c', 'cli/shell/main.c', 'cli/shell/spawn.c',
+  dependencies: [cli, dependency('libedit')],
+  install: true,
+)
 
 to_programs = get_option('bindir')
 foreach level : get_option('libdir').split('/')

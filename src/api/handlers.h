@@ -27,4 +27,4 @@ Handler handle_push, handle_sync;
 Handler handle_image_list, handle_image_import, handle_image_build, handle_image_remove;
 
 /* machine.c */
-Handler handle_doctor, handle_gc, handle_engine_status, handle_engine_stop;
+Handler handle_harnesses, handle_doctor, handle_gc, handle_engine_status, handle_engine_stop;

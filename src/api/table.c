@@ -96,6 +96,7 @@ const Operation operations[] = {
      {naming, bounds, PARAMS({"from", PARAM_TEXT}, {"setup", PARAM_BYTES_LIST})}},
     {"image.remove",     "DELETE", "/v1/images/{name}",     ROLE_OWNER,  handle_image_remove,
      {PARAMS({"name", PARAM_TEXT, REQUIRED})}},
+    {"harness.list",     "GET",    "/v1/harnesses",         ROLE_VIEWER, handle_harnesses},
     {"doctor",           "POST",   "/v1/doctor",            ROLE_OWNER,  handle_doctor},
     {"gc",               "POST",   "/v1/gc",                ROLE_OWNER,  handle_gc},
     {"engine.status",    "GET",    "/v1/engine",            ROLE_OWNER,  handle_engine_status, .skips_settings = true},

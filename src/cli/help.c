@@ -5,7 +5,7 @@ void help_overview(FILE *out)
     fputs("Paddock runs coding agents and commands in sandboxes that hold none of your keys, and "
           "keeps\n"
           "their work as a draft until you apply it.\n\nUsage: paddock COMMAND "
-          "[ARGUMENTS]\n\nCommands:\n",
+          "[ARGUMENTS]\n       paddock, alone, for the interactive shell\n\nCommands:\n",
           out);
     for (const Command *command = commands; command->name; command++)
         fprintf(out, "  %-8s %s\n", command->name, command->summary);

@@ -63,10 +63,22 @@ static int invoke(const Command *command, int argc, char **argv)
     return status;
 }
 
+static int become_shell(void)
+{
+    g_autofree char *programs = program_folder();
+    g_autofree char *shell = g_build_filename(programs, "paddock-shell", NULL);
+    execl(shell, shell, NULL);
+    g_autoptr(GError) error = NULL;
+    fail_errno(&error, "cannot run %s", shell);
+    return report(NULL, error, true);
+}
+
 int main(int argc, char **argv)
 {
     open_standard_descriptors();
-    const char *word = argc > 1 ? argv[1] : "--help";
+    if (argc < 2)
+return become_shell();
+const char *word = argv[1];
     if (g_str_equal(word, "help") && argc == 3) {
         word = argv[2];
         argv[2] = "--help";

@@ -11,6 +11,7 @@ import pytest
 from driver import KEY, Installation, User
 from scripted_model import ScriptedModel
 from sites import Authority, Site
+from tmux import Terminal
 
 CHOICES = {
     "identity": ["rootless", "root"],
@@ -102,3 +103,10 @@ def site(user, authority, worker_id):
     user.env["SSL_CERT_FILE"] = str(authority.certificate)
     with Site(number, authority, user.folder / "site") as site:
         yield site
+
+
+@pytest.fixture
+def terminal(user):
+    """Its programs have the user's variables as they are when this is first asked for."""
+    with Terminal(user) as terminal:
+        yield terminal

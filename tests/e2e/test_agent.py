@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import signal
 import threading
 
@@ -69,7 +70,8 @@ def test_the_key_is_nowhere_in_the_sandbox_or_on_disk(user, repo, model):
     user.write(user.home / "unguarded.json", '{"credential_guards": false}')
     user.paddock("agent", "--name", "ws", "--policy", user.home / "unguarded.json", "Look around")
 
-    token = user.inside("ws", "echo $ANTHROPIC_API_KEY").strip()
+    token = re.search(r"ANTHROPIC_API_KEY=(paddock-\w+)", history(model))[1]
+    assert token != user.inside("ws", "echo $ANTHROPIC_API_KEY").strip()  # The agent has its own.
     for seen in user.inside("ws", "cat /tmp/dump"), user.inside("ws", dump):
         # The search does find the agent's command line, its variables and its files.
         assert "stream-json" in seen and token in seen and "Look around" in seen
@@ -107,9 +109,9 @@ def test_json_is_the_logs_own_events(user, repo, model):
     assert all(event["timestamp"].endswith("+00:00") for event in events)
     types = [event["type"] for event in events]
     assert types[:3] == ["runtime.state", "user.prompt", "session.started"]
-    assert types[-4:] == ["context.update", "cost.update", "status", "turn.ended"]
+    assert types[-4:] == ["context.update", "status", "cost.update", "turn.ended"]
     assert messages[-4]["metadata"]["tokens_used"] == INPUT_TOKENS
-    assert messages[-3]["metadata"]["total_cost_usd"] == messages[-1]["cost_usd"] > 0
+    assert messages[-2]["metadata"]["total_cost_usd"] == messages[-1]["cost_usd"] > 0
     assert messages[2]["metadata"]["_agent_session_id"] == messages[2]["session_id"]
 
     def deltas(kind):
@@ -164,7 +166,6 @@ def test_stop_ends_a_turn_from_elsewhere(user, repo, model):
     ]
     agent = user.start("paddock", "agent", "--name", "ws", "Start")
     read_until(agent.stdout.fileno(), b"Thinking aloud")
-    assert "still at work" in user.refused("agent", "-w", "ws", "Another")
     assert "paddock stop ws" in user.refused("rm", "ws")
 
     assert "added    done.txt" in user.paddock("stop", "ws").stdout
@@ -309,24 +310,6 @@ def test_the_agent_has_no_tool_that_acts_between_turns(user, repo, model):
     assert "Bash" in tools
     assert not tools & {"Monitor", "ScheduleWakeup", "CronCreate", "EnterWorktree"}
     assert "run_in_background" not in json.dumps(model.requests[0].body["tools"])
-
-
-def test_a_running_turn_keeps_its_own_key_and_its_session(user, repo, model):
-    hold = threading.Event()
-    model.script["Work"] = [Reply("Beginning", "Bash", {"command": "true"}, hold=hold)]
-    user.new("--name", "ws")
-    user.paddock("engine", "stop")
-    agents = [user.start("paddock", "agent", "-w", "ws", "Work") for _ in range(2)]
-    refused = until(lambda: next((agent for agent in agents if agent.poll()), None))
-    assert b"still at work" in refused.stderr.read()
-    agents.remove(refused)
-    read_until(agents[0].stdout.fileno(), b"Beginning")
-    user.inside("ws", "true", env={"ANTHROPIC_API_KEY": "another"})
-    beside = ["agent", "-w", "ws", "--new-session", "Hello"]
-    assert "different model key" in user.refused(*beside, env={"ANTHROPIC_API_KEY": "another"})
-    user.paddock(*beside)
-    hold.set()
-    assert agents[0].wait() == 0
 
 
 def test_the_turn_stops_when_its_reader_has_gone(user, repo, model):

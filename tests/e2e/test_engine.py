@@ -112,7 +112,7 @@ def test_state_from_a_later_version_is_refused_untouched(user):
 def test_an_idle_sandbox_is_released_and_then_the_engine_ends(user, repo):
     workspace = user.new()
     user.paddock("engine", "stop")
-    user.configure(sandbox={"release": 1}, engine={"linger": 1})
+    user.configure(sandbox={"idle": 1, "release": 1}, engine={"linger": 1})
     script = "touch unkept ~/home /var/tmp/var; sleep 300 & echo ready; cat"
     command = user.start("paddock", "exec", workspace, "sh", "-c", script, stdin=subprocess.PIPE)
     read_until(command.stdout.fileno(), b"ready")
@@ -122,7 +122,7 @@ def test_an_idle_sandbox_is_released_and_then_the_engine_ends(user, repo):
     command.stdin.close()
     until(lambda: not is_running(pid), "the engine to end")
     assert not any(map(is_running, inside))
-    user.configure(sandbox={"release": 600}, engine={"linger": 600})
+    user.configure(sandbox={"idle": 600}, engine={"linger": 600})
     assert user.json("status")["state"] == "paused"
     user.inside(workspace, "ls unkept ~/home /var/tmp/var")
     assert user.json("status")["state"] == "active"

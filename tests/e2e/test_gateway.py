@@ -156,3 +156,28 @@ def test_an_upstreams_complaint_passes_without_the_key(user, model):
     model.failures = [400]
     body, status = user.throwaway(curl(), "--empty").splitlines()
     assert (json.loads(body)["error"]["message"], status) == ("scripted failure for [key]", "400")
+
+
+@pytest.mark.parametrize("stream", [True, False])
+def test_openais_protocols_pass_with_their_own_key_and_are_metered(user, model, stream):
+    user.new("--name", "ws", "--empty")
+    hello = [{"role": "user", "content": "Hello"}]
+    usual = {"model": "gpt-5", "stream": stream, "stream_options": {"include_usage": True}}
+
+    def call(path, **body):
+        flags = '-H "authorization: Bearer $OPENAI_API_KEY" -w "%{http_code}"'
+        return user.inside("ws", f"curl -s {flags} -d '{json.dumps(usual | body)}' $OPENAI_BASE_URL{path}")
+
+    assert "Set OPENAI_API_KEY" in call("/responses", input=hello)
+    user.env.update(OPENAI_API_KEY=KEY, OPENAI_BASE_URL=f"{model.url}/proxy/v1/")
+    assert call("/responses", input=hello).endswith("200")
+    assert call("/chat/completions", messages=hello).endswith("200")
+    assert call("/responses", input=hello, background=True).endswith("400")
+    assert call("/responses", input=hello, tools=[{"type": "web_search"}]).endswith("400")
+    assert call("/files").endswith("404")
+    assert [(request.path, request.headers["authorization"]) for request in model.requests] == [
+        (f"/proxy/v1/{path}", f"Bearer {KEY}") for path in ("responses", "chat/completions")
+    ]
+    usage = user.json("status", "ws")["usage"]
+    assert (usage["input_tokens"], usage["output_tokens"], usage["estimated"]) == (200, 40, False)
+    assert usage["cost_usd"] == pytest.approx(200 * 1.25e-6 + 40 * 10e-6)

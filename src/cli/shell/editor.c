@@ -1,0 +1,128 @@
+#include "cli/shell/editor.h"
+
+#include <errno.h>
+#include <histedit.h>
+#include <locale.h>
+#include <poll.h>
+#include <string.h>
+#include <unistd.h>
+
+#define HISTORY_LINES 1000
+
+struct Editor {
+    EditLine *line;
+    History *history;
+    char *history_file;
+    const char *prompt;
+    Completer *complete;
+    void *data;
+};
+
+static Editor *editor_of(EditLine *line)
+{
+    void *editor;
+    el_get(line, EL_CLIENTDATA, &editor);
+    return editor;
+}
+
+static const char *give_prompt(EditLine *line)
+{
+    return editor_of(line)->prompt;
+}
+
+/* Types as much as all the candidates agree on. If that is nothing, lists them. */
+static unsigned char complete_word(EditLine *line, int key)
+{
+    const Editor *editor = editor_of(line);
+    const LineInfo *typed = el_line(line);
+    g_autofree char *before = g_strndup(typed->buffer, (gsize)(typed->cursor - typed->buffer));
+    char *start = strrchr(before, ' ') ? strrchr(before, ' ') + 1 : before;
+    g_autofree char *word = g_strdup(start);
+    *start = '\0';
+    g_autoptr(GPtrArray) words = string_list_new();
+    editor->complete(editor->data, before, words);
+
+    g_autoptr(GString) shared = NULL, listed = g_string_new(NULL);
+    for (guint i = 0; i < words->len; i++) {
+        g_autofree char *candidate = g_strconcat(words->pdata[i], " ", NULL);
+        if (!g_str_has_prefix(candidate, word))
+            continue;
+        g_string_append_printf(listed, "%s ", candidate);
+        shared = shared ? shared : g_string_new(candidate);
+        while (!g_str_has_prefix(candidate, shared->str))
+            g_string_truncate(shared, shared->len - 1);
+    }
+    if (!shared)
+        return CC_ERROR;
+    if (shared->len > strlen(word))
+        return el_insertstr(line, shared->str + strlen(word)) == 0 ? CC_REFRESH : CC_ERROR;
+    printf("\n%s\n", listed->str);
+    return CC_REDISPLAY;
+}
+
+/* The tabs of a paste are text. */
+static unsigned char on_tab(EditLine *line, int key)
+{
+    const LineInfo *typed = el_line(line);
+    bool is_command = typed->lastchar > typed->buffer && *typed->buffer == '/';
+    if (is_command)
+        return complete_word(line, key);
+    return el_insertstr(line, "\t") == 0 ? CC_REFRESH : CC_ERROR;
+}
+
+Editor *editor_new(const char *history_file, Completer *complete, void *data)
+{
+    /* In any other locale, libedit would drop what is not ASCII. */
+    setlocale(LC_CTYPE, "C.UTF-8");
+    Editor *editor = g_new(Editor, 1);
+    *editor = (Editor){el_init("paddock", stdin, stdout, stderr), history_init(), g_strdup(history_file), "", complete, data};
+    HistEvent event;
+    history(editor->history, &event, H_SETSIZE, HISTORY_LINES);
+    history(editor->history, &event, H_SETUNIQUE, 1);
+    history(editor->history, &event, H_LOAD, history_file);
+    EditLine *line = editor->line;
+    el_set(line, EL_CLIENTDATA, editor);
+    el_set(line, EL_PROMPT, give_prompt);
+    el_set(line, EL_EDITOR, "emacs");
+    el_set(line, EL_SIGNAL, 1);
+    el_set(line, EL_HIST, history, editor->history);
+    el_set(line, EL_ADDFN, "complete", "Complete the word", on_tab);
+    static const char *const keys[][2] = {{"^I", "complete"}, {"^R", "em-inc-search-prev"}, {"^W", "ed-delete-prev-word"}, {"\\e[3~", "ed-delete-next-char"}};
+    for (size_t i = 0; i < G_N_ELEMENTS(keys); i++)
+        el_set(line, EL_BIND, keys[i][0], keys[i][1], NULL);
+    el_source(line, NULL);
+    return editor;
+}
+
+void editor_free(Editor *editor)
+{
+    el_end(editor->line);
+    history_end(editor->history);
+    g_free(editor->history_file);
+    g_free(editor);
+}
+
+char *editor_read(Editor *editor, const char *prompt)
+{
+    editor->prompt = prompt;
+    int count;
+    const char *text = el_gets(editor->line, &count);
+    if (!text || count <= 0) {
+        bool was_interrupted = count < 0 && errno == EINTR;
+        fputs(isatty(STDIN_FILENO) ? "\n" : "", stdout);
+        return was_interrupted ? g_strdup("") : NULL;
+    }
+    char *line = g_strndup(text, strcspn(text, "\r\n"));
+    /* As in a shell, a line that begins with a space is not remembered. */
+    if (*line && *line != ' ' && isatty(STDIN_FILENO)) {
+        HistEvent event;
+        history(editor->history, &event, H_ENTER, line);
+        history(editor->history, &event, H_SAVE, editor->history_file);
+    }
+    return line;
+}
+
+bool editor_has_more(void)
+{
+    return isatty(STDIN_FILENO) && poll(&(struct pollfd){STDIN_FILENO, POLLIN, 0}, 1, 0) > 0;
+}

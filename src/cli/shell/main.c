@@ -1,0 +1,83 @@
+/* paddock-shell: what `paddock` alone runs. It is a program of its own so that no other command
+ * pays for loading libedit. */
+#include <signal.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/files.h"
+#include "base/state.h"
+#include "cli/help.h"
+#include "cli/shell/editor.h"
+#include "cli/shell/shell.h"
+#include "cli/terminal.h"
+
+/* Not SIG_IGN, which the commands would inherit. */
+static void pass_over(int number)
+{
+}
+
+static bool is_message(const char *line)
+{
+    return *line != '!' && !shell_is_command(line);
+}
+
+/* A message goes on after a backslash, and through the lines of a paste. A command that was typed
+ * ahead ends it, and is left in `*next`. */
+static char *read_entry(Editor *editor, const Shell *shell, char **next)
+{
+    g_autofree char *prompt = g_strdup_printf("%s> ", shell->workspace ? shell->workspace : "paddock");
+    g_autofree char *first = *next ? g_steal_pointer(next) : editor_read(editor, prompt);
+    GString *entry = first ? g_string_new(first) : NULL;
+    while (entry && entry->len && is_message(first)) {
+        bool goes_on = entry->str[entry->len - 1] == '\\';
+        g_autofree char *line = goes_on || editor_has_more() ? editor_read(editor, "... ") : NULL;
+        if (!line || (!goes_on && !is_message(line) && !editor_has_more())) {
+            *next = g_steal_pointer(&line);
+            break;
+        }
+        g_string_append_printf(g_string_truncate(entry, entry->len - goes_on), "\n%s", line);
+    }
+    return entry ? g_string_free(entry, FALSE) : NULL;
+}
+
+static bool take(Shell *shell, const char *entry)
+{
+    g_autoptr(GError) error = NULL;
+    bool is_done = !*entry || (is_message(entry) ? shell_send(shell, entry, &error)
+                               : *entry == '!' ? shell_execute(shell, entry + 1, &error) : shell_obey(shell, entry, &error));
+    if (error) {
+        fflush(stdout);
+        print_styled(stderr, RED, "paddock: %s.", error->message);
+        fputc('\n', stderr);
+    }
+    return is_done;
+}
+
+int main(void)
+{
+    sigaction(SIGINT, &(struct sigaction){.sa_handler = pass_over}, NULL);
+    sigaction(SIGQUIT, &(struct sigaction){.sa_handler = pass_over}, NULL);
+    g_setenv(IN_SHELL_VARIABLE, "1", TRUE);
+    g_autofree char *programs = program_folder(), *state = state_default_folder();
+    g_autofree char *program = g_build_filename(programs, "paddock", NULL), *history = g_build_filename(state, "history", NULL);
+    Shell shell = {client_new(NULL, programs), program};
+    g_autoptr(Editor) editor = editor_new(history, shell_complete, &shell);
+    bool is_interactive = isatty(STDIN_FILENO), has_read = false, has_failed = false;
+    if (is_interactive) {
+ puts("Paddock " PADDOCK_VERSION ". Type a message for the agent, or /help.");
+ shell_use(&shell, NULL, NULL); /* As anywhere, a folder's only workspace needs no naming. */
+}
+
+    g_autofree char *next = NULL;
+    for (char *entry; !shell.is_done && (entry = read_entry(editor, &shell, &next)); g_free(entry)) {
+has_read = true;
+        has_failed |= !take(&shell, g_strstrip(entry));
+    }
+    if (!is_interactive && !has_read)
+        help_overview(stdout);
+    client_free(shell.client);
+    g_free(shell.workspace);
+    g_free(shell.harness);
+    g_free(shell.model);
+    return has_failed && !is_interactive;
+}
