@@ -99,7 +99,9 @@ def compare_on_large_repository() -> None:
         shell(f"paddock new --name {name} --repo {name}")
 
     def clear_away() -> None:
-        shell("paddock rm second --force 2>/dev/null || true; rm -rf tree; git -C large worktree prune; sync")
+        shell(
+            "paddock rm second --force 2>/dev/null || true; rm -rf tree; git -C large worktree prune; sync"
+        )
 
     def change_ten() -> None:
         change = "for n in 0 1 2 3 4 5 6 7 8 9; do date +%N >> part0/group$((n / 2))/file$((n * 50)).txt; done"
@@ -107,9 +109,28 @@ def compare_on_large_repository() -> None:
 
     second = "paddock new --name second --repo ~/large --base main && paddock exec second -- true"
     worktree = "git -C ~/large worktree add -q --detach ~/tree main"
-    compare(Pair("a second workspace", ["sh", "-c", second], ["sh", "-c", worktree], "git worktree add", 7, True, clear_away))
+    compare(
+        Pair(
+            "a second workspace",
+            ["sh", "-c", second],
+            ["sh", "-c", worktree],
+            "git worktree add",
+            7,
+            True,
+            clear_away,
+        )
+    )
     keep = ["paddock", "keep"]
-    compare(Pair("keep ten of 50,000", [*keep, "large"], [*keep, "small"], "of 500", 30, prepare=change_ten))
+    compare(
+        Pair(
+            "keep ten of 50,000",
+            [*keep, "large"],
+            [*keep, "small"],
+            "of 500",
+            30,
+            prepare=change_ten,
+        )
+    )
 
 
 def main() -> None:

@@ -13,8 +13,11 @@ json_t *handle_doctor(const Call *call, GError **error)
 static void add_harness(json_t *list, const char *name, const Caller *caller)
 {
     const Harness *harness = harness_find(name, caller->settings, NULL);
-    json_array_append_new(list, json_pack("{ss so sb}", "name", name, "cli_command", json_text(harness ? harness->program : NULL), "installed",
-                                          harness && harness_check_installed(harness, caller_search_path(caller), NULL)));
+    json_array_append_new(
+        list,
+        json_pack("{ss so sb}", "name", name, "cli_command",
+                  json_text(harness ? harness->program : NULL), "installed",
+                  harness && harness_check_installed(harness, caller_search_path(caller), NULL)));
 }
 
 json_t *handle_harnesses(const Call *call, GError **error)
@@ -22,7 +25,8 @@ json_t *handle_harnesses(const Call *call, GError **error)
     json_t *list = json_array(), *described = call->caller->settings->harnesses;
     for (const Harness *const *harness = harnesses; *harness; harness++)
         add_harness(list, (*harness)->name, call->caller);
-    for (void *each = json_object_iter(described); each; each = json_object_iter_next(described, each))
+    for (void *each = json_object_iter(described); each;
+         each = json_object_iter_next(described, each))
         add_harness(list, json_object_iter_key(each), call->caller);
     return list;
 }

@@ -77,8 +77,8 @@ int main(int argc, char **argv)
 {
     open_standard_descriptors();
     if (argc < 2)
-return become_shell();
-const char *word = argv[1];
+        return become_shell();
+    const char *word = argv[1];
     if (g_str_equal(word, "help") && argc == 3) {
         word = argv[2];
         argv[2] = "--help";

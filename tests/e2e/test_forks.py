@@ -26,7 +26,9 @@ def state_size(user):
 @pytest.mark.also_remote
 def test_a_fork_has_the_same_files_and_goes_its_own_way(user, repo):
     user.sh("head -c 4M /dev/urandom > big && git add big && git commit -qm big")
-    user.inside(user.new("--name", "ws"), "rm -r docs numbers.txt; mkdir docs; touch docs/new", "--keep")
+    user.inside(
+        user.new("--name", "ws"), "rm -r docs numbers.txt; mkdir docs; touch docs/new", "--keep"
+    )
     user.inside("ws", "mkdir out; echo 1 | tee out/built unkept ~/tool; git commit -qam inside")
     look = "find . ~ -path ./.git -prune -o -printf '%p %y %m\\n' | sort; git log --format=%s"
     assert user.paddock("fork", "--name", "copy").stdout == "copy\n"

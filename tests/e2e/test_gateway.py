@@ -166,7 +166,9 @@ def test_openais_protocols_pass_with_their_own_key_and_are_metered(user, model, 
 
     def call(path, **body):
         flags = '-H "authorization: Bearer $OPENAI_API_KEY" -w "%{http_code}"'
-        return user.inside("ws", f"curl -s {flags} -d '{json.dumps(usual | body)}' $OPENAI_BASE_URL{path}")
+        return user.inside(
+            "ws", f"curl -s {flags} -d '{json.dumps(usual | body)}' $OPENAI_BASE_URL{path}"
+        )
 
     assert "Set OPENAI_API_KEY" in call("/responses", input=hello)
     user.env.update(OPENAI_API_KEY=KEY, OPENAI_BASE_URL=f"{model.url}/proxy/v1/")

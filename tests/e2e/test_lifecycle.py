@@ -79,7 +79,9 @@ def outlast_a_witness(user):
 
 def test_a_command_a_turn_and_a_model_call_hold_off_the_pause(user, repo, model):
     user.new("--name", "ws", "--idle", "0.5")
-    command = user.start("paddock", "exec", "ws", "sh", "-c", "echo ready; cat", stdin=subprocess.PIPE)
+    command = user.start(
+        "paddock", "exec", "ws", "sh", "-c", "echo ready; cat", stdin=subprocess.PIPE
+    )
     read_until(command.stdout.fileno(), b"ready")
     outlast_a_witness(user)
     assert state(user) == ("active", "running")
@@ -96,7 +98,9 @@ def test_a_command_a_turn_and_a_model_call_hold_off_the_pause(user, repo, model)
     hold = threading.Event()
     model.script["Slow"] = [Reply("Hm", hold=hold)]
     body = '{"model": "m", "stream": true, "messages": [{"role": "user", "content": "Slow"}]}'
-    call = f"curl -sN -d '{body}' -H \"x-api-key: $ANTHROPIC_API_KEY\" $ANTHROPIC_BASE_URL/v1/messages"
+    call = (
+        f"curl -sN -d '{body}' -H \"x-api-key: $ANTHROPIC_API_KEY\" $ANTHROPIC_BASE_URL/v1/messages"
+    )
     user.inside("ws", f"{call} > answer & until grep -qs Hm answer; do sleep 0.01; done")
     outlast_a_witness(user)
     assert state(user) == ("active", "running")

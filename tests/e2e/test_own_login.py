@@ -5,8 +5,8 @@ import json
 import pytest
 
 from scripted_model import Reply, bash
-from test_agents import CLAUDE, CODEX, OPENCODE, for_agents
 from scripted_vendor import ACCOUNT, Vendor, token
+from test_agents import CLAUDE, CODEX, OPENCODE, for_agents
 
 pytestmark = pytest.mark.only(files="layers", streams="pass")
 
@@ -59,7 +59,9 @@ def test_one_login_serves_every_workspace_as_its_token_changes(user, repo, vendo
     for name in names:
         user.new("--name", name, "--own-login", "--harness", agent.name)
     path, login = LOGINS[agent.name]
-    user.inside("one", f"mkdir -p $(dirname {path}); cat > {path}", input=json.dumps(login).encode())
+    user.inside(
+        "one", f"mkdir -p $(dirname {path}); cat > {path}", input=json.dumps(login).encode()
+    )
 
     def go(name):
         return ["paddock", "agent", "-w", name, "--harness", agent.name, "Go"]

@@ -99,7 +99,9 @@ def test_per_message_gives_each_a_fresh_sandbox_and_one_conversation(user, repo,
     model.script["Litter"] = [bash(litter), Reply("Littered.")]
     look = "(ls *.txt *.log ~/home /tmp/tmp; cat ~/set-up) > seen.txt 2>/dev/null"
     model.script["Look"] = [bash(look), Reply("Thinking aloud", hold=threading.Event())]
-    user.paddock("agent", "--name", "ws", "--per-message", "--setup", "echo up >> ~/set-up", "Litter")
+    user.paddock(
+        "agent", "--name", "ws", "--per-message", "--setup", "echo up >> ~/set-up", "Litter"
+    )
     status = user.json("status", "ws")
     assert (status["state"], status["sandbox"]) == ("paused", "none")
     until(lambda: not descendants(user.engine_pid()))
@@ -110,7 +112,12 @@ def test_per_message_gives_each_a_fresh_sandbox_and_one_conversation(user, repo,
     assert "Littered." in json.dumps(model.requests[-1].body["messages"])
     user.paddock("stop", "ws")
     assert user.json("status", "ws")["sandbox"] == "none"
-    assert user.inside("ws", "cat seen.txt").split() == ["kept.txt", "numbers.txt", "seen.txt", "up"]
+    assert user.inside("ws", "cat seen.txt").split() == [
+        "kept.txt",
+        "numbers.txt",
+        "seen.txt",
+        "up",
+    ]
 
 
 def test_a_budget_stops_the_spending_until_it_is_raised(user, repo, model):

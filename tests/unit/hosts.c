@@ -273,13 +273,17 @@ TEST(a_login_opens_its_own_vendors_hosts_and_no_more)
 {
     g_auto(HostRules) rules = host_rules_new();
     HostRule login, wide;
-    g_assert_true(login_rule_parse("api.anthropic.com", &login, NULL) && host_rule_parse("*.com:22", &wide, NULL));
+    g_assert_true(login_rule_parse("api.anthropic.com", &login, NULL) &&
+                  host_rule_parse("*.com:22", &wide, NULL));
     g_array_append_val(rules.allowed, login);
     g_array_append_val(rules.allowed, wide);
     Address inside;
     g_assert_true(address_parse("10.0.0.1", &inside));
-    g_assert_cmpint(hosts_decide(&rules, "api.anthropic.com", 443, NULL, NULL), ==, VERDICT_ALLOWED);
-    g_assert_cmpint(hosts_decide(&rules, "api.anthropic.com", 443, &inside, NULL), ==, VERDICT_PRIVATE);
-    g_assert_cmpint(hosts_decide(&rules, "api.anthropic.com", 22, NULL, NULL), ==, VERDICT_MODEL_HOST);
+    g_assert_cmpint(hosts_decide(&rules, "api.anthropic.com", 443, NULL, NULL), ==,
+                    VERDICT_ALLOWED);
+    g_assert_cmpint(hosts_decide(&rules, "api.anthropic.com", 443, &inside, NULL), ==,
+                    VERDICT_PRIVATE);
+    g_assert_cmpint(hosts_decide(&rules, "api.anthropic.com", 22, NULL, NULL), ==,
+                    VERDICT_MODEL_HOST);
     g_assert_cmpint(hosts_decide(&rules, "api.openai.com", 22, NULL, NULL), ==, VERDICT_MODEL_HOST);
 }

@@ -1,8 +1,8 @@
 #include "gateway/meter.h"
 
-#include "unit.h"
 #include "gateway/prices.h"
 #include "gateway/reach.h"
+#include "unit.h"
 
 #define START                                                                                      \
     "event: message_start\r\ndata: "                                                               \
@@ -66,16 +66,27 @@ TEST(an_endless_line_and_a_negative_figure_are_passed_over)
     assert_tokens(measure(text, true, NULL), (Tokens){10, 20, 30, 40});
 }
 
-#define RESPONSE_START "data: {\"response\":{\"object\":\"response\",\"model\":\"m\",\"usage\":null}}\n\ndata: {\"delta\":\"a\"}\n\ndata: {\"delta\":\"b\"}\n\n"
+#define RESPONSE_START                                                                             \
+    "data: {\"response\":{\"object\":\"response\",\"model\":\"m\",\"usage\":null}}\n\ndata: "      \
+    "{\"delta\":\"a\"}\n\ndata: {\"delta\":\"b\"}\n\n"
 
 TEST(openais_two_protocols_count_cached_input_apart)
 {
     g_autoptr(GRand) dice = unit_dice();
     for (int round = 0; round < 100; round++) {
-        assert_tokens(measure(RESPONSE_START "data: {\"response\":{\"usage\":{\"input_tokens\":40,\"output_tokens\":20,"
-                              "\"input_tokens_details\":{\"cached_tokens\":30}}}}\n\n", true, dice), (Tokens){10, 20, 30, 0});
-        assert_tokens(measure("data: {\"object\":\"chunk\",\"model\":\"m\",\"usage\":null}\n\ndata: {\"usage\":{\"prompt_tokens\":40,"
-                              "\"completion_tokens\":20,\"prompt_tokens_details\":{\"cached_tokens\":99}}}\n\ndata: [DONE]\n\n", true, dice), (Tokens){0, 20, 40, 0});
+        assert_tokens(
+            measure(RESPONSE_START
+                    "data: {\"response\":{\"usage\":{\"input_tokens\":40,\"output_tokens\":20,"
+                    "\"input_tokens_details\":{\"cached_tokens\":30}}}}\n\n",
+                    true, dice),
+            (Tokens){10, 20, 30, 0});
+        assert_tokens(
+            measure("data: {\"object\":\"chunk\",\"model\":\"m\",\"usage\":null}\n\ndata: "
+                    "{\"usage\":{\"prompt_tokens\":40,"
+                    "\"completion_tokens\":20,\"prompt_tokens_details\":{\"cached_tokens\":99}}}"
+                    "\n\ndata: [DONE]\n\n",
+                    true, dice),
+            (Tokens){0, 20, 40, 0});
     }
 }
 
@@ -118,13 +129,16 @@ TEST(openai_is_not_sent_to_the_web)
         const char *call;
         ModelReach reach;
     } cases[] = {
-        {"{'tools': [{'type': 'function', 'parameters': {'tools': [{'type': 'mcp'}]}}]}", MODEL_REACH_NONE},
+        {"{'tools': [{'type': 'function', 'parameters': {'tools': [{'type': 'mcp'}]}}]}",
+         MODEL_REACH_NONE},
         {"{'input': [{'content': [{'image_url': 'data:image/png;base64,'}]}]}", MODEL_REACH_NONE},
         {"{'tools': [{'type': 'web_search', 'external_web_access': false}]}", MODEL_REACH_SEARCH},
         {"{'tools': [{'type': 'web_search'}]}", MODEL_REACH_ANY},
-        {"{'input': [{'tools': [{'type': 'namespace', 'tools': [{'type': 'mcp'}]}]}]}", MODEL_REACH_ANY},
+        {"{'input': [{'tools': [{'type': 'namespace', 'tools': [{'type': 'mcp'}]}]}]}",
+         MODEL_REACH_ANY},
         {"{'input': [{'output': [{'file_url': 'https://a.invalid'}]}]}", MODEL_REACH_ANY},
-        {"{'messages': [{'content': [{'image_url': {'url': 'https://a.invalid'}}]}]}", MODEL_REACH_ANY},
+        {"{'messages': [{'content': [{'image_url': {'url': 'https://a.invalid'}}]}]}",
+         MODEL_REACH_ANY},
         {"{'web_search_options': {}}", MODEL_REACH_ANY},
     };
     for (size_t i = 0; i < COUNT(cases); i++) {

@@ -5,7 +5,8 @@
 
 TEST(states_follow_as_harnessbox_has_them_and_in_three_more_ways)
 {
-    const char *const *names = STRV("starting", "active", "paused", "error", "dying", "ended", "dead");
+    const char *const *names =
+        STRV("starting", "active", "paused", "error", "dying", "ended", "dead");
     g_autoptr(GString) table = g_string_new(NULL);
     for (const char *const *from = names; *from; from++) {
         g_string_append_printf(table, "%s:", *from);
@@ -14,9 +15,10 @@ TEST(states_follow_as_harnessbox_has_them_and_in_three_more_ways)
                 g_string_append_printf(table, " %s", *to);
         g_string_append(table, "; ");
     }
-    g_assert_cmpstr(table->str, ==,
-                    "starting: active error dead; active: paused dying dead; paused: active error dying dead; "
-                    "error: starting dying dead; dying: paused ended dead; ended:; dead:; ");
+    g_assert_cmpstr(
+        table->str, ==,
+        "starting: active error dead; active: paused dying dead; paused: active error dying dead; "
+        "error: starting dying dead; dying: paused ended dead; ended:; dead:; ");
 }
 
 static char *entry_after(const char *output, GRand *dice)
@@ -35,14 +37,17 @@ TEST(a_terminals_modes_are_followed_wherever_its_output_is_cut)
 {
     g_autoptr(GRand) dice = unit_dice();
     for (int round = 0; round < 200; round++) {
-        g_autofree char *entry = entry_after("\033[?1049;2004h[?9h\033[?25l\033[?1000h\033[31m\033[?1000l\033[>1u\033[?2026h\033[?7h", dice);
+        g_autofree char *entry = entry_after("\033[?1049;2004h[?9h\033[?25l\033[?1000h\033[31m\033["
+                                             "?1000l\033[>1u\033[?2026h\033[?7h",
+                                             dice);
         g_assert_cmpstr(entry, ==, "\033[?1049h\033[?2004h\033[?25l\033[>1u\033[H\033[2J");
     }
 }
 
 TEST(after_any_output_leaving_undoes_what_entering_does)
 {
-    static const char *const pieces[] = {"\033[?", "\033[>", "\033[>4;", "\033", "[", "1", "25", "999", ";", "h", "l", "u", "m", "\xff"};
+    static const char *const pieces[] = {"\033[?", "\033[>", "\033[>4;", "\033", "[", "1", "25",
+                                         "999",    ";",      "h",        "l",    "u", "m", "\xff"};
     g_autoptr(GRand) dice = unit_dice();
     for (int round = 0; round < 2000; round++) {
         g_autoptr(GString) output = g_string_new(NULL), visit = g_string_new(NULL);
@@ -75,8 +80,11 @@ TEST(only_a_plain_yes_allows)
         const char *text;
         bool is_taken, allows;
         const char *reason;
-    } cases[] = {{"y", true, true}, {" YES.\n", true, true}, {"no", true}, {"No, use make", true, false, "use make"},
-                 {"yes but"}, {"yesterday"}, {"nothing"}, {""}, {"ok\nno"}};
+    } cases[] = {{"y", true, true}, {" YES.\n", true, true},
+                 {"no", true},      {"No, use make", true, false, "use make"},
+                 {"yes but"},       {"yesterday"},
+                 {"nothing"},       {""},
+                 {"ok\nno"}};
     for (size_t i = 0; i < COUNT(cases); i++) {
         Requests requests;
         requests_init(&requests);
@@ -94,14 +102,16 @@ TEST(questions_are_answered_one_by_one_and_too_many_requests_are_denied)
     Requests requests;
     requests_init(&requests);
     add(&requests, EVENT_INPUT_REQUESTED,
-        "{\"request_id\": \"r\", \"questions\": [{\"options\": [{\"label\": \"a\"}, {\"label\": \"b\"}]},"
+        "{\"request_id\": \"r\", \"questions\": [{\"options\": [{\"label\": \"a\"}, {\"label\": "
+        "\"b\"}]},"
         "{\"options\": [{\"label\": \"2\"}, {\"label\": \"4\"}]}, {}]}");
     g_assert_true(answer(&requests, "2") && answer(&requests, "2"));
     g_assert_null(requests_take(&requests));
     g_assert_true(answer(&requests, "1"));
     g_assert_cmpstrv(requests_take(&requests)->texts, STRV("b", "2", "1"));
     for (int i = 0; i <= REQUESTS_MAX; i++)
-        g_assert_cmpint(add(&requests, EVENT_PERMISSION_REQUESTED, "{\"request_id\": \"r\"}"), ==, i < REQUESTS_MAX);
+        g_assert_cmpint(add(&requests, EVENT_PERMISSION_REQUESTED, "{\"request_id\": \"r\"}"), ==,
+                        i < REQUESTS_MAX);
     g_assert_false(requests_take(&requests)->allows);
     requests_clear(&requests);
 }

@@ -74,7 +74,9 @@ static bool make_if_needed(Shell *shell, GError **error)
 
 static bool need_workspace(const Shell *shell, GError **error)
 {
-    return shell->workspace || fail(error, ERROR_NOT_FOUND, "there is no workspace yet. Send a message, or choose one with /new, /add-repo or /use");
+    return shell->workspace || fail(error, ERROR_NOT_FOUND,
+                                    "there is no workspace yet. Send a message, or choose one with "
+                                    "/new, /add-repo or /use");
 }
 
 static GPtrArray *turn_line(const Shell *shell, const char *command)
@@ -99,19 +101,22 @@ bool shell_execute(Shell *shell, const char *script, GError **error)
 {
     if (!make_if_needed(shell, error))
         return false;
-    g_autoptr(GPtrArray) argv = command_line(shell, STRV("exec", shell->workspace, "--", "sh", "-c", script), NULL);
+    g_autoptr(GPtrArray) argv =
+        command_line(shell, STRV("exec", shell->workspace, "--", "sh", "-c", script), NULL);
     return spawn_made_harmless(argv, error);
 }
 
 static bool obey_new(Shell *shell, const Verb *verb, char **arguments, GError **error)
 {
-    return make(shell, *arguments && **arguments != '-' ? STRV("new", "--name") : STRV("new"), arguments, error);
+    return make(shell, *arguments && **arguments != '-' ? STRV("new", "--name") : STRV("new"),
+                arguments, error);
 }
 
 static bool obey_add_repo(Shell *shell, const Verb *verb, char **arguments, GError **error)
 {
     return *arguments ? make(shell, STRV("new", "--repo", *arguments), arguments + 1, error)
-                      : fail(error, ERROR_INVALID, "name a remote or a folder, as in /add-repo URL --branch fix");
+                      : fail(error, ERROR_INVALID,
+                             "name a remote or a folder, as in /add-repo URL --branch fix");
 }
 
 static bool obey_use(Shell *shell, const Verb *verb, char **arguments, GError **error)
@@ -127,7 +132,8 @@ static bool obey_harness(Shell *shell, const Verb *verb, char **arguments, GErro
         const json_t *harness = json_array_get(harnesses, i);
         const char *name = field(harness, "name");
         if (!*arguments) {
-            print_styled(stdout, PLAIN, "%c %s%s", g_strcmp0(shell->harness, name) == 0 ? '*' : ' ', name, json_get_flag(harness, "installed") ? "" : " (not installed)");
+            print_styled(stdout, PLAIN, "%c %s%s", g_strcmp0(shell->harness, name) == 0 ? '*' : ' ',
+                         name, json_get_flag(harness, "installed") ? "" : " (not installed)");
             putchar('\n');
         } else if (g_str_equal(name, *arguments)) {
             string_replace(&shell->harness, name);
@@ -136,14 +142,18 @@ static bool obey_harness(Shell *shell, const Verb *verb, char **arguments, GErro
             return true;
         }
     }
-    return harnesses && (!*arguments || fail(error, ERROR_INVALID, "there is no harness called \"%s\". /harness lists them", *arguments));
+    return harnesses &&
+           (!*arguments ||
+            fail(error, ERROR_INVALID, "there is no harness called \"%s\". /harness lists them",
+                 *arguments));
 }
 
 static bool obey_model(Shell *shell, const Verb *verb, char **arguments, GError **error)
 {
     if (*arguments)
         string_replace(&shell->model, *arguments);
-    print_styled(stdout, PLAIN, "The model is %s.", shell->model ? shell->model : "the session's own");
+    print_styled(stdout, PLAIN, "The model is %s.",
+                 shell->model ? shell->model : "the session's own");
     return putchar('\n');
 }
 
@@ -152,13 +162,17 @@ static bool obey_ask(Shell *shell, const Verb *verb, char **arguments, GError **
     if (*arguments && !g_strv_contains(STRV("on", "off"), *arguments))
         return fail(error, ERROR_INVALID, "/ask takes on or off");
     shell->asks = *arguments ? g_str_equal(*arguments, "on") : !shell->asks;
-    return puts(shell->asks ? "The agent will ask before it acts." : "The agent will act without asking.");
+    return puts(shell->asks ? "The agent will ask before it acts."
+                            : "The agent will act without asking.");
 }
 
 /* The command of the same name, on the workspace. */
 static bool obey_plain(Shell *shell, const Verb *verb, char **arguments, GError **error)
 {
-    g_autoptr(GPtrArray) argv = need_workspace(shell, error) ? command_line(shell, STRV(verb->name, shell->workspace), arguments) : NULL;
+    g_autoptr(GPtrArray) argv =
+        need_workspace(shell, error)
+            ? command_line(shell, STRV(verb->name, shell->workspace), arguments)
+            : NULL;
     return argv && spawn_in_front(argv, error);
 }
 
@@ -177,7 +191,11 @@ static bool obey_attach(Shell *shell, const Verb *verb, char **arguments, GError
 
 static bool obey_fork(Shell *shell, const Verb *verb, char **arguments, GError **error)
 {
-    g_autoptr(GPtrArray) argv = need_workspace(shell, error) ? command_line(shell, STRV("fork", shell->workspace, *arguments ? "--name" : NULL), arguments) : NULL;
+    g_autoptr(GPtrArray) argv =
+        need_workspace(shell, error)
+            ? command_line(shell, STRV("fork", shell->workspace, *arguments ? "--name" : NULL),
+                           arguments)
+            : NULL;
     return argv && use_what_it_makes(shell, argv, error);
 }
 
@@ -199,8 +217,10 @@ static Obeyer obey_help;
 /* One with no summary has that of the command that it runs. */
 static const Verb verbs[] = {
     {"new", "[NAME] [OPTIONS]", "Make a workspace from this folder, and use it", obey_new},
-    {"add-repo", "URL [OPTIONS]", "The same from a remote, as in /add-repo URL --branch fix", obey_add_repo},
-    {"use", "[WS]", "Use another workspace, or list them", obey_use, "workspace.list", "workspace_name"},
+    {"add-repo", "URL [OPTIONS]", "The same from a remote, as in /add-repo URL --branch fix",
+     obey_add_repo},
+    {"use", "[WS]", "Use another workspace, or list them", obey_use, "workspace.list",
+     "workspace_name"},
     {"fork", "[NAME]", "Copy this workspace, and use the copy", obey_fork},
     {"harness", "[NAME]", "Choose the agent, or list them", obey_harness, "harness.list", "name"},
     {"model", "[MODEL]", "Choose the model", obey_model},
@@ -258,10 +278,12 @@ bool shell_obey(Shell *shell, const char *line, GError **error)
 {
     const Verb *verb = find_verb(line);
     if (!verb->name)
-        return fail(error, ERROR_INVALID, "there is no command %.*s. /help lists them", (int)strcspn(line, " \t"), line);
+        return fail(error, ERROR_INVALID, "there is no command %.*s. /help lists them",
+                    (int)strcspn(line, " \t"), line);
     /* An answer is prose, in which an apostrophe opens no quotation. */
     g_auto(GStrv) words = verb->obey == obey_answer ? g_strsplit(line, " ", 2) : NULL;
-    return (words || g_shell_parse_argv(line, NULL, &words, NULL) || fail(error, ERROR_INVALID, "a quotation is not closed")) &&
+    return (words || g_shell_parse_argv(line, NULL, &words, NULL) ||
+            fail(error, ERROR_INVALID, "a quotation is not closed")) &&
            verb->obey(shell, verb, words + 1, error);
 }
 
@@ -271,7 +293,8 @@ void shell_complete(void *data, const char *before, GPtrArray *words)
     for (const Verb *verb = verbs; !*before && verb->name; verb++)
         g_ptr_array_add(words, g_strconcat("/", verb->name, NULL));
     const Verb *verb = *before ? find_verb(before) : NULL;
-    g_autoptr(json_t) list = verb && verb->listing ? client_call(shell->client, verb->listing, NULL, NULL, NULL) : NULL;
+    g_autoptr(json_t) list =
+        verb && verb->listing ? client_call(shell->client, verb->listing, NULL, NULL, NULL) : NULL;
     for (size_t i = 0; i < json_array_size(list); i++)
         g_ptr_array_add(words, g_strdup(field(json_array_get(list, i), verb->key)));
 }

@@ -75,7 +75,12 @@ Editor *editor_new(const char *history_file, Completer *complete, void *data)
     /* In any other locale, libedit would drop what is not ASCII. */
     setlocale(LC_CTYPE, "C.UTF-8");
     Editor *editor = g_new(Editor, 1);
-    *editor = (Editor){el_init("paddock", stdin, stdout, stderr), history_init(), g_strdup(history_file), "", complete, data};
+    *editor = (Editor){el_init("paddock", stdin, stdout, stderr),
+                       history_init(),
+                       g_strdup(history_file),
+                       "",
+                       complete,
+                       data};
     HistEvent event;
     history(editor->history, &event, H_SETSIZE, HISTORY_LINES);
     history(editor->history, &event, H_SETUNIQUE, 1);
@@ -87,7 +92,10 @@ Editor *editor_new(const char *history_file, Completer *complete, void *data)
     el_set(line, EL_SIGNAL, 1);
     el_set(line, EL_HIST, history, editor->history);
     el_set(line, EL_ADDFN, "complete", "Complete the word", on_tab);
-    static const char *const keys[][2] = {{"^I", "complete"}, {"^R", "em-inc-search-prev"}, {"^W", "ed-delete-prev-word"}, {"\\e[3~", "ed-delete-next-char"}};
+    static const char *const keys[][2] = {{"^I", "complete"},
+                                          {"^R", "em-inc-search-prev"},
+                                          {"^W", "ed-delete-prev-word"},
+                                          {"\\e[3~", "ed-delete-next-char"}};
     for (size_t i = 0; i < G_N_ELEMENTS(keys); i++)
         el_set(line, EL_BIND, keys[i][0], keys[i][1], NULL);
     el_source(line, NULL);

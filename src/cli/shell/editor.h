@@ -1,6 +1,8 @@
 /* Reads what a person types, with line editing, history and completion. */
 #pragma once
 
+#include <stdbool.h>
+
 #include "base/string_sets.h"
 
 typedef struct Editor Editor;

@@ -25,7 +25,8 @@ static bool is_message(const char *line)
  * ahead ends it, and is left in `*next`. */
 static char *read_entry(Editor *editor, const Shell *shell, char **next)
 {
-    g_autofree char *prompt = g_strdup_printf("%s> ", shell->workspace ? shell->workspace : "paddock");
+    g_autofree char *prompt =
+        g_strdup_printf("%s> ", shell->workspace ? shell->workspace : "paddock");
     g_autofree char *first = *next ? g_steal_pointer(next) : editor_read(editor, prompt);
     GString *entry = first ? g_string_new(first) : NULL;
     while (entry && entry->len && is_message(first)) {
@@ -44,7 +45,8 @@ static bool take(Shell *shell, const char *entry)
 {
     g_autoptr(GError) error = NULL;
     bool is_done = !*entry || (is_message(entry) ? shell_send(shell, entry, &error)
-                               : *entry == '!' ? shell_execute(shell, entry + 1, &error) : shell_obey(shell, entry, &error));
+                               : *entry == '!'   ? shell_execute(shell, entry + 1, &error)
+                                                 : shell_obey(shell, entry, &error));
     if (error) {
         fflush(stdout);
         print_styled(stderr, RED, "paddock: %s.", error->message);
@@ -59,18 +61,20 @@ int main(void)
     sigaction(SIGQUIT, &(struct sigaction){.sa_handler = pass_over}, NULL);
     g_setenv(IN_SHELL_VARIABLE, "1", TRUE);
     g_autofree char *programs = program_folder(), *state = state_default_folder();
-    g_autofree char *program = g_build_filename(programs, "paddock", NULL), *history = g_build_filename(state, "history", NULL);
+    g_autofree char *program = g_build_filename(programs, "paddock", NULL),
+                    *history = g_build_filename(state, "history", NULL);
     Shell shell = {client_new(NULL, programs), program};
     g_autoptr(Editor) editor = editor_new(history, shell_complete, &shell);
     bool is_interactive = isatty(STDIN_FILENO), has_read = false, has_failed = false;
     if (is_interactive) {
- puts("Paddock " PADDOCK_VERSION ". Type a message for the agent, or /help.");
- shell_use(&shell, NULL, NULL); /* As anywhere, a folder's only workspace needs no naming. */
-}
+        puts("Paddock " PADDOCK_VERSION ". Type a message for the agent, or /help.");
+        shell_use(&shell, NULL, NULL); /* As anywhere, a folder's only workspace needs no naming. */
+    }
 
     g_autofree char *next = NULL;
-    for (char *entry; !shell.is_done && (entry = read_entry(editor, &shell, &next)); g_free(entry)) {
-has_read = true;
+    for (char *entry; !shell.is_done && (entry = read_entry(editor, &shell, &next));
+         g_free(entry)) {
+        has_read = true;
         has_failed |= !take(&shell, g_strstrip(entry));
     }
     if (!is_interactive && !has_read)

@@ -15,7 +15,8 @@ typedef enum { TAKES_NOTHING, TAKES_OUTPUT, TAKES_BOTH } Taking;
 static void show(GString *pending, bool is_last)
 {
     const char *end = pending->str + pending->len, *last = g_utf8_find_prev_char(pending->str, end);
-    bool holds_back = !is_last && last && end - last < CHARACTER_BYTES_MAX && end - last < g_utf8_skip[(guchar)*last];
+    bool holds_back = !is_last && last && end - last < CHARACTER_BYTES_MAX &&
+                      end - last < g_utf8_skip[(guchar)*last];
     size_t size = (size_t)((holds_back ? last : end) - pending->str);
     g_autoptr(GString) safe = g_string_new(NULL);
     append_printable(safe, pending->str, size, "\n\t");
@@ -49,7 +50,9 @@ static int run(GPtrArray *argv, Taking taking, GString *output, GError **error)
     GPid pid;
     /* A script's later lines are ours to read, and not the command's. */
     GSpawnFlags input = isatty(STDIN_FILENO) ? G_SPAWN_CHILD_INHERITS_STDIN : 0;
-    bool has_started = g_spawn_async_with_fds(NULL, (char **)argv->pdata, NULL, G_SPAWN_DO_NOT_REAP_CHILD | input, NULL, NULL, &pid, -1, ends[1], taking == TAKES_BOTH ? ends[1] : -1, error);
+    bool has_started = g_spawn_async_with_fds(
+        NULL, (char **)argv->pdata, NULL, G_SPAWN_DO_NOT_REAP_CHILD | input, NULL, NULL, &pid, -1,
+        ends[1], taking == TAKES_BOTH ? ends[1] : -1, error);
     if (taking) {
         close(ends[1]);
         collect(ends[0], output, taking == TAKES_BOTH);
