@@ -32,8 +32,9 @@ static json_t *report(const Call *call, const Turn *turn, bool is_done, GError *
             result, json_pack("{sO? sb so}", "kept", turn->kept, "stopped", turn->was_stopped,
                               "error", json_text(turn->error ? turn->error->message : NULL)));
     if (result && turn->console)
-        json_object_update_new(result, json_pack("{sb si}", "detached", !is_done, "exit_status",
-                                                 is_done ? turn->exit_status : 0));
+        json_object_update_new(result,
+                               json_pack("{so sb si}", "remarks", follow_remarks(turn), "detached",
+                                         !is_done, "exit_status", is_done ? turn->exit_status : 0));
     return result;
 }
 

@@ -98,6 +98,11 @@ int run_attach(Invocation *invocation, GError **error)
         json_object_get(invocation->params, "workspace") ? "turn.attach" : "task.attach";
     int status;
     g_autoptr(json_t) result = join_program(invocation, operation, &status, error);
+    const json_t *remarks = json_object_get(result, "remarks");
+    for (size_t i = 0; i < json_array_size(remarks); i++) {
+        print_styled(stdout, YELLOW, "%s", json_string_value(json_array_get(remarks, i)));
+        putchar('\n');
+    }
     if (json_get_flag(result, "detached"))
         printf("The agent goes on. `paddock attach -w %s` brings it back.\n",
                field(json_object_get(result, "workspace"), "workspace_name"));

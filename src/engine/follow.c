@@ -5,6 +5,8 @@
 #include "store/events.h"
 #include "wire/scope.h"
 
+#define REMARKS_MAX 20
+
 typedef struct {
     Store *store;
     const Caller *caller;
@@ -118,4 +120,24 @@ bool follow_turn(Turn *turn, const Caller *caller, bool from_the_top, GError **e
             await_change(watch, caller, turn->done);
     }
     return false;
+}
+
+json_t *follow_remarks(const Turn *turn)
+{
+    const Workspace *workspace = turn->workspace;
+    g_autoptr(GHashTable) seen = string_set_new();
+    json_t *remarks = json_array();
+    for (gint64 after = turn->after, before = -1; after > before;) {
+        g_autoptr(json_t) events =
+            events_read(workspace->engine->store, workspace->id, before = after, NULL);
+        for (size_t i = 0; i < json_array_size(events); i++) {
+            const json_t *message = event_message(json_array_get(events, i));
+            const char *text = json_get_string(json_object_get(message, "metadata"), "text");
+            after = json_get_integer(message, "sequence");
+            if (text && json_array_size(remarks) < REMARKS_MAX &&
+                g_hash_table_add(seen, g_strdup(text)))
+                json_array_append_new(remarks, json_string(text));
+        }
+    }
+    return remarks;
 }

@@ -14,3 +14,7 @@ bool follow_await_start(Turn *turn, const Caller *caller, GError **error);
 /* Until the turn is done, leaving out other sessions. With `from_the_top`, also what came before.
  */
 bool follow_turn(Turn *turn, const Caller *caller, bool from_the_top, GError **error);
+
+/* The first few refusals, blocks and notices since it began, each once. A terminal interface has
+ * no place to show them meanwhile. */
+json_t *follow_remarks(const Turn *turn);

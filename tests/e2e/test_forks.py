@@ -29,7 +29,9 @@ def test_a_fork_has_the_same_files_and_goes_its_own_way(user, repo):
     user.inside(
         user.new("--name", "ws"), "rm -r docs numbers.txt; mkdir docs; touch docs/new", "--keep"
     )
-    user.inside("ws", "mkdir out; echo 1 | tee out/built unkept ~/tool; git commit -qam inside")
+    user.inside(
+        "ws", "mkdir out; echo 1 | tee out/built unkept ~/tool; git commit -qm inside numbers.txt"
+    )
     look = "find . ~ -path ./.git -prune -o -printf '%p %y %m\\n' | sort; git log --format=%s"
     assert user.paddock("fork", "--name", "copy").stdout == "copy\n"
     assert user.inside("copy", look) == user.inside("ws", look)

@@ -5,7 +5,7 @@ import threading
 
 import pytest
 
-from scripted_model import Reply, ask, bash
+from scripted_model import Reply, ask, bash, write
 
 pytestmark = pytest.mark.only(files="layers", streams="pass")
 
@@ -72,8 +72,8 @@ def test_editing_completion_and_history(user, shell):
     await_last(shell, "thought")
     shell.keys("C-c")
     await_last(shell, "ws>")
-    shell.keys("echo wrong", "C-w", "right", "C-a", "!", "Enter")
-    await_last(shell, "\nright\nws>")
+    shell.keys("echo wrong", "C-w", "better", "C-a", "!", "Enter")
+    await_last(shell, "\nbetter\nws>")
     shell.keys("C-d")
     shell.expect("ended with 0")
     shell.open()
@@ -117,7 +117,7 @@ def test_permissions_and_questions_are_asked_there(user, model, shell):
 
 def test_a_sandbox_cannot_send_it_control_codes(user, model, shell):
     title = "\x1b]2;taken\x07"
-    model.script["Go"] = [bash(f"touch '{title}'", title)]
+    model.script["Go"] = [write(f"/workspace/{title}", title, title)]
     enter(shell, "/ask on")
     enter(shell, "Go", "why]")
     shell.paste("yes\n")

@@ -70,11 +70,12 @@ static unsigned char on_tab(EditLine *line, int key)
     return el_insertstr(line, "\t") == 0 ? CC_REFRESH : CC_ERROR;
 }
 
-Editor *editor_new(const char *history_file, Completer *complete, void *data)
+Editor *editor_open(const char *history_file, Completer *complete, void *data)
 {
     /* In any other locale, libedit would drop what is not ASCII. */
     setlocale(LC_CTYPE, "C.UTF-8");
-    Editor *editor = g_new(Editor, 1);
+    static Editor only;
+    Editor *editor = &only;
     *editor = (Editor){el_init("paddock", stdin, stdout, stderr),
                        history_init(),
                        g_strdup(history_file),
@@ -100,14 +101,6 @@ Editor *editor_new(const char *history_file, Completer *complete, void *data)
         el_set(line, EL_BIND, keys[i][0], keys[i][1], NULL);
     el_source(line, NULL);
     return editor;
-}
-
-void editor_free(Editor *editor)
-{
-    el_end(editor->line);
-    history_end(editor->history);
-    g_free(editor->history_file);
-    g_free(editor);
 }
 
 char *editor_read(Editor *editor, const char *prompt)

@@ -64,7 +64,7 @@ int main(void)
     g_autofree char *program = g_build_filename(programs, "paddock", NULL),
                     *history = g_build_filename(state, "history", NULL);
     Shell shell = {client_new(NULL, programs), program};
-    g_autoptr(Editor) editor = editor_new(history, shell_complete, &shell);
+    Editor *editor = editor_open(history, shell_complete, &shell);
     bool is_interactive = isatty(STDIN_FILENO), has_read = false, has_failed = false;
     if (is_interactive) {
         puts("Paddock " PADDOCK_VERSION ". Type a message for the agent, or /help.");
