@@ -112,7 +112,9 @@ static void on_change(Hosting *hosting)
         screen_append_entry(&hosting->screen, hosting->shown);
         hosting->redraw_at = now_ms() + REDRAW_MS;
     }
-    process_resize(hosting->process, hosting->window - (redraws && (hosting->window & 0xffff) > 1));
+    /* A client gives its size again as soon as it has joined, which must not undo that. */
+    bool is_narrowed = hosting->redraw_at != NO_DEADLINE && (hosting->window & 0xffff) > 1;
+    process_resize(hosting->process, hosting->window - is_narrowed);
 }
 
 /* Both return false at the end of the stream. */
