@@ -61,9 +61,10 @@ static void print_completed(Transcript *transcript, const json_t *message, const
 
 static void print_retry(Transcript *transcript, const json_t *message, const json_t *metadata)
 {
-    print_line(transcript, YELLOW, "  The model call failed (%s). Trying again, %lld of %lld.",
-               field(metadata, "error"), json_get_integer(metadata, "attempt"),
-               json_get_integer(metadata, "max_retries"));
+    json_int_t most = json_get_integer(metadata, "max_retries");
+    g_autofree char *limit = most ? g_strdup_printf(" of %lld", most) : NULL;
+    print_line(transcript, YELLOW, "  The model call failed (%s). Trying again, attempt %lld%s.",
+               field(metadata, "error"), json_get_integer(metadata, "attempt"), limit ? limit : "");
 }
 
 static void print_state(Transcript *transcript, const json_t *message, const json_t *metadata)
