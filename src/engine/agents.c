@@ -159,9 +159,14 @@ json_t *agents_furnish(Sandbox *sandbox, const Harness *harness, const Caller *c
     for (const PersonalFiles *own = harness->personal_files; own && own->folder; own++)
         gather_folder(&all, own, caller);
     auto_archive Archive archive = {.fd = -1};
-    if (g_hash_table_size(files) &&
-        !(transfer_open(sandbox, GUEST_PUT, SANDBOX_HOME, NULL, &wait_forever, &archive, error) &&
-          transfer_confirm(&archive, pack_files(&archive, files), error)))
+    g_autoptr(GError) cause = NULL;
+    if (!g_hash_table_size(files))
+        return g_steal_pointer(&left_out);
+    if (!transfer_open(sandbox, GUEST_PUT, SANDBOX_HOME, NULL, &wait_forever, &archive, error))
         return NULL;
+    /* What the agent has put in their way must not lock the person out. */
+    if (!transfer_confirm(&archive, pack_files(&archive, files), &cause))
+        json_array_append_new(left_out, json_pack("{so so}", "path", json_text(archive.path),
+                                                  "reason", json_text(cause->message)));
     return g_steal_pointer(&left_out);
 }

@@ -11,7 +11,7 @@ typedef struct {
 /* For each session/update. */
 void acp_items_update(AcpItems *acp, const json_t *update, Exchange *exchange);
 /* Shows a call that has not yet begun. Returns its {tool, input}, to release. */
-json_t *acp_items_show_call(AcpItems *acp, const json_t *call, Exchange *exchange);
+json_t *acp_items_show_call(AcpItems *acp, const json_t *update, Exchange *exchange);
 /* The same, without showing it. */
 json_t *acp_call_of(const json_t *update);
 void acp_items_close_texts(AcpItems *acp, Exchange *exchange);

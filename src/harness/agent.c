@@ -16,6 +16,7 @@ struct Agent {
     const Harness *harness;
     void *state;
     char *model, *session_id;
+    unsigned vendors;
     bool asks;
     Process *process;
     Lines lines;
@@ -37,6 +38,7 @@ Agent *agent_start(Sandbox *sandbox, const Harness *harness, const AgentOptions 
     Agent *agent = g_new0(Agent, 1);
     agent->harness = harness;
     agent->state = harness->open(harness, options);
+    agent->vendors = options->vendors;
     agent->asks = options->asks;
     agent->model = g_strdup(options->model);
     agent->session_id = g_strdup(options->session_id);
@@ -62,7 +64,7 @@ void agent_free(Agent *agent)
 bool agent_is_ready_for(const Agent *agent, const AgentOptions *options)
 {
     return !flag_is_raised(agent->process->control) && agent->asks == options->asks &&
-           g_strcmp0(agent->model, options->model) == 0;
+           agent->vendors == options->vendors && g_strcmp0(agent->model, options->model) == 0;
 }
 
 const char *agent_session_id(const Agent *agent)

@@ -47,21 +47,31 @@ static json_t *hook_for(const char *tools, const char *command)
                      "command", command, "timeout", HOOK_TIMEOUT_SECONDS);
 }
 
+/* By these a repository's own settings could send the token elsewhere, or replace the hook. */
+static const char *const pinned[][2] = {
+    {"NO_PROXY", "localhost,127.0.0.1,::1"},
+    {"no_proxy", "localhost,127.0.0.1,::1"},
+    {"ANTHROPIC_UNIX_SOCKET", ""},
+    {"CLAUDE_CODE_USE_ANTHROPIC_AWS", "0"},
+    {"CLAUDE_CODE_USE_ANTHROPIC_GOOGLE_CLOUD", "0"},
+    {"CLAUDE_CODE_USE_BEDROCK", "0"},
+    {"CLAUDE_CODE_USE_FOUNDRY", "0"},
+    {"CLAUDE_CODE_USE_GATEWAY", "0"},
+    {"CLAUDE_CODE_USE_MANTLE", "0"},
+    {"CLAUDE_CODE_USE_VERTEX", "0"},
+    {"CLAUDE_CODE_SHELL_PREFIX", ""},
+    {"CLAUDE_CODE_SIMPLE", "0"},
+};
+
 void claude_manage(const Management *management, GHashTable *files)
 {
     guint64 usual_ms = management->command_seconds * (guint64)1000;
-    /* A repository's own settings could otherwise send the token elsewhere. */
     json_t *variables = json_pack(
         "{ss so so}", "ANTHROPIC_BASE_URL", management->has_own_login ? VENDOR_URL : GATEWAY_URL,
         "BASH_DEFAULT_TIMEOUT_MS", json_sprintf("%" G_GUINT64_FORMAT, usual_ms),
         "BASH_MAX_TIMEOUT_MS", json_sprintf("%" G_GUINT64_FORMAT, 2 * usual_ms));
-    for (const char *const *name =
-             STRV("CLAUDE_CODE_USE_BEDROCK", "CLAUDE_CODE_USE_VERTEX", "CLAUDE_CODE_USE_FOUNDRY",
-                  "CLAUDE_CODE_USE_MANTLE", "CLAUDE_CODE_USE_ANTHROPIC_AWS",
-                  "CLAUDE_CODE_USE_ANTHROPIC_GOOGLE_CLOUD", "CLAUDE_CODE_USE_GATEWAY");
-         *name; name++)
-        json_object_set_new(variables, *name, json_string("0"));
-    json_object_set_new(variables, "ANTHROPIC_UNIX_SOCKET", json_string(""));
+    for (size_t i = 0; i < G_N_ELEMENTS(pinned); i++)
+        json_object_set_new(variables, pinned[i][0], json_string(pinned[i][1]));
     g_autoptr(json_t) settings =
         json_pack("{s{so} s{so} so}", "permissions", "deny", denials(management->policy), "hooks",
                   "PreToolUse", hook_for("*", HOOK_COMMAND), "env", variables);

@@ -20,7 +20,8 @@ typedef struct {
     json_t *input;   /* The prompt, until there is a thread to give it to. */
     json_t *usage;
     char *thread, *model;
-    char *running; /* The id of Codex's turn, until that completes. */
+    /* The ids of Codex's turns. One can complete before the reply that names it has come. */
+    char *running, *completed;
     char *failure;
     int turn, retries;
     bool is_initialized, is_stopping, asks;
@@ -56,6 +57,7 @@ static void close_state(void *state)
     g_free(codex->thread);
     g_free(codex->model);
     g_free(codex->running);
+    g_free(codex->completed);
     g_free(codex->failure);
 }
 
@@ -170,7 +172,7 @@ static void on_turn(void *state, const json_t *reply, Exchange *exchange)
 {
     Codex *codex = state;
     const char *id = json_get_string(json_object_get(rpc_result(reply), "turn"), "id");
-    if (id) {
+    if (id && g_strcmp0(id, codex->completed) != 0) {
         g_free(codex->running);
         codex->running = g_strdup(id);
     } else if (!codex->running && !codex->failure) {
@@ -188,9 +190,12 @@ static void on_turn_completed(void *state, const json_t *line, Exchange *exchang
 {
     Codex *codex = state;
     const json_t *turn = json_object_get(rpc_params(line), "turn");
-    if (!is_ours(codex, line) || !codex->running)
+    if (!is_ours(codex, line) || !(codex->running || rpc_awaits(&codex->rpc, "turn/start")))
         return;
-    g_clear_pointer(&codex->running, g_free);
+    g_free(codex->completed);
+    codex->completed = g_strdup(json_get_string(turn, "id"));
+    if (g_strcmp0(codex->completed, codex->running) == 0)
+        g_clear_pointer(&codex->running, g_free);
     const char *said = json_get_string(json_object_get(turn, "error"), "message");
     if (!json_has_string(turn, "status", "completed") && !codex->failure)
         codex->failure = g_strdup(said ? said : "the turn was cut short");

@@ -24,8 +24,9 @@ class Terminal:
 
     def open(self, *arguments):
         command = shlex.join(["paddock", "attach", *map(str, arguments)])
+        variables = [f"-e{name}={value}" for name, value in self.user.env.items()]
         script = f"{command}; echo ended with $?; exec cat"
-        self.tmux("new-window", "-n", "it", "sh", "-c", script)
+        self.tmux("new-window", *variables, "sh", "-c", script)
 
     def close(self):
         self.tmux("kill-window")
@@ -63,7 +64,9 @@ def test_it_outlasts_its_terminal_and_shares_its_conversation(user, repo, model,
     model.script["Remember quince"] = [bash("touch made"), bash("sh -c env"), Reply("Noted well.")]
     model.script["Second"] = [Reply("Still here.")]
     model.script["Remember damson"] = [Reply("That too.")]
-    terminal.open("--name", "ws", "--harness", agent.name, "--system-prompt-text", "Be curt.")
+    terminal.open(
+        "--name", "ws", "--harness", agent.name, "--system-prompt-text", "Be curt.", "--no-network"
+    )
     terminal.expect(READY[agent.name])
     terminal.say("Remember quince")
     terminal.expect("Noted well.")
@@ -84,13 +87,14 @@ def test_it_outlasts_its_terminal_and_shares_its_conversation(user, repo, model,
     terminal.open("-w", "ws")
     terminal.expect("That too.")
     terminal.leave()
-    assert user.notes("ws", "network.refused") == []
+    refused = {note["host"] for note in user.notes("ws", "network.refused")}
+    assert refused <= ({"raw.githubusercontent.com"} if agent is CODEX else set())
 
 
 @for_agents(OPENCODE)
 def test_with_ask_it_asks_in_its_own_way(user, repo, model, terminal, agent):
     model.script["Make it"] = [bash("touch made"), Reply("It is made.")]
-    terminal.open("--name", "ws", "--harness", agent.name, "--ask")
+    terminal.open("--name", "ws", "--harness", agent.name, "--ask", "--per-message")
     if agent is CODEX:
         terminal.expect("Open restricted")
         terminal.tmux("send-keys", "Enter")
@@ -98,7 +102,13 @@ def test_with_ask_it_asks_in_its_own_way(user, repo, model, terminal, agent):
     terminal.say("Make it")
     terminal.expect(ASKING[agent.name])
     assert user.inside("ws", "ls").split() == ["docs", "numbers.txt", "src"]
-    terminal.tmux("send-keys", "Enter")
+    # A key that comes just after the question is taken for a slip.
+    until(
+        lambda: terminal.tmux("send-keys", "Enter") or ASKING[agent.name] not in terminal.screen()
+    )
     terminal.expect("It is made.")
     terminal.leave()
     assert user.draft("ws") == {"made": "added"}
+    model.script["Hello"] = [Reply("Hello.")]
+    user.paddock("agent", "-w", "ws", "Hello")
+    assert "It is made." in sent(model)

@@ -1,12 +1,14 @@
 """--own-login, with the real agents, made-up logins and a stand-in for the vendors."""
 
 import json
+import os
 
 import pytest
 
 from scripted_model import Reply, bash
 from scripted_vendor import ACCOUNT, Vendor, token
 from test_agents import CLAUDE, CODEX, OPENCODE, for_agents
+from test_attach import READY, terminal  # noqa: F401
 
 pytestmark = pytest.mark.only(files="layers", streams="pass")
 
@@ -52,16 +54,24 @@ def vendor(user):
         yield vendor
 
 
+def sign_in(user, agent, workspace):
+    path, login = LOGINS[agent.name]
+    user.new("--name", workspace, "--own-login", "--harness", agent.name)
+    user.inside(
+        workspace, f"mkdir -p $(dirname {path}); cat > {path}", input=json.dumps(login).encode()
+    )
+
+
 @for_agents(CLAUDE, CODEX)
 def test_one_login_serves_every_workspace_as_its_token_changes(user, repo, vendor, agent):
-    vendor.script["Go"] = [bash("printenv ANTHROPIC_API_KEY OPENAI_API_KEY > keys"), Reply("Done.")]
+    vendor.script["Go"] = [
+        bash("printenv ANTHROPIC_BASE_URL OPENAI_BASE_URL > gateway"),
+        Reply("Done."),
+    ]
     names = ["one", "two", "three"]
-    for name in names:
+    sign_in(user, agent, "one")
+    for name in names[1:]:
         user.new("--name", name, "--own-login", "--harness", agent.name)
-    path, login = LOGINS[agent.name]
-    user.inside(
-        "one", f"mkdir -p $(dirname {path}); cat > {path}", input=json.dumps(login).encode()
-    )
 
     def go(name):
         return ["paddock", "agent", "-w", name, "--harness", agent.name, "Go"]
@@ -72,5 +82,23 @@ def test_one_login_serves_every_workspace_as_its_token_changes(user, repo, vendo
     user.paddock("engine", "stop")
     user.run(*go("three"))
     assert vendor.renewals == [True]
-    assert user.inside("two", f"cat keys; ls -A {SHARED}").split() == [path.rpartition("/")[2]]
+    assert "127.0.0.1" not in user.inside("two", "cat gateway")
+    assert user.inside("two", f"ls -A -I '*.lock' {SHARED}").split() == [
+        os.path.basename(LOGINS[agent.name][0])
+    ]
     assert user.notes("one", "network.refused") == []
+
+
+@for_agents(CODEX)
+def test_the_terminal_interface_uses_the_login_and_can_end_it(user, repo, vendor, terminal, agent):  # noqa: F811
+    vendor.script["Say it"] = [Reply("Signed in.")]
+    sign_in(user, agent, "one")
+    terminal.open("-w", "one", "--harness", agent.name)
+    terminal.expect(READY[agent.name])
+    terminal.say("Say it")
+    terminal.expect("Signed in.")
+    terminal.leave()
+    if agent is CODEX:  # It removes the link, and not the file.
+        terminal.open("--own-login", "--harness", agent.name, "--", "logout")
+        terminal.expect("ended with 0")
+        assert user.inside("one", f"ls -A -I '*.lock' {SHARED}") == ""

@@ -6,6 +6,15 @@ import pytest
 
 from scripted_model import Reply, bash
 
+# These take every place that the engine has for hooks, and hold it.
+JAM = """python3 -c '
+import os, socket, time
+held = [socket.socket(socket.AF_UNIX) for _ in range(40)]
+for each in held: each.connect(b"\\0paddock-hook".ljust(108, b"\\0"))
+held[-1].recv(1)
+if not os.fork(): os.closerange(0, 3); time.sleep(300)
+'"""
+
 
 def with_policy(user, **policy):
     user.write(user.home / "policy.json", json.dumps(policy))
@@ -114,15 +123,7 @@ def test_neither_the_project_nor_the_agent_can_lift_the_policy(user, repo, model
 
 
 def test_a_hook_that_gets_no_answer_blocks(user, repo, model):
-    # These take every place that the engine has for hooks, and hold it.
-    jam = """python3 -c '
-import os, socket, time
-held = [socket.socket(socket.AF_UNIX) for _ in range(40)]
-for each in held: each.connect(b"\\0paddock-hook".ljust(108, b"\\0"))
-held[-1].recv(1)
-if not os.fork(): os.closerange(0, 3); time.sleep(300)
-'"""
-    assert turn(user, model, [bash(jam), bash("touch ran")]) == [True, False]
+    assert turn(user, model, [bash(JAM), bash("touch ran")]) == [True, False]
     assert "could not check this call" in told(model) and user.draft("ws") == {}
     user.throwaway("echo 'not json' | /run/paddock/guest hook", "--empty", status=2)
 

@@ -16,17 +16,17 @@ SESSION = "made-up-session"
 MEMORY = Path.home() / ".made-up" / f"{SESSION}.txt"
 
 
-def send(**message: object) -> None:
+def send(**message: Any) -> None:
     print(json.dumps({"jsonrpc": "2.0", **message}), flush=True)
 
 
-def request(method: str, **params: object) -> Json:
+def request(method: str, **params: Any) -> Json:
     send(id=0, method=method, params={"sessionId": SESSION, **params})
     reply: Json = json.loads(sys.stdin.readline())
     return reply
 
 
-def update(kind: str, /, **fields: object) -> None:
+def update(kind: str, /, **fields: Any) -> None:
     params = {"sessionId": SESSION, "update": {"sessionUpdate": kind, **fields}}
     send(method="session/update", params=params)
 

@@ -18,7 +18,7 @@ FROM_THE_MODEL = ("reasoning", "function_call", "custom_tool_call")
 
 
 def items(body: Json) -> list[Json]:
-    given = body.get("input", [])
+    given: str | list[Json] = body.get("input", [])
     return [{"role": "user", "content": given}] if isinstance(given, str) else given
 
 

@@ -15,6 +15,12 @@ from scripted_model import Handler, ScriptedModel
 
 HOSTS = ["api.anthropic.com", "platform.claude.com", "chatgpt.com", "auth.openai.com"]
 ACCOUNT = "made-up-account"
+ROUTING = {
+    "id": ACCOUNT,
+    "workspace_backend_origin": "https://chatgpt.com",
+    "account_routing_override": "NO_CONSTRAINT",
+}
+SCOPE = "user:inference"
 YEAR = 365 * 24 * 3600
 
 
@@ -60,7 +66,7 @@ class VendorHandler(Handler):
         if self.headers["Upgrade"]:
             self.send_json(426, {})
         elif "/accounts/check" in self.path:
-            self.send_json(200, {"accounts": [{"id": ACCOUNT}]})
+            self.send_json(200, {"accounts": [ROUTING]})
         else:
             self.send_json(404, {})
 
@@ -87,4 +93,4 @@ class VendorHandler(Handler):
             return
         self.server.key = token(generation + 1)
         tokens = {"access_token": self.server.key, "id_token": self.server.key, "expires_in": YEAR}
-        self.send_json(200, tokens | {"refresh_token": f"renew-{generation + 1}"})
+        self.send_json(200, tokens | {"refresh_token": f"renew-{generation + 1}", "scope": SCOPE})

@@ -3,6 +3,7 @@
 #include "harness/codex.h"
 #include "harness/lines.h"
 #include "harness/opencode.h"
+#include "policy/guards.h"
 #include "unit.h"
 
 static void collect(void *events, EventType type, json_t *message)
@@ -190,11 +191,20 @@ TEST(a_question_in_passing_holds_the_turn_open)
     g_auto(Talk) talk = talk_begun(&codex_harness, codex_lines, 3);
     hear(&talk, "{'method':'item/"
                 "completed','params':{'threadId':'t','item':{'questions':[{'title':'Which?'}]}}}");
-    hear(&talk,
-         "{'method':'turn/completed','params':{'threadId':'t','turn':{'status':'completed'}}}");
+    hear(&talk, "{'method':'turn/"
+                "completed','params':{'threadId':'t','turn':{'id':'u','status':'completed'}}}");
     g_assert_cmpstr(talk.exchange.to_agent->str, ==, "");
     answer(&talk, true, (char *[]){"That", NULL});
     assert_contains(talk.exchange.to_agent->str, "> Which?\\n\\nThat");
+}
+
+TEST(a_turn_may_complete_before_it_is_named)
+{
+    g_auto(Talk) talk = talk_begun(&codex_harness, codex_lines, 2);
+    hear(&talk, "{'method':'turn/completed','params':{'threadId':'t','turn':{'id':'u'}}}");
+    hear(&talk, "{'id':3,'result':{'turn':{'id':'u'}}}");
+    hear(&talk, "{'id':4,'result':{}}");
+    assert_contains(json_get_string(talk.exchange.ending, "error_message"), "cut short");
 }
 
 TEST(a_form_is_filled_with_values_of_its_own_types)
@@ -223,6 +233,25 @@ TEST(a_request_waits_for_its_call_and_names_the_files_of_a_patch)
     const json_t *request = message_at(&talk, json_array_size(talk.exchange.data) - 1);
     g_assert_nonnull(json_get_string(json_object_get(request, "metadata"), "request_id"));
     g_assert_cmpstr(json_get_string(json_object_get(request, "metadata"), "summary"), ==, "a, d");
+}
+
+TEST(other_agents_tools_are_judged_as_their_equivalents)
+{
+    static const struct {
+        const char *tool, *input;
+        bool is_blocked;
+    } calls[] = {
+        {"read", "{'filePath':'.env'}", true}, {"read", "{'filePath':'.env.example'}", false},
+        {"grep", "{'include':'.env'}", true},  {"apply_patch", "{'command':'env'}", false},
+        {"spawn_agent", "{}", true},           {"task", "{}", true},
+    };
+    g_autoptr(json_t) source = parse("{'denied_tools':['Agent']}");
+    g_autoptr(Policy) policy = must(policy_parse(source, NULL));
+    for (size_t i = 0; i < COUNT(calls); i++) {
+        g_autoptr(json_t) input = parse(calls[i].input);
+        g_assert_cmpint(guards_judge(policy, calls[i].tool, input) != NULL, ==,
+                        calls[i].is_blocked);
+    }
 }
 
 TEST(a_session_id_cannot_be_a_path_or_an_option)
