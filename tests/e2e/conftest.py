@@ -107,6 +107,5 @@ def site(user, authority, worker_id):
 
 @pytest.fixture
 def terminal(user):
-    """Its programs have the user's variables as they are when this is first asked for."""
     with Terminal(user) as terminal:
         yield terminal

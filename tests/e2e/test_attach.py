@@ -1,7 +1,5 @@
 """Each agent's own terminal interface, in a real terminal."""
 
-import shlex
-
 import pytest
 
 from driver import until
@@ -15,57 +13,20 @@ READY = {CLAUDE.name: "Claude Code v", CODEX.name: "for shortcuts", OPENCODE.nam
 ASKING = {CLAUDE.name: "Do you want", CODEX.name: "Would you like", OPENCODE.name: "Allow once"}
 
 
-class Terminal:
-    def __init__(self, user):
-        self.user = user
-
-    def tmux(self, *arguments, **options):
-        return self.user.run("tmux", "-S", self.user.home / "tmux", *arguments, **options).stdout
-
-    def open(self, *arguments):
-        command = shlex.join(["paddock", "attach", *map(str, arguments)])
-        variables = [f"-e{name}={value}" for name, value in self.user.env.items()]
-        script = f"{command}; echo ended with $?; exec cat"
-        self.tmux("new-window", *variables, "sh", "-c", script)
-
-    def close(self):
-        self.tmux("kill-window")
-
-    def screen(self):
-        return self.tmux("capture-pane", "-p")
-
-    def expect(self, text):
-        try:
-            until(lambda: text in self.screen(), text)
-        except AssertionError:
-            pytest.fail(f"no {text!r} in:\n{self.screen()}")
-
-    def say(self, text):
-        self.tmux("set-buffer", text, ";", "paste-buffer", "-p")
-        self.expect(text)
-        self.tmux("send-keys", "Enter")
-
-    def leave(self):
-        self.say("/exit")
-        self.expect("ended with 0")
-
-
-@pytest.fixture
-def terminal(user):
-    terminal = Terminal(user)
-    size = ["-x", "120", "-y", "40"]
-    terminal.tmux("-u", "new-session", "-d", *size, "cat", env={"SHELL": "/bin/sh"})
-    yield terminal
-    terminal.tmux("kill-server")
-
-
 @for_agents(CLAUDE, CODEX)
 def test_it_outlasts_its_terminal_and_shares_its_conversation(user, repo, model, terminal, agent):
     model.script["Remember quince"] = [bash("touch made"), bash("sh -c env"), Reply("Noted well.")]
     model.script["Second"] = [Reply("Still here.")]
     model.script["Remember damson"] = [Reply("That too.")]
     terminal.open(
-        "--name", "ws", "--harness", agent.name, "--system-prompt-text", "Be curt.", "--no-network"
+        "attach",
+        "--name",
+        "ws",
+        "--harness",
+        agent.name,
+        "--system-prompt-text",
+        "Be curt.",
+        "--no-network",
     )
     terminal.expect(READY[agent.name])
     terminal.say("Remember quince")
@@ -73,7 +34,7 @@ def test_it_outlasts_its_terminal_and_shares_its_conversation(user, repo, model,
     assert len(user.notes("ws", "policy.blocked")) == 1
 
     terminal.close()
-    terminal.open("-w", "ws")
+    terminal.open("attach", "-w", "ws")
     terminal.expect("Noted well.")
     terminal.say("Second")
     terminal.expect("Still here.")
@@ -84,7 +45,7 @@ def test_it_outlasts_its_terminal_and_shares_its_conversation(user, repo, model,
     user.paddock("agent", "-w", "ws", "Remember damson")
     assert "quince" in sent(model)
     user.paddock("engine", "stop")
-    terminal.open("-w", "ws")
+    terminal.open("attach", "-w", "ws")
     terminal.expect("That too.")
     terminal.leave()
     refused = {note["host"] for note in user.notes("ws", "network.refused")}
@@ -94,18 +55,16 @@ def test_it_outlasts_its_terminal_and_shares_its_conversation(user, repo, model,
 @for_agents(OPENCODE)
 def test_with_ask_it_asks_in_its_own_way(user, repo, model, terminal, agent):
     model.script["Make it"] = [bash("touch made"), Reply("It is made.")]
-    terminal.open("--name", "ws", "--harness", agent.name, "--ask", "--per-message")
+    terminal.open("attach", "--name", "ws", "--harness", agent.name, "--ask", "--per-message")
     if agent is CODEX:
         terminal.expect("Open restricted")
-        terminal.tmux("send-keys", "Enter")
+        terminal.keys("Enter")
     terminal.expect(READY[agent.name])
     terminal.say("Make it")
     terminal.expect(ASKING[agent.name])
     assert user.inside("ws", "ls").split() == ["docs", "numbers.txt", "src"]
     # A key that comes just after the question is taken for a slip.
-    until(
-        lambda: terminal.tmux("send-keys", "Enter") or ASKING[agent.name] not in terminal.screen()
-    )
+    until(lambda: terminal.keys("Enter") or ASKING[agent.name] not in terminal.screen())
     terminal.expect("It is made.")
     terminal.leave()
     assert user.draft("ws") == {"made": "added"}

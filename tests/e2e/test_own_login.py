@@ -8,7 +8,7 @@ import pytest
 from scripted_model import Reply, bash
 from scripted_vendor import ACCOUNT, Vendor, token
 from test_agents import CLAUDE, CODEX, OPENCODE, for_agents
-from test_attach import READY, terminal  # noqa: F401
+from test_attach import READY
 
 pytestmark = pytest.mark.only(files="layers", streams="pass")
 
@@ -90,15 +90,15 @@ def test_one_login_serves_every_workspace_as_its_token_changes(user, repo, vendo
 
 
 @for_agents(CODEX)
-def test_the_terminal_interface_uses_the_login_and_can_end_it(user, repo, vendor, terminal, agent):  # noqa: F811
+def test_the_terminal_interface_uses_the_login_and_can_end_it(user, repo, vendor, terminal, agent):
     vendor.script["Say it"] = [Reply("Signed in.")]
     sign_in(user, agent, "one")
-    terminal.open("-w", "one", "--harness", agent.name)
+    terminal.open("attach", "-w", "one", "--harness", agent.name)
     terminal.expect(READY[agent.name])
     terminal.say("Say it")
     terminal.expect("Signed in.")
     terminal.leave()
     if agent is CODEX:  # It removes the link, and not the file.
-        terminal.open("--own-login", "--harness", agent.name, "--", "logout")
+        terminal.open("attach", "--own-login", "--harness", agent.name, "--", "logout")
         terminal.expect("ended with 0")
         assert user.inside("one", f"ls -A -I '*.lock' {SHARED}") == ""

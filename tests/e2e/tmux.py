@@ -25,7 +25,8 @@ class Terminal:
     def open(self, *arguments):
         command = shlex.join(["paddock", *map(str, arguments)])
         script = f"trap : INT; {command}; echo ended with $?; exec cat"
-        self.tmux("new-window", "-n", "it", "sh", "-c", script)
+        variables = [f"-e{name}={value}" for name, value in self.user.env.items()]
+        self.tmux("new-window", *variables, "sh", "-c", script)
 
     def close(self):
         self.tmux("kill-window")
@@ -47,3 +48,13 @@ class Terminal:
 
     def paste(self, text):
         self.tmux("set-buffer", text, ";", "paste-buffer", "-p")
+
+    def say(self, text):
+        """To an agent's own interface, which must have drawn the text before it takes Enter."""
+        self.paste(text)
+        self.expect(text)
+        self.keys("Enter")
+
+    def leave(self):
+        self.say("/exit")
+        self.expect("ended with 0")
