@@ -1,10 +1,80 @@
 #include "api/handlers.h"
+#include "engine/push.h"
+#include "engine/sync.h"
+#include "store/sessions.h"
+
+#define CONFLICTS_TOLD 200
 
 json_t *handle_push(const Call *call, GError **error)
 {
-    g_abort();
+    PushRequest request = {
+        .message = json_get_string(call->params, "message"),
+        .token = json_get_string(call->params, "git_token"),
+        .opens_request = json_get_flag(call->params, "pr"),
+        .includes_uncommitted = json_get_flag(call->params, "include_uncommitted"),
+    };
+    g_autoptr(Workspace) workspace = workspace_get(call->engine, call->row->id);
+    g_autoptr(json_t) push = draft_push(workspace, call->caller, &request, error);
+    json_t *status = push ? describe_workspace(call, call->row->id, error) : NULL;
+    return status ? json_pack("{so sO}", "workspace", status, "push", push) : NULL;
 }
+
+/* Whoever pushed chose the names, so they go in as quoted strings. */
+static char *conflict_prompt(const json_t *conflicts)
+{
+    GString *prompt = g_string_new(
+        "New commits were merged into this work, and these files, from the top of the project, "
+        "conflict:\n");
+    for (size_t i = 0; i < MIN(json_array_size(conflicts), CONFLICTS_TOLD); i++) {
+        g_autoptr(json_t) one = json_pack("[O]", json_array_get(conflicts, i));
+        g_autofree char *line = json_to_line(one);
+        g_string_append_printf(prompt, "- %.*s\n", (int)strlen(line) - 2, line + 1);
+    }
+    if (json_array_size(conflicts) > CONFLICTS_TOLD)
+        g_string_append(prompt, "There are more. Search for the markers.\n");
+    g_string_append(
+        prompt,
+        "Resolve each so that both sides keep their purpose, and remove the markers. Between "
+        "<<<<<<< and ======= is this work, and from there to >>>>>>> are the new commits. A file "
+        "without markers is binary, or was deleted or moved on one side: check that it is as it "
+        "should be. No merge is in progress in git, and there is no need to commit.");
+    return g_string_free(prompt, FALSE);
+}
+
+/* The sync stands whatever becomes of the turn, so a turn that cannot start is part of the result.
+ */
+static json_t *hand_to_agent(const Call *call, Workspace *workspace, json_t *sync, GError **error)
+{
+    g_autofree char *prompt = conflict_prompt(json_object_get(sync, "conflicts"));
+    g_autoptr(GError) cause = NULL;
+    g_autoptr(json_t) result = converse(call, prompt, &cause);
+    if (!result)
+        return json_pack("{so}", "error", json_text(cause->message));
+    if (json_get_string(result, "error") || json_get_flag(result, "stopped"))
+        return g_steal_pointer(&result);
+    return json_object_set_new(sync, "unresolved", sync_review(workspace, error)) == 0
+               ? g_steal_pointer(&result)
+               : NULL;
+}
+
 json_t *handle_sync(const Call *call, GError **error)
 {
-    g_abort();
+    g_autoptr(Workspace) workspace = workspace_get(call->engine, call->row->id);
+    g_autoptr(json_t) sync =
+        workspace_sync(workspace, call->caller, json_get_string(call->params, "git_token"), error);
+    g_autoptr(GPtrArray) sessions =
+        sync ? store_sessions(call->engine->store, call->row->id, error) : NULL;
+    if (!sessions)
+        return NULL;
+    json_t *conflicts = json_object_get(sync, "conflicts");
+    json_object_set(sync, "unresolved", conflicts);
+    bool needs_agent =
+        json_array_size(conflicts) && sessions->len && !json_get_flag(call->params, "no_agent");
+    g_autoptr(json_t) result =
+        needs_agent ? hand_to_agent(call, workspace, sync, error) : json_object();
+    if (!result ||
+        json_object_set_new(result, "workspace", describe_workspace(call, call->row->id, error)))
+        return NULL;
+    json_object_set(result, "sync", sync);
+    return g_steal_pointer(&result);
 }

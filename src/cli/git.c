@@ -1,10 +1,73 @@
 #include "cli/options.h"
+#include "cli/summary.h"
+#include "cli/watch.h"
+
+static void print_pull_request(const json_t *request)
+{
+    if (json_get_string(request, "problem")) {
+        print_styled(stdout, YELLOW, "No pull request was opened: %s", field(request, "problem"));
+        putchar('\n');
+    }
+    if (json_get_string(request, "url")) {
+        print_styled(stdout, PLAIN, "%s %s",
+                     json_get_flag(request, "opened") ? "Pull request:" : "Open a pull request at",
+                     field(request, "url"));
+        putchar('\n');
+    }
+}
+
+static void print_pushed(const json_t *result)
+{
+    const json_t *push = json_object_get(result, "push");
+    if (json_get_flag(push, "pushed"))
+        print_styled(stdout, PLAIN, "Pushed %.12s to %s at %s", field(push, "commit"),
+                     field(push, "branch"), field(push, "remote"));
+    else if (json_get_string(push, "commit"))
+        print_styled(stdout, PLAIN, "Nothing to push: %s has this draft already.",
+                     field(push, "branch"));
+    else
+        fputs("Nothing to push: the draft has no changes.", stdout);
+    putchar('\n');
+    print_pull_request(json_object_get(push, "pull_request"));
+    print_missing_work(stdout, json_object_get(result, "workspace"));
+}
 
 int run_push(Invocation *invocation, GError **error)
 {
-    g_abort();
+    return invocation_report(invocation, "draft.push", print_pushed, error);
 }
+
+static void print_synced(const json_t *result)
+{
+    const json_t *sync = json_object_get(result, "sync");
+    const json_t *status = json_object_get(result, "workspace");
+    const char *name = field(status, "workspace_name");
+    if (json_get_string(sync, "merged_commit"))
+        printf("Took in the new commits on its branch, up to %.12s.\n",
+               field(sync, "merged_commit"));
+    if (!json_has_string(sync, "previous_commit", field(sync, "commit")))
+        printf("Moved %s onto %.12s.\n", name, field(sync, "commit"));
+    if (!json_get_flag(sync, "moved"))
+        printf("%s is up to date.\n", name);
+    print_left_out(stdout, sync);
+    print_draft(status);
+    if (!json_array_size(json_object_get(sync, "unresolved")))
+        return;
+    g_autofree char *paths = joined(json_object_get(sync, "unresolved"));
+    print_styled(stdout, YELLOW, "Conflicts in: %s", paths);
+    printf("\nResolve them in `paddock shell %1$s`, then run `paddock keep %1$s`.\n", name);
+}
+
 int run_sync(Invocation *invocation, GError **error)
 {
-    g_abort();
+    if (!invocation_take_workspace(invocation, error))
+        return EXIT_FAILURE;
+    int status;
+    g_autoptr(json_t) result = watch_turn(invocation, "workspace.sync", &status, error);
+    if (result)
+        (invocation->wants_json ? print_json : print_synced)(result);
+    /* As with `git merge`, a script must not go on to push. */
+    bool has_conflicts =
+        json_array_size(json_object_get(json_object_get(result, "sync"), "unresolved"));
+    return has_conflicts && status == EXIT_SUCCESS ? EXIT_FAILURE : status;
 }

@@ -52,10 +52,35 @@ static bool copy_checkout(Box *box, bool will_keep, const Wait *wait, GError **e
 /* The checkout is shared, so the branch is put on top of it. */
 static bool put_branch(Archive *archive, const WorkspaceRow *row)
 {
+    g_autofree char *commit = g_strconcat(row->head, "\n", NULL);
+    if (!row->branch)
+        return g_str_equal(row->head, row->checkout) ||
+               archive_put_text(archive, ".git/HEAD", commit);
     g_autofree char *ref = g_strconcat(".git/", row->branch, NULL);
     g_autofree char *head = g_strdup_printf("ref: %s\n", row->branch);
-    g_autofree char *commit = g_strconcat(row->head, "\n", NULL);
     return archive_put_text(archive, ref, commit) && archive_put_text(archive, ".git/HEAD", head);
+}
+
+/* So is this, because the mirror's history may be deepened while the checkout lasts. */
+static bool put_shallow(Archive *archive, const Repo *repo)
+{
+    g_autofree char *shallow = repo_shallow(repo);
+    return !shallow || archive_put_text(archive, ".git/shallow", shallow);
+}
+
+bool box_move_head(Box *box, const WorkspaceRow *row, const Repo *repo, const Wait *wait,
+                   GError **error)
+{
+    auto_archive Archive archive = {.fd = -1};
+    if (!transfer_open(box->sandbox, GUEST_PUT, box->project, NULL, wait, &archive, error) ||
+        !transfer_confirm(&archive, put_shallow(&archive, repo), error))
+        return false;
+    g_autoptr(GString) said =
+        box_output(box,
+                   STRV("git", "-C", box->project, "-c", "core.fsmonitor=false", "-c",
+                        "core.hooksPath=/dev/null", "reset", "--quiet", "--mixed", row->head, "--"),
+                   wait, error);
+    return said != NULL;
 }
 
 /* Or `git clean` and `git stash -u` would take them for leftovers, and empty a writable mount. */
@@ -82,7 +107,8 @@ static bool fill_project(Box *box, const WorkspaceRow *row, const Repo *repo, co
          !copy_checkout(box, row->name, wait, error)) ||
         !transfer_open(box->sandbox, GUEST_PUT, box->project, NULL, wait, &archive, error))
         return false;
-    if ((row->branch && !put_branch(&archive, row)) || !put_exclusions(&archive, choices))
+    if (!put_branch(&archive, row) || (row->head_in_mirror && !put_shallow(&archive, repo)) ||
+        !put_exclusions(&archive, choices))
         return transfer_confirm(&archive, false, error);
     return export_and_confirm(&archive, repo, row->checkout, row->draft_tree, error);
 }
@@ -128,5 +154,10 @@ bool box_fill(Box *box, const WorkspaceRow *row, const Repo *repo, const json_t 
     for (char **path = included; path && *path; path++)
         if (!include(box, row, *path, wait, error))
             return false;
-    return fill_home(box, row, repo != NULL, wait, error);
+    if (!fill_home(box, row, repo != NULL, wait, error))
+        return false;
+    /* After a sync the index is still the checkout's. An image without git can do without. */
+    if (repo && !g_str_equal(row->head, row->checkout))
+        box_move_head(box, row, repo, wait, NULL);
+    return true;
 }

@@ -14,3 +14,6 @@ Snapshot *box_baseline(Box *box, GError **error);
 /* Changes the files under `root` inside from those of one tree to those of another. */
 bool box_write_tree(Box *box, const Repo *repo, const char *root, const char *from, const char *to,
                     const Wait *wait, GError **error);
+/* Has the sandbox's own git move its HEAD and index to the row's head. No file changes. */
+bool box_move_head(Box *box, const WorkspaceRow *row, const Repo *repo, const Wait *wait,
+                   GError **error);

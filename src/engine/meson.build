@@ -31,6 +31,7 @@ engine_sources = files(
   'naming.c',
   'network.c',
   'origin.c',
+  'outlet.c',
   'pause.c',
   'pool.c',
   'probes.c',

@@ -3,8 +3,12 @@
 #include <string.h>
 
 #include "base/ids.h"
+#include "base/variables.h"
 #include "engine/choices.h"
 #include "provider/provider.h"
+#include "repo/clone.h"
+#include "repo/history.h"
+#include "repo/supply.h"
 #include "store/projects.h"
 
 void origin_options_clear(OriginOptions *options)
@@ -42,14 +46,54 @@ void origin_free(Origin *origin)
     g_free(origin);
 }
 
-static bool check_options(const OriginOptions *options, GError **error)
+/* Git's own test. A checkout's .git passes it too, and then serves as a remote. */
+static bool is_bare_repository(const char *path)
 {
+    for (const char *const *name = STRV("HEAD", "objects/", "refs/", "config"); *name; name++) {
+        g_autofree char *part = g_build_filename(path, *name, NULL);
+        if (access(part, F_OK) < 0)
+            return false;
+    }
+    return true;
+}
+
+bool origin_url(const Caller *caller, const OriginOptions *options, Url **ret, GError **error)
+{
+    const char *folder = caller->folder ? caller->folder : "/";
+    g_autofree char *path =
+        options->folder ? g_canonicalize_filename(options->folder, folder) : NULL;
+    bool exists = path && access(path, F_OK) == 0;
+    bool is_remote = exists ? is_bare_repository(path) : path && url_is_meant(options->folder);
+    *ret = is_remote ? url_parse(exists ? path : options->folder, folder, error) : NULL;
+    return !is_remote || *ret;
+}
+
+const char *origin_token(const Caller *caller, const char *given, const Url *url)
+{
+    given = given ? given : url->token;
+    return given ? given : variable_get(caller_variables(caller), TOKEN_VARIABLE);
+}
+
+Git origin_user_git(const Caller *caller, const WorkspaceRow *row)
+{
+    return (Git){.variables = caller_variables(caller),
+                 .work_tree = *row->folder ? row->folder : NULL,
+                 .wait = &caller->wait};
+}
+
+static bool check_options(const OriginOptions *options, bool is_remote, const Wait *wait,
+                          GError **error)
+{
+    const char *branch = json_get_string(options->params, "branch");
+    const json_t *depth = json_object_get(options->params, "depth");
     if (options->is_empty && (options->folder || options->base))
         return fail(error, ERROR_INVALID, "--empty cannot be combined with --repo or --base");
-    if (options->folder && !g_file_test(options->folder, G_FILE_TEST_EXISTS) &&
-        (strstr(options->folder, "://") || g_str_has_prefix(options->folder, "git@")))
-        return fail(error, ERROR_INVALID,
-                    "--repo takes a folder on this machine. Clone the remote first");
+    if (json_is_integer(depth) && !is_remote)
+        return fail(error, ERROR_INVALID, "--depth is for a remote, as in --repo URL");
+    if (json_is_integer(depth) && json_integer_value(depth) < 1)
+        return fail(error, ERROR_INVALID, "--depth takes a number of commits, from 1 up");
+    if (branch && !git_check_branch(branch, wait, error))
+        return false;
     for (char **variable = options->variables; variable && *variable; variable++) {
         if (**variable == '=' || !strchr(*variable, '='))
             return fail(error, ERROR_INVALID, "--env takes NAME=VALUE");
@@ -74,6 +118,7 @@ static WorkspaceRow *row_new(const Caller *caller, const OriginOptions *options)
     row->state = g_strdup(STATE_STARTING);
     row->provider = g_strdup(options->provider ? options->provider : caller->settings->provider);
     row->variables = json_to_line(variables);
+    row->push_branch = g_strdup(json_get_string(options->params, "branch"));
     return row;
 }
 
@@ -91,12 +136,26 @@ static Capture *capture_for(Engine *engine, const Caller *caller, const OriginOp
     CaptureRequest request = {
         .folder = folder,
         .base = options->base,
+        .branch = json_get_string(options->params, "branch"),
         .variables = caller_variables(caller),
         .state = engine->state,
         .scratch = engine->scratch,
         .wait = &caller->wait,
     };
     return capture_folder(&request, error);
+}
+
+/* `row->head` is set. The branch that was named is the one checked out inside, and else `usual`. */
+static bool start_at(WorkspaceRow *row, const char *tree, const char *usual)
+{
+    usual = usual || row->head_in_mirror ? usual : "main";
+    const char *branch = row->push_branch ? row->push_branch : usual;
+    row->branch = branch ? g_strconcat(BRANCH_PREFIX, branch, NULL) : NULL;
+    row->checkout = g_strdup(row->head);
+    row->base_tree = g_strdup(tree);
+    row->draft_tree = g_strdup(tree);
+    row->applied_tree = g_strdup(tree);
+    return row->head && tree;
 }
 
 static bool take_in(Origin *origin, const Capture *capture, const char *own_drafts,
@@ -107,22 +166,83 @@ static bool take_in(Origin *origin, const Capture *capture, const char *own_draf
     row->project_id = store_project(engine->store, row->team_id, row->folder, error);
     if (!row->project_id)
         return false;
-    origin->repo = repo_open(engine->repos, row->project_id, capture ? capture->format : "sha1",
-                             own_drafts, engine->scratch, error);
-    if (!origin->repo || (capture && !repo_import(origin->repo, capture, wait, error)))
+    Repo *repo = origin->repo =
+        repo_open(engine->repos, row->project_id, capture ? capture->format : "sha1", own_drafts,
+                  engine->scratch, error);
+    if (!repo || (capture && !(repo_import(repo, capture, wait, error) &&
+                               supply_capture(repo, capture, error))))
         return false;
 
-    row->base_tree = g_strdup(capture ? capture->tree : repo_empty_tree(origin->repo));
-    row->draft_tree = g_strdup(row->base_tree);
-    row->applied_tree = g_strdup(row->base_tree);
+    const char *tree = capture ? capture->tree : repo_empty_tree(repo);
     row->head_in_mirror = capture && capture->head;
-    row->branch = g_strdup(capture ? capture->branch : NULL);
-    if (!row->head_in_mirror && !row->branch)
-        row->branch = g_strdup("refs/heads/main");
-    row->head = row->head_in_mirror ? g_strdup(capture->head)
-                                    : repo_first_commit(origin->repo, row->base_tree, wait, error);
-    row->checkout = g_strdup(row->head);
-    return row->head != NULL;
+    row->head =
+        row->head_in_mirror ? g_strdup(capture->head) : repo_first_commit(repo, tree, wait, error);
+    row->base_branch = g_strdup(capture ? capture->base_branch : NULL);
+    row->pushed_commit = g_strdup(capture && capture->continues ? capture->head : NULL);
+    return start_at(row, tree,
+                    capture && capture->branch ? git_branch_name(capture->branch) : NULL);
+}
+
+static bool start_from_folder(Origin *origin, const Caller *caller, const OriginOptions *options,
+                              const char *own_drafts, GError **error)
+{
+    WorkspaceRow *row = origin->row;
+    g_autoptr(Capture) capture =
+        options->is_empty ? NULL : capture_for(origin->engine, caller, options, error);
+    if (!capture && !options->is_empty)
+        return false;
+    origin->left_out = capture ? json_incref(capture->left_out) : json_array();
+    row->folder = g_strdup(capture ? capture->root : "");
+    row->subfolder = g_strdup(capture ? capture->subfolder : "");
+    row->excludes = g_strdup(capture ? capture->excludes : "");
+    return (!capture && own_drafts) || take_in(origin, capture, own_drafts, &caller->wait, error);
+}
+
+static bool take_clone(Origin *origin, const Remote *remote, const Clone *clone, GError **error)
+{
+    WorkspaceRow *row = origin->row;
+    Git git = repo_git(origin->repo, remote->access.wait);
+    Supplier supplier = {remote, {.wait = git.wait}, NULL, origin->left_out};
+    if (clone->head && !supply_commit(origin->repo, &supplier, clone->head, error))
+        return false;
+    row->head_in_mirror = clone->head != NULL;
+    row->head =
+        clone->head ? g_strdup(clone->head) : repo_empty_commit(origin->repo, git.wait, error);
+    g_autofree char *tree = row->head ? history_tree(&git, row->head, error) : NULL;
+    row->remote = g_strdup(remote->url->text);
+    row->base_branch = g_strdup(clone->base_branch);
+    row->pushed_commit = g_strdup(clone->continues ? row->head : NULL);
+    row->pushed_tree = g_strdup(clone->continues ? tree : NULL);
+    if (g_strcmp0(row->push_branch, row->base_branch) != 0)
+        row->pool_key = g_strdup(row->push_branch);
+    return start_at(row, tree, row->base_branch);
+}
+
+/* Takes `url`. The remote is asked first, which shows that this caller may read it, and leaves
+ * nothing behind if it is wrong. */
+static bool start_from_remote(Origin *origin, const Caller *caller, const OriginOptions *options,
+                              Url *url, const char *own_drafts, GError **error)
+{
+    Engine *engine = origin->engine;
+    WorkspaceRow *row = origin->row;
+    const char *token = origin_token(caller, json_get_string(options->params, "git_token"), url);
+    g_autoptr(Remote) remote =
+        remote_new(url, &(Access){caller_variables(caller), NULL, token, &caller->wait}, error);
+    g_autoptr(Clone) clone =
+        remote ? clone_plan(remote, options->base, row->push_branch, error) : NULL;
+    row->project_id =
+        clone ? store_remote_project(engine->store, row->team_id, url->key, error) : NULL;
+    if (!row->project_id)
+        return false;
+    origin->left_out = json_array();
+    row->folder = g_strdup("");
+    row->subfolder = g_strdup("");
+    row->excludes = g_strdup("");
+    origin->repo = repo_open(engine->repos, row->project_id, clone->format, own_drafts,
+                             engine->scratch, error);
+    int depth = (int)MIN(json_get_integer(options->params, "depth"), G_MAXINT);
+    return origin->repo && clone_fetch(clone, remote, origin->repo, depth, error) &&
+           take_clone(origin, remote, clone, error);
 }
 
 static bool choose_image(Origin *origin, const Caller *caller, const OriginOptions *options,
@@ -146,23 +266,18 @@ Origin *origin_prepare(Engine *engine, const Caller *caller, const OriginOptions
     g_autoptr(Origin) origin = g_new0(Origin, 1);
     origin->engine = engine;
     WorkspaceRow *row = origin->row = row_new(caller, options);
-    if (!check_options(options, error) || !provider_find(row->provider, error))
+    g_autoptr(Url) url = NULL;
+    if (!origin_url(caller, options, &url, error) ||
+        !check_options(options, url != NULL, &caller->wait, error) ||
+        !provider_find(row->provider, error))
         return NULL;
     g_autoptr(json_t) choices = choices_new(engine, caller, options->params, error);
     if (!choices || !choose_image(origin, caller, options, choices, error))
         return NULL;
-    g_autoptr(Capture) capture =
-        options->is_empty ? NULL : capture_for(engine, caller, options, error);
-    if (!capture && !options->is_empty)
-        return NULL;
-
-    origin->left_out = capture ? json_incref(capture->left_out) : json_array();
-    row->folder = g_strdup(capture ? capture->root : "");
-    row->subfolder = g_strdup(capture ? capture->subfolder : "");
-    row->excludes = g_strdup(capture ? capture->excludes : "");
-    if ((capture || !own_drafts) && !take_in(origin, capture, own_drafts, &caller->wait, error))
-        return NULL;
-    if (!choices_fit_project(choices, caller, row, origin->repo, error))
+    bool has_start =
+        url ? start_from_remote(origin, caller, options, g_steal_pointer(&url), own_drafts, error)
+            : start_from_folder(origin, caller, options, own_drafts, error);
+    if (!has_start || !choices_fit_project(choices, caller, row, origin->repo, error))
         return NULL;
     row->choices = json_to_line(choices);
     return g_steal_pointer(&origin);

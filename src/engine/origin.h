@@ -4,6 +4,7 @@
 #include "engine/caller.h"
 #include "engine/images.h"
 #include "repo/repo.h"
+#include "repo/url.h"
 #include "store/workspaces.h"
 
 /* For a sandbox that makes an image, and so has uid 0 inside. */
@@ -15,10 +16,11 @@ typedef struct {
 
 /* Any of the pointers may be NULL. */
 typedef struct {
-    char *name, *folder, *base, *provider;
+    char *name, *base, *provider;
+    char *folder;     /* Or a remote's URL. */
     char **variables; /* NAME=VALUE */
     bool is_empty;
-    const json_t *params; /* For choices_new(), and "image". */
+    const json_t *params; /* For choices_new(), and image, branch, depth and git_token. */
     const Builder *builder;
 } OriginOptions;
 
@@ -35,12 +37,21 @@ typedef struct {
     bool was_used;
 } Origin;
 
-/* Captures the folder and takes it in. `own_drafts` is as for repo_open(). With that and
- * `is_empty` there is no repository at all, and `repo` is NULL. */
+/* Fetches the remote, or captures the folder and takes it in. `own_drafts` is as for repo_open().
+ * With that and `is_empty` there is no repository at all, and `repo` is NULL. */
 Origin *origin_prepare(Engine *engine, const Caller *caller, const OriginOptions *options,
                        const char *own_drafts, GError **error);
 void origin_free(Origin *origin);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Origin, origin_free)
+
+/* `*ret` is NULL unless the options name a remote: a URL, or a bare repository's path. */
+bool origin_url(const Caller *caller, const OriginOptions *options, Url **ret, GError **error);
+
+/* The one that was `given`, or the URL's, or the caller's variable. NULL if there is none. */
+const char *origin_token(const Caller *caller, const char *given, const Url *url);
+
+/* Git with the caller's settings, in the workspace's folder if it has one. */
+Git origin_user_git(const Caller *caller, const WorkspaceRow *row);
 
 /* The repositories of a workspace that exists. */
 Repo *origin_open_repo(Engine *engine, const WorkspaceRow *row, GError **error);

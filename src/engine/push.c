@@ -1,7 +1,228 @@
 #include "engine/push.h"
 
+#include <string.h>
+
+#include "base/threads.h"
+#include "engine/origin.h"
+#include "engine/outlet.h"
+#include "engine/sync.h"
+#include "repo/forge.h"
+#include "repo/history.h"
+#include "repo/lfs_transfer.h"
+#include "repo/local.h"
+#include "repo/trees.h"
+#include "store/events.h"
+#include "store/projects.h"
+
+#define FILES_NAMED 20
+#define SUBJECT_MAX 72
+
+typedef struct {
+    Workspace *workspace;
+    const Caller *caller;
+    WorkspaceRow *row;
+    Repo *repo;
+    Git git;
+    Outlet *outlet;
+    char *message;
+} Push;
+
+static void push_clear(Push *push)
+{
+    outlet_free(push->outlet);
+    repo_free(push->repo);
+    workspace_row_free(push->row);
+    g_free(push->message);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Push, push_clear)
+
+static bool check_committed(const Push *push, GError **error)
+{
+    const WorkspaceRow *row = push->row;
+    g_autoptr(GPtrArray) changes =
+        tree_compare(&push->git, row->head_in_mirror ? row->head : repo_empty_tree(push->repo),
+                     row->base_tree, false, error);
+    if (!changes || !changes->len)
+        return changes != NULL;
+    g_autoptr(GPtrArray) paths = g_ptr_array_new();
+    for (guint i = 0; i < changes->len; i++)
+        g_ptr_array_add(paths, ((Change *)changes->pdata[i])->path);
+    g_autofree char *names = string_list_summary(paths, FILES_NAMED);
+    return fail(
+        error, ERROR_CONFLICT,
+        "nothing was pushed, because %1$s began with uncommitted work of yours in: %2$s. "
+        "Push that too with --include-uncommitted, or commit it and run `paddock sync %1$s`",
+        row->name, names);
+}
+
+static bool check_resolved(const Push *push, GError **error)
+{
+    g_autoptr(GPtrArray) paths = sync_unresolved(&push->git, push->row, error);
+    if (!paths || !paths->len)
+        return paths != NULL;
+    g_autofree char *names = string_list_summary(paths, FILES_NAMED);
+    return fail(error, ERROR_CONFLICT,
+                "nothing was pushed, because conflicts are still marked in: %1$s. Resolve them and "
+                "run `paddock keep %2$s`, or hand them to the agent with `paddock sync %2$s`",
+                names, push->row->name);
+}
+
+static char *first_prompt(Store *store, const char *workspace_id)
+{
+    for (gint64 after = 0;;) {
+        g_autoptr(json_t) events = events_read(store, workspace_id, after, NULL);
+        if (!json_array_size(events))
+            return NULL;
+        for (size_t i = 0; i < json_array_size(events); i++, after++) {
+            const json_t *event = json_array_get(events, i);
+            const json_t *content = json_object_get(event_message(event), "content");
+            if (event_type(event) == EVENT_USER_PROMPT)
+                return g_strdup(json_get_string(json_array_get(content, 0), "text"));
+        }
+    }
+}
+
+/* Only the prompt's first line: the rest may have been pasted for the agent's eyes alone. */
+static char *usual_message(const Push *push)
+{
+    g_autofree char *prompt = first_prompt(push->workspace->engine->store, push->row->id);
+    if (!prompt || !*g_strchug(prompt))
+        return g_strdup_printf("Work from %s", push->row->name);
+    prompt[strcspn(prompt, "\r\n")] = '\0';
+    if (g_utf8_strlen(g_strchomp(prompt), -1) <= SUBJECT_MAX)
+        return g_steal_pointer(&prompt);
+    *g_utf8_offset_to_pointer(prompt, SUBJECT_MAX - 3) = '\0';
+    return g_strconcat(prompt, "...", NULL);
+}
+
+/* The one parent itself, if that has the draft's tree already. */
+static char *commit_draft(const Push *push, GError **error)
+{
+    const WorkspaceRow *row = push->row;
+    g_auto(GStrv) parents = outlet_parents(&push->git, row, error);
+    bool has_one = parents && g_strv_length(parents) == 1;
+    g_autofree char *tree = has_one ? history_tree(&push->git, parents[0], error) : NULL;
+    if (!parents || (has_one && !tree))
+        return NULL;
+    if (g_strcmp0(tree, row->draft_tree) == 0)
+        return g_strdup(parents[0]);
+    Git person = origin_user_git(push->caller, row);
+    return history_commit(&push->git, &person, row->draft_tree, (const char *const *)parents,
+                          push->message, error);
+}
+
+/* A checkout's commits that the remote lacks go along, and so must their objects. */
+static bool upload_lfs(const Push *push, const char *commit, GError **error)
+{
+    const WorkspaceRow *row = push->row;
+    Git user = origin_user_git(push->caller, row);
+    g_autofree char *own_store = row->remote ? NULL : local_lfs_store(&user, error);
+    g_autoptr(GString) revisions = g_string_new(NULL);
+    g_string_printf(revisions, "%s\n", commit);
+    if (row->remote)
+        g_string_append_printf(revisions, "^%s\n", row->head);
+    GHashTableIter each;
+    g_hash_table_iter_init(&each, push->outlet->refs);
+    for (void *tip; g_hash_table_iter_next(&each, NULL, &tip);)
+        g_string_append_printf(revisions, "^%s\n", (char *)tip);
+    return (row->remote || own_store) &&
+           lfs_upload(push->outlet->remote, push->repo, revisions, own_store, error);
+}
+
+static bool send_commit(const Push *push, const char *commit, GError **error)
+{
+    const Outlet *outlet = push->outlet;
+    const char *name = push->row->name;
+    g_autoptr(GError) cause = NULL;
+    if (outlet_note_sending(push->repo, push->row, commit, push->git.wait, &cause) &&
+        upload_lfs(push, commit, &cause) &&
+        remote_push(outlet->remote, push->repo, commit, outlet->branch, &cause))
+        return true;
+    if (error_is(cause, ERROR_CONFLICT))
+        return fail(error, ERROR_CONFLICT,
+                    "nothing was pushed, because %s. Take them in with `paddock sync %s`, and push "
+                    "again",
+                    cause->message, name);
+    if (error_is(cause, ERROR_FORBIDDEN))
+        return fail(error, ERROR_FORBIDDEN,
+                    "%s. The draft is as it was: put that right, and run `paddock push %s` again",
+                    cause->message, name);
+    return fail_with(error, &cause);
+}
+
+static json_t *open_request(const Push *push)
+{
+    const Outlet *outlet = push->outlet;
+    const char *base = push->row->base_branch;
+    /* A checkout's origin/main is the remote's main. */
+    g_autofree char *prefix = g_strconcat(outlet->remote_name, "/", NULL);
+    if (base && prefix && g_str_has_prefix(base, prefix))
+        base += strlen(prefix);
+    if (!remote_tip(outlet->refs, base) || g_str_equal(base, outlet->branch))
+        base = NULL;
+    return forge_open(outlet->remote, &(PullRequest){outlet->branch, base, push->message,
+                                                     push->workspace->engine->scratch});
+}
+
+static json_t *describe(const Push *push, const char *commit, bool was_sent)
+{
+    const Outlet *outlet = push->outlet;
+    return json_pack("{sb so so ss? ss sn}", "pushed", was_sent, "remote",
+                     json_text(outlet ? outlet->remote->url->text : NULL), "branch",
+                     json_text(outlet ? outlet->branch : NULL), "commit", commit, "tree",
+                     push->row->draft_tree, "pull_request");
+}
+
+static json_t *deliver(const Push *push, const PushRequest *request, GError **error)
+{
+    const WorkspaceRow *row = push->row;
+    g_autofree char *commit = commit_draft(push, error);
+    bool is_new = g_strcmp0(commit, push->outlet->tip) != 0;
+    if (!commit || (is_new && !send_commit(push, commit, error)))
+        return NULL;
+    if (!store_set_pushed(push->workspace->engine->store, row->id, commit, row->draft_tree,
+                          error)) {
+        fail_prefix(error, "the draft was pushed, but that could not be recorded");
+        return NULL;
+    }
+    json_t *result = describe(push, commit, is_new);
+    if (request->opens_request)
+        json_object_set_new(result, "pull_request", open_request(push));
+    if (is_new) {
+        g_autofree char *text =
+            g_strdup_printf("Pushed %.12s to %s at %s.", commit, push->outlet->branch,
+                            json_get_string(result, "remote"));
+        json_t *details = json_deep_copy(result);
+        json_object_set_new(details, "text", json_text(text));
+        workspace_log(push->workspace, "draft.pushed", details);
+    }
+    return result;
+}
+
 json_t *draft_push(Workspace *workspace, const Caller *caller, const PushRequest *request,
                    GError **error)
 {
-    g_abort();
+    Engine *engine = workspace->engine;
+    g_auto(Push) push = {workspace, caller, .message = g_strdup(request->message)};
+    if (push.message && !*g_strstrip(push.message)) {
+        fail(error, ERROR_INVALID, "the commit's message must say something");
+        return NULL;
+    }
+    LOCKED(&workspace->lock);
+    WorkspaceRow *row = push.row = store_workspace(engine->store, workspace->id, error);
+    push.repo = row ? origin_open_repo(engine, row, error) : NULL;
+    if (!push.repo)
+        return NULL;
+    push.git = repo_git(push.repo, &caller->wait);
+    if (g_str_equal(row->draft_tree, row->base_tree) && !row->pushed_tree &&
+        !request->includes_uncommitted && !outlet_was_tried(push.repo, row))
+        return describe(&push, NULL, false);
+
+    push.outlet = outlet_open(workspace, caller, row, push.repo, request->token, error);
+    if (!push.outlet || !(request->includes_uncommitted || check_committed(&push, error)) ||
+        !check_resolved(&push, error))
+        return NULL;
+    if (!push.message)
+        push.message = usual_message(&push);
+    return deliver(&push, request, error);
 }

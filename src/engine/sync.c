@@ -1,1 +1,258 @@
 #include "engine/sync.h"
+
+#include "base/threads.h"
+#include "engine/fill.h"
+#include "engine/keep.h"
+#include "engine/origin.h"
+#include "engine/outlet.h"
+#include "engine/queue.h"
+#include "repo/clone.h"
+#include "repo/local.h"
+#include "repo/merge.h"
+#include "repo/rebase.h"
+#include "repo/supply.h"
+#include "store/projects.h"
+
+typedef struct {
+    Workspace *workspace;
+    const Caller *caller;
+    WorkspaceRow *row;
+    Repo *repo;
+    Git git;
+    Outlet *outlet;
+    char *base_tip, *branch_tip; /* Fetched. Either may be NULL. */
+    Rebase *rebase;
+    GHashTable *conflicts;
+    json_t *left_out;
+} Sync;
+
+static void sync_clear(Sync *sync)
+{
+    rebase_free(sync->rebase);
+    outlet_free(sync->outlet);
+    repo_free(sync->repo);
+    workspace_row_free(sync->row);
+    g_free(sync->base_tip);
+    g_free(sync->branch_tip);
+    g_hash_table_unref(sync->conflicts);
+    json_decref(sync->left_out);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Sync, sync_clear)
+
+static bool check_no_turn(const Sync *sync, GError **error)
+{
+    return !turns_running(sync->workspace, NULL) ||
+           fail(error, ERROR_CONFLICT,
+                "an agent is working in %1$s. Wait for it, or stop it with `paddock stop %1$s`",
+                sync->row->name);
+}
+
+static bool take_from_remote(Sync *sync, const char *commit, char **ret, GError **error)
+{
+    Supplier supplier = {sync->outlet->remote, {.wait = sync->git.wait}, NULL, sync->left_out};
+    *ret = g_strdup(commit);
+    return clone_commit(supplier.remote, sync->repo, commit, DEPTH_AS_IT_IS, error) &&
+           supply_commit(sync->repo, &supplier, commit, error);
+}
+
+static bool fetch_base(Sync *sync, GError **error)
+{
+    const WorkspaceRow *row = sync->row;
+    if (!row->base_branch)
+        return true;
+    if (row->remote) {
+        const char *tip = remote_tip(sync->outlet->refs, row->base_branch);
+        if (tip)
+            return take_from_remote(sync, tip, &sync->base_tip, error);
+        return !row->head_in_mirror ||
+               fail(error, ERROR_NOT_FOUND, "%s no longer has a branch called %s", row->remote,
+                    row->base_branch);
+    }
+    Supplier supplier = {.user = origin_user_git(sync->caller, row), .left_out = sync->left_out};
+    sync->base_tip = local_tip(&supplier.user, row->base_branch, error);
+    return sync->base_tip &&
+           repo_fetch_local(sync->repo, &supplier.user, sync->base_tip, true, error) &&
+           supply_commit(sync->repo, &supplier, sync->base_tip, error);
+}
+
+static bool fetch(Sync *sync, const char *token, GError **error)
+{
+    WorkspaceRow *row = sync->row;
+    /* A checkout's workspace needs no remote, nor a network, until it has tried to push. */
+    bool asks_remote = row->remote || outlet_was_tried(sync->repo, row);
+    if (!row->remote && !row->head_in_mirror)
+        return fail(error, ERROR_CONFLICT, "%s began with no commit, so it has no branch to follow",
+                    row->name);
+    if (!row->base_branch && !asks_remote)
+        return fail(error, ERROR_CONFLICT,
+                    "%s began at a commit, not on a branch, so it has none to follow", row->name);
+    if (asks_remote)
+        sync->outlet = outlet_open(sync->workspace, sync->caller, row, sync->repo, token, error);
+    if ((asks_remote && !sync->outlet) || !fetch_base(sync, error))
+        return false;
+    const char *tip = sync->outlet ? sync->outlet->tip : NULL;
+    return !tip || g_strcmp0(tip, row->pushed_commit) == 0 ||
+           take_from_remote(sync, tip, &sync->branch_tip, error);
+}
+
+static void replace(char **field, const char *value)
+{
+    char *copy = g_strdup(value);
+    g_free(*field);
+    *field = copy;
+}
+
+/* What was delivered to the user's folder moves with the base. Should that conflict, the next apply
+ * does as a first one does. */
+static char *move_applied(const Sync *sync, GError **error)
+{
+    g_autoptr(GHashTable) conflicts = string_set_new();
+    const Rebase *rebase = sync->rebase;
+    if (g_str_equal(sync->row->applied_tree, sync->row->base_tree))
+        return g_strdup(rebase->base_tree);
+    g_autofree char *moved =
+        rebase_step(&sync->git, &rebase->base, sync->row->applied_tree, conflicts, error);
+    return moved ? g_strdup(g_hash_table_size(conflicts) ? rebase->base_tree : moved) : NULL;
+}
+
+static json_t *as_list(const GPtrArray *paths)
+{
+    json_t *list = json_array();
+    for (guint i = 0; i < paths->len; i++)
+        json_array_append_new(list, json_text(paths->pdata[i]));
+    return list;
+}
+
+/* The column stays NULL until a first conflict, and only so long does `push` look for no marker. */
+static json_t *record(Workspace *workspace, WorkspaceRow *row, const GPtrArray *paths,
+                      GError **error)
+{
+    g_autoptr(json_t) list = as_list(paths);
+    g_autofree char *line = json_to_line(list);
+    if (paths->len || row->conflicts)
+        replace(&row->conflicts, line);
+    return store_set_base(workspace->engine->store, row, error) ? g_steal_pointer(&list) : NULL;
+}
+
+/* The row changes in memory alone. The store comes last: were it first and the engine then killed,
+ * the next keep would take the sandbox's old files for a wish to undo the new commits. */
+static bool move(Sync *sync, const Lease *lease, GError **error)
+{
+    WorkspaceRow *row = sync->row;
+    const Rebase *rebase = sync->rebase;
+    const Git *git = &sync->git;
+    g_autofree char *draft = rebase_tree(git, rebase, row->draft_tree, sync->conflicts, error);
+    g_autofree char *applied = draft ? move_applied(sync, error) : NULL;
+    g_autofree char *live = applied ? keep_survey(lease, git->wait, error) : NULL;
+    if (!live)
+        return false;
+    g_autofree char *new_live = g_str_equal(live, row->draft_tree)
+                                    ? g_strdup(draft)
+                                    : rebase_tree(git, rebase, live, sync->conflicts, error);
+    if (!new_live ||
+        !repo_pin_all(sync->repo, row->id,
+                      STRV(draft, applied, rebase->base_tree, rebase->head, sync->branch_tip),
+                      git->wait, error))
+        return false;
+    replace(&row->head, rebase->head);
+    replace(&row->base_tree, rebase->base_tree);
+    replace(&row->draft_tree, draft);
+    replace(&row->applied_tree, applied);
+    row->head_in_mirror |= rebase->has_new_head;
+    if (sync->branch_tip) {
+        replace(&row->pushed_commit, sync->branch_tip);
+        replace(&row->pushed_tree, rebase->branch.to);
+    }
+    /* Past here there is no way back, so an impatient caller no longer cancels. */
+    if (!box_write_tree(lease->box, sync->repo, lease->box->project, live, new_live, &wait_forever,
+                        error))
+        return false;
+    g_autoptr(GError) cause = NULL;
+    if (rebase->has_new_head &&
+        !box_move_head(lease->box, row, sync->repo, &wait_forever, &cause)) {
+        g_autofree char *reason =
+            g_strdup_printf("run `git reset %.12s` inside: %s", row->head, cause->message);
+        json_array_append_new(sync->left_out,
+                              json_pack("{ss so}", "path", "HEAD", "reason", json_text(reason)));
+    }
+    return true;
+}
+
+static json_t *report(Sync *sync, const char *previous, bool has_moved, GError **error)
+{
+    WorkspaceRow *row = sync->row;
+    if (row->conflicts &&
+        !tree_find_markers(&sync->git, row->base_tree, row->draft_tree, sync->conflicts, error))
+        return NULL;
+    g_autoptr(GPtrArray) paths = string_set_sorted(sync->conflicts);
+    json_t *conflicts = record(sync->workspace, row, paths, error);
+    if (!conflicts)
+        return NULL;
+    json_t *result = json_pack("{sb so ss ss ss? so sO}", "moved", has_moved, "base_branch",
+                               json_text(row->base_branch), "previous_commit", previous, "commit",
+                               row->head, "merged_commit", sync->branch_tip, "conflicts", conflicts,
+                               "left_out", sync->left_out);
+    if (has_moved) {
+        g_autofree char *text = g_strdup_printf("Synced onto %.12s, with %u conflict%s.", row->head,
+                                                paths->len, paths->len == 1 ? "" : "s");
+        json_t *details = json_deep_copy(result);
+        json_object_set_new(details, "text", json_string(text));
+        workspace_log(sync->workspace, "workspace.synced", details);
+    }
+    return result;
+}
+
+json_t *workspace_sync(Workspace *workspace, const Caller *caller, const char *token,
+                       GError **error)
+{
+    Engine *engine = workspace->engine;
+    g_autoptr(Lease) lease = workspace_lease(workspace, caller, NULL, error);
+    if (!lease)
+        return NULL;
+    LOCKED(&workspace->lock);
+    g_auto(Sync) sync = {workspace, caller, .conflicts = string_set_new(),
+                         .left_out = json_array()};
+    WorkspaceRow *row = sync.row = store_workspace(engine->store, workspace->id, error);
+    sync.repo = row && check_no_turn(&sync, error) ? origin_open_repo(engine, row, error) : NULL;
+    if (!sync.repo)
+        return NULL;
+    sync.git = repo_git(sync.repo, &caller->wait);
+    if (!fetch(&sync, token, error))
+        return NULL;
+    RebaseRequest request = {
+        .head = row->head,
+        .head_is_real = row->head_in_mirror,
+        .is_on_base =
+            !row->branch || g_strcmp0(git_branch_name(row->branch), row->base_branch) == 0,
+        .base_tree = row->base_tree,
+        .known_tip = row->pushed_commit,
+        .base_tip = sync.base_tip,
+        .branch_tip = sync.branch_tip,
+    };
+    sync.rebase = rebase_plan(&sync.git, &request, error);
+    if (!sync.rebase || !check_no_turn(&sync, error))
+        return NULL;
+    g_autofree char *previous = g_strdup(row->head);
+    bool moves = sync.rebase->has_new_head || sync.branch_tip;
+    return !moves || move(&sync, lease, error) ? report(&sync, previous, moves, error) : NULL;
+}
+
+GPtrArray *sync_unresolved(const Git *git, const WorkspaceRow *row, GError **error)
+{
+    g_autoptr(GHashTable) paths = string_set_new();
+    return !row->conflicts || tree_find_markers(git, row->base_tree, row->draft_tree, paths, error)
+               ? string_set_sorted(paths)
+               : NULL;
+}
+
+json_t *sync_review(Workspace *workspace, GError **error)
+{
+    LOCKED(&workspace->lock);
+    g_autoptr(WorkspaceRow) row = store_workspace(workspace->engine->store, workspace->id, error);
+    g_autoptr(Repo) repo = row ? origin_open_repo(workspace->engine, row, error) : NULL;
+    if (!repo)
+        return NULL;
+    Git git = repo_git(repo, &wait_forever);
+    g_autoptr(GPtrArray) paths = sync_unresolved(&git, row, error);
+    return paths ? record(workspace, row, paths, error) : NULL;
+}

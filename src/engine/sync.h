@@ -1,3 +1,17 @@
+/* Moving a workspace onto what has been committed since it began. */
 #pragma once
 
 #include "engine/workspace.h"
+#include "repo/git.h"
+
+/* Returns {moved, base_branch, previous_commit, commit, merged_commit, conflicts, left_out}. The
+ * conflicts include those that an earlier sync left marked. `token` may be NULL. */
+json_t *workspace_sync(Workspace *workspace, const Caller *caller, const char *token,
+                       GError **error);
+
+/* The files in which the draft still has a sync's conflict markers. */
+GPtrArray *sync_unresolved(const Git *git, const WorkspaceRow *row, GError **error);
+
+/* Records those as the workspace's conflicts, once somebody has worked on them, and returns them.
+ */
+json_t *sync_review(Workspace *workspace, GError **error);

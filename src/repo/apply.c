@@ -5,6 +5,7 @@
 
 #include "policy/names.h"
 #include "repo/landing.h"
+#include "repo/lfs.h"
 #include "repo/merge.h"
 #include "repo/trees.h"
 #include "wire/scope.h"
@@ -130,17 +131,18 @@ static char *merge_parcel(const Git *git, const Parcel *parcel, const char *curr
     return ancestor ? merge(git, ancestor, current, parcel->draft, error) : NULL;
 }
 
-static bool land(const ApplyRequest *request, const Git *git, int root, GHashTable *found,
-                 const char *merged, const GPtrArray *changes, GError **error)
+static bool land(const ApplyRequest *request, const Parcel *parcel, const Git *git, int root,
+                 GHashTable *found, const char *merged, const GPtrArray *changes, GError **error)
 {
     g_autoptr(GHashTable) obstacles = landing_obstacles(root, changes);
     g_autoptr(GPtrArray) blocked = string_set_sorted(obstacles);
     if (blocked->len)
         return fail_on_conflicts(blocked, error);
-    g_autoptr(GString) written = g_string_new(NULL);
+    g_autoptr(GHashTable) written = string_set_new();
     for (guint i = 0; i < changes->len; i++)
         if (((Change *)changes->pdata[i])->after.mode)
-            string_append_record(written, ((Change *)changes->pdata[i])->path);
+            g_hash_table_add(written, g_strdup(((Change *)changes->pdata[i])->path));
+    g_autoptr(GString) records = paths_as_records(written);
 
     /* In the folder itself, so that each file then takes its place by a rename. */
     g_autoptr(Scratch) staging = scratch_new(request->folder, error);
@@ -148,7 +150,9 @@ static bool land(const ApplyRequest *request, const Git *git, int root, GHashTab
         return false;
     g_autofree char *files = g_build_filename(staging->path, LANDING_FILES, NULL);
     auto_close int staging_fd = folder_open(staging->path, error);
-    return staging_fd >= 0 && tree_extract(git, merged, written, files, error) &&
+    return staging_fd >= 0 && tree_extract(git, merged, records, files, error) &&
+           (!parcel->lfs_store || !records->len ||
+            lfs_smudge(STRV(parcel->lfs_store), files, written, error)) &&
            landing_perform(root, staging_fd, found, changes, request->umask, error);
 }
 
@@ -177,7 +181,8 @@ GPtrArray *apply_parcel(const ApplyRequest *request, const Parcel *parcel, GErro
     g_autofree char *merged = current ? merge_parcel(&own, parcel, current, error) : NULL;
     g_autoptr(GPtrArray) changes =
         merged ? tree_compare(&own, current, merged, false, error) : NULL;
-    if (!changes || (changes->len && !land(request, git, root, found, merged, changes, error)))
+    if (!changes ||
+        (changes->len && !land(request, parcel, git, root, found, merged, changes, error)))
         return NULL;
     return g_steal_pointer(&changes);
 }

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "policy/names.h"
+#include "repo/history.h"
 #include "repo/trees.h"
 #include "wire/scope.h"
 #include "wire/tree.h"
@@ -17,23 +18,13 @@ void capture_free(Capture *capture)
     g_free(capture->format);
     g_free(capture->head);
     g_free(capture->branch);
+    g_free(capture->base_branch);
     g_free(capture->tree);
     g_free(capture->pack);
     g_free(capture->excludes);
     json_decref(capture->left_out);
     worktree_free(capture->worktree);
     g_free(capture);
-}
-
-/* Git's answer, or NULL with no error if it has none. */
-static bool ask(const Git *git, const char *const *arguments, char **ret, GError **error)
-{
-    GitIo io = {.may_say_no = true};
-    g_autofree char *answer = git_line(git, arguments, &io, error);
-    if (!answer)
-        return false;
-    *ret = io.said_no ? NULL : g_steal_pointer(&answer);
-    return true;
 }
 
 static char *git_path(const Git *git, const char *name, GError **error)
@@ -58,7 +49,7 @@ static bool find_top(const Git *git, const char *home, char **ret_top, GError **
     if (!g_str_equal(top, git->work_tree)) {
         Git at_top = *git;
         at_top.work_tree = top;
-        if (!ask(&at_top, STRV("check-ignore", git->work_tree), &ignored, error))
+        if (!git_ask(&at_top, STRV("check-ignore", git->work_tree), &ignored, error))
             return false;
     }
     *ret_top = ignored ? NULL : g_steal_pointer(&top);
@@ -70,15 +61,60 @@ static bool read_head(Capture *capture, const Git *git, const char *base, GError
     g_autofree char *revision = g_strconcat(base ? base : "HEAD", "^{commit}", NULL);
     capture->format = git_line(git, STRV("rev-parse", "--show-object-format"), NULL, error);
     if (!capture->format ||
-        !ask(git, STRV("rev-parse", "--quiet", "--verify", "--end-of-options", revision),
-             &capture->head, error))
+        !git_ask(git, STRV("rev-parse", "--quiet", "--verify", "--end-of-options", revision),
+                 &capture->head, error))
         return false;
     if (base)
         return capture->head || fail(error, ERROR_NOT_FOUND,
                                      "%s has no commit called \"%s\". "
                                      "`git log --oneline` lists them",
                                      capture->root, base);
-    return ask(git, STRV("symbolic-ref", "--quiet", "HEAD"), &capture->branch, error);
+    return git_ask(git, STRV("symbolic-ref", "--quiet", "HEAD"), &capture->branch, error);
+}
+
+static bool name_base_branch(Capture *capture, const Git *git, const char *base, GError **error)
+{
+    g_autofree char *ref = base ? NULL : g_strdup(capture->branch);
+    if (base && !git_ask(git,
+                         STRV("rev-parse", "--quiet", "--verify", "--symbolic-full-name",
+                              "--end-of-options", base),
+                         &ref, error))
+        return false;
+    for (const char *const *prefix = STRV(BRANCH_PREFIX, "refs/remotes/"); ref && *prefix; prefix++)
+        if (g_str_has_prefix(ref, *prefix))
+            capture->base_branch = g_strdup(ref + strlen(*prefix));
+    return true;
+}
+
+/* Uncommitted work belongs to the branch that is checked out, so another's tip comes without it. */
+static bool move_to_branch(Capture *capture, const Git *git, const char *branch, GError **error)
+{
+    g_autofree char *ref = g_strconcat(BRANCH_PREFIX, branch, NULL);
+    g_autofree char *tip = NULL;
+    if (!git_ask(git, STRV("rev-parse", "--quiet", "--verify", ref), &tip, error))
+        return false;
+    capture->continues = tip && g_strcmp0(ref, capture->branch) != 0;
+    if (capture->continues) {
+        g_free(capture->head);
+        capture->head = g_steal_pointer(&tip);
+    }
+    return true;
+}
+
+/* By looking, so that other projects pay for no run of git. */
+static bool may_name_more(const char *root, const char *objects)
+{
+    const char *const signs[][2] = {
+        {root, ".gitmodules"}, {objects, "../modules"}, {objects, "../lfs"}};
+    for (size_t i = 0; i < COUNT(signs); i++) {
+        g_autofree char *path = g_build_filename(signs[i][0], signs[i][1], NULL);
+        if (access(path, F_OK) == 0)
+            return true;
+    }
+    g_autofree char *file = g_build_filename(root, ".gitattributes", NULL);
+    g_autofree char *attributes = NULL;
+    return g_file_test(file, G_FILE_TEST_IS_REGULAR) &&
+           g_file_get_contents(file, &attributes, NULL, NULL) && strstr(attributes, "filter=lfs");
 }
 
 static void append_rules(GString *rules, const char *file)
@@ -94,7 +130,7 @@ static bool read_excludes(Capture *capture, const char *const *variables, const 
     const Git *git = &capture->worktree->git;
     g_autofree char *global = NULL;
     g_autofree char *local = git_path(git, "info/exclude", error);
-    if (!local || !ask(git, STRV("config", "--path", "core.excludesFile"), &global, error))
+    if (!local || !git_ask(git, STRV("config", "--path", "core.excludesFile"), &global, error))
         return false;
     const char *settings = g_environ_getenv((char **)variables, "XDG_CONFIG_HOME");
     if (!global)
@@ -171,17 +207,37 @@ static bool add_untracked(Capture *capture, const char *state, GError **error)
     return index_add(git, wanted, error);
 }
 
+/* Only the commit that a submodule is at can be part of the base. */
+static bool name_dirty_submodules(Capture *capture, GError **error)
+{
+    g_autofree char *file = g_build_filename(capture->root, ".gitmodules", NULL);
+    if (access(file, F_OK) < 0)
+        return true;
+    /* All else has just been added. */
+    g_autoptr(GString) dirty = git_output(
+        &capture->worktree->git,
+        STRV("diff-files", "-z", "--name-only", "--ignore-submodules=untracked"), NULL, error);
+    const char *path;
+    for (gsize at = 0; dirty && (path = string_next_record(dirty, &at));) {
+        g_autofree char *git_dir = g_build_filename(capture->root, path, ".git", NULL);
+        if (access(git_dir, F_OK) == 0)
+            json_array_append_new(capture->left_out,
+                                  json_pack("{so ss}", "path", json_text(path), "reason",
+                                            "a submodule's uncommitted changes"));
+    }
+    return dirty != NULL;
+}
+
 static char *head_tree(const Capture *capture, GError **error)
 {
-    g_autofree char *revision = g_strconcat(capture->head, "^{tree}", NULL);
-    return git_line(&capture->worktree->git, STRV("rev-parse", revision), NULL, error);
+    return history_tree(&capture->worktree->git, capture->head, error);
 }
 
 static bool pack_uncommitted(Capture *capture, const char *state, GError **error)
 {
     const Git *git = &capture->worktree->git;
     if (!git_run(git, STRV("add", "--update"), NULL, error) ||
-        !add_untracked(capture, state, error))
+        !name_dirty_submodules(capture, error) || !add_untracked(capture, state, error))
         return false;
     capture->tree = git_line(git, STRV("write-tree"), NULL, error);
     g_autofree char *committed = capture->tree && capture->head ? head_tree(capture, error) : NULL;
@@ -204,10 +260,14 @@ static bool pack_uncommitted(Capture *capture, const char *state, GError **error
 static bool open_checkout(Capture *capture, const Git *user, const CaptureRequest *request,
                           GError **error)
 {
-    g_autofree char *objects =
-        read_head(capture, user, request->base, error) ? git_path(user, "objects", error) : NULL;
+    if (!read_head(capture, user, request->base, error) ||
+        !name_base_branch(capture, user, request->base, error) ||
+        (request->branch && !move_to_branch(capture, user, request->branch, error)))
+        return false;
+    g_autofree char *objects = git_path(user, "objects", error);
     if (!objects)
         return false;
+    capture->names_more = may_name_more(capture->root, objects);
     capture->worktree =
         worktree_open(user, true, capture->format, objects, request->scratch, error);
     return capture->worktree && copy_index(user, capture->worktree->index, error);
@@ -261,7 +321,7 @@ Capture *capture_folder(const CaptureRequest *request, GError **error)
     if (!(is_git ? open_checkout : open_plain)(capture, &user, request, error) ||
         !read_excludes(capture, request->variables, home, error))
         return NULL;
-    if (request->base)
+    if (request->base || capture->continues)
         capture->tree = head_tree(capture, error);
     else if (!pack_uncommitted(capture, request->state, error))
         return NULL;

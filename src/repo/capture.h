@@ -11,7 +11,8 @@
 
 typedef struct {
     const char *folder;
-    const char *base; /* A revision to take as it is, without uncommitted work. May be NULL. */
+    const char *base;   /* A revision to take as it is, without uncommitted work. May be NULL. */
+    const char *branch; /* To work on, from its tip if the checkout has it. May be NULL. */
     const char *const *variables;
     const char *state; /* Left out, should it lie in the project. */
     const char *scratch;
@@ -23,10 +24,13 @@ typedef struct {
     char *subfolder; /* Where in it the request was made: "" or a relative path. */
     char *format;
     char *head, *branch; /* Either may be NULL. */
-    char *tree;          /* What the folder holds. */
-    char *pack;          /* What `tree` has and `head` has not. NULL if that is nothing. */
-    char *excludes;      /* The user's ignore rules from outside the tree. */
-    json_t *left_out;    /* [{path, reason}] */
+    char *base_branch; /* The short name of the branch that was, or stood for, the base. Or NULL. */
+    bool continues;    /* `head` is the tip of the branch that was asked for. */
+    bool names_more;   /* It may have submodules or files in LFS. */
+    char *tree;        /* What the folder holds. */
+    char *pack;        /* What `tree` has and `head` has not. NULL if that is nothing. */
+    char *excludes;    /* The user's ignore rules from outside the tree. */
+    json_t *left_out;  /* [{path, reason}] */
     Worktree *worktree;
 } Capture;
 

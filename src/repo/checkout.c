@@ -1,10 +1,15 @@
 #include "repo/checkout.h"
 
+#include <stdio.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 
+#include "base/ids.h"
+#include "repo/lfs.h"
+#include "repo/trees.h"
 #include "wire/jail_protocol.h"
 #include "wire/scope.h"
+#include "wire/tree.h"
 
 #define SWEEP_PATIENCE_MS 1000
 
@@ -12,7 +17,11 @@
  * `git status` there would read every file. */
 #define SANDBOX_GIT_CONFIG                                                                         \
     "[core]\n\tcheckStat = minimal\n\ttrustCtime = false\n[gc]\n\tauto = "                         \
-    "0\n[maintenance]\n\tauto = false\n"
+    "0\n[maintenance]\n\tauto = false\n[submodule]\n\tactive = .\n"
+#define LFS_FILTER "git-lfs filter-process"
+/* Git-lfs looks for objects beside each alternate, so the second line leads it to the lent store.
+ */
+#define ALTERNATES SANDBOX_HISTORY "\n" SANDBOX_HISTORY "/info\n"
 
 void checkout_free(Checkout *checkout)
 {
@@ -25,15 +34,10 @@ void checkout_free(Checkout *checkout)
 }
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Checkout, checkout_free)
 
-/* The tags that lead up to the commit, for `git describe`, and where its history ends. */
-static bool describe_history(const Repo *repo, const char *commit, const char *git_dir,
-                             const Wait *wait, GError **error)
+/* The tags that lead up to the commit, for `git describe`. */
+static bool list_tags(const Repo *repo, const char *commit, const char *git_dir, const Wait *wait,
+                      GError **error)
 {
-    g_autofree char *shallow_file = g_build_filename(repo->mirror, "shallow", NULL);
-    g_autofree char *shallow = NULL;
-    if (g_file_get_contents(shallow_file, &shallow, NULL, NULL) &&
-        !file_write_in(git_dir, "shallow", shallow, error))
-        return false;
     g_autofree char *refs = g_build_filename(git_dir, "packed-refs", NULL);
     return git_run(
         &(Git){.git_dir = repo->mirror, .wait = wait},
@@ -54,26 +58,126 @@ static bool copy_objects(const Repo *repo, const char *commit, const char *histo
                                                 &(GitIo){.input = revisions}, error);
 }
 
-static bool build(const Repo *repo, const char *commit, bool in_mirror, const Checkout *checkout,
-                  const Wait *wait, GError **error)
+/* `more` is added to its config. */
+static bool make_git_dir(const Repo *repo, const char *git_dir, const char *commit,
+                         const char *more, GError **error)
 {
-    g_autofree char *files = g_build_filename(checkout->layer, LAYER_PROJECT, NULL);
-    g_autofree char *git_dir = g_build_filename(files, ".git", NULL);
-    g_autofree char *index = g_build_filename(git_dir, "index", NULL);
     g_autofree char *heads = g_build_filename(git_dir, "refs/heads", NULL);
-    g_autofree char *hash = git_format_config(repo->format);
-    g_autofree char *config = g_strconcat(hash, SANDBOX_GIT_CONFIG, NULL);
-    g_autofree char *head = g_strconcat(commit, "\n", NULL);
-    Git git = {.git_dir = repo->drafts, .work_tree = files, .index = index, .wait = wait};
     g_autofree char *hooks = g_build_filename(git_dir, "hooks", NULL); /* Installers expect it. */
+    g_autofree char *hash = git_format_config(repo->format);
+    g_autofree char *config = g_strconcat(
+        hash, SANDBOX_GIT_CONFIG,
+        lfs_is_installed() ? "[filter \"lfs\"]\n\tprocess = " LFS_FILTER "\n" : "", more, NULL);
+    g_autofree char *head = g_strconcat(commit, "\n", NULL);
     return folder_make(heads, error) && folder_make(hooks, error) &&
            file_write_in(git_dir, "config", config, error) &&
            file_write_in(git_dir, "HEAD", head, error) &&
-           file_write_in(git_dir, "objects/info/alternates", SANDBOX_HISTORY "\n", error) &&
-           git_run(&git, STRV("-c", "checkout.workers=0", "read-tree", "--reset", "-u", commit),
+           file_write_in(git_dir, "objects/info/alternates", ALTERNATES, error);
+}
+
+/* Git must see each file turn back into its pointer, or the index would not vouch for it. The
+ * filter that does so fetches nothing. */
+static bool write_lfs_files(const Repo *repo, const Git *git, GError **error)
+{
+    g_autoptr(Listing) files = index_list(git, error);
+    if (!files || !lfs_smudge_tracked(repo, git, git->work_tree, files, error))
+        return false;
+    if (!g_hash_table_size(files) || !lfs_is_installed())
+        return true;
+    g_autoptr(Scratch) scratch = scratch_new(repo->scratch, error);
+    if (!scratch)
+        return false;
+    g_autoptr(GString) paths = paths_as_records(files);
+    g_autofree char *storage = g_strconcat("lfs.storage=", scratch->path, NULL);
+    const char *filter = "filter.lfs.process=" LFS_FILTER;
+    return git_run(git,
+                   STRV("-c", filter, "-c", "filter.lfs.required=true", "-c", storage,
+                        "update-index", "-z", "--stdin"),
+                   &(GitIo){.input = paths}, error);
+}
+
+static bool write_files(const Repo *repo, const char *commit, const char *folder,
+                        const char *git_dir, const Wait *wait, GError **error)
+{
+    g_autofree char *index = g_build_filename(git_dir, "index", NULL);
+    Git git = {.git_dir = repo->drafts, .work_tree = folder, .index = index, .wait = wait};
+    return git_run(&git, STRV("-c", "checkout.workers=0", "read-tree", "--reset", "-u", commit),
                    NULL, error) &&
-           (in_mirror ? describe_history(repo, commit, git_dir, wait, error)
-                      : copy_objects(repo, commit, checkout->history, wait, error));
+           (!lfs_is_used(repo) || write_lfs_files(repo, &git, error));
+}
+
+/* Both count from the top of the project. */
+static char *path_between(const char *from, const char *to)
+{
+    GString *path = g_string_new("../");
+    for (; (from = strchr(from, '/')); from++)
+        g_string_append(path, "../");
+    return g_string_free(g_string_append(path, to), FALSE);
+}
+
+static bool link_module(const Repo *repo, const Module *module, const char *top, GError **error)
+{
+    g_autofree char *folder = g_build_filename(top, module->path, NULL);
+    g_autofree char *git_dir = g_build_filename(top, module->git_dir, NULL);
+    /* A tree can have a link and a folder of one name, and git may have left the link. */
+    auto_close int root = folder_open(top, error);
+    g_autofree char *git_file = g_build_filename(module->path, ".git", NULL);
+    auto_close int inside = root >= 0 ? tree_open_parent(root, git_file, PARENTS_CREATE) : -1;
+    if (inside < 0)
+        return root >= 0 && fail_errno(error, "cannot write the submodule %s", module->path);
+
+    g_autofree char *there = path_between(module->path, module->git_dir);
+    g_autofree char *back = path_between(module->git_dir, module->path);
+    g_autofree char *link = g_strdup_printf("gitdir: %s\n", there);
+    g_autoptr(GString) escaped = g_string_new(back);
+    g_string_replace(escaped, "\\", "\\\\", 0);
+    g_string_replace(escaped, "\"", "\\\"", 0);
+    g_autofree char *config = g_strdup_printf("[core]\n\tworktree = \"%s\"\n", escaped->str);
+    g_autofree char *shallow = repo_shallow(repo);
+    return make_git_dir(repo, git_dir, module->commit, config, error) &&
+           (!shallow || file_write_in(git_dir, "shallow", shallow, error)) &&
+           file_write_in(folder, ".git", link, error);
+}
+
+bool checkout_describe_module(const Repo *repo, const Module *module, const char *top,
+                              const Wait *wait, GError **error)
+{
+    g_autofree char *index = g_build_filename(top, module->git_dir, "index", NULL);
+    return link_module(repo, module, top, error) &&
+           git_run(&(Git){.git_dir = repo->drafts, .index = index, .wait = wait},
+                   STRV("read-tree", module->commit), NULL, error);
+}
+
+static bool write_modules(const Repo *repo, const char *commit, const char *top, const Wait *wait,
+                          GError **error)
+{
+    g_autofree char *file = g_build_filename(top, ".gitmodules", NULL);
+    if (access(file, F_OK) < 0)
+        return true;
+    g_autoptr(GPtrArray) modules = modules_present(repo, commit, wait, error);
+    for (guint i = 0; modules && i < modules->len; i++) {
+        const Module *module = modules->pdata[i];
+        g_autofree char *folder = g_build_filename(top, module->path, NULL);
+        g_autofree char *git_dir = g_build_filename(top, module->git_dir, NULL);
+        if (!link_module(repo, module, top, error) ||
+            !write_files(repo, module->commit, folder, git_dir, wait, error))
+            return false;
+    }
+    return modules != NULL;
+}
+
+static bool build(const Repo *repo, const char *commit, bool in_mirror, const Checkout *checkout,
+                  const Wait *wait, GError **error)
+{
+    g_autofree char *top = g_build_filename(checkout->layer, LAYER_PROJECT, NULL);
+    g_autofree char *git_dir = g_build_filename(top, ".git", NULL);
+    g_autofree char *info = g_build_filename(checkout->history, "info", NULL);
+    if (!folder_make(info, error) || !make_git_dir(repo, git_dir, commit, "", error) ||
+        !write_files(repo, commit, top, git_dir, wait, error))
+        return false;
+    return in_mirror ? list_tags(repo, commit, git_dir, wait, error) &&
+                           write_modules(repo, commit, top, wait, error)
+                     : copy_objects(repo, commit, checkout->history, wait, error);
 }
 
 Checkout *checkout_get(const Repo *repo, const char *commit, bool in_mirror, CheckoutAdopter *adopt,
@@ -82,6 +186,7 @@ Checkout *checkout_get(const Repo *repo, const char *commit, bool in_mirror, Che
     g_autofree char *folder = g_build_filename(repo->folder, "checkouts", commit, NULL);
     g_autoptr(Checkout) checkout = g_new0(Checkout, 1);
     checkout->in_use = -1;
+    in_mirror = in_mirror || repo_has_commit(repo, commit);
     checkout->layer = g_build_filename(folder, "layer", NULL);
     checkout->history = g_build_filename(in_mirror ? repo->mirror : folder, "objects", NULL);
 
@@ -100,6 +205,17 @@ Checkout *checkout_get(const Repo *repo, const char *commit, bool in_mirror, Che
     flock(checkout->in_use, LOCK_SH);
     futimens(checkout->in_use, NULL);
     return g_steal_pointer(&checkout);
+}
+
+/* Under another name it goes on serving the sandboxes that have it, and is swept after them. */
+void checkout_forget(const Repo *repo, const char *commit)
+{
+    g_autofree char *folder = g_build_filename(repo->folder, "checkouts", commit, NULL);
+    g_autofree char *id = id_new();
+    g_autofree char *aside = g_strconcat(folder, ".", id, NULL);
+    auto_close int lock = repo_lock(repo, &wait_forever, NULL);
+    if (lock >= 0)
+        rename(folder, aside);
 }
 
 static GPtrArray *list_folders(const Repo *repo, bool but_latest)

@@ -2,7 +2,7 @@
  * lowest layer. A checkout is only a cache: any that is missing is made again. */
 #pragma once
 
-#include "repo/repo.h"
+#include "repo/modules.h"
 
 typedef struct {
     char *layer;   /* Laid out as wire/jail_protocol.h says. */
@@ -17,6 +17,13 @@ typedef bool CheckoutAdopter(const char *layer, const void *data, GError **error
 Checkout *checkout_get(const Repo *repo, const char *commit, bool in_mirror, CheckoutAdopter *adopt,
                        const void *data, const Wait *wait, GError **error);
 void checkout_free(Checkout *checkout);
+
+/* Has the next sandbox get a new one, now that more of its files can be had. */
+void checkout_forget(const Repo *repo, const char *commit);
+
+/* Writes what makes a submodule a repository, and no other file, under a project's `top`. */
+bool checkout_describe_module(const Repo *repo, const Module *module, const char *top,
+                              const Wait *wait, GError **error);
 
 /* Removes the checkouts that nothing uses, but for the latest, which the next command will want. */
 void checkout_sweep(const Repo *repo);

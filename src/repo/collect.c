@@ -1,9 +1,13 @@
 #include "repo/collect.h"
 
+#include <fcntl.h>
 #include <string.h>
 
 #include "repo/checkout.h"
+#include "repo/lfs.h"
+#include "repo/supply.h"
 #include "wire/scope.h"
+#include "wire/tree.h"
 
 static char **lines_of(const Git *git, const char *const *arguments, GError **error)
 {
@@ -24,15 +28,13 @@ static GHashTable *find_roots(const Repo *repo, GHashTable *commits_in_use, cons
     string_set_add_all(roots, commits_in_use);
     for (char **id = pinned; *id; id++)
         g_hash_table_add(roots, g_strdup(*id));
+    supply_extend_roots(repo, roots);
     return roots;
 }
 
-/* A ref refs/bases/ID or refs/modules/ID/COMMIT stays for as long as ID is a root. */
 static bool is_rooted(const char *ref, GHashTable *roots)
 {
-    g_auto(GStrv) parts = g_strsplit(ref, "/", 0);
-    return g_strv_length(parts) > 2 && g_strv_contains(STRV("bases", "modules"), parts[1]) &&
-           g_hash_table_contains(roots, parts[2]);
+    return g_str_has_prefix(ref, MIRROR_COMMITS) && g_hash_table_contains(roots, path_leaf(ref));
 }
 
 /* Sorts the mirror's refs into the commits that stay, and a script that deletes the rest. A tag
@@ -104,6 +106,34 @@ static bool repack_drafts(const Repo *repo, GHashTable *roots, GHashTable *kept,
     return true;
 }
 
+static Visit remove_unless_wanted(void *wanted, const TreeNode *node)
+{
+    if (S_ISREG(node->status.st_mode) && !g_hash_table_contains(wanted, node->name))
+        unlinkat(node->parent, node->name, 0);
+    return VISIT_CONTINUE;
+}
+
+/* Only the roots' own files count. Those of their history were never fetched. */
+static bool prune_lfs(const Repo *repo, GHashTable *roots, const Wait *wait, GError **error)
+{
+    g_autoptr(GHashTable) wanted = string_set_new();
+    GHashTableIter each, object;
+    g_hash_table_iter_init(&each, roots);
+    for (void *id; g_hash_table_iter_next(&each, &id, NULL);) {
+        g_autoptr(GHashTable) oids = lfs_list(repo, id, wait, error);
+        if (!oids)
+            return false;
+        g_hash_table_iter_init(&object, oids);
+        for (void *oid; g_hash_table_iter_next(&object, NULL, &oid);)
+            g_hash_table_add(wanted, g_strdup(oid));
+    }
+    for (LfsStore which = LFS_LENT; which <= LFS_PRIVATE; which++) {
+        g_autofree char *store = lfs_store(repo, which);
+        tree_walk(AT_FDCWD, store, NULL, remove_unless_wanted, wanted);
+    }
+    return true;
+}
+
 bool repo_collect(Repo *repo, GHashTable *commits_in_use, const Wait *wait, GError **error)
 {
     checkout_sweep_all(repo);
@@ -120,5 +150,6 @@ bool repo_collect(Repo *repo, GHashTable *commits_in_use, const Wait *wait, GErr
             git_run(&mirror, STRV("update-ref", "--stdin"), &(GitIo){.input = deletions}, error)) &&
            git_run(&mirror, STRV("repack", "-a", "-d", "-n", "-q", "--no-write-bitmap-index"), NULL,
                    error) &&
-           git_run(&mirror, STRV("prune", "--expire=now"), NULL, error);
+           git_run(&mirror, STRV("prune", "--expire=now"), NULL, error) &&
+           (!lfs_is_used(repo) || prune_lfs(repo, roots, wait, error));
 }

@@ -32,7 +32,11 @@ static const char *const fixed_variables[][2] = {
     {"GIT_TERMINAL_PROMPT", "0"},
     {"GIT_OPTIONAL_LOCKS", "0"},
     {"GIT_NO_REPLACE_OBJECTS", "1"},
-    /* The commits made here are scaffolding. A fixed author and time make their ids repeatable. */
+    {"GIT_LFS_SKIP_SMUDGE", "1"}, /* See lfs.h. */
+};
+
+/* Most commits made here are scaffolding. A fixed author and time make their ids repeatable. */
+static const char *const fixed_author[][2] = {
     {"GIT_AUTHOR_NAME", "Paddock"},
     {"GIT_AUTHOR_EMAIL", "paddock@paddock.invalid"},
     {"GIT_AUTHOR_DATE", "946684800 +0000"},
@@ -60,30 +64,32 @@ static char **environment_for(const Git *git)
     for (size_t i = 0; i < COUNT(fixed_variables); i++)
         environment =
             g_environ_setenv(environment, fixed_variables[i][0], fixed_variables[i][1], TRUE);
+    for (size_t i = 0; !git->is_personal && i < COUNT(fixed_author); i++)
+        environment = g_environ_setenv(environment, fixed_author[i][0], fixed_author[i][1], TRUE);
     for (size_t i = 0; i < COUNT(places); i++)
         if (places[i][1])
             environment = g_environ_setenv(environment, places[i][0], places[i][1], TRUE);
-    /* Filters are the user's programs, but have no use for a model's key. */
-    return g_environ_unsetenv(g_environ_unsetenv(environment, "ANTHROPIC_API_KEY"),
-                              "OPENAI_API_KEY");
+    /* Filters and helpers are the user's programs, but have no use for these. */
+    for (const char *const *key = STRV("ANTHROPIC_API_KEY", "OPENAI_API_KEY", "PADDOCK_GIT_TOKEN");
+         *key; key++)
+        environment = g_environ_unsetenv(environment, *key);
+    return environment;
 }
 
-static GPtrArray *command_for(const Git *git, const char *program, const char *const *arguments)
+static char **command_for(const Git *git, const char *program, const char *const *arguments)
 {
-    GPtrArray *argv = g_ptr_array_new();
-    g_ptr_array_add(argv, (char *)program);
-    for (size_t i = 0; i < COUNT(overrides); i++) {
-        g_ptr_array_add(argv, "-c");
-        g_ptr_array_add(argv, (char *)overrides[i]);
+    g_autoptr(GStrvBuilder) argv = g_strv_builder_new();
+    g_strv_builder_add(argv, program);
+    for (size_t i = 0; i < COUNT(overrides); i++)
+        g_strv_builder_add_many(argv, "-c", overrides[i], NULL);
+    /* Objects that are sent elsewhere are temporary, and those of git-lfs go with them. */
+    if (git->objects) {
+        g_autofree char *storage = g_strconcat("lfs.storage=", git->objects, "/lfs", NULL);
+        g_strv_builder_add_many(argv, "-c", "core.fsync=none", "-c", "core.looseCompression=0",
+                                "-c", storage, NULL);
     }
-    /* Objects that are sent elsewhere are temporary. */
-    for (const char *const *each = STRV("-c", "core.fsync=none", "-c", "core.looseCompression=0");
-         git->objects && *each; each++)
-        g_ptr_array_add(argv, (char *)*each);
-    for (; *arguments; arguments++)
-        g_ptr_array_add(argv, (char *)*arguments);
-    g_ptr_array_add(argv, NULL);
-    return argv;
+    g_strv_builder_addv(argv, (const char **)arguments);
+    return g_strv_builder_end(argv);
 }
 
 static bool is_full(const char *folder)
@@ -137,12 +143,12 @@ GString *git_output(const Git *git, const char *const *arguments, GitIo *io, GEr
         !open_for(io->output_file, O_WRONLY | O_CREAT | O_TRUNC, &output, error))
         return NULL;
 
-    g_autoptr(GPtrArray) argv = command_for(git, program, arguments);
+    g_auto(GStrv) argv = command_for(git, program, arguments);
     g_auto(GStrv) environment = environment_for(git);
     g_autoptr(GString) collected = g_string_new(NULL);
     g_autoptr(GString) errors = g_string_new(NULL);
     ChildSpec spec = {
-        .argv = (const char *const *)argv->pdata,
+        .argv = (const char *const *)argv,
         .environment = (const char *const *)environment,
         .folder = git->work_tree,
         .fds = {input, io->output_fd ? io->output_fd : output, -1, -1},
@@ -152,7 +158,9 @@ GString *git_output(const Git *git, const char *const *arguments, GitIo *io, GEr
     Wait wait = wait_within(git->wait, GIT_TIMEOUT_MS);
     if (!child_run(&spec, &run, &wait, error))
         return NULL;
-    io->said_no = run.status == 1 && io->may_say_no;
+    io->said_no = io->errors ? run.status != 0 : run.status == 1 && io->may_say_no;
+    if (io->errors)
+        g_string_assign(io->errors, errors->str);
     if (run.status != 0 && !io->said_no) {
         explain(git, arguments, errors, run.status, error);
         return NULL;
@@ -172,6 +180,39 @@ char *git_line(const Git *git, const char *const *arguments, GitIo *io, GError *
     if (output && g_str_has_suffix(output->str, "\n"))
         g_string_truncate(output, output->len - 1);
     return output ? g_string_free(output, FALSE) : NULL;
+}
+
+bool git_ask(const Git *git, const char *const *arguments, char **ret, GError **error)
+{
+    GitIo io = {.may_say_no = true};
+    g_autofree char *answer = git_line(git, arguments, &io, error);
+    if (!answer)
+        return false;
+    *ret = io.said_no ? NULL : g_steal_pointer(&answer);
+    return true;
+}
+
+bool git_is_id(const char *text)
+{
+    size_t length = strspn(text, "0123456789abcdef");
+    return !text[length] && (length == 40 || length == 64);
+}
+
+bool git_check_branch(const char *name, const Wait *wait, GError **error)
+{
+    g_autofree char *ref = g_strconcat(BRANCH_PREFIX, name, NULL);
+    GitIo io = {.may_say_no = true};
+    if (!git_run(&(Git){.wait = wait}, STRV("check-ref-format", ref), &io, error))
+        return false;
+    return (!io.said_no && *name != '-' && !g_str_equal(name, "HEAD") &&
+            !g_str_has_prefix(name, "refs/")) ||
+           fail(error, ERROR_INVALID, "\"%s\" cannot be a branch's name. Use one like fix/parser",
+                name);
+}
+
+const char *git_branch_name(const char *ref)
+{
+    return ref + (g_str_has_prefix(ref, BRANCH_PREFIX) ? strlen(BRANCH_PREFIX) : 0);
 }
 
 char *git_version(const Wait *wait, GError **error)

@@ -8,6 +8,8 @@
 /* For `merge-tree --write-tree`. */
 #define GIT_LEAST_VERSION "2.38"
 
+#define BRANCH_PREFIX "refs/heads/"
+
 typedef struct {
     /* The user's variables, for their own settings and filters. NULL means no settings at all. */
     const char *const *variables;
@@ -15,6 +17,7 @@ typedef struct {
     const char *work_tree; /* Also the working folder. */
     const char *index, *objects;
     const Wait *wait;
+    bool is_personal; /* The author is the user, and the time is now. */
 } Git;
 
 typedef struct {
@@ -22,6 +25,7 @@ typedef struct {
     const char *input_file, *output_file;
     int output_fd;   /* Unless 0. */
     bool may_say_no; /* Exit status 1 is an answer rather than a failure, and sets `said_no`. */
+    GString *errors; /* If set, so is any other status, and this gets what git said. */
     bool said_no;
 } GitIo;
 
@@ -31,6 +35,17 @@ bool git_run(const Git *git, const char *const *arguments, GitIo *io, GError **e
 
 /* The output less its last newline. */
 char *git_line(const Git *git, const char *const *arguments, GitIo *io, GError **error);
+
+/* The same, but `*ret` is NULL if git has no answer. */
+bool git_ask(const Git *git, const char *const *arguments, char **ret, GError **error);
+
+/* Whether it is a whole object id. */
+bool git_is_id(const char *text);
+
+bool git_check_branch(const char *name, const Wait *wait, GError **error);
+
+/* Inside `ref`, without any BRANCH_PREFIX. */
+const char *git_branch_name(const char *ref);
 
 /* Fails if git is missing or too old. */
 char *git_version(const Wait *wait, GError **error);

@@ -42,3 +42,18 @@ char *tree_merge(const Git *git, const char *ancestor, const char *ours, const c
     g_ptr_array_extend_and_steal(conflicts, string_set_sorted(paths));
     return g_strdup(tree);
 }
+
+/* Ours are labelled with whole ids, which tells them from those in a text about conflicts. */
+bool tree_find_markers(const Git *git, const char *base, const char *tree, GHashTable *paths,
+                       GError **error)
+{
+    g_autoptr(GString) records =
+        git_output(git,
+                   STRV("diff-tree", "-r", "-z", "--name-only", "--no-renames", "--diff-filter=d",
+                        "-G^(<{7,}|>{7,}) [0-9a-f]{40}", base, tree, "--"),
+                   NULL, error);
+    const char *path;
+    for (gsize at = 0; records && (path = string_next_record(records, &at));)
+        g_hash_table_add(paths, g_strdup(path));
+    return records != NULL;
+}

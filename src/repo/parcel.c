@@ -1,5 +1,6 @@
 #include "repo/parcel.h"
 
+#include "repo/lfs.h"
 #include "repo/trees.h"
 
 void parcel_free(Parcel *parcel)
@@ -10,6 +11,7 @@ void parcel_free(Parcel *parcel)
     g_free(parcel->applied);
     g_free(parcel->draft);
     g_free(parcel->pack);
+    g_free(parcel->lfs_store);
     scratch_free(parcel->scratch);
     g_free(parcel);
 }
@@ -34,6 +36,24 @@ static bool cut_down(const Git *git, const char *tree, GHashTable *paths, char *
     return *ret != NULL;
 }
 
+static bool add_lfs_objects(Parcel *parcel, const Repo *repo, const char *draft, GHashTable *paths,
+                            const Wait *wait, GError **error)
+{
+    g_autoptr(GHashTable) oids = lfs_list(repo, draft, wait, error);
+    if (!oids)
+        return false;
+    string_set_keep_only(oids, paths);
+    parcel->lfs_store = g_build_filename(parcel->scratch->path, "lfs", NULL);
+    GHashTableIter each;
+    g_hash_table_iter_init(&each, oids);
+    for (void *oid; g_hash_table_iter_next(&each, NULL, &oid);) {
+        g_autofree char *file = lfs_find(repo, oid);
+        if (file && !lfs_link(parcel->lfs_store, oid, file, error))
+            return false;
+    }
+    return true;
+}
+
 Parcel *parcel_make(const Repo *repo, const char *base, const char *applied, const char *draft,
                     const Wait *wait, GError **error)
 {
@@ -45,7 +65,8 @@ Parcel *parcel_make(const Repo *repo, const char *base, const char *applied, con
         !add_changed(&git, base, applied, paths, error) ||
         !cut_down(&git, base, paths, &parcel->base, error) ||
         !cut_down(&git, applied, paths, &parcel->applied, error) ||
-        !cut_down(&git, draft, paths, &parcel->draft, error))
+        !cut_down(&git, draft, paths, &parcel->draft, error) ||
+        (lfs_is_used(repo) && !add_lfs_objects(parcel, repo, draft, paths, wait, error)))
         return NULL;
 
     g_autoptr(GString) revisions = g_string_new(NULL);

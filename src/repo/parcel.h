@@ -10,6 +10,7 @@ typedef struct {
     char *draft;
     char *pack;
     Scratch *scratch;
+    char *lfs_store; /* With the content of the draft's files that are in LFS. May be NULL. */
 } Parcel;
 
 Parcel *parcel_make(const Repo *repo, const char *base, const char *applied, const char *draft,

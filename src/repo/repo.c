@@ -96,47 +96,60 @@ int repo_lock(const Repo *repo, const Wait *wait, GError **error)
     return steal_fd(&fd);
 }
 
-static bool fetch_history(const Repo *repo, const Capture *capture, const Wait *wait,
-                          GError **error)
+bool repo_has_commit(const Repo *repo, const char *commit)
 {
-    g_autofree char *fetched = g_build_filename(repo->mirror, "refs/bases", capture->head, NULL);
-    if (access(fetched, F_OK) == 0)
+    g_autofree char *ref = g_build_filename(repo->mirror, MIRROR_COMMITS, commit, NULL);
+    return access(ref, F_OK) == 0;
+}
+
+char *repo_shallow(const Repo *repo)
+{
+    g_autofree char *file = g_build_filename(repo->mirror, "shallow", NULL);
+    char *text = NULL;
+    g_file_get_contents(file, &text, NULL, NULL);
+    return text;
+}
+
+bool repo_fetch_local(const Repo *repo, const Git *user, const char *commit, bool with_tags,
+                      GError **error)
+{
+    if (repo_has_commit(repo, commit))
         return true;
-    auto_close int lock = repo_lock(repo, wait, error);
+    auto_close int lock = repo_lock(repo, user->wait, error);
     GitIo promisors = {.may_say_no = true};
     if (lock < 0 ||
-        !git_run(&capture->worktree->git,
+        !git_run(user,
                  STRV("config", "--get-regexp", "^(extensions.partialclone|remote.*promisor)$"),
                  &promisors, error))
         return false;
 
     /* With the user's settings, which say whose repositories they trust. A partial clone has
      * the files of its newest commit only. */
-    Git git = {
-        .variables = capture->worktree->git.variables, .git_dir = repo->mirror, .wait = wait};
-    g_autofree char *refspec = g_strdup_printf("%s:refs/bases/%s", capture->head, capture->head);
+    Git git = {.variables = user->variables, .git_dir = repo->mirror, .wait = user->wait};
+    g_autofree char *refspec = g_strdup_printf("%1$s:" MIRROR_COMMITS "%1$s", commit);
     g_autoptr(GError) cause = NULL;
     git_run(&git,
             STRV("-c", "protocol.file.allow=always", "-c", "protocol.version=2", "-c",
-                 "fetch.fsckObjects=false", "-c", "fetch.writeCommitGraph=false", "fetch",
-                 "--quiet", "--no-prune", "--no-write-fetch-head", "--no-recurse-submodules",
-                 promisors.said_no ? "--update-shallow" : "--depth=1", capture->root, refspec),
+                 "fetch.fsckObjects=false", MIRROR_FETCH,
+                 promisors.said_no ? "--update-shallow" : "--depth=1", user->work_tree, refspec,
+                 with_tags ? NULL : "--no-tags"),
             NULL, &cause);
     /* It also fails over a tag that clashes with an old one, which we can do without. */
-    if (!cause || access(fetched, F_OK) == 0)
+    if (!cause || repo_has_commit(repo, commit))
         return true;
     if (promisors.said_no || !error_is(cause, ERROR_FAILED))
         return fail_with(error, &cause);
     return fail(error, ERROR_FAILED,
                 "%s is a partial clone that lacks some files of this commit. "
                 "Fetch them with `git archive %.12s > /dev/null`",
-                capture->root, capture->head);
+                user->work_tree, commit);
 }
 
 bool repo_import(const Repo *repo, const Capture *capture, const Wait *wait, GError **error)
 {
     Git git = repo_git(repo, wait);
-    return (!capture->head || fetch_history(repo, capture, wait, error)) &&
+    return (!capture->head ||
+            repo_fetch_local(repo, &capture->worktree->git, capture->head, true, error)) &&
            (!capture->pack || git_run(&git, STRV("index-pack", "--stdin"),
                                       &(GitIo){.input_file = capture->pack}, error));
 }
@@ -155,6 +168,20 @@ char *repo_first_commit(const Repo *repo, const char *tree, const Wait *wait, GE
                     error);
 }
 
+char *repo_empty_commit(const Repo *repo, const Wait *wait, GError **error)
+{
+    Git git = {.git_dir = repo->mirror, .wait = wait};
+    auto_close int lock = repo_lock(repo, wait, error);
+    g_autofree char *tree = lock >= 0 ? git_line(&git, STRV("mktree"), NULL, error) : NULL;
+    g_autofree char *commit =
+        tree ? git_line(&git, STRV("commit-tree", "-m", "The remote was empty", tree), NULL, error)
+             : NULL;
+    g_autofree char *ref = g_strconcat(MIRROR_COMMITS, commit, NULL);
+    return commit && git_run(&git, STRV("update-ref", ref, commit), NULL, error)
+               ? g_steal_pointer(&commit)
+               : NULL;
+}
+
 bool repo_pin_all(const Repo *repo, const char *workspace_id, const char *const *objects,
                   const Wait *wait, GError **error)
 {
@@ -171,6 +198,12 @@ bool repo_pin(const Repo *repo, const char *workspace_id, const char *object, co
               GError **error)
 {
     return repo_pin_all(repo, workspace_id, STRV(object), wait, error);
+}
+
+bool repo_is_pinned(const Repo *repo, const char *workspace_id, const char *object)
+{
+    g_autofree char *ref = g_build_filename(repo->drafts, "refs/pins", workspace_id, object, NULL);
+    return access(ref, F_OK) == 0;
 }
 
 void repo_unpin_all(const Repo *repo, const char *workspace_id)

@@ -7,6 +7,14 @@
 
 #include "repo/capture.h"
 
+/* Each commit that was fetched has a ref here, under its own id. */
+#define MIRROR_COMMITS "refs/bases/"
+
+/* The start of a fetch into the mirror, whatever the user's settings say. */
+#define MIRROR_FETCH                                                                               \
+    "-c", "fetch.writeCommitGraph=false", "fetch", "--quiet", "--no-prune",                        \
+        "--no-write-fetch-head", "--no-recurse-submodules"
+
 typedef struct {
     char *folder, *mirror, *drafts, *format;
     char *scratch;
@@ -35,6 +43,16 @@ int repo_lock(const Repo *repo, const Wait *wait, GError **error);
 /* Whether this is the only open Repo of its project. If so it stays so, until freed. */
 bool repo_claim(Repo *repo);
 
+/* Whether the mirror has been given this very commit. */
+bool repo_has_commit(const Repo *repo, const char *commit);
+
+/* The commits at which the mirror's history ends, as .git/shallow has them, or NULL. */
+char *repo_shallow(const Repo *repo);
+
+/* From the checkout that is the work tree of `user`. */
+bool repo_fetch_local(const Repo *repo, const Git *user, const char *commit, bool with_tags,
+                      GError **error);
+
 /* Takes in a capture's history and pack. */
 bool repo_import(const Repo *repo, const Capture *capture, const Wait *wait, GError **error);
 
@@ -44,11 +62,17 @@ const char *repo_empty_tree(const Repo *repo);
 /* A commit to stand for a tree that has no history. The same tree gives the same commit. */
 char *repo_first_commit(const Repo *repo, const char *tree, const Wait *wait, GError **error);
 
+/* The same for an empty remote. It is put in the mirror, which the sandbox is thus lent in time for
+ * the remote's first real commit. */
+char *repo_empty_commit(const Repo *repo, const Wait *wait, GError **error);
+
 /* Keeps an object from being pruned while its workspace exists. On return both are on disk. */
 bool repo_pin(const Repo *repo, const char *workspace_id, const char *object, const Wait *wait,
               GError **error);
 bool repo_pin_all(const Repo *repo, const char *workspace_id, const char *const *objects,
                   const Wait *wait, GError **error);
+/* With a NULL `object`, whether anything is. */
+bool repo_is_pinned(const Repo *repo, const char *workspace_id, const char *object);
 void repo_unpin_all(const Repo *repo, const char *workspace_id);
 bool repo_copy_pins(const Repo *repo, const char *from_id, const char *to_id, const Wait *wait,
                     GError **error);

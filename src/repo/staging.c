@@ -1,8 +1,6 @@
 #include "repo/staging.h"
 
-#include <fcntl.h>
-
-#include "wire/pack.h"
+#include "repo/lfs.h"
 
 /* Each costs a few runs of git. More than this fails the whole. */
 #define REFUSALS_MAX 1000
@@ -89,40 +87,11 @@ Listing *staging_store(const Repo *repo, const char *staging, GHashTable *paths,
     string_set_keep_only(earlier, paths);
     g_autoptr(GPtrArray) sorted = string_set_sorted(paths);
     g_autoptr(GPtrArray) refused = g_ptr_array_new();
-    if (!index_set(&git, earlier, error) ||
+    if (!index_set(&git, earlier, error) || !lfs_clean(repo, &git, paths, error) ||
         !add_all_but_refused(&git, sorted->pdata, sorted->len, refused, error))
         return NULL;
     Listing *stored = index_list(&git, error);
     for (guint i = 0; stored && i < refused->len; i++)
         g_hash_table_remove(stored, refused->pdata[i]);
     return stored;
-}
-
-bool staging_export(const Repo *repo, const char *from, const char *to, Archive *archive,
-                    GError **error)
-{
-    Git git = repo_git(repo, &archive->wait);
-    g_autoptr(GPtrArray) changes = tree_compare(&git, from, to, false, error);
-    if (!changes)
-        return false;
-    g_autoptr(GString) written = g_string_new(NULL);
-    for (guint i = 0; i < changes->len; i++) {
-        const Change *change = changes->pdata[i];
-        if (change->after.mode)
-            string_append_record(written, change->path);
-        else if (!archive_put_name(archive, ENTRY_REMOVE, change->path))
-            return false;
-    }
-    if (!written->len)
-        return true;
-
-    g_autoptr(Scratch) scratch = scratch_new(repo->scratch, error);
-    if (!scratch)
-        return false;
-    g_autofree char *index = g_build_filename(scratch->path, "index", NULL);
-    g_autofree char *files = g_build_filename(scratch->path, "files", NULL);
-    git.work_tree = scratch->path;
-    git.index = index;
-    return tree_extract(&git, to, written, files, error) &&
-           pack_tree(archive, AT_FDCWD, files, NULL);
 }

@@ -51,6 +51,16 @@ bool paths_cover(GHashTable *paths, const char *path)
     return true;
 }
 
+GString *paths_as_records(GHashTable *paths)
+{
+    GString *records = g_string_new(NULL);
+    GHashTableIter each;
+    g_hash_table_iter_init(&each, paths);
+    for (void *path; g_hash_table_iter_next(&each, &path, NULL);)
+        string_append_record(records, path);
+    return records;
+}
+
 /* Reads records of three words, a tab and a path. The mode is the first word. */
 static Listing *list(const Git *git, const char *const *arguments, int id_word, GError **error)
 {

@@ -3,20 +3,35 @@
 #include "base/ids.h"
 #include "store/query.h"
 
-char *store_project(Store *store, const char *team_id, const char *folder, GError **error)
+/* Both statements take the team and the key. */
+static char *find_or_add(Store *store, const char *select, const char *insert, const char *team_id,
+                         const char *key, GError **error)
 {
-    g_auto(Query) query = query_start(
-        store, "SELECT id FROM projects WHERE team_id = ? AND folder = ?", "ss", team_id, folder);
+    g_auto(Query) query = query_start(store, select, "ss", team_id, key);
     if (query_next(&query))
         return query_string(&query, 0);
     g_autofree char *id = id_new();
     g_autofree char *now = timestamp_now();
     if (!query_end(&query, error) ||
-        !store_write(store, ORDINARY, error,
-                     "INSERT INTO projects (id, team_id, folder, created_at) VALUES (?, ?, ?, ?)",
-                     "ssss", id, team_id, folder, now))
+        !store_write(store, ORDINARY, error, insert, "ssss", team_id, key, id, now))
         return NULL;
     return g_steal_pointer(&id);
+}
+
+char *store_project(Store *store, const char *team_id, const char *folder, GError **error)
+{
+    return find_or_add(store, "SELECT id FROM projects WHERE team_id = ? AND folder = ?",
+                       "INSERT INTO projects (team_id, folder, id, created_at) VALUES (?, ?, ?, ?)",
+                       team_id, folder, error);
+}
+
+char *store_remote_project(Store *store, const char *team_id, const char *remote_key,
+                           GError **error)
+{
+    return find_or_add(
+        store, "SELECT id FROM projects WHERE team_id = ? AND remote_key = ?",
+        "INSERT INTO projects (team_id, remote_key, id, created_at) VALUES (?, ?, ?, ?)", team_id,
+        remote_key, error);
 }
 
 bool store_project_is_used(Store *store, const char *project_id)
@@ -24,4 +39,38 @@ bool store_project_is_used(Store *store, const char *project_id)
     g_auto(Query) query =
         query_start(store, "SELECT 1 FROM workspaces WHERE project_id = ?", "s", project_id);
     return query_next(&query) || !query_end(&query, NULL);
+}
+
+bool store_find_pooled(Store *store, const char *team_id, const char *person_id,
+                       const char *remote_key, const char *pool_key, char **ret_id, GError **error)
+{
+    g_auto(Query) query =
+        query_start(store,
+                    "SELECT w.id FROM workspaces w JOIN projects p ON p.id = project_id "
+                    "WHERE p.team_id = ? AND person_id = ? AND remote_key = ? AND pool_key = ? "
+                    "AND state NOT IN ('ended', 'dead')",
+                    "ssss", team_id, person_id, remote_key, pool_key);
+    *ret_id = query_next(&query) ? query_string(&query, 0) : NULL;
+    return *ret_id || query_end(&query, error);
+}
+
+bool store_set_pushed(Store *store, const char *id, const char *commit, const char *tree,
+                      GError **error)
+{
+    /* What was pushed has no marked conflict, and the rest have been accepted. */
+    return store_write(store, DURABLE, error,
+                       "UPDATE workspaces SET pushed_commit = ?1, pushed_tree = ?2, conflicts = "
+                       "iif(conflicts NOTNULL AND draft_tree = ?2, '[]', conflicts) WHERE id = ?3",
+                       "sss", commit, tree, id);
+}
+
+bool store_set_base(Store *store, const WorkspaceRow *row, GError **error)
+{
+    return store_write(store, DURABLE, error,
+                       "UPDATE workspaces SET head = ?, head_in_mirror = ?, base_tree = ?, "
+                       "draft_tree = ?, applied_tree = ?, pushed_commit = ?, pushed_tree = ?, "
+                       "conflicts = ? WHERE id = ?",
+                       "sisssssss", row->head, (gint64)row->head_in_mirror, row->base_tree,
+                       row->draft_tree, row->applied_tree, row->pushed_commit, row->pushed_tree,
+                       row->conflicts, row->id);
 }
