@@ -146,6 +146,11 @@ json_t *draft_drop(const Lease *lease, GHashTable *named, const Wait *wait, GErr
 
 static bool check_can_apply(const WorkspaceRow *row, GError **error)
 {
+    if (row->remote)
+        return fail(
+            error, ERROR_CONFLICT,
+            "%1$s began from a remote, so it has no folder to apply to. Use `paddock push %1$s`",
+            row->name);
     if (!*row->folder)
         return fail(
             error, ERROR_CONFLICT,

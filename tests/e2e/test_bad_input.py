@@ -86,7 +86,7 @@ def test_an_unreachable_model(user, repo, model):
         (["new", "--env", "UNSET"], 2, "no such variable"),
         (["new", "--env", "ANTHROPIC_API_KEY=x"], 2, "never put in a sandbox"),
         (["agent", "- fix this"], 2, "put -- before"),
-        (["new", "--repo", "https://host.invalid/x.git"], 2, "Clone the remote first"),
+        (["new", "--repo", "ftp://host.invalid/x.git"], 2, "names a protocol"),
         (["agent"], 2, "an argument is missing"),
         (["agent", "fix", "it"], 2, "put the message in quotes"),
         (["agent", " "], 2, "must say something"),
