@@ -158,7 +158,7 @@ static json_t *open_request(const Push *push)
     g_autofree char *prefix = g_strconcat(outlet->remote_name, "/", NULL);
     if (base && prefix && g_str_has_prefix(base, prefix))
         base += strlen(prefix);
-    if (!remote_tip(outlet->refs, base) || g_str_equal(base, outlet->branch))
+    if (!remote_tip(outlet->refs, base) || g_strcmp0(base, outlet->branch) == 0)
         base = NULL;
     return forge_open(outlet->remote, &(PullRequest){outlet->branch, base, push->message,
                                                      push->workspace->engine->scratch});

@@ -182,7 +182,7 @@ Url *url_of_module(const Url *parent, const char *text, GError **error)
     bool is_relative = g_str_has_prefix(text, "./") || g_str_has_prefix(text, "../");
     g_autofree char *whole = is_relative && *parent->host ? resolve(parent, text) : g_strdup(text);
     g_autoptr(Url) url = url_parse(whole, NULL, NULL);
-    if (url && (!g_str_equal(url->scheme, "http") || g_str_equal(parent->scheme, "http")))
+    if (url && (g_strcmp0(url->scheme, "http") != 0 || g_str_equal(parent->scheme, "http")))
         return g_steal_pointer(&url);
     fail(error, ERROR_FORBIDDEN, "its URL is neither HTTPS nor SSH");
     return NULL;
