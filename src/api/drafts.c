@@ -3,6 +3,7 @@
 #include "api/handlers.h"
 #include "engine/draft.h"
 #include "engine/keep.h"
+#include "engine/marks.h"
 #include "store/sessions.h"
 #include "wire/tree.h"
 
@@ -101,7 +102,9 @@ static json_t *act_on_paths(const Call *call, PathAction *act, GError **error)
 
 static json_t *keep_named(const Lease *lease, GHashTable *named, const Wait *wait, GError **error)
 {
-    return keep_changes(lease, &(Selection){.named = named}, wait, error);
+    return named || marks_salvage(lease, NULL, error)
+               ? keep_changes(lease, &(Selection){.named = named}, wait, error)
+               : NULL;
 }
 
 json_t *handle_keep(const Call *call, GError **error)

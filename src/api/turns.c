@@ -135,23 +135,25 @@ json_t *handle_answer(const Call *call, GError **error)
     g_autoptr(SessionRow) session = NULL;
     if (!named_session(call, workspace, &session, error))
         return NULL;
+    const char *request = json_get_string(call->params, "request");
     g_autoptr(GPtrArray) turns = turns_list(workspace, session ? session->id : NULL);
     for (guint i = turns->len; i-- > 0;)
-        if (!requests_are_pending(&((Turn *)turns->pdata[i])->requests))
+        if (!requests_have(&((Turn *)turns->pdata[i])->requests, request))
             g_ptr_array_remove_index(turns, i);
     /* A yes that was meant for one agent must not go to another. */
     if (turns->len == 1)
-        return with_status(call, "answer",
-                           turn_answer(turns->pdata[0], json_get_string(call->params, "request"),
-                                       json_get_string(call->params, "text"), error),
-                           error);
+        return with_status(
+            call, "answer",
+            turn_answer(turns->pdata[0], request, json_get_string(call->params, "text"), error),
+            error);
     if (turns->len)
         fail(error, ERROR_INVALID,
              "%2$u sessions in %1$s are waiting. Name one with --session; `paddock status %1$s` "
              "lists them",
              call->row->name, turns->len);
     else
-        fail(error, ERROR_NOT_FOUND, "%s is not waiting for an answer", call->row->name);
+        fail(error, ERROR_NOT_FOUND, "%s is not waiting for %s answer", call->row->name,
+             request ? "that" : "an");
     return NULL;
 }
 

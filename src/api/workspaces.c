@@ -45,7 +45,8 @@ json_t *handle_remove(const Call *call, GError **error)
     g_autoptr(Workspace) workspace = workspace_get(call->engine, call->row->id);
     g_autoptr(json_t) push = NULL;
     bool is_forced = json_get_flag(call->params, "force");
-    if ((!is_forced && !lifecycle_push_on_exit(workspace, call->caller, false, &push, error)) ||
+    if ((!is_forced && (!workspace_await_start(workspace, &call->caller->wait, error) ||
+                        !lifecycle_push_on_exit(workspace, call->caller, false, &push, error))) ||
         !lifecycle_remove(workspace, is_forced ? REMOVE_BY_FORCE : REMOVE_IF_SAFE, error))
         return NULL;
     return json_pack("{ss ss sO?}", "workspace_id", call->row->id, "workspace_name",
@@ -64,7 +65,10 @@ json_t *handle_stop(const Call *call, GError **error)
 json_t *handle_pause(const Call *call, GError **error)
 {
     g_autoptr(Workspace) workspace = workspace_get(call->engine, call->row->id);
-    return workspace_pause(workspace, call->row, error) ? handle_get(call, error) : NULL;
+    return workspace_await_start(workspace, &call->caller->wait, error) &&
+                   workspace_pause(workspace, call->row, error)
+               ? handle_get(call, error)
+               : NULL;
 }
 
 json_t *handle_resume(const Call *call, GError **error)
@@ -110,6 +114,8 @@ json_t *handle_allow(const Call *call, GError **error)
         return NULL;
     }
     g_autofree char *rule =
-        workspace_allow(workspace, json_get_string(call->params, "host"), error);
+        workspace_await_start(workspace, &call->caller->wait, error)
+            ? workspace_allow(workspace, json_get_string(call->params, "host"), error)
+            : NULL;
     return with_status(call, "allowed", json_string(rule), error);
 }

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <poll.h>
+#include <sys/epoll.h>
 #include <sys/eventfd.h>
 
 typedef struct {
@@ -74,4 +75,14 @@ void flag_lower(int flag)
 bool flag_is_raised(int flag)
 {
     return poll(&(struct pollfd){.fd = flag, .events = POLLIN}, 1, 0) > 0;
+}
+
+int flag_either(int first, int second)
+{
+    int either = epoll_create1(EPOLL_CLOEXEC);
+    if (either < 0)
+        g_error("cannot make an epoll descriptor: %s", g_strerror(errno));
+    epoll_ctl(either, EPOLL_CTL_ADD, first, &(struct epoll_event){EPOLLIN});
+    epoll_ctl(either, EPOLL_CTL_ADD, second, &(struct epoll_event){EPOLLIN});
+    return either;
 }

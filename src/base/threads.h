@@ -43,3 +43,5 @@ int flag_new(void);
 void flag_raise(int flag);
 void flag_lower(int flag);
 bool flag_is_raised(int flag);
+/* A descriptor that is readable whenever either is. The second may be -1. Both must outlast it. */
+int flag_either(int first, int second);

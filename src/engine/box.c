@@ -10,6 +10,21 @@
 #define PROBE_TIMEOUT_MS 20000
 #define PROBE_OUTPUT_MAX ((size_t)16 << 20)
 
+/* Each holds some hundreds of megabytes of the sandbox's memory. */
+#define IDLE_AGENTS_MAX 3
+
+typedef struct {
+    char *session_id;
+    Agent *agent;
+} IdleAgent;
+
+static void idle_agent_free(void *data)
+{
+    g_autofree IdleAgent *idle = data;
+    g_free(idle->session_id);
+    agent_free(idle->agent);
+}
+
 static void box_clear(void *data)
 {
     Box *box = data;
@@ -19,7 +34,7 @@ static void box_clear(void *data)
     guard_unref(box->guard);
     journal_unref(box->journal);
     image_free(box->image);
-    g_hash_table_unref(box->agents);
+    g_ptr_array_unref(box->agents);
     if (box->gate)
         gate_close(box->gate);
     gate_unref(box->gate);
@@ -65,16 +80,22 @@ bool box_take_budget(Box *box, const json_t *choices, GError **error)
 Agent *box_take_agent(Box *box, const char *session_id)
 {
     LOCKED(&box->lock);
-    g_autofree void *key = NULL;
-    void *agent = NULL;
-    g_hash_table_steal_extended(box->agents, session_id, &key, &agent);
-    return agent;
+    for (guint i = 0; i < box->agents->len; i++)
+        if (g_str_equal(((IdleAgent *)box->agents->pdata[i])->session_id, session_id)) {
+            Agent *agent = g_steal_pointer(&((IdleAgent *)box->agents->pdata[i])->agent);
+            g_ptr_array_remove_index(box->agents, i);
+            return agent;
+        }
+    return NULL;
 }
 
 void box_keep_agent(Box *box, const char *session_id, Agent *agent)
 {
     LOCKED(&box->lock);
-    g_hash_table_replace(box->agents, g_strdup(session_id), agent);
+    g_ptr_array_add(box->agents,
+                    g_memdup2(&(IdleAgent){g_strdup(session_id), agent}, sizeof(IdleAgent)));
+    if (box->agents->len > IDLE_AGENTS_MAX)
+        g_ptr_array_remove_index(box->agents, 0);
 }
 
 GString *box_output(const Box *box, const char *const *argv, const Wait *wait, GError **error)
@@ -147,7 +168,6 @@ typedef struct {
 
 static void start_clear(Start *start)
 {
-
     outfit_clear(&start->outfit);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Start, start_clear)
@@ -278,8 +298,7 @@ Box *box_start(Engine *engine, const Caller *caller, const WorkspaceRow *row, co
     box->search_path = g_strdup(caller_search_path(caller));
     box->idle_ms = choices_idle_ms(box->choices, caller->settings);
     box->release_ms = caller->settings->release_seconds * (gint64)1000;
-    box->agents =
-        g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)agent_free);
+    box->agents = g_ptr_array_new_with_free_func(idle_agent_free);
     box->was_filled = !folder_is_sealed(folder);
 
     g_auto(Start) start = {caller, row, repo, builder, box->choices, .outfit = outfit_new()};

@@ -30,11 +30,12 @@ typedef struct {
     char *search_path; /* The PATH of the caller who started it. */
     gint64 idle_ms, release_ms;
     bool was_filled; /* Its files were made now, rather than found. */
-    bool was_used;   /* A program has run in it. Under its workspace's lock. */
-    Scratch *trash;  /* Removed once the sandbox has ended. */
+    /* Under its workspace's lock: its setup has run in it, and anything else has. */
+    bool was_set_up, was_used;
+    Scratch *trash; /* Removed once the sandbox has ended. */
 
     pthread_mutex_t lock;
-    GHashTable *agents; /* By session, those between turns. */
+    GPtrArray *agents; /* Those between turns, the longest idle first. */
 } Box;
 
 /* Uses the files in `folder` if they are sealed, and otherwise makes them from the row's draft.

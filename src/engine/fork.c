@@ -3,8 +3,10 @@
 #include "base/ids.h"
 #include "engine/fill.h"
 #include "engine/lifecycle.h"
+#include "engine/marks.h"
 #include "engine/naming.h"
 #include "engine/queue.h"
+#include "engine/states.h"
 #include "sandbox/limits.h"
 
 /* It pushes to a branch of its own. */
@@ -27,16 +29,18 @@ static bool copy_files(Workspace *source, const Workspace *fork, const Workspace
     const Provider *provider = provider_find(row->provider, error);
     if (!provider || !folder_is_sealed(source->folder))
         return provider != NULL;
-    /* Held still, so that the copy is of one moment. A command that is running is left to run. */
-    bool holds = source->box && !source->frozen_since && !workspace_is_leased(source);
+    /* Held still, so that the copy is of one moment. */
+    bool holds = source->box && !source->frozen_since;
     if (holds)
         sandbox_freeze(source->box->sandbox);
     bool copied = provider->copy_files(source->folder, fork->folder, wait, error);
     if (holds)
         sandbox_thaw(source->box->sandbox);
     g_autofree char *baseline = g_build_filename(source->folder, BASELINE_FILE, NULL);
-    return copied &&
-           (access(baseline, F_OK) < 0 || folder_copy(baseline, fork->folder, wait, error)) &&
+    if (!copied)
+        return fail_prefix(error,
+                           "cannot copy the sandbox's files. Each must be readable by its owner");
+    return (access(baseline, F_OK) < 0 || folder_copy(baseline, fork->folder, wait, error)) &&
            folder_seal(fork->folder, false, error);
 }
 
@@ -67,13 +71,23 @@ static bool duplicate(Workspace *source, const Caller *caller, const char *name,
            copy_files(source, *ret, row, &caller->wait, error);
 }
 
+/* A mark tells files apart by their inodes, so it would mean nothing in a copy. */
+static bool salvage(Workspace *source, const Caller *caller, GError **error)
+{
+    g_autoptr(WorkspaceRow) row = store_workspace(source->engine->store, source->id, error);
+    if (!row || !marks_are_abandoned(source) || !state_check_startable(row, NULL))
+        return row != NULL;
+    g_autoptr(Lease) lease = workspace_lease(source, caller, NULL, error);
+    return lease && marks_salvage(lease, NULL, error);
+}
+
 Workspace *workspace_fork(Workspace *source, const Caller *caller, const char *name, GError **error)
 {
     g_autoptr(Workspace) fork = NULL;
-    g_autoptr(Lease) lease =
-        naming_check(name, error) && duplicate(source, caller, name, &fork, error)
-            ? workspace_lease(fork, caller, NULL, error)
-            : NULL;
+    g_autoptr(Lease) lease = naming_check(name, error) && salvage(source, caller, error) &&
+                                     duplicate(source, caller, name, &fork, error)
+                                 ? workspace_lease(fork, caller, NULL, error)
+                                 : NULL;
     if (!lease && fork)
         lifecycle_discard_unborn(fork);
     return lease ? g_steal_pointer(&fork) : NULL;

@@ -2,7 +2,6 @@
 
 #include "engine/choices.h"
 #include "engine/fill.h"
-#include "engine/marks.h"
 #include "engine/origin.h"
 #include "engine/sieve.h"
 #include "policy/names.h"
@@ -40,23 +39,36 @@ static void keeping_clear(Keeping *keeping)
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Keeping, keeping_clear)
 
+static bool add_draft_changes(Keeping *keeping, const char *from, GError **error)
+{
+    const char *draft = keeping->row->draft_tree;
+    if (g_str_equal(from, draft))
+        return true;
+    g_autoptr(GPtrArray) changes = tree_compare(&keeping->git, from, draft, false, error);
+    for (guint i = 0; changes && i < changes->len; i++)
+        g_hash_table_add(keeping->paths, g_strdup(((Change *)changes->pdata[i])->path));
+    return changes != NULL;
+}
+
 /* A file differs from the draft only if either of them differs from the checkout. */
 static bool find_all(Keeping *keeping, GHashTable *named, GError **error)
 {
     g_autoptr(Snapshot) baseline = box_baseline(keeping->box, error);
-    g_autoptr(GPtrArray) changes = baseline ? tree_compare(&keeping->git, keeping->row->checkout,
-                                                           keeping->row->draft_tree, false, error)
-                                            : NULL;
-    if (!changes)
+    keeping->paths = baseline ? snapshot_changes(baseline, keeping->sieve.present) : NULL;
+    if (!baseline || !add_draft_changes(keeping, keeping->row->checkout, error))
         return false;
-    keeping->paths = snapshot_changes(baseline, keeping->sieve.present);
-    for (guint i = 0; i < changes->len; i++)
-        g_hash_table_add(keeping->paths, g_strdup(((Change *)changes->pdata[i])->path));
     if (named) {
         paths_keep_covered(keeping->paths, named);
         string_set_add_all(keeping->paths, named);
     }
     return true;
+}
+
+/* A file that came and went meanwhile is in neither snapshot, yet somebody may have kept it. */
+static bool find_recent(Keeping *keeping, const Selection *selection, GError **error)
+{
+    keeping->paths = snapshot_changes(selection->since, keeping->sieve.present);
+    return !selection->draft_then || add_draft_changes(keeping, selection->draft_then, error);
 }
 
 static bool find_wanted(Keeping *keeping, GError **error)
@@ -240,9 +252,8 @@ static bool begin(Keeping *keeping, const Workspace *workspace, const Selection 
     g_autoptr(json_t) choices = choices_of(keeping->row);
     keeping->sieve.foreign = choices_foreign_paths(choices);
     keeping->git = repo_git(keeping->repo, keeping->wait);
-    if (selection->since)
-        keeping->paths = snapshot_changes(selection->since, keeping->sieve.present);
-    return selection->since || find_all(keeping, selection->named, error);
+    return selection->since ? find_recent(keeping, selection, error)
+                            : find_all(keeping, selection->named, error);
 }
 
 /* The draft with the selection's changes, which are counted. */
@@ -264,6 +275,17 @@ char *keep_survey(const Lease *lease, const Wait *wait, GError **error)
     return build_tree(&keeping, lease->workspace, &(Selection){0}, error);
 }
 
+char *keep_note_unkept(const Lease *lease)
+{
+    Workspace *workspace = lease->workspace;
+    LOCKED(&workspace->lock);
+    g_auto(Keeping) keeping = {.box = lease->box, .wait = &wait_forever};
+    g_autofree char *tree = build_tree(&keeping, workspace, &(Selection){0}, NULL);
+    return tree && keeping.count && repo_pin(keeping.repo, workspace->id, tree, &wait_forever, NULL)
+               ? g_steal_pointer(&tree)
+               : NULL;
+}
+
 json_t *keep_changes(const Lease *lease, const Selection *selection, const Wait *wait,
                      GError **error)
 {
@@ -277,8 +299,6 @@ json_t *keep_changes(const Lease *lease, const Selection *selection, const Wait 
                           !store_set_draft(workspace->engine->store, workspace->id, tree, error)))
         return NULL;
 
-    if (!selection->since && !selection->named)
-        marks_clear_abandoned(workspace);
     json_t *report = json_pack("{ss ss si}", "tree", tree, "previous_tree", keeping.row->draft_tree,
                                "kept", (int)keeping.count);
     sieve_report(&keeping.sieve, report);

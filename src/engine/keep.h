@@ -4,8 +4,9 @@
 #include "engine/workspace.h"
 
 typedef struct {
-    Snapshot *since;   /* What changed after this. If NULL, whatever differs from the draft. */
-    GHashTable *named; /* If set, only at or under these paths, each of which must exist. */
+    Snapshot *since;        /* What changed after this. If NULL, whatever differs from the draft. */
+    const char *draft_then; /* The draft at that moment, or NULL. */
+    GHashTable *named;      /* If set, only at or under these paths, each of which must exist. */
 } Selection;
 
 /* Returns {tree, previous_tree, kept, left_out, left_out_count}, which is also logged. It is
@@ -16,3 +17,6 @@ json_t *keep_changes(const Lease *lease, const Selection *selection, const Wait 
 /* The tree that keeping everything would give. Nothing is kept. The workspace's lock must be held.
  */
 char *keep_survey(const Lease *lease, const Wait *wait, GError **error);
+
+/* The same without the lock, and pinned. It is NULL too if that tree is the draft. */
+char *keep_note_unkept(const Lease *lease);

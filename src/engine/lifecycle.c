@@ -90,6 +90,7 @@ bool lifecycle_push_on_exit(Workspace *workspace, const Caller *caller, bool is_
 
 bool lifecycle_stop(Workspace *workspace, const Caller *caller, json_t **ret_push, GError **error)
 {
+    workspace_abort_start(workspace);
     turns_stop(workspace, NULL, &wait_forever);
     if (!lifecycle_push_on_exit(workspace, caller, true, ret_push, error))
         return false;
@@ -100,9 +101,10 @@ bool lifecycle_stop(Workspace *workspace, const Caller *caller, json_t **ret_pus
            (g_str_equal(row->state, STATE_ENDED) || state_move(workspace, STATE_DEAD, NULL, error));
 }
 
-/* Its setup may be running, with the workspace's lock held. */
+/* A keep may be under way, with the workspace's lock held. */
 static void end_all_work(Workspace *workspace)
 {
+    workspace_abort_start(workspace);
     turns_stop(workspace, NULL, &wait_forever);
     pthread_mutex_lock(&workspace->engine->lock);
     g_autoptr(Box) box = workspace->box ? box_ref(workspace->box) : NULL;

@@ -1,9 +1,9 @@
 #include "engine/marks.h"
 
-#include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
+#include "engine/keep.h"
 #include "engine/queue.h"
 
 #define PREFIX "mark-"
@@ -13,26 +13,30 @@ static char *file_of(const Workspace *workspace, const char *session_id)
     return g_strconcat(workspace->folder, "/" PREFIX, session_id, NULL);
 }
 
-static GPtrArray *list_marks(Workspace *workspace, bool only_abandoned)
+static GPtrArray *marked_sessions(const Workspace *workspace)
 {
-    GPtrArray *files = string_list_new();
+    GPtrArray *sessions = string_list_new();
     g_autoptr(GDir) dir = g_dir_open(workspace->folder, 0, NULL);
     for (const char *name; dir && (name = g_dir_read_name(dir));)
-        if (g_str_has_prefix(name, PREFIX) &&
-            !(only_abandoned && turns_running(workspace, name + strlen(PREFIX))))
-            g_ptr_array_add(files, g_build_filename(workspace->folder, name, NULL));
-    return files;
+        if (g_str_has_prefix(name, PREFIX))
+            g_ptr_array_add(sessions, g_strdup(name + strlen(PREFIX)));
+    return sessions;
+}
+
+/* The session of one, or NULL. */
+static char *find_abandoned(Workspace *workspace, const char *beginning)
+{
+    g_autoptr(GPtrArray) sessions = marked_sessions(workspace);
+    for (guint i = 0; i < sessions->len; i++)
+        if (g_strcmp0(sessions->pdata[i], beginning) == 0 ||
+            !turns_running(workspace, sessions->pdata[i]))
+            return g_ptr_array_steal_index(sessions, i);
+    return NULL;
 }
 
 Snapshot *mark_set(const Lease *lease, const char *session_id, GError **error)
 {
     g_autofree char *file = file_of(lease->workspace, session_id);
-    g_autoptr(GPtrArray) abandoned = list_marks(lease->workspace, true);
-    if (abandoned->len && access(file, F_OK) < 0)
-        rename(abandoned->pdata[0], file);
-    Snapshot *earlier = snapshot_load(file, NULL);
-    if (earlier)
-        return earlier;
     g_autoptr(Snapshot) start = snapshot_take(lease->box->sandbox, &wait_forever, error);
     if (start && snapshot_save(start, file, error))
         return g_steal_pointer(&start);
@@ -48,19 +52,54 @@ void mark_clear(const Workspace *workspace, const char *session_id)
 
 bool marks_exist(Workspace *workspace)
 {
-    g_autoptr(GPtrArray) marks = list_marks(workspace, false);
-    return marks->len > 0;
+    g_autoptr(GPtrArray) sessions = marked_sessions(workspace);
+    return sessions->len > 0;
 }
 
 bool marks_are_abandoned(Workspace *workspace)
 {
-    g_autoptr(GPtrArray) abandoned = list_marks(workspace, true);
-    return abandoned->len > 0;
+    g_autofree char *session_id = find_abandoned(workspace, NULL);
+    return session_id != NULL;
 }
 
-void marks_clear_abandoned(Workspace *workspace)
+static bool credit_turn(const Lease *lease, const char *session_id, const json_t *kept,
+                        GError **error)
 {
-    g_autoptr(GPtrArray) abandoned = list_marks(workspace, true);
-    for (guint i = 0; i < abandoned->len; i++)
-        unlink(abandoned->pdata[i]);
+    Store *store = lease->workspace->engine->store;
+    g_autoptr(GPtrArray) turns = store_turns(store, lease->workspace->id, error);
+    for (guint i = turns ? turns->len : 0; i-- > 0;) {
+        const TurnRow *turn = turns->pdata[i];
+        if (!g_str_equal(turn->session_id, session_id))
+            continue;
+        g_autofree char *unkept = turn->files_before ? keep_note_unkept(lease) : NULL;
+        TurnTrees trees = {json_get_string(kept, "previous_tree"), json_get_string(kept, "tree"),
+                           .files_after = unkept};
+        return turn->before_tree || store_set_turn_trees(store, turn->id, &trees, error);
+    }
+    return turns != NULL;
+}
+
+static bool salvage(const Lease *lease, const char *session_id, GError **error)
+{
+    g_autofree char *file = file_of(lease->workspace, session_id);
+    /* One that was cut as it was written is from before the agent had done anything. */
+    g_autoptr(Snapshot) start = snapshot_load(file, NULL);
+    g_autoptr(json_t) kept =
+        start ? keep_changes(lease, &(Selection){.since = start}, &wait_forever, error) : NULL;
+    if (start && (!kept || !credit_turn(lease, session_id, kept, error)))
+        return fail_prefix(error, "cannot keep the work of a turn that was cut short");
+    return unlink(file) == 0 || errno == ENOENT || fail_errno(error, "cannot remove %s", file);
+}
+
+bool marks_salvage(const Lease *lease, const char *beginning, GError **error)
+{
+    Workspace *workspace = lease->workspace;
+    LOCKED(&workspace->salvaging);
+    for (;;) {
+        g_autofree char *session_id = find_abandoned(workspace, beginning);
+        if (!session_id)
+            return true;
+        if (!salvage(lease, session_id, error))
+            return false;
+    }
 }

@@ -5,12 +5,12 @@
 
 #include "engine/workspace.h"
 
-/* Takes over an abandoned mark if there is one, so that this turn keeps the work of both. */
 Snapshot *mark_set(const Lease *lease, const char *session_id, GError **error);
 void mark_clear(const Workspace *workspace, const char *session_id);
 
 bool marks_exist(Workspace *workspace);
 bool marks_are_abandoned(Workspace *workspace);
 
-/* For when everything has been kept. */
-void marks_clear_abandoned(Workspace *workspace);
+/* Keeps the work of each such turn, as that turn's own. A turn that is about to begin names its
+ * session, whose mark cannot be its own yet. */
+bool marks_salvage(const Lease *lease, const char *beginning, GError **error);

@@ -10,6 +10,9 @@ void pause_freeze(Workspace *workspace)
         return;
     /* A sandbox that cannot be held still is ended instead. */
     if (!sandbox_freeze(workspace->box->sandbox)) {
+        workspace_notice(
+            workspace,
+            "The sandbox could not be frozen, so its processes were ended. Its files are kept.");
         pause_release(workspace);
         return;
     }

@@ -137,7 +137,10 @@ static void leave(Turn *turn)
 static void run(void *data)
 {
     g_autoptr(Turn) turn = data;
-    if (await_turn(turn))
+    bool is_due = await_turn(turn);
+    if (turn->was_queued)
+        store_count_queued(turn->workspace->engine->store, turn->session_id, -1);
+    if (is_due)
         turn_run(turn);
     else
         fail(&turn->error, ERROR_CANCELLED, "the message was taken back before its turn came");
@@ -145,6 +148,15 @@ static void run(void *data)
         workspace_notice(turn->workspace, "A queued message was not sent: %s.",
                          turn->error->message);
     leave(turn);
+}
+
+static void note_queued(const Turn *turn, guint ahead)
+{
+    Store *store = turn->workspace->engine->store;
+    json_t *details = json_pack("{si ss?}", "ahead", (int)ahead, "prompt", turn->prompt);
+    store_count_queued(store, turn->session_id, 1);
+    events_append(store, turn->workspace->id, EVENT_STATUS, turn->session_id,
+                  event_status_message("message.queued", details), NULL);
 }
 
 static bool enlist(Turn *turn, const SessionRow *session, GError **error)
@@ -162,11 +174,7 @@ static bool enlist(Turn *turn, const SessionRow *session, GError **error)
     guint ahead = turns_running(workspace, turn->wants_fresh_sandbox ? NULL : session->id);
     turn->was_queued = ahead > 0;
     if (ahead)
-        events_append(
-            workspace->engine->store, workspace->id, EVENT_STATUS, session->id,
-            event_status_message("message.queued", json_pack("{si ss?}", "ahead", (int)ahead,
-                                                             "prompt", turn->prompt)),
-            NULL);
+        note_queued(turn, ahead);
     LOCKED(&workspace->engine->lock);
     g_ptr_array_add(workspace->turns, turn);
     workers_start(&workspace->engine->turns, run, turn_ref(turn));

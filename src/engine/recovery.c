@@ -2,14 +2,35 @@
 
 #include "base/files.h"
 #include "base/string_sets.h"
+#include "engine/lifecycle.h"
 #include "engine/states.h"
-#include "store/events.h"
 #include "store/images.h"
 #include "store/sessions.h"
 
 #define CUT_TURN                                                                                   \
     "the engine stopped during this turn. Its files are still there, and the next message goes "   \
     "on from them"
+
+static void end_cut_turn(Store *store, const SessionRow *session)
+{
+    g_autoptr(GPtrArray) turns = store_turns(store, session->workspace_id, NULL);
+    json_int_t number = 0;
+    for (guint i = 0; turns && i < turns->len; i++)
+        if (((TurnRow *)turns->pdata[i])->id == session->running_turn)
+            number = i + 1;
+    g_autoptr(json_t) ending = json_pack("{ss s{sb sb sI}}", "error_message", CUT_TURN, "metadata",
+                                         "is_error", true, "stopped", false, "turn_number", number);
+    store_end_turn(store, session, session->running_turn, &(TurnTrees){0}, ending, NULL);
+}
+
+/* They cannot be sent now, because their callers' keys went with the engine. */
+static void drop_queued(Engine *engine, const SessionRow *session)
+{
+    g_autoptr(Workspace) workspace = workspace_get(engine, session->workspace_id);
+    workspace_notice(workspace, "%ld queued message%s not sent, because the engine stopped.",
+                     session->queued, session->queued == 1 ? " was" : "s were");
+    store_count_queued(engine->store, session->id, -session->queued);
+}
 
 /* Writes that fail here are tried again at the next start. A full disk must not keep the engine
  * from starting, since `rm` is how to make room. */
@@ -18,14 +39,18 @@ static bool end_cut_turns(Engine *engine, GError **error)
     g_autoptr(GPtrArray) sessions = store_running_sessions(engine->store, error);
     for (guint i = 0; sessions && i < sessions->len; i++) {
         const SessionRow *session = sessions->pdata[i];
-        events_append(engine->store, session->workspace_id, EVENT_ERROR, session->id,
-                      json_pack("{ss}", "error_message", CUT_TURN), NULL);
-        events_append(
-            engine->store, session->workspace_id, EVENT_TURN_ENDED, session->id,
-            json_pack("{ss s{sb}}", "error_message", CUT_TURN, "metadata", "is_error", true), NULL);
-        store_end_turn(engine->store, session, session->running_turn, &(TurnTrees){0}, NULL);
+        if (session->running_turn)
+            end_cut_turn(engine->store, session);
+        if (session->queued)
+            drop_queued(engine, session);
     }
     return sessions != NULL;
+}
+
+static bool discard(Engine *engine, const char *id)
+{
+    g_autoptr(Workspace) workspace = workspace_get(engine, id);
+    return lifecycle_discard_unborn(workspace);
 }
 
 /* Returns the ids of the workspaces that remain. */
@@ -37,8 +62,7 @@ static GHashTable *settle_workspaces(Engine *engine, GError **error)
         const WorkspaceRow *row = rows->pdata[i];
         bool is_starting = g_str_equal(row->state, STATE_STARTING);
         /* Unless it was being retried, nobody was ever told that this one exists. */
-        if (is_starting && !row->error_message &&
-            store_remove_workspace(engine->store, row->id, NULL))
+        if (is_starting && discard(engine, row->id))
             continue;
         if (is_starting || g_str_equal(row->state, STATE_ACTIVE) ||
             g_str_equal(row->state, STATE_DYING)) {

@@ -58,10 +58,20 @@ json_t *requests_list(Requests *requests)
     return json_deep_copy(requests->pending);
 }
 
-bool requests_are_pending(Requests *requests)
+/* Its place, or the end of the list. The lock must be held. */
+static size_t find_request(const Requests *requests, const char *id)
+{
+    size_t at = 0;
+    while (id && at < json_array_size(requests->pending) &&
+           !json_has_string(json_array_get(requests->pending, at), "request_id", id))
+        at++;
+    return at;
+}
+
+bool requests_have(Requests *requests, const char *request_id)
 {
     LOCKED(&requests->lock);
-    return json_array_size(requests->pending) > 0;
+    return find_request(requests, request_id) < json_array_size(requests->pending);
 }
 
 /* A yes must stand alone, or "yes, but only in src" would allow more than it says. */
@@ -99,11 +109,8 @@ json_t *requests_answer(Requests *requests, const char *request_id, const char *
                         GError **error)
 {
     LOCKED(&requests->lock);
-    size_t at = 0;
-    const json_t *request;
-    while ((request = json_array_get(requests->pending, at)) && request_id &&
-           !json_has_string(request, "request_id", request_id))
-        at++;
+    size_t at = find_request(requests, request_id);
+    const json_t *request = json_array_get(requests->pending, at);
     if (!request) {
         fail(error, ERROR_NOT_FOUND, "no such request awaits an answer");
         return NULL;

@@ -23,7 +23,8 @@ void requests_clear(Requests *requests);
 bool requests_add(Requests *requests, EventType type, const json_t *metadata);
 /* A copy of those that do, oldest first. */
 json_t *requests_list(Requests *requests);
-bool requests_are_pending(Requests *requests);
+/* Whether that one awaits an answer or, with NULL, any. */
+bool requests_have(Requests *requests, const char *request_id);
 
 /* Answers that request or, if NULL, the oldest: its permission, or its next question. Returns the
  * metadata for an EVENT_PERMISSION_RESOLVED, in which `remaining` counts the questions still open.

@@ -8,7 +8,6 @@
 #include "wire/scope.h"
 
 #define OUTPUT_SHOWN 600
-#define LAST_OUTPUT_MS 2000
 
 static bool run_quietly(const Box *box, const char *const *argv, const Wait *wait, Outcome *outcome,
                         GError **error)
@@ -71,10 +70,11 @@ static bool run_step(const Box *box, const WorkspaceRow *row, const char *script
                         script, outcome.status, said));
 }
 
-bool setup_run(const Box *box, const WorkspaceRow *row, const Caller *caller, GError **error)
+bool setup_run(Box *box, const WorkspaceRow *row, const Caller *caller, GError **error)
 {
     g_autoptr(json_t) choices = choices_of(row);
     g_auto(GStrv) scripts = json_to_bytes_list(json_object_get(choices, "setup"));
+    box->was_set_up = scripts && *scripts;
     for (char **script = scripts; script && *script; script++)
         if (!run_step(box, row, *script, caller, error))
             return false;

@@ -5,4 +5,4 @@
 #include "engine/box.h"
 
 /* Stops at the first that fails. The error has the end of its output. */
-bool setup_run(const Box *box, const WorkspaceRow *row, const Caller *caller, GError **error);
+bool setup_run(Box *box, const WorkspaceRow *row, const Caller *caller, GError **error);

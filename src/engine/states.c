@@ -11,8 +11,7 @@ typedef struct {
 static const State states[] = {
     {STATE_STARTING, {STATE_ACTIVE, STATE_ERROR, STATE_DEAD}},
     {STATE_ACTIVE, {STATE_PAUSED, STATE_DYING, STATE_DEAD}},
-    /* Its setup runs again whenever its files have to be made again. */
-    {STATE_PAUSED, {STATE_ACTIVE, STATE_ERROR, STATE_DYING, STATE_DEAD}},
+    {STATE_PAUSED, {STATE_ACTIVE, STATE_DYING, STATE_DEAD}},
     {STATE_ERROR,
      {STATE_STARTING, STATE_DYING, STATE_DEAD},
      "could not start. Mend the cause, and run `paddock retry NAME`"},

@@ -83,8 +83,9 @@ static bool begin(Work *work, GError **error)
         workspace, caller, turn->harness->program, error);
     /* Only now is it as the turns before this one have left it. */
     work->session = work->lease ? store_session(store, turn->session_id, error) : NULL;
-    work->attachments =
-        work->session ? attachments_deliver(work->lease->box, turn->attachments, error) : NULL;
+    work->attachments = work->session && marks_salvage(work->lease, turn->session_id, error)
+                            ? attachments_deliver(work->lease->box, turn->attachments, error)
+                            : NULL;
     if (!work->attachments)
         return false;
     if (turn->model)
@@ -124,11 +125,43 @@ static void withdraw_requests(const Work *work)
                            "withdrawn"));
 }
 
-static void keep_work(const Work *work, Snapshot *start)
+/* How things stood as the turn began. */
+typedef struct {
+    WorkspaceRow *row;
+    Snapshot *files;
+    char *unkept;
+    gint64 time;
+} Outset;
+
+static void outset_clear(Outset *outset)
+{
+    workspace_row_free(outset->row);
+    g_clear_pointer(&outset->files, g_hash_table_unref);
+    g_free(outset->unkept);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Outset, outset_clear)
+
+/* The turn may build on a person's unkept work, which undo must then give back. */
+static bool note_outset(const Work *work, Outset *outset)
+{
+    const Workspace *workspace = work->turn->workspace;
+    Store *store = workspace->engine->store;
+    GError *cause = NULL;
+    outset->row = store_workspace(store, workspace->id, &cause);
+    outset->unkept = keep_note_unkept(work->lease);
+    if (outset->row &&
+        store_set_turn_trees(store, work->id, &(TurnTrees){.files_before = outset->unkept}, &cause))
+        outset->files = mark_set(work->lease, work->session->id, &cause);
+    work_note_failure(work, &cause);
+    return outset->files != NULL;
+}
+
+static void keep_work(const Work *work, const Outset *outset)
 {
     Turn *turn = work->turn;
     GError *cause = NULL;
-    turn->kept = keep_changes(work->lease, &(Selection){.since = start}, &wait_forever, &cause);
+    Selection selection = {outset->files, outset->row->draft_tree};
+    turn->kept = keep_changes(work->lease, &selection, &wait_forever, &cause);
     if (turn->kept)
         mark_clear(turn->workspace, turn->session_id);
     else
@@ -136,22 +169,41 @@ static void keep_work(const Work *work, Snapshot *start)
     work_note_failure(work, &cause);
 }
 
+static void describe_ending(const Work *work, const Outset *outset, json_t *ending)
+{
+    const Turn *turn = work->turn;
+    json_t *metadata = json_object_get(ending, "metadata");
+    json_object_del(ending, "error_message");
+    if (turn->error)
+        json_object_set_new(ending, "error_message", json_text(turn->error->message));
+    json_object_set_new(ending, "duration_ms", json_integer(now_ms() - outset->time));
+    json_object_set_new(metadata, "is_error", json_boolean(turn->error));
+    json_object_set_new(metadata, "stopped", json_boolean(turn->was_stopped));
+    json_object_set_new(metadata, "turn_number", json_integer(work->number));
+    json_object_set(metadata, "draft_tree", json_object_get(turn->kept, "tree"));
+}
+
 /* Returns whether the sandbox now holds nothing of the turn's that is not stored too. */
-static bool record(const Work *work)
+static bool record(const Work *work, const Outset *outset, json_t *ending)
 {
     Turn *turn = work->turn;
+    Store *store = turn->workspace->engine->store;
     GError *cause = NULL;
     g_autofree char *conversation = NULL;
     bool is_saved =
         conversation_save(work->lease, turn->harness, work->session, &conversation, &cause);
     work_note_failure(work, &cause);
     state_record_time(turn->workspace);
+    g_autofree char *unkept = outset->unkept ? keep_note_unkept(work->lease) : NULL;
     TurnTrees trees = {json_get_string(turn->kept, "previous_tree"),
-                       json_get_string(turn->kept, "tree"), conversation};
-    is_saved &=
-        store_end_turn(turn->workspace->engine->store, work->session, work->id, &trees, &cause);
+                       json_get_string(turn->kept, "tree"), NULL, unkept, conversation};
+    describe_ending(work, outset, ending);
+    if (store_end_turn(store, work->session, work->id, &trees, ending, &cause))
+        return is_saved && turn->kept;
     work_note_failure(work, &cause);
-    return is_saved && turn->kept;
+    describe_ending(work, outset, ending);
+    store_log_ending(store, work->session, ending, NULL);
+    return false;
 }
 
 /* By the gateway's meter, whatever the agent says. */
@@ -187,44 +239,21 @@ static void end_sandbox(Workspace *workspace)
     state_move(workspace, STATE_PAUSED, NULL, NULL);
 }
 
-static void finish(const Work *work, json_t *account, gint64 started)
-{
-    Turn *turn = work->turn;
-    json_t *ending = account ? account : json_pack("{s{}}", "metadata");
-    report_cost(work, ending);
-    if (record(work) && turn->wants_fresh_sandbox)
-        end_sandbox(turn->workspace);
-
-    /* Last, because this event says that all the above is on disk. */
-    json_t *metadata = json_object_get(ending, "metadata");
-    json_object_del(ending, "error_message");
-    json_object_set_new(ending, "duration_ms", json_integer(now_ms() - started));
-    json_object_set_new(metadata, "is_error", json_boolean(turn->error));
-    json_object_set_new(metadata, "stopped", json_boolean(turn->was_stopped));
-    json_object_set_new(metadata, "turn_number", json_integer(work->number));
-    json_object_set(metadata, "draft_tree", json_object_get(turn->kept, "tree"));
-    if (turn->error) {
-        json_object_set_new(ending, "error_message", json_text(turn->error->message));
-        work_log(work, EVENT_ERROR,
-                 json_pack("{sO}", "error_message", json_object_get(ending, "error_message")));
-    }
-    work_log(work, EVENT_TURN_ENDED, ending);
-}
-
 void turn_run(Turn *turn)
 {
     g_auto(Work) work = {turn};
     if (!begin(&work, &turn->error))
         return;
-    gint64 started = now_ms();
+    g_auto(Outset) outset = {.time = now_ms()};
     flag_raise(turn->begun);
     announce(&work);
-    GError *cause = NULL;
-    g_autoptr(Snapshot) start = mark_set(work.lease, turn->session_id, &cause);
-    work_note_failure(&work, &cause);
-    json_t *account = start ? work_do(&work) : NULL;
+    bool may_work = note_outset(&work, &outset);
+    json_t *account = may_work ? work_do(&work) : NULL;
+    g_autoptr(json_t) ending = account ? account : json_pack("{s{}}", "metadata");
     withdraw_requests(&work);
-    if (start)
-        keep_work(&work, start);
-    finish(&work, account, started);
+    if (may_work)
+        keep_work(&work, &outset);
+    report_cost(&work, ending);
+    if (record(&work, &outset, ending) && turn->wants_fresh_sandbox)
+        end_sandbox(turn->workspace);
 }

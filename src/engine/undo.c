@@ -27,30 +27,13 @@ static TurnRow *find_last(Workspace *workspace, GError **error)
     return NULL;
 }
 
-/* What a cut turn changed is known only once it has been kept. */
-static bool keep_cut_turn(const Lease *lease, const TurnRow *turn, GError **error)
-{
-    Workspace *workspace = lease->workspace;
-    if (turn->before_tree || !marks_are_abandoned(workspace))
-        return true;
-    g_autoptr(Snapshot) start = mark_set(lease, turn->session_id, error);
-    g_autoptr(json_t) kept =
-        start ? keep_changes(lease, &(Selection){.since = start}, &wait_forever, error) : NULL;
-    if (!kept || !store_set_turn_trees(workspace->engine->store, turn->id,
-                                       json_get_string(kept, "previous_tree"),
-                                       json_get_string(kept, "tree"), error))
-        return false;
-    mark_clear(workspace, turn->session_id);
-    return true;
-}
-
-static char *without_turn(const Git *git, const TurnRow *turn, const char *tree, GError **error)
+static char *take_out(const Git *git, const TurnRow *turn, const char *before, const char *after,
+                      const char *tree, GError **error)
 {
     if (!turn->before_tree)
         return g_strdup(tree);
     g_autoptr(GPtrArray) conflicts = string_list_new();
-    g_autofree char *merged =
-        tree_merge(git, turn->draft_tree, tree, turn->before_tree, conflicts, error);
+    g_autofree char *merged = tree_merge(git, after, tree, before, conflicts, error);
     if (!merged || !conflicts->len)
         return g_steal_pointer(&merged);
     g_autofree char *paths = string_list_summary(conflicts, PATHS_SHOWN);
@@ -85,8 +68,12 @@ static json_t *take_back(const Lease *lease, const Caller *caller, GError **erro
         return NULL;
     /* Apart, so that edits which were not kept are neither lost nor kept by this. */
     Git git = repo_git(repo, wait);
-    g_autofree char *draft = without_turn(&git, turn, row->draft_tree, error);
-    g_autofree char *files = draft ? without_turn(&git, turn, live, error) : NULL;
+    g_autofree char *draft =
+        take_out(&git, turn, turn->before_tree, turn->draft_tree, row->draft_tree, error);
+    g_autofree char *files =
+        draft ? take_out(&git, turn, turn->files_before ? turn->files_before : turn->before_tree,
+                         turn->files_after ? turn->files_after : turn->draft_tree, live, error)
+              : NULL;
     g_autoptr(GPtrArray) changes =
         files ? tree_compare(&git, row->draft_tree, draft, true, error) : NULL;
     /* The store changes last, so after a failure this can simply be done again. */
@@ -105,5 +92,5 @@ json_t *turn_undo(Workspace *workspace, const Caller *caller, GError **error)
 {
     g_autoptr(TurnRow) turn = find_last(workspace, error);
     g_autoptr(Lease) lease = turn ? workspace_lease(workspace, caller, NULL, error) : NULL;
-    return lease && keep_cut_turn(lease, turn, error) ? take_back(lease, caller, error) : NULL;
+    return lease && marks_salvage(lease, NULL, error) ? take_back(lease, caller, error) : NULL;
 }

@@ -48,9 +48,20 @@ static void observe_item(const Box *box, const json_t *message)
         guard_observe_tool(box->guard, tool);
 }
 
+/* At once, or a first turn that is cut would leave nothing to resume by. */
+static void note_agent_session(const Work *work, const char *id)
+{
+    if (!id || g_str_equal(id, work->session->agent_session_id))
+        return;
+    string_replace(&work->session->agent_session_id, id);
+    store_set_agent_session(work->turn->workspace->engine->store, work->session, NULL);
+}
+
 static void emit(void *data, EventType type, json_t *message)
 {
     const Work *work = data;
+    note_agent_session(work,
+                       json_get_string(json_object_get(message, "metadata"), "_agent_session_id"));
     if (type == EVENT_API_RETRY)
         note_trouble(work);
     else if (type == EVENT_ITEM_COMPLETED)
@@ -68,7 +79,7 @@ static const Answer *take_answer(void *data)
 
 static bool is_waiting(void *data)
 {
-    return requests_are_pending(&((Work *)data)->turn->requests);
+    return requests_have(&((Work *)data)->turn->requests, NULL);
 }
 
 static AgentOptions options_for(const Work *work)
@@ -134,7 +145,7 @@ static json_t *converse(Work *work, GError **error)
         .silence_ms = turn->caller->settings->silence_seconds * (gint64)1000,
     };
     json_t *ending = agent_run_turn(agent, &spec, error);
-    string_replace(&work->session->agent_session_id, agent_session_id(agent));
+    note_agent_session(work, agent_session_id(agent));
     if (ending)
         box_keep_agent(work->lease->box, work->session->id, g_steal_pointer(&agent));
     if (json_get_string(ending, "error_message"))
@@ -161,14 +172,27 @@ static bool host_terminal(Work *work, GError **error)
     bool ran =
         console_run(turn->console, box->sandbox, &spec, turn->stop, &turn->exit_status, error);
     g_autofree char *latest = conversation_find_latest(work->lease, harness, work->session, before);
-    if (latest)
-        string_replace(&work->session->agent_session_id, latest);
+    note_agent_session(work, latest);
     return ran;
+}
+
+/* A terminal interface that was cut never got as far as being asked for its id. */
+static void find_cut_session(const Work *work)
+{
+    const SessionRow *session = work->session;
+    if (!session->turn_count || session->conversation_tree ||
+        !g_str_equal(session->agent_session_id, session->file_key))
+        return;
+    g_autoptr(Snapshot) nothing = snapshot_empty();
+    g_autofree char *latest =
+        conversation_find_latest(work->lease, work->turn->harness, session, nothing);
+    note_agent_session(work, latest);
 }
 
 json_t *work_do(Work *work)
 {
     Turn *turn = work->turn;
+    find_cut_session(work);
     GError *cause = NULL;
     json_t *ending = NULL;
     if (turn->console && !flag_is_raised(turn->stop))

@@ -1,5 +1,6 @@
 #include "engine/workspace.h"
 
+#include <fcntl.h>
 #include <string.h>
 
 #include "engine/marks.h"
@@ -8,6 +9,7 @@
 #include "engine/states.h"
 #include "sandbox/limits.h"
 #include "store/events.h"
+#include "wire/scope.h"
 
 Workspace *workspace_get(Engine *engine, const char *id)
 {
@@ -19,6 +21,7 @@ Workspace *workspace_get(Engine *engine, const char *id)
         workspace->id = g_strdup(id);
         workspace->folder = g_build_filename(engine->sandboxes, id, NULL);
         workspace->turns = g_ptr_array_new();
+        workspace->abort_start = workspace->started = -1;
         g_hash_table_insert(engine->workspaces, workspace->id, workspace);
     }
     return workspace_ref(workspace);
@@ -110,13 +113,28 @@ static bool fail_to_start(Workspace *workspace, const WorkspaceRow *row, bool by
                           GError **cause, GError **error)
 {
     box_unref(workspace_take_box(workspace));
-    bool stays = row->error_message || (by_setup && !error_is(*cause, ERROR_CANCELLED));
+    bool stays = g_str_equal(row->state, STATE_STARTING) &&
+                 (row->error_message || (by_setup && !error_is(*cause, ERROR_CANCELLED)));
     if (stays && state_move(workspace, STATE_ERROR, (*cause)->message, NULL) && by_setup)
         return fail(
             error, ERROR_FAILED,
             "%1$s. Mend that and run `paddock retry %2$s`, or remove it with `paddock rm %2$s`",
             (*cause)->message, row->name);
     return fail_with(error, cause);
+}
+
+/* Once there is a draft, that may be what breaks the setup, and only a sandbox can mend it. */
+static bool set_up(Workspace *workspace, const WorkspaceRow *row, const Caller *caller,
+                   GError **error)
+{
+    g_autoptr(GError) cause = NULL;
+    if (setup_run(workspace->box, row, caller, &cause))
+        return true;
+    if (g_str_equal(row->state, STATE_STARTING) || error_is(cause, ERROR_CANCELLED) ||
+        !sandbox_is_alive(workspace->box->sandbox))
+        return fail_with(error, &cause);
+    workspace_notice(workspace, "The sandbox is not fully set up: %s.", cause->message);
+    return true;
 }
 
 static bool start_box(Workspace *workspace, const Caller *caller, GError **error)
@@ -134,7 +152,7 @@ static bool start_box(Workspace *workspace, const Caller *caller, GError **error
     g_autoptr(Repo) repo = origin_open_repo(engine, row, &cause);
     Box *box = repo ? box_start(engine, caller, row, repo, workspace->folder, NULL, &cause) : NULL;
     swap_box(workspace, box);
-    if (!box || (box->was_filled && !setup_run(box, row, caller, &cause)))
+    if (!box || (box->was_filled && !set_up(workspace, row, caller, &cause)))
         return fail_to_start(workspace, row, box != NULL, &cause, error);
     /* From here on the files have unsynced writes, which a power cut would tear. A full disk keeps
      * the old seal, and must not keep the user from going in to make room. */
@@ -150,6 +168,44 @@ static bool start_box(Workspace *workspace, const Caller *caller, GError **error
                          "The sandbox's files were made again from the draft, because the machine "
                          "went down before they were saved. Files that were not kept are gone.");
     return true;
+}
+
+static void set_start_flags(Workspace *workspace, int abort_start, int started)
+{
+    LOCKED(&workspace->engine->lock);
+    workspace->abort_start = abort_start;
+    workspace->started = started;
+}
+
+/* A start holds the workspace's lock for as long as its setup takes, so others need a way to end
+ * it, and to wait for it that they can give up. */
+static bool start_in_view(Workspace *workspace, const Caller *caller, GError **error)
+{
+    auto_close int abort_start = flag_new(), started = flag_new(),
+                   either = flag_either(abort_start, caller->wait.cancel_fd);
+    Caller starter = *caller;
+    starter.wait.cancel_fd = either;
+    set_start_flags(workspace, abort_start, started);
+    bool has_started = start_box(workspace, &starter, error);
+    set_start_flags(workspace, -1, -1);
+    flag_raise(started);
+    return has_started;
+}
+
+bool workspace_await_start(Workspace *workspace, const Wait *wait, GError **error)
+{
+    pthread_mutex_lock(&workspace->engine->lock);
+    auto_close int started = fcntl(workspace->started, F_DUPFD_CLOEXEC, 0);
+    pthread_mutex_unlock(&workspace->engine->lock);
+    return started < 0 || io_wait(started, POLLIN, wait) ||
+           fail(error, ERROR_CANCELLED, "interrupted");
+}
+
+void workspace_abort_start(Workspace *workspace)
+{
+    LOCKED(&workspace->engine->lock);
+    if (workspace->abort_start >= 0)
+        flag_raise(workspace->abort_start);
 }
 
 static void thaw(Workspace *workspace)
@@ -194,7 +250,7 @@ static bool make_fresh(Workspace *workspace, bool is_shared, GError **error)
     const Box *box = workspace->box;
     if ((box && box->was_filled && !box->was_used) || marks_exist(workspace))
         return true;
-    if (is_shared)
+    if (is_shared && box)
         return fail(
             error, ERROR_CONFLICT,
             "a command is running here, and the message's fresh sandbox would end it. Wait for it");
@@ -205,6 +261,8 @@ static bool make_fresh(Workspace *workspace, bool is_shared, GError **error)
 static Lease *take_lease(Workspace *workspace, const Caller *caller, const char *program,
                          bool is_fresh, GError **error)
 {
+    if (!workspace_await_start(workspace, &caller->wait, error))
+        return NULL;
     LOCKED(&workspace->lock);
     g_autoptr(Lease) lease = g_new0(Lease, 1);
     lease->workspace = workspace_ref(workspace);
@@ -214,11 +272,11 @@ static Lease *take_lease(Workspace *workspace, const Caller *caller, const char 
     const Box *box = workspace->box;
     bool is_running = box && sandbox_is_alive(box->sandbox);
     if (is_running && program && g_strcmp0(box->search_path, caller_search_path(caller)) != 0) {
-        is_running = is_shared || box->was_used;
+        is_running = is_shared || box->was_used || box->was_set_up;
         if (is_running && !check_program(box, caller, program, error))
             return NULL;
     }
-    if (!is_running && !start_box(workspace, caller, error))
+    if (!is_running && !start_in_view(workspace, caller, error))
         return NULL;
     if (workspace->frozen_since)
         thaw(workspace);

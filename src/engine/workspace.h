@@ -11,15 +11,17 @@ typedef struct {
     /* Held to start, freeze or end its sandbox, and to change its state or its draft. Taken before
      * the engine's. */
     pthread_mutex_t lock;
+    pthread_mutex_t salvaging; /* Taken before that, so that a cut turn is kept once. */
 
     /* Under the engine's lock. Changing the first three takes both. */
     Box *box;
     gint64 frozen_since, active_since; /* Each is 0 unless it is so. */
     guint leases;
     gint64 idle_since;
-    bool is_pausing;  /* In the background, for idleness. */
-    char *git_token;  /* The latest that a caller gave, or NULL. */
-    GPtrArray *turns; /* Running or queued, oldest first, and not owned. */
+    int abort_start, started; /* Flags while its sandbox is starting, and otherwise -1. */
+    bool is_pausing;          /* In the background, for idleness. */
+    char *git_token;          /* The latest that a caller gave, or NULL. */
+    GPtrArray *turns;         /* Running or queued, oldest first, and not owned. */
 } Workspace;
 
 Workspace *workspace_get(Engine *engine, const char *id);
@@ -45,6 +47,10 @@ void lease_free(Lease *lease);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Lease, lease_free)
 
 bool workspace_is_leased(Workspace *workspace);
+
+/* For use before taking its lock, which a start can hold for as long as its setup runs. */
+bool workspace_await_start(Workspace *workspace, const Wait *wait, GError **error);
+void workspace_abort_start(Workspace *workspace);
 
 /* For the next three, the workspace's lock must be held. */
 

@@ -267,6 +267,9 @@ static void call_upstream(Connection *connection, HttpRequest *request, const Up
         meter_init(&connection->meter, connection->route->vendor, false);
         refuse(request, 499, "The client hung up.", true);
     } else if (!reached) {
+        /* One that has been answering is slow rather than absent, and charges all the same. */
+        if (error_is(error, ERROR_TIMED_OUT) && grant_was_answered(grant))
+            meter_init(&connection->meter, connection->route->vendor, false);
         report(connection, request, 502,
                g_strdup_printf("cannot reach the model at %s (%s). Check the network and %s",
                                upstream->shown_url, error->message, facts->url_variable));

@@ -19,6 +19,7 @@ typedef struct {
     char state;
     pid_t parent;
     unsigned long long pending; /* Its signals, as bits. */
+    long threads;
 } Sighting;
 
 static const char *field_in(const char *status, const char *name)
@@ -27,7 +28,7 @@ static const char *field_in(const char *status, const char *name)
     return line ? line + strlen(name) : "0";
 }
 
-static Sighting look_at(pid_t pid)
+static Sighting look_at_thread(pid_t pid)
 {
     char path[64], status[4096] = {0};
     snprintf(path, sizeof path, "/proc/%d/status", pid);
@@ -36,7 +37,23 @@ static Sighting look_at(pid_t pid)
         return (Sighting){'X'};
     return (Sighting){*field_in(status, "\nState:\t"),
                       (pid_t)strtol(field_in(status, "\nPPid:"), NULL, 10),
-                      strtoull(field_in(status, "\nShdPnd:"), NULL, 16)};
+                      strtoull(field_in(status, "\nShdPnd:"), NULL, 16),
+                      strtol(field_in(status, "\nThreads:"), NULL, 10)};
+}
+
+/* A process whose first thread has ended shows as a zombie, while the others run on. */
+static Sighting look_at(pid_t pid)
+{
+    Sighting process = look_at_thread(pid);
+    if (process.state != 'Z' || process.threads < 2)
+        return process;
+    char path[64];
+    snprintf(path, sizeof path, "/proc/%d/task", pid);
+    auto_closedir DIR *threads = opendir(path);
+    for (pid_t thread; (thread = next_process(threads));)
+        if (thread != pid)
+            return look_at_thread(thread);
+    return process;
 }
 
 /* One that waits in the kernel, as for a child of vfork, stops as soon as it comes out. */

@@ -110,7 +110,10 @@ const char *const schema_migrations[] = {
 
     "ALTER TABLE sessions ADD COLUMN file_key TEXT NOT NULL DEFAULT '';"
     "UPDATE sessions SET file_key = id;"
+    "ALTER TABLE sessions ADD COLUMN queued INTEGER NOT NULL DEFAULT 0;"
     "ALTER TABLE turns ADD COLUMN before_tree TEXT;"
+    "ALTER TABLE turns ADD COLUMN files_before TEXT;"
+    "ALTER TABLE turns ADD COLUMN files_after TEXT;"
     "ALTER TABLE turns ADD COLUMN agent_session_id TEXT;"
     "ALTER TABLE turns ADD COLUMN is_undone INTEGER NOT NULL DEFAULT 0;"
     "UPDATE turns SET before_tree = (SELECT coalesce((SELECT e.draft_tree FROM turns e"

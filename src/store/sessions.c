@@ -1,6 +1,7 @@
 #include "store/sessions.h"
 
 #include "base/ids.h"
+#include "store/events.h"
 #include "store/query.h"
 
 #define SELECT_ROWS                                                                                \
@@ -9,7 +10,7 @@
     " AND conversation_tree IS NOT NULL AND NOT is_undone ORDER BY id DESC), "                     \
     "(SELECT count(*) FROM turns WHERE session_id = s.id AND NOT is_undone), "                     \
     "(SELECT max(id) FROM turns WHERE session_id = s.id AND ended_at IS NULL), "                   \
-    "agent_session_id, file_key FROM sessions s "
+    "agent_session_id, file_key, queued FROM sessions s "
 
 #define TURNS_OF_WORKSPACE                                                                         \
     "FROM turns t JOIN sessions s ON s.id = session_id WHERE workspace_id = ?"
@@ -45,6 +46,7 @@ static GPtrArray *read_rows(Query *query, GError **error)
             .running_turn = query_integer(query, 7),
             .agent_session_id = query_string(query, 8),
             .file_key = query_string(query, 9),
+            .queued = query_integer(query, 10),
         };
         g_ptr_array_add(rows, row);
     }
@@ -61,7 +63,9 @@ GPtrArray *store_sessions(Store *store, const char *workspace_id, GError **error
 GPtrArray *store_running_sessions(Store *store, GError **error)
 {
     g_auto(Query) query = query_start(
-        store, SELECT_ROWS "WHERE id IN (SELECT session_id FROM turns WHERE ended_at IS NULL)", "");
+        store,
+        SELECT_ROWS "WHERE queued OR id IN (SELECT session_id FROM turns WHERE ended_at IS NULL)",
+        "");
     return read_rows(&query, error);
 }
 
@@ -78,10 +82,23 @@ bool store_touch_session(Store *store, const SessionRow *session, GError **error
 {
     g_autofree char *now = timestamp_now();
     return store_write(store, ORDINARY, error,
-                       "INSERT INTO sessions VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7) ON CONFLICT DO "
+                       "INSERT INTO sessions VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, 0) ON CONFLICT DO "
                        "UPDATE SET last_active = ?6",
                        "sssssss", session->id, session->workspace_id, session->harness,
                        session->agent_session_id, session->model, now, session->file_key);
+}
+
+bool store_set_agent_session(Store *store, const SessionRow *session, GError **error)
+{
+    return store_write(store, ORDINARY, error,
+                       "UPDATE sessions SET agent_session_id = ? WHERE id = ?", "ss",
+                       session->agent_session_id, session->id);
+}
+
+void store_count_queued(Store *store, const char *id, gint64 change)
+{
+    store_write(store, ORDINARY, NULL,
+                "UPDATE sessions SET queued = max(queued + ?, 0) WHERE id = ?", "is", change, id);
 }
 
 void store_remove_unused_session(Store *store, const char *id)
@@ -100,18 +117,20 @@ bool store_copy_sessions(Store *store, const char *from_workspace, const char *t
         g_autofree char *id = id_new();
         if (!store_write(store, ORDINARY, error,
                          "INSERT INTO sessions SELECT ?, ?, harness, agent_session_id, model, "
-                         "last_active, file_key FROM sessions WHERE id = ?",
+                         "last_active, file_key, 0 FROM sessions WHERE id = ?",
                          "sss", id, to_workspace, ((SessionRow *)sessions->pdata[i])->id))
             return false;
     }
-    return sessions && store_write(store, ORDINARY, error,
-                                   "INSERT INTO turns SELECT NULL, copy.id, person_id, started_at, "
-                                   "ended_at, draft_tree, conversation_tree, "
-                                   "before_tree, t.agent_session_id, is_undone FROM turns t JOIN "
-                                   "sessions s ON s.id = session_id "
-                                   "JOIN sessions copy ON copy.file_key = s.file_key WHERE "
-                                   "s.workspace_id = ? AND copy.workspace_id = ? ORDER BY t.id",
-                                   "ss", from_workspace, to_workspace);
+    return sessions &&
+           store_write(store, ORDINARY, error,
+                       "INSERT INTO turns SELECT NULL, copy.id, person_id, started_at, "
+                       "ended_at, draft_tree, conversation_tree, "
+                       "before_tree, files_before, files_after, t.agent_session_id, is_undone "
+                       "FROM turns t JOIN "
+                       "sessions s ON s.id = session_id "
+                       "JOIN sessions copy ON copy.file_key = s.file_key WHERE "
+                       "s.workspace_id = ? AND copy.workspace_id = ? ORDER BY t.id",
+                       "ss", from_workspace, to_workspace);
 }
 
 void turn_row_free(TurnRow *row)
@@ -121,22 +140,24 @@ void turn_row_free(TurnRow *row)
     g_free(row->session_id);
     g_free(row->before_tree);
     g_free(row->draft_tree);
+    g_free(row->files_before);
+    g_free(row->files_after);
     g_free(row);
 }
 
 GPtrArray *store_turns(Store *store, const char *workspace_id, GError **error)
 {
-    g_auto(Query) query = query_start(
-        store,
-        "SELECT t.id, session_id, before_tree, draft_tree, is_undone " TURNS_OF_WORKSPACE
-        " ORDER BY t.id",
-        "s", workspace_id);
+    g_auto(Query) query =
+        query_start(store,
+                    "SELECT t.id, session_id, before_tree, draft_tree, files_before, files_after, "
+                    "is_undone " TURNS_OF_WORKSPACE " ORDER BY t.id",
+                    "s", workspace_id);
     g_autoptr(GPtrArray) rows = g_ptr_array_new_with_free_func((GDestroyNotify)turn_row_free);
     while (query_next(&query)) {
         TurnRow *row = g_new(TurnRow, 1);
-        *row =
-            (TurnRow){query_integer(&query, 0), rows->len + 1,           query_string(&query, 1),
-                      query_string(&query, 2),  query_string(&query, 3), query_integer(&query, 4)};
+        *row = (TurnRow){query_integer(&query, 0), rows->len + 1,           query_string(&query, 1),
+                         query_string(&query, 2),  query_string(&query, 3), query_string(&query, 4),
+                         query_string(&query, 5),  query_integer(&query, 6)};
         g_ptr_array_add(rows, row);
     }
     return query_end(&query, error) ? g_steal_pointer(&rows) : NULL;
@@ -164,26 +185,39 @@ bool store_begin_turn(Store *store, const SessionRow *session, const char *perso
     return true;
 }
 
-bool store_end_turn(Store *store, const SessionRow *session, gint64 turn, const TurnTrees *trees,
-                    GError **error)
+bool store_set_turn_trees(Store *store, gint64 turn, const TurnTrees *trees, GError **error)
 {
-    g_autofree char *now = timestamp_now();
     return store_write(store, ORDINARY, error,
-                       "UPDATE sessions SET agent_session_id = ? WHERE id = ?", "ss",
-                       session->agent_session_id, session->id) &&
-           store_write(store, DURABLE, error,
-                       "UPDATE turns SET ended_at = ?, before_tree = ?, draft_tree = ?, "
-                       "conversation_tree = ?, agent_session_id = ? WHERE id = ?",
-                       "sssssi", now, trees->before, trees->draft, trees->conversation,
-                       session->agent_session_id, turn);
+                       "UPDATE turns SET before_tree = coalesce(?, before_tree), "
+                       "draft_tree = coalesce(?, draft_tree), "
+                       "files_before = coalesce(?, files_before), "
+                       "files_after = coalesce(?, files_after), "
+                       "conversation_tree = coalesce(?, conversation_tree) WHERE id = ?",
+                       "sssssi", trees->before, trees->draft, trees->files_before,
+                       trees->files_after, trees->conversation, turn);
 }
 
-bool store_set_turn_trees(Store *store, gint64 turn, const char *before, const char *draft,
-                          GError **error)
+bool store_log_ending(Store *store, const SessionRow *session, const json_t *ending, GError **error)
 {
-    return store_write(store, DURABLE, error,
-                       "UPDATE turns SET before_tree = ?, draft_tree = ? WHERE id = ?", "ssi",
-                       before, draft, turn);
+    json_t *failure = json_object_get(ending, "error_message");
+    return (!failure || events_append(store, session->workspace_id, EVENT_ERROR, session->id,
+                                      json_pack("{sO}", "error_message", failure), error)) &&
+           events_append(store, session->workspace_id, EVENT_TURN_ENDED, session->id,
+                         json_deep_copy(ending), error);
+}
+
+bool store_end_turn(Store *store, const SessionRow *session, gint64 turn, const TurnTrees *trees,
+                    const json_t *ending, GError **error)
+{
+    g_autofree char *now = timestamp_now();
+    LOCKED(&store->lock);
+    bool written = store_begin(store, error) && store_set_agent_session(store, session, error) &&
+                   store_set_turn_trees(store, turn, trees, error) &&
+                   store_write(store, ORDINARY, error,
+                               "UPDATE turns SET ended_at = ?, agent_session_id = ? WHERE id = ?",
+                               "ssi", now, session->agent_session_id, turn) &&
+                   store_log_ending(store, session, ending, error);
+    return store_finish(store, written, error);
 }
 
 bool store_undo_turn(Store *store, const char *workspace_id, const TurnRow *turn, const char *draft,

@@ -1,6 +1,7 @@
 /* Sessions and their turns. */
 #pragma once
 
+#include "base/json.h"
 #include "store/store.h"
 
 typedef struct {
@@ -12,6 +13,7 @@ typedef struct {
     char *conversation_tree; /* The agent's own files as last saved, or NULL. */
     gint64 turn_count;       /* Less those that were undone. */
     gint64 running_turn;     /* Its id, or 0. */
+    gint64 queued;           /* Messages that await their turn, in some engine's memory. */
 } SessionRow;
 
 void session_row_free(SessionRow *row);
@@ -20,11 +22,13 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(SessionRow, session_row_free)
 SessionRow *store_session(Store *store, const char *id, GError **error);
 /* Latest first. */
 GPtrArray *store_sessions(Store *store, const char *workspace_id, GError **error);
-/* Those of every workspace that have a turn with no end. */
+/* Those of every workspace that have a turn with no end, or a queued message. */
 GPtrArray *store_running_sessions(Store *store, GError **error);
 
 /* Adds it if need be, and makes it the latest. */
 bool store_touch_session(Store *store, const SessionRow *session, GError **error);
+bool store_set_agent_session(Store *store, const SessionRow *session, GError **error);
+void store_count_queued(Store *store, const char *id, gint64 change);
 /* If it never had a turn. */
 void store_remove_unused_session(Store *store, const char *id);
 /* With their turns, under new ids. */
@@ -36,6 +40,8 @@ typedef struct {
     char *session_id;
     /* The draft before and after its work was kept. The first is NULL if it never was. */
     char *before_tree, *draft_tree;
+    /* The same for the sandbox's files, if they began with changes that were not kept. */
+    char *files_before, *files_after;
     bool is_undone;
 } TurnRow;
 
@@ -49,16 +55,19 @@ GPtrArray *store_turns(Store *store, const char *workspace_id, GError **error);
 bool store_begin_turn(Store *store, const SessionRow *session, const char *person_id,
                       gint64 *ret_id, gint64 *ret_number, GError **error);
 
-/* Any may be NULL. */
+/* Any that is NULL is left as it was. */
 typedef struct {
-    const char *before, *draft, *conversation;
+    const char *before, *draft, *files_before, *files_after, *conversation;
 } TurnTrees;
 
-/* These are durable. */
+bool store_set_turn_trees(Store *store, gint64 turn, const TurnTrees *trees, GError **error);
+/* EVENT_TURN_ENDED with that message, after an EVENT_ERROR if it tells of one. */
+bool store_log_ending(Store *store, const SessionRow *session, const json_t *ending,
+                      GError **error);
+
+/* These are durable. The turn ends and its ending is logged, or neither. */
 bool store_end_turn(Store *store, const SessionRow *session, gint64 turn, const TurnTrees *trees,
-                    GError **error);
-bool store_set_turn_trees(Store *store, gint64 turn, const char *before, const char *draft,
-                          GError **error);
+                    const json_t *ending, GError **error);
 /* At one stroke: the workspace has `draft`, and the session is as the turn before left it. */
 bool store_undo_turn(Store *store, const char *workspace_id, const TurnRow *turn, const char *draft,
                      GError **error);

@@ -81,15 +81,42 @@ def test_undo_takes_turns_back_and_leaves_other_work(user, repo, model):
     assert [each["undone"] for each in user.json("status")["turns"]] == [True, True, False]
 
 
-def test_undo_takes_back_a_turn_that_was_cut(user, repo, model):
+@pytest.mark.also_remote
+def test_undo_gives_back_the_unkept_work_that_a_turn_built_on(user, repo, model):
+    user.new("--name", "ws")
+    user.inside("ws", "echo mine | tee notes doomed apart; sed -i s/^1$/mine/ numbers.txt")
+    turn(user, model, "echo agent | tee -a notes numbers.txt; rm doomed")
+    user.inside("ws", "echo later >> apart")
+    user.paddock("undo")
+    assert user.draft("ws") == {}
+    look = "cat notes doomed apart; grep '[a-z]' numbers.txt"
+    assert user.inside("ws", look).split() == ["mine", "mine", "mine", "later", "mine"]
+
+
+@pytest.mark.parametrize("between", [[], ["keep"], ["agent", "-w", "ws", "Hello"], ["fork"]])
+def test_undo_takes_back_a_turn_that_was_cut(user, repo, model, between):
     model.script["Work"] = [bash("touch half"), Reply("Thinking aloud", hold=threading.Event())]
+    model.script["Hello"] = [Reply("Hello.")]
     agent = user.start("paddock", "agent", "--name", "ws", "Work")
     read_until(agent.stdout.fileno(), b"Thinking aloud")
     assert "at work" in user.refused("undo") and "at work" in user.refused("fork")
     user.kill_engine()
-    user.paddock("undo")
-    user.inside("ws", "test ! -e half")
-    user.paddock("rm")
+    said = user.paddock(*between).stdout if between else ""
+    name = said.strip() if between == ["fork"] else "ws"
+    assert user.draft(name) == ({"half": "added"} if between else {})
+    for _ in user.json("status", name)["turns"]:
+        user.paddock("undo", name)
+    user.inside(name, "test ! -e half")
+    user.paddock("rm", name)
+
+
+def test_a_fork_is_of_one_moment_while_a_command_runs(user, repo):
+    churn = "echo ready; while :; do mkdir t; touch t/{1..200}; rm -r t; done"
+    command = user.start("paddock", "exec", user.new("--name", "ws"), "bash", "-c", churn)
+    read_until(command.stdout.fileno(), b"ready")
+    for _ in range(3):
+        user.paddock("fork", "ws")
+    assert command.poll() is None
 
 
 @pytest.mark.also_root

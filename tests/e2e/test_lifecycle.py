@@ -1,13 +1,14 @@
 """Pausing, resuming, setup, and how a workspace ends."""
 
 import hashlib
+import os
 import subprocess
 import threading
 
 import pytest
 
 from driver import descendants, process_field, read_until, until
-from scripted_model import Reply
+from scripted_model import Reply, bash
 
 COUNTER = "i=0; while :; do echo $((i += 1)) >> /tmp/count; sleep 0.01; done"
 BACKGROUND = f"nohup bash -c '{COUNTER}' >/dev/null 2>&1 & echo $! > /tmp/pid"
@@ -150,7 +151,9 @@ def test_a_setup_that_hangs_is_ended(user, repo):
 
     waiting = user.start("paddock", "new", "--name", "slow", "--setup", "sleep 300")
     until(lambda: len(user.json("ls")) == 2 and user.notes("slow", "command.started"))
+    command = user.start("paddock", "exec", "slow", "true")
     user.paddock("rm", "slow", "--force")
+    assert command.wait() == 125
     assert waiting.wait() == 1 and len(user.json("ls")) == 1
 
 
@@ -180,3 +183,27 @@ def test_push_on_exit_pushes_or_keeps_the_draft(user, repo):
     assert "to paddock/ws" in user.paddock("rm", "ws").stdout
     assert user.sh("git -C ../remote.git diff --name-only main paddock/ws") == "new\n"
     assert user.json("ls") == []
+
+
+def test_a_draft_that_breaks_the_setup_can_still_be_mended(user, repo, model):
+    model.script["Break"] = [bash("echo 'def (' > src/main.py")]
+    setup = ["--per-message", "--setup", "python3 src/main.py"]
+    user.paddock("agent", "--name", "ws", *setup, "Break")
+    user.paddock("undo")
+    assert "not fully set up" in user.notes("ws", "notice")[-1]["text"]
+    assert user.draft("ws") == {}
+
+
+def test_threads_that_outlive_their_first_are_frozen_too(user, repo):
+    program = """
+import ctypes, threading, time
+threading.Thread(target=time.sleep, args=[300]).start()
+ctypes.CDLL(None).pthread_exit(0)
+"""
+    user.write("threads.py", program)
+    begin = "nohup python3 threads.py >/dev/null 2>&1 & until grep -q zombie /proc/$!/status; do :; done"
+    user.inside(user.new("--name", "ws"), begin)
+    user.paddock("pause")
+    (pid,) = descendants(user.engine_pid())[1:]
+    states = {process_field(thread, "State")[0] for thread in os.listdir(f"/proc/{pid}/task")}
+    assert states == {"Z", "T"}

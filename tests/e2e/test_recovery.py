@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from driver import descendants, until
+from driver import KEY, descendants, read_until, until
 from scripted_model import Reply, bash
 
 ROUNDS = 12
@@ -107,3 +107,31 @@ def test_a_stalled_reader_delays_no_other_and_one_that_returns_misses_nothing(us
     assert "".join(event["message"].get("delta", "") for event in seen).split() == lines
     user.paddock("agent", "-w", "ws", "Again")
     assert lines[-1] in json.dumps(model.requests[-1].body["messages"])
+
+
+@pytest.mark.parametrize("harness", ["claude-code", "codex", "opencode"])
+def test_a_first_turn_that_is_cut_is_continued(user, repo, model, harness):
+    user.env.update(OPENAI_API_KEY=KEY, OPENAI_BASE_URL=f"{model.url}/v1")
+    model.script["Work"] = [bash("touch half"), Reply("Thinking aloud", hold=threading.Event())]
+    model.script["Onward"] = [Reply("Done.")]
+    agent = user.start("paddock", "agent", "--name", "ws", "--harness", harness, "Work")
+    read_until(agent.stdout.fileno(), b"Thinking aloud")
+    queued = user.start("paddock", "agent", "-w", "ws", "Never")
+    read_until(queued.stdout.fileno(), b"queued")
+    user.kill_engine()
+    ending = next(event for event in user.events("ws") if event["type"] == "turn.ended")
+    assert ending["message"]["metadata"]["turn_number"] == 1
+    user.paddock("agent", "-w", "ws", "Onward")
+    assert "touch half" in json.dumps(model.requests[-1].body)
+    user.paddock("engine", "stop")
+    assert user.paddock("events", "ws").stdout.count("1 queued message was not sent") == 1
+
+
+def test_a_workspace_that_never_started_leaves_nothing_pinned(user, repo):
+    user.new("--name", "stays")
+    user.sh("head -c 4M /dev/urandom > big")
+    user.start("paddock", "new", "--name", "ws", "--setup", "sleep 300")
+    until(lambda: len(user.json("ls")) == 2 and user.notes("ws", "command.started"))
+    user.kill_engine()
+    user.paddock("gc")
+    assert int(user.sh(f"du -sB1 {user.state}/repos").split()[0]) < 2 << 20

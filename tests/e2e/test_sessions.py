@@ -170,3 +170,25 @@ def test_without_a_terminal_a_request_waits_for_an_answer(user, repo, model):
 def test_a_wrong_option_leaves_nothing(user, repo, model, arguments, cause):
     assert cause in user.refused("agent", *arguments, "Hello", status=2)
     assert user.json("ls") == []
+
+
+def test_a_file_that_one_session_kept_and_another_removed_leaves_the_draft(user, repo, model):
+    first, second = threading.Event(), threading.Event()
+    model.script["Wait"] = [Reply("Waiting", hold=first)]
+    removal = Reply("Tidying", "Bash", {"command": "rm scratch.py"}, hold=second)
+    model.script["Scribble"] = [bash("touch scratch.py"), removal]
+    waiter = user.start("paddock", "agent", "--name", "ws", "Wait")
+    read_until(waiter.stdout.fileno(), b"Waiting")
+    scribbler = user.start("paddock", "agent", "-w", "ws", "--new-session", "Scribble")
+    read_until(scribbler.stdout.fileno(), b"Tidying")
+    first.set()
+    assert waiter.wait() == 0 and user.draft("ws") == {"scratch.py": "added"}
+    second.set()
+    assert scribbler.wait() == 0 and user.draft("ws") == {}
+
+
+def test_only_the_latest_agents_stay_between_turns(user, repo, model):
+    user.new("--name", "ws")
+    for _ in range(5):
+        user.paddock("agent", "-w", "ws", "--new-session", "Hello")
+    until(lambda: user.inside("ws", "pgrep -c -P 1 -f 'stream-jso[n]'") == "3\n")

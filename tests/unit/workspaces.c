@@ -3,7 +3,7 @@
 #include "engine/states.h"
 #include "unit.h"
 
-TEST(states_follow_as_harnessbox_has_them_and_in_three_more_ways)
+TEST(states_follow_as_harnessbox_has_them_and_in_two_more_ways)
 {
     const char *const *names =
         STRV("starting", "active", "paused", "error", "dying", "ended", "dead");
@@ -17,7 +17,7 @@ TEST(states_follow_as_harnessbox_has_them_and_in_three_more_ways)
     }
     g_assert_cmpstr(
         table->str, ==,
-        "starting: active error dead; active: paused dying dead; paused: active error dying dead; "
+        "starting: active error dead; active: paused dying dead; paused: active dying dead; "
         "error: starting dying dead; dying: paused ended dead; ended:; dead:; ");
 }
 
