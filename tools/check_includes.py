@@ -12,7 +12,7 @@ ROWS = [
     {"harness"},
     {"gateway"},
     {"sandbox", "repo", "rootfs", "store"},
-    {"provider"},
+    {"provider", "environment"},
     {"http", "policy"},
     {"base"},
     {"jail", "guest"},

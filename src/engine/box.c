@@ -2,7 +2,7 @@
 
 #include "engine/agents.h"
 #include "engine/choices.h"
-#include "engine/environment.h"
+#include "engine/box_variables.h"
 #include "engine/fill.h"
 #include "gateway/models.h"
 #include "sandbox/limits.h"
@@ -305,7 +305,7 @@ Box *box_start(Engine *engine, const Caller *caller, const WorkspaceRow *row, co
     if (!set_bounds(box, &start, error) || (box->was_filled && !folder_remove(folder, error)) ||
         !start_sandbox(box, &start, error))
         return NULL;
-    box->environment = environment_for(box, row, start.image, start.outfit.variables, builder);
+    box->environment = box_variables(box, row, start.image, start.outfit.variables, builder);
     box_take_key(box, caller);
     if (box->was_filled && !box_fill(box, row, repo, start.choices, &caller->wait, error))
         return NULL;

@@ -4,5 +4,5 @@
 #include "engine/box.h"
 
 /* `given` are those of its outfit, and `image` is a description or NULL. */
-char **environment_for(const Box *box, const WorkspaceRow *row, const json_t *image, char **given,
+char **box_variables(const Box *box, const WorkspaceRow *row, const json_t *image, char **given,
                        const Builder *builder);

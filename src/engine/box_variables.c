@@ -1,4 +1,4 @@
-#include "engine/environment.h"
+#include "engine/box_variables.h"
 
 #include "base/variables.h"
 
@@ -27,7 +27,7 @@ static void merge_json(char ***environment, const json_t *list)
     variables_merge(environment, (const char *const *)entries);
 }
 
-char **environment_for(const Box *box, const WorkspaceRow *row, const json_t *image, char **given,
+char **box_variables(const Box *box, const WorkspaceRow *row, const json_t *image, char **given,
                        const Builder *builder)
 {
     bool is_builder = builder != NULL;
