@@ -1,6 +1,7 @@
 #include "engine/amend.h"
 
 #include "engine/choices.h"
+#include "engine/gates.h"
 
 bool workspace_amend(Workspace *workspace, const char *name, json_t *value, GError **error)
 {
@@ -12,9 +13,11 @@ bool workspace_amend(Workspace *workspace, const char *name, json_t *value, GErr
     g_autoptr(json_t) choices = choices_of(row);
     json_object_set(choices, name, value);
     g_autofree char *text = json_to_line(choices);
-    return choices_check_agreement(choices, error) &&
-           store_set_choices(store, row->id, text, error) &&
-           (!workspace->box || box_take_budget(workspace->box, choices, error));
+    if (!choices_check_agreement(choices, error) || !store_set_choices(store, row->id, text, error))
+        return false;
+    if (workspace->box)
+        gate_take_budget(workspace->box->gate, choices);
+    return true;
 }
 
 bool workspace_set_budget(Workspace *workspace, json_t *dollars, GError **error)

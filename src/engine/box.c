@@ -1,9 +1,10 @@
 #include "engine/box.h"
 
 #include "engine/agents.h"
-#include "engine/choices.h"
 #include "engine/box_variables.h"
+#include "engine/choices.h"
 #include "engine/fill.h"
+#include "engine/gates.h"
 #include "gateway/models.h"
 #include "sandbox/limits.h"
 
@@ -63,18 +64,6 @@ void box_take_key(Box *box, const Caller *caller)
 {
     grant_take_keys(gate_grant(box->gate, NULL), caller_variables(caller), caller->settings);
     network_follow(box->network, caller);
-}
-
-bool box_take_budget(Box *box, const json_t *choices, GError **error)
-{
-    const json_t *dollars = json_object_get(choices, "budget");
-    Usage used;
-    if (!json_is_number(dollars))
-        return true;
-    if (!store_total_usage(box->engine->store, box->gate->spender.workspace_id, NULL, &used, error))
-        return false;
-    gate_set_budget(box->gate, (gint64)(json_number_value(dollars) * MILLIONTHS + 0.5), used.cost);
-    return true;
 }
 
 Agent *box_take_agent(Box *box, const char *session_id)
@@ -172,17 +161,6 @@ static void start_clear(Start *start)
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Start, start_clear)
 
-static ModelReach reach_for(const Start *start, const Policy *policy, Vendor vendor)
-{
-    const char *setting = start->caller->settings->vendors[vendor].tools;
-    if (g_str_equal(setting, "none") || json_get_flag(start->choices, "no_network") ||
-        policy_denies_tool(policy, "WebSearch"))
-        return MODEL_REACH_NONE;
-    return g_str_equal(setting, "any") && !policy_denies_tool(policy, "WebFetch")
-               ? MODEL_REACH_ANY
-               : MODEL_REACH_SEARCH;
-}
-
 static bool outfit_for_agents(Box *box, Start *start, const Policy *policy, GError **error)
 {
     const Settings *settings = start->caller->settings;
@@ -222,11 +200,7 @@ static bool set_bounds(Box *box, Start *start, GError **error)
 
     char *workspace_id = row->name ? row->id : NULL;
     box->limits = choices_limits(start->choices, start->caller->settings);
-    ModelReach reach[VENDORS];
-    for (Vendor vendor = 0; vendor < VENDORS; vendor++)
-        reach[vendor] = reach_for(start, policy, vendor);
-    box->gate = gate_new(engine->store, &(Spender){row->team_id, row->person_id, workspace_id},
-                         reach, start->caller->settings->prices);
+    box->gate = gate_for_sandbox(engine, row, start->choices, policy, start->caller->settings);
     box->journal = journal_new(engine->store, workspace_id);
     box->guard = guard_new(policy, box->journal);
     NetworkSpec spec = {engine,       start->caller,
@@ -234,7 +208,7 @@ static bool set_bounds(Box *box, Start *start, GError **error)
                         start->image, start->builder != NULL,
                         box->journal, start->login ? start->login->login_hosts : NULL};
     box->network = network_new(&spec, &start->outfit, error);
-    return box->network && box_take_budget(box, start->choices, error);
+    return box->network != NULL;
 }
 
 static bool start_sandbox(Box *box, const Start *start, GError **error)

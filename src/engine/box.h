@@ -52,9 +52,6 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Box, box_unref)
  * latest's proxy. */
 void box_take_key(Box *box, const Caller *caller);
 
-/* From the choices, as they are now. */
-bool box_take_budget(Box *box, const json_t *choices, GError **error);
-
 /* What a short command prints, run at the top of the project. It fails unless that succeeds. */
 GString *box_output(const Box *box, const char *const *argv, const Wait *wait, GError **error);
 

@@ -28,7 +28,7 @@ static void merge_json(char ***environment, const json_t *list)
 }
 
 char **box_variables(const Box *box, const WorkspaceRow *row, const json_t *image, char **given,
-                       const Builder *builder)
+                     const Builder *builder)
 {
     bool is_builder = builder != NULL;
     char **environment = g_strdupv(sandbox_machine(box->sandbox)->variables);

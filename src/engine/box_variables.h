@@ -5,4 +5,4 @@
 
 /* `given` are those of its outfit, and `image` is a description or NULL. */
 char **box_variables(const Box *box, const WorkspaceRow *row, const json_t *image, char **given,
-                       const Builder *builder);
+                     const Builder *builder);

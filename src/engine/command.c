@@ -182,20 +182,25 @@ static Process *start(const Box *box, const Command *command, GError **error)
     return process_start(box->sandbox, &spec, error);
 }
 
-static void conclude(const Box *box, const Command *command, LimitsReached before, Outcome *outcome)
+void command_note_limits(const Box *box, LimitsReached before, Outcome *outcome)
 {
     LimitsReached after = ward_check(box->ward);
+    if (!outcome->limit)
+        outcome->limit = after.memory > before.memory ? "memory"
+                         : after.disk > before.disk   ? "disk"
+                                                      : NULL;
+}
+
+static void conclude(const Box *box, const Command *command, LimitsReached before, Outcome *outcome)
+{
     if (outcome->timed_out)
         outcome->status = STATUS_TIMED_OUT;
     if (outcome->limit) {
         /* It may have ended by itself, but what was passed on is not all that it said. */
         outcome->status = 128 + SIGKILL;
         journal_add_limit(box->journal, "output", command->output_max);
-    } else if (after.memory > before.memory) {
-        outcome->limit = "memory";
-    } else if (after.disk > before.disk) {
-        outcome->limit = "disk";
     }
+    command_note_limits(box, before, outcome);
 }
 
 bool command_run(Box *box, const Caller *caller, const Command *command, Outcome *outcome,
@@ -229,15 +234,17 @@ bool command_run(Box *box, const Caller *caller, const Command *command, Outcome
 static void log_entry(const CommandEntry *entry, const char *kind, json_t *details)
 {
     json_object_set_new(details, "command_id", json_string(entry->id));
+    json_object_set_new(details, "role", json_text(entry->role));
     g_autoptr(json_t) message = event_status_message(kind, details);
     if (entry->workspace_id)
         events_append(entry->store, entry->workspace_id, EVENT_STATUS, entry->workspace_id,
                       json_incref(message), NULL);
 }
 
-CommandEntry command_log_start(Store *store, const char *workspace_id, const char *const *argv)
+CommandEntry command_log_start(Store *store, const char *workspace_id, const char *const *argv,
+                               const char *role)
 {
-    CommandEntry entry = {store, workspace_id, id_new(), now_ms()};
+    CommandEntry entry = {store, workspace_id, role, id_new(), now_ms()};
     log_entry(&entry, "command.started", json_pack("{so}", "argv", json_bytes_list(argv)));
     return entry;
 }
@@ -258,8 +265,8 @@ void command_log_end(CommandEntry *entry, const Outcome *outcome, bool ran)
 bool command_run_logged(const Lease *lease, const Caller *caller, const Command *command,
                         Outcome *outcome, GError **error)
 {
-    CommandEntry entry =
-        command_log_start(lease->workspace->engine->store, lease->workspace->id, command->argv);
+    CommandEntry entry = command_log_start(lease->workspace->engine->store, lease->workspace->id,
+                                           command->argv, NULL);
     bool ran = command_run(lease->box, caller, command, outcome, error);
     command_log_end(&entry, outcome, ran);
     return ran;

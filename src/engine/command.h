@@ -33,13 +33,18 @@ bool command_run(Box *box, const Caller *caller, const Command *command, Outcome
 bool command_run_logged(const Lease *lease, const Caller *caller, const Command *command,
                         Outcome *outcome, GError **error);
 
+/* Sets the outcome's `limit`, if one was reached since `before`. */
+void command_note_limits(const Box *box, LimitsReached before, Outcome *outcome);
+
 /* Those two events by themselves. With no `workspace_id` they log nothing. */
 typedef struct {
     Store *store;
     const char *workspace_id;
+    const char *role; /* As a Step has it. NULL for anybody's own command. */
     char *id;
     gint64 started;
 } CommandEntry;
 
-CommandEntry command_log_start(Store *store, const char *workspace_id, const char *const *argv);
+CommandEntry command_log_start(Store *store, const char *workspace_id, const char *const *argv,
+                               const char *role);
 void command_log_end(CommandEntry *entry, const Outcome *outcome, bool ran);

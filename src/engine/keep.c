@@ -252,8 +252,23 @@ static bool begin(Keeping *keeping, const Workspace *workspace, const Selection 
     g_autoptr(json_t) choices = choices_of(keeping->row);
     keeping->sieve.foreign = choices_foreign_paths(choices);
     keeping->git = repo_git(keeping->repo, keeping->wait);
+    if (selection->only) {
+        keeping->paths = string_set_new();
+        string_set_add_all(keeping->paths, selection->only);
+        return true;
+    }
     return selection->since ? find_recent(keeping, selection, error)
                             : find_all(keeping, selection->named, error);
+}
+
+static void leave_out(Keeping *keeping, Listing *edits)
+{
+    GHashTableIter each;
+    g_hash_table_iter_init(&each, edits);
+    for (void *path; g_hash_table_iter_next(&each, &path, NULL);)
+        g_hash_table_replace(keeping->sieve.left_out, g_strdup(path),
+                             "changed by a command, and not kept");
+    g_hash_table_remove_all(edits);
 }
 
 /* The draft with the selection's changes, which are counted. */
@@ -265,6 +280,8 @@ static char *build_tree(Keeping *keeping, const Workspace *workspace, const Sele
         return NULL;
     sieve_apply(&keeping->sieve, keeping->paths);
     g_autoptr(Listing) edits = drop_ignored(keeping, error) ? find_edits(keeping, error) : NULL;
+    if (edits && selection->only_reports)
+        leave_out(keeping, edits);
     keeping->count = edits ? g_hash_table_size(edits) : 0;
     return edits ? tree_edit(&keeping->git, keeping->row->draft_tree, edits, error) : NULL;
 }

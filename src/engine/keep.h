@@ -7,6 +7,8 @@ typedef struct {
     Snapshot *since;        /* What changed after this. If NULL, whatever differs from the draft. */
     const char *draft_then; /* The draft at that moment, or NULL. */
     GHashTable *named;      /* If set, only at or under these paths, each of which must exist. */
+    GHashTable *only;       /* If set, just these paths, by the usual rules. */
+    bool only_reports; /* Nothing is kept. What would have been is left out as a command's doing. */
 } Selection;
 
 /* Returns {tree, previous_tree, kept, left_out, left_out_count}, which is also logged. It is

@@ -74,7 +74,7 @@ static bool credit_turn(const Lease *lease, const char *session_id, const json_t
         g_autofree char *unkept = turn->files_before ? keep_note_unkept(lease) : NULL;
         TurnTrees trees = {json_get_string(kept, "previous_tree"), json_get_string(kept, "tree"),
                            .files_after = unkept};
-        return turn->before_tree || store_set_turn_trees(store, turn->id, &trees, error);
+        return store_set_turn_trees(store, turn->id, &trees, error);
     }
     return turns != NULL;
 }

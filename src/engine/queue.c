@@ -140,6 +140,7 @@ static void run(void *data)
     bool is_due = await_turn(turn);
     if (turn->was_queued)
         store_count_queued(turn->workspace->engine->store, turn->session_id, -1);
+    turn->after = events_last(turn->workspace->engine->store, turn->workspace->id);
     if (is_due)
         turn_run(turn);
     else

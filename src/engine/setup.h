@@ -1,8 +1,10 @@
-/* The --setup commands, which run whenever a sandbox's files are made. What they change is not
- * kept, since it is there before any turn begins. */
+/* Setup commands: an environment's, or those of --setup, which run whenever a sandbox's files are
+ * made. What they change is not kept, since it is there before any turn begins. */
 #pragma once
 
 #include "engine/box.h"
 
-/* Stops at the first that fails. The error has the end of its output. */
-bool setup_run(Box *box, const WorkspaceRow *row, const Caller *caller, GError **error);
+/* Stops at the first that fails, and the error has the end of its output. `folder` is as for a
+ * Step. Each one's result is added to `results`, which may be NULL. */
+bool setup_run(Box *box, const json_t *commands, const char *folder, const Caller *caller,
+               json_t *results, GError **error);

@@ -41,7 +41,9 @@ Throwaway *throwaway_start(Engine *engine, const Caller *caller, const OriginOpt
                                         options->builder, error)
                             : NULL;
     if (!throwaway->box ||
-        (!options->builder && !setup_run(throwaway->box, origin->row, caller, error)))
+        (!options->builder &&
+         !setup_run(throwaway->box, json_object_get(throwaway->box->choices, "setup"), NULL, caller,
+                    NULL, error)))
         return NULL;
     origin->was_used = true;
     return g_steal_pointer(&throwaway);

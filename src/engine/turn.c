@@ -1,11 +1,13 @@
 #include "engine/turn.h"
 
 #include "engine/attachments.h"
+#include "engine/builtin.h"
 #include "engine/conversation.h"
-#include "engine/keep.h"
+#include "engine/drive.h"
+#include "engine/gates.h"
 #include "engine/marks.h"
 #include "engine/states.h"
-#include "engine/work.h"
+#include "engine/step.h"
 #include "store/events.h"
 
 Turn *turn_new(Workspace *workspace, const Caller *caller)
@@ -14,7 +16,9 @@ Turn *turn_new(Workspace *workspace, const Caller *caller)
     *turn = (Turn){.workspace = workspace_ref(workspace),
                    .stop = flag_new(),
                    .begun = flag_new(),
-                   .done = flag_new()};
+                   .replied = flag_new(),
+                   .done = flag_new(),
+                   .agent_gone = flag_new()};
     turn->caller = caller_copy(caller, turn->stop);
     requests_init(&turn->requests);
     return turn;
@@ -33,7 +37,12 @@ static void turn_clear(void *data)
     json_decref(turn->attachments);
     close(turn->stop);
     close(turn->begun);
+    close(turn->replied);
     close(turn->done);
+    close(turn->agent_gone);
+    json_decref(turn->retried);
+    json_decref(turn->check);
+    json_decref(turn->report);
     g_clear_error(&turn->error);
     json_decref(turn->kept);
 }
@@ -61,16 +70,12 @@ json_t *turn_answer(Turn *turn, const char *request_id, const char *text, GError
     return outcome;
 }
 
-static void work_clear(Work *work)
+static Gate *find_gate(const Work *work, GError **error)
 {
-    if (work->grant)
-        grant_watch(work->grant, -1);
-    lease_free(work->lease);
-    session_row_free(work->session);
-    if (work->attachments)
-        g_array_unref(work->attachments);
+    const Turn *turn = work->turn;
+    return work_is_builtin(work) ? gate_for_engine(turn->workspace, turn->caller, error)
+                                 : gate_ref(work->lease->box->gate);
 }
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Work, work_clear)
 
 static bool begin(Work *work, GError **error)
 {
@@ -78,19 +83,22 @@ static bool begin(Work *work, GError **error)
     Workspace *workspace = turn->workspace;
     Store *store = workspace->engine->store;
     const Caller *caller = turn->caller;
-    turn->after = events_last(store, workspace->id);
-    work->lease = (turn->wants_fresh_sandbox ? workspace_lease_fresh : workspace_lease)(
-        workspace, caller, turn->harness->program, error);
+    bool needs_sandbox = !work_is_builtin(work) || json_array_size(turn->attachments);
+    if (needs_sandbox && !work_lease(work, error))
+        return false;
     /* Only now is it as the turns before this one have left it. */
-    work->session = work->lease ? store_session(store, turn->session_id, error) : NULL;
-    work->attachments = work->session && marks_salvage(work->lease, turn->session_id, error)
+    work->session = store_session(store, turn->session_id, error);
+    work->gate = work->session ? find_gate(work, error) : NULL;
+    if (!work->gate)
+        return false;
+    work->attachments = needs_sandbox
                             ? attachments_deliver(work->lease->box, turn->attachments, error)
-                            : NULL;
+                            : g_array_new(FALSE, FALSE, sizeof(Attachment));
     if (!work->attachments)
         return false;
     if (turn->model)
         string_replace(&work->session->model, turn->model);
-    work->grant = gate_grant(work->lease->box->gate, turn->session_id);
+    work->grant = gate_grant(work->gate, turn->session_id);
     grant_take_keys(work->grant, caller_variables(caller), caller->settings);
     /* A terminal interface shows such trouble itself, and the person may want to stay in it. */
     grant_watch(work->grant, turn->console ? -1 : turn->stop);
@@ -105,6 +113,8 @@ static void announce(const Work *work)
     json_t *metadata = json_pack("{ss ss ss sI}", "conversation_id", turn->session_id,
                                  "workspace_id", turn->workspace->id, "harness",
                                  turn->harness->name, "turn_number", (json_int_t)work->number);
+    if (turn->repair_round)
+        json_object_set_new(metadata, "repair_round", json_integer(turn->repair_round));
     if (work->attachments->len)
         json_object_set_new(metadata, "attachments", attachments_describe(work->attachments));
     if (turn->console)
@@ -125,58 +135,64 @@ static void withdraw_requests(const Work *work)
                            "withdrawn"));
 }
 
-/* How things stood as the turn began. */
-typedef struct {
-    WorkspaceRow *row;
-    Snapshot *files;
-    char *unkept;
-    gint64 time;
-} Outset;
-
-static void outset_clear(Outset *outset)
+static void serve_tools(Turn *turn, Work *work)
 {
-    workspace_row_free(outset->row);
-    g_clear_pointer(&outset->files, g_hash_table_unref);
-    g_free(outset->unkept);
+    if (!work)
+        flag_raise(turn->agent_gone);
+    LOCKED(&turn->serving);
+    flag_lower(turn->agent_gone);
+    turn->work = work;
 }
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Outset, outset_clear)
 
-/* The turn may build on a person's unkept work, which undo must then give back. */
-static bool note_outset(const Work *work, Outset *outset)
+static json_t *have_agent_work(Work *work)
+{
+    GError *cause = NULL;
+    if (work_is_builtin(work))
+        return builtin_work(work);
+    if (!work_open(work, &cause)) {
+        work_note_failure(work, &cause);
+        return NULL;
+    }
+    serve_tools(work->turn, work);
+    json_t *account = drive_agent(work);
+    serve_tools(work->turn, NULL);
+    return account;
+}
+
+/* What a turn that never opened the sandbox has kept. */
+static json_t *keep_nothing(const Work *work, GError **error)
 {
     const Workspace *workspace = work->turn->workspace;
-    Store *store = workspace->engine->store;
-    GError *cause = NULL;
-    outset->row = store_workspace(store, workspace->id, &cause);
-    outset->unkept = keep_note_unkept(work->lease);
-    if (outset->row &&
-        store_set_turn_trees(store, work->id, &(TurnTrees){.files_before = outset->unkept}, &cause))
-        outset->files = mark_set(work->lease, work->session->id, &cause);
-    work_note_failure(work, &cause);
-    return outset->files != NULL;
+    g_autoptr(WorkspaceRow) row = store_workspace(workspace->engine->store, workspace->id, error);
+    return row && work_credit(work, row->draft_tree, row->draft_tree, error)
+               ? json_pack("{ss ss si s[] si}", "tree", row->draft_tree, "previous_tree",
+                           row->draft_tree, "kept", 0, "left_out", "left_out_count", 0)
+               : NULL;
 }
 
-static void keep_work(const Work *work, const Outset *outset)
+static void keep_work(const Work *work)
 {
     Turn *turn = work->turn;
     GError *cause = NULL;
-    Selection selection = {outset->files, outset->row->draft_tree};
-    turn->kept = keep_changes(work->lease, &selection, &wait_forever, &cause);
-    if (turn->kept)
+    json_decref(turn->kept);
+    turn->kept = (work->first_files ? work_keep_so_far : keep_nothing)(work, &cause);
+    if (turn->kept && work->first_files)
         mark_clear(turn->workspace, turn->session_id);
-    else
+    if (!turn->kept)
         fail_prefix(&cause, "cannot keep the agent's work");
+    turn->changed_draft =
+        turn->kept && work->first_draft && !json_has_string(turn->kept, "tree", work->first_draft);
     work_note_failure(work, &cause);
 }
 
-static void describe_ending(const Work *work, const Outset *outset, json_t *ending)
+static void describe_ending(const Work *work, json_t *ending)
 {
     const Turn *turn = work->turn;
     json_t *metadata = json_object_get(ending, "metadata");
     json_object_del(ending, "error_message");
     if (turn->error)
         json_object_set_new(ending, "error_message", json_text(turn->error->message));
-    json_object_set_new(ending, "duration_ms", json_integer(now_ms() - outset->time));
+    json_object_set_new(ending, "duration_ms", json_integer(now_ms() - work->started));
     json_object_set_new(metadata, "is_error", json_boolean(turn->error));
     json_object_set_new(metadata, "stopped", json_boolean(turn->was_stopped));
     json_object_set_new(metadata, "turn_number", json_integer(work->number));
@@ -184,24 +200,24 @@ static void describe_ending(const Work *work, const Outset *outset, json_t *endi
 }
 
 /* Returns whether the sandbox now holds nothing of the turn's that is not stored too. */
-static bool record(const Work *work, const Outset *outset, json_t *ending)
+static bool record(Work *work, json_t *ending)
 {
     Turn *turn = work->turn;
     Store *store = turn->workspace->engine->store;
     GError *cause = NULL;
-    g_autofree char *conversation = NULL;
     bool is_saved =
-        conversation_save(work->lease, turn->harness, work->session, &conversation, &cause);
+        work_is_builtin(work) ||
+        conversation_save(work->lease, turn->harness, work->session, &work->conversation, &cause);
     work_note_failure(work, &cause);
     state_record_time(turn->workspace);
-    g_autofree char *unkept = outset->unkept ? keep_note_unkept(work->lease) : NULL;
-    TurnTrees trees = {json_get_string(turn->kept, "previous_tree"),
-                       json_get_string(turn->kept, "tree"), NULL, unkept, conversation};
-    describe_ending(work, outset, ending);
+    bool may_differ = work->first_unkept || (work->first_files && work_is_builtin(work));
+    g_autofree char *unkept = may_differ ? keep_note_unkept(work->lease) : NULL;
+    TurnTrees trees = {.files_after = unkept, .conversation = work->conversation};
+    describe_ending(work, ending);
     if (store_end_turn(store, work->session, work->id, &trees, ending, &cause))
         return is_saved && turn->kept;
     work_note_failure(work, &cause);
-    describe_ending(work, outset, ending);
+    describe_ending(work, ending);
     store_log_ending(store, work->session, ending, NULL);
     return false;
 }
@@ -239,21 +255,29 @@ static void end_sandbox(Workspace *workspace)
     state_move(workspace, STATE_PAUSED, NULL, NULL);
 }
 
+static void try_again(const Work *work)
+{
+    Turn *turn = work->turn;
+    g_clear_pointer(&turn->retried, json_decref);
+    if (turn->retry && work->lease && !flag_is_raised(turn->stop))
+        turn->retried = step_run(work->lease->box, turn->retry, &turn->caller->wait, NULL);
+}
+
 void turn_run(Turn *turn)
 {
     g_auto(Work) work = {turn};
     if (!begin(&work, &turn->error))
         return;
-    g_auto(Outset) outset = {.time = now_ms()};
+    work.started = now_ms();
     flag_raise(turn->begun);
     announce(&work);
-    bool may_work = note_outset(&work, &outset);
-    json_t *account = may_work ? work_do(&work) : NULL;
+    json_t *account = have_agent_work(&work);
     g_autoptr(json_t) ending = account ? account : json_pack("{s{}}", "metadata");
     withdraw_requests(&work);
-    if (may_work)
-        keep_work(&work, &outset);
+    keep_work(&work);
     report_cost(&work, ending);
-    if (record(&work, &outset, ending) && turn->wants_fresh_sandbox)
+    bool is_stored = record(&work, ending);
+    try_again(&work);
+    if (is_stored && work.lease && turn->wants_fresh_sandbox)
         end_sandbox(turn->workspace);
 }

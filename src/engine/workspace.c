@@ -128,7 +128,8 @@ static bool set_up(Workspace *workspace, const WorkspaceRow *row, const Caller *
                    GError **error)
 {
     g_autoptr(GError) cause = NULL;
-    if (setup_run(workspace->box, row, caller, &cause))
+    if (setup_run(workspace->box, json_object_get(workspace->box->choices, "setup"), NULL, caller,
+                  NULL, &cause))
         return true;
     if (g_str_equal(row->state, STATE_STARTING) || error_is(cause, ERROR_CANCELLED) ||
         !sandbox_is_alive(workspace->box->sandbox))

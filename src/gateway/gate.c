@@ -57,17 +57,23 @@ void gate_close(Gate *gate)
     gate->is_closed = true;
 }
 
-void gate_set_budget(Gate *gate, gint64 budget, gint64 spent)
+void gate_set_budget(Gate *gate, gint64 budget)
 {
     LOCKED(&gate->lock);
     gate->budget = budget;
-    gate->spent = MAX(gate->spent, spent);
 }
 
 char *gate_exhaustion(Gate *gate)
 {
     LOCKED(&gate->lock);
-    if (gate->budget == NO_BUDGET || gate->spent < gate->budget)
+    if (gate->budget == NO_BUDGET)
+        return NULL;
+    /* A workspace's other gates spend from the same budget. */
+    Usage all = {0};
+    if (gate->spender.workspace_id)
+        store_total_usage(gate->store, gate->spender.workspace_id, NULL, &all, NULL);
+    gate->spent = MAX(gate->spent, all.cost);
+    if (gate->spent < gate->budget)
         return NULL;
     return g_strdup_printf("the budget of $%g is spent: model calls have cost $%.4g. Raise it with "
                            "--budget",

@@ -52,7 +52,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Gate, gate_unref)
 
 /* A connection that is still being served starts no other call. */
 void gate_close(Gate *gate);
-void gate_set_budget(Gate *gate, gint64 budget, gint64 spent);
+void gate_set_budget(Gate *gate, gint64 budget);
 /* Why no call may start, in words for the user, or NULL. */
 char *gate_exhaustion(Gate *gate);
 /* The latest moment at which a call was under way, which may be now. */

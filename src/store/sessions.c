@@ -188,7 +188,7 @@ bool store_begin_turn(Store *store, const SessionRow *session, const char *perso
 bool store_set_turn_trees(Store *store, gint64 turn, const TurnTrees *trees, GError **error)
 {
     return store_write(store, ORDINARY, error,
-                       "UPDATE turns SET before_tree = coalesce(?, before_tree), "
+                       "UPDATE turns SET before_tree = coalesce(before_tree, ?), "
                        "draft_tree = coalesce(?, draft_tree), "
                        "files_before = coalesce(?, files_before), "
                        "files_after = coalesce(?, files_after), "

@@ -55,7 +55,7 @@ GPtrArray *store_turns(Store *store, const char *workspace_id, GError **error);
 bool store_begin_turn(Store *store, const SessionRow *session, const char *person_id,
                       gint64 *ret_id, gint64 *ret_number, GError **error);
 
-/* Any that is NULL is left as it was. */
+/* Any that is NULL is left as it was, and so is a `before` that has been set. */
 typedef struct {
     const char *before, *draft, *files_before, *files_after, *conversation;
 } TurnTrees;

@@ -1,0 +1,3 @@
+#include "engine/tools.h"
+
+const Tool workspace_tools[] = {{0}};
