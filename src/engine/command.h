@@ -40,7 +40,7 @@ void command_note_limits(const Box *box, LimitsReached before, Outcome *outcome)
 typedef struct {
     Store *store;
     const char *workspace_id;
-    const char *role; /* As a Step has it. NULL for anybody's own command. */
+    const char *role; /* As a StepSpec has it. NULL for anybody's own command. */
     char *id;
     gint64 started;
 } CommandEntry;

@@ -35,7 +35,7 @@ static json_t *find_in_remarks(const json_t *remarks, const Outcome *outcome, co
 }
 
 /* Only one that the approved command itself names, and on the PATH: a script's is the draft's. */
-static json_t *find_missing_program(const Step *step, const char *output)
+static json_t *find_missing_program(const StepSpec *step, const char *output)
 {
     g_autoptr(GRegex) complaint =
         g_regex_new("^sh: (?:(?:line )?\\d+: )?([\\w.+-]+): (?:command )?not found$",
@@ -51,7 +51,7 @@ static json_t *find_missing_program(const Step *step, const char *output)
                                             program));
 }
 
-json_t *obstacle_find(const Step *step, const Outcome *outcome, const char *output,
+json_t *obstacle_find(const StepSpec *step, const Outcome *outcome, const char *output,
                       const json_t *remarks)
 {
     if (g_strcmp0(outcome->limit, "output") == 0) {

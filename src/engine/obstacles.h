@@ -6,5 +6,5 @@
 #include "engine/step.h"
 
 /* {cause, text}, or NULL. `remarks` are the journal's events from while it ran. */
-json_t *obstacle_find(const Step *step, const Outcome *outcome, const char *output,
+json_t *obstacle_find(const StepSpec *step, const Outcome *outcome, const char *output,
                       const json_t *remarks);

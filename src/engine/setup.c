@@ -8,7 +8,7 @@ bool setup_run(Box *box, const json_t *commands, const char *folder, const Calle
     g_auto(GStrv) scripts = json_to_bytes_list(commands);
     for (char **script = scripts; script && *script; script++) {
         box->was_set_up = true;
-        Step step = {"setup", *script, folder, caller->settings->setup_seconds};
+        StepSpec step = {"setup", *script, folder, caller->settings->setup_seconds};
         g_autoptr(json_t) result = step_run(box, &step, &caller->wait, error);
         json_array_append(results, result);
         if (step_passed(result))

@@ -5,6 +5,6 @@
 #include "engine/box.h"
 
 /* Stops at the first that fails, and the error has the end of its output. `folder` is as for a
- * Step. Each one's result is added to `results`, which may be NULL. */
+ * StepSpec. Each one's result is added to `results`, which may be NULL. */
 bool setup_run(Box *box, const json_t *commands, const char *folder, const Caller *caller,
                json_t *results, GError **error);

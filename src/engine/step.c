@@ -9,7 +9,7 @@
 #define OUTPUT_SHOWN 600
 #define KILL_GRACE_MS 2000
 
-static bool run_quietly(const Box *box, const Step *step, const Wait *wait, Outcome *outcome,
+static bool run_quietly(const Box *box, const StepSpec *step, const Wait *wait, Outcome *outcome,
                         GError **error)
 {
     g_autofree char *folder = step->folder ? g_build_filename(box->project, step->folder, NULL)
@@ -39,7 +39,7 @@ static bool run_quietly(const Box *box, const Step *step, const Wait *wait, Outc
     return true;
 }
 
-json_t *step_run(Box *box, const Step *step, const Wait *wait, GError **error)
+json_t *step_run(Box *box, const StepSpec *step, const Wait *wait, GError **error)
 {
     Wait limit = wait_within(wait, step->seconds * (gint64)1000);
     JournalReader *journal = journal_read(box->journal);

@@ -9,13 +9,13 @@ typedef struct {
     const char *folder;  /* From the top of the project. NULL for where commands start. */
     guint seconds;
     guint64 output_max; /* 0 for none. */
-} Step;
+} StepSpec;
 
 /* Logs it, and returns {role, command, exit_status, duration_ms, output, output_bytes, obstacle}.
  * The last is null unless it failed for a reason that lies in the environment, and is then {cause,
  * text}, where the text says what to change. Only a cancelled wait or a lost sandbox is an error.
  */
-json_t *step_run(Box *box, const Step *step, const Wait *wait, GError **error);
+json_t *step_run(Box *box, const StepSpec *step, const Wait *wait, GError **error);
 
 static inline bool step_passed(const json_t *result)
 {

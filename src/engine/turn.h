@@ -30,7 +30,7 @@ typedef struct {
 
     /* A repair runs it again, with another prompt. `retry` is then tried in its sandbox. */
     int repair_round;
-    const Step *retry;
+    const StepSpec *retry;
     json_t *retried;
 
     Requests requests;
