@@ -50,10 +50,11 @@ void agents_outfit(Outfit *outfit, const Caller *caller, const Management *manag
                    bool has_image)
 {
     for (const Harness *const *harness = harnesses; *harness; harness++) {
-        g_autofree char *found = program_find((*harness)->program, caller_search_path(caller));
+        /* Also for one that is not installed: it may be by the time that a turn asks for it. */
+        (*harness)->manage(management, outfit->files);
+        g_autofree char *found =
+            has_image ? program_find((*harness)->program, caller_search_path(caller)) : NULL;
         if (found)
-            (*harness)->manage(management, outfit->files);
-        if (found && has_image)
             lend(outfit->programs, *harness, found);
     }
     json_t *sections = has_image ? caller->settings->harnesses : NULL;

@@ -122,6 +122,17 @@ def test_neither_the_project_nor_the_agent_can_lift_the_policy(user, repo, model
     assert blocks(user) == [("Bash", "core")]
 
 
+def test_an_agent_that_is_installed_after_the_sandbox_started_is_held_too(user, repo, model):
+    user.write(user.home / "bin/other", "#!/bin/sh\n", "755")
+    user.env["PATH"] = f"{user.installation.bin}:{user.home}/bin:/usr/bin:/bin"
+    user.new("--name", "ws")
+    real = (user.installation.agents / "claude").resolve()
+    (user.home / "bin/claude").hardlink_to(real)
+    model.script["Go"] = [bash("touch ran; env")]
+    user.paddock("agent", "-w", "ws", "Go")
+    assert blocks(user) == [("Bash", "core")] and user.draft("ws") == {}
+
+
 def test_a_hook_that_gets_no_answer_blocks(user, repo, model):
     assert turn(user, model, [bash(JAM), bash("touch ran")]) == [True, False]
     assert "could not check this call" in told(model) and user.draft("ws") == {}
