@@ -7,17 +7,19 @@
 #include "policy/names.h"
 #include "sandbox/transfer.h"
 #include "wire/pack.h"
+#include "wire/scope.h"
 
 /* Of a person's own files. What is beyond these is left out. */
 #define PERSONAL_ITEMS_MAX 5000
 #define PERSONAL_BYTES_MAX ((guint64)64 << 20)
 #define PERSONAL_DEPTH_MAX 12
 #define LEFT_OUT_MAX 100
+#define FRONT_MATTER_MAX (16 << 10)
 
 /* They hold keys, or name programs of the host's. */
 static const char *const settings_files[] = {
-    "settings.json", "settings.local.json", ".claude.json",   ".mcp.json", "hooks.json",
-    "config.toml",   "opencode.json",       "opencode.jsonc", NULL,
+    "settings.json", "settings.local.json", ".claude.json",  ".mcp.json",      "mcp.json",
+    "hooks.json",    "config.toml",         "opencode.json", "opencode.jsonc", NULL,
 };
 
 /* The last is the skills that come with Codex, which it unpacks by itself. */
@@ -76,6 +78,20 @@ typedef struct {
     guint64 bytes;
 } Gathering;
 
+/* A sub-agent or a skill can bring MCP servers of its own, with the keys that they need. */
+static bool gives_servers_secrets(const char *path)
+{
+    auto_close int fd = g_str_has_suffix(path, ".md") ? open(path, O_RDONLY | O_CLOEXEC) : -1;
+    char text[FRONT_MATTER_MAX + 1] = {0};
+    if (fd < 0 || read(fd, text, FRONT_MATTER_MAX) < 0 || !g_str_has_prefix(text, "---"))
+        return false;
+    char *end = strstr(text, "\n---");
+    if (end)
+        *end = '\0';
+    return g_regex_match_simple("^mcp(Servers)?:.*\\b(env|headers)\"?:", text,
+                                G_REGEX_RAW | G_REGEX_MULTILINE | G_REGEX_DOTALL, 0);
+}
+
 /* A link's own name and that of its target both count. */
 static const char *reason_to_leave(const Gathering *all, const char *inside, const char *real,
                                    const struct stat *status, int depth)
@@ -90,6 +106,8 @@ static const char *reason_to_leave(const Gathering *all, const char *inside, con
         return "it leads too far";
     if ((!is_folder && !S_ISREG(status->st_mode)) || access(real, R_OK) < 0)
         return "it cannot be read";
+    if (!is_folder && gives_servers_secrets(real))
+        return "it gives an MCP server variables or headers, which may be keys";
     if (all->items == PERSONAL_ITEMS_MAX ||
         (!is_folder && (guint64)status->st_size > PERSONAL_BYTES_MAX - all->bytes))
         return "there is too much to copy";

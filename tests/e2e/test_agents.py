@@ -147,6 +147,9 @@ def give_own_files(user, agent):
     user.write(kept / "skills/knit/SKILL.md", "---\nname: knit\ndescription: Knits.\n---\nPurl.\n")
     for secret in kept / "skills/knit/.env", folder / "auth.json", folder / settings:
         user.write(secret, "stays-outside")
+    user.write(kept / "skills/knit/mcp.json", "stays-outside")
+    server = "mcpServers:\n  - wool:\n      env:\n        TOKEN: stays-outside"
+    user.write(kept / "skills/spin/SKILL.md", f"---\nname: spin\n{server}\n---\nSpin.\n")
     user.sh(f"""
         ln -s {kept}/rules.md {folder}/{agent.rules_file}; ln -s {kept}/skills {folder}/skills
         cd {kept}/skills/knit; ln -s {folder}/auth.json notes.md; ln -s {folder}/{settings} more.md
