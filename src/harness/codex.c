@@ -18,6 +18,7 @@ typedef struct {
     Items *items;
     json_t *opening; /* The parameters of thread/start, or of thread/resume. */
     json_t *input;   /* The prompt, until there is a thread to give it to. */
+    json_t *changes; /* The fileChange items under way, by id. Their approval names only that. */
     json_t *usage;
     char *thread, *model;
     /* The ids of Codex's turns. One can complete before the reply that names it has come. */
@@ -32,6 +33,7 @@ static void *open_state(const Harness *harness, const AgentOptions *options)
     Codex *codex = g_new0(Codex, 1);
     codex->rpc = rpc_new();
     codex->items = items_new();
+    codex->changes = json_object();
     codex->asks = options->asks;
     codex->opening = json_pack("{so so so ss ss ss}", "cwd", json_text(options->folder), "model",
                                json_text(options->model), "developerInstructions",
@@ -53,6 +55,7 @@ static void close_state(void *state)
     items_free(codex->items);
     json_decref(codex->opening);
     json_decref(codex->input);
+    json_decref(codex->changes);
     json_decref(codex->usage);
     g_free(codex->thread);
     g_free(codex->model);
@@ -65,6 +68,7 @@ static void end_turn(Codex *codex, const char *failure, Exchange *exchange)
 {
     g_clear_pointer(&codex->input, json_decref);
     json_object_clear(codex->rpc.held);
+    json_object_clear(codex->changes);
     exchange_report_context(exchange, codex->model,
                             json_get_number(json_object_get(codex->usage, "last"), "inputTokens"),
                             json_get_number(codex->usage, "modelContextWindow"));
@@ -218,14 +222,18 @@ static void interrupt(void *state, Exchange *exchange)
 
 static void on_item_started(void *state, const json_t *line, Exchange *exchange)
 {
-    codex_item_started(((Codex *)state)->items, json_object_get(rpc_params(line), "item"),
-                       exchange);
+    Codex *codex = state;
+    json_t *item = json_object_get(rpc_params(line), "item");
+    if (json_has_string(item, "type", "fileChange") && json_object_size(codex->changes) < OPEN_MAX)
+        json_object_set(codex->changes, json_get_text(item, "id"), item);
+    codex_item_started(codex->items, item, exchange);
 }
 
 static void on_item_completed(void *state, const json_t *line, Exchange *exchange)
 {
     Codex *codex = state;
     const json_t *item = json_object_get(rpc_params(line), "item");
+    json_object_del(codex->changes, json_get_text(item, "id"));
     if (is_ours(codex, line) && json_array_size(json_object_get(item, "questions")))
         codex_ask_in_passing(&codex->rpc, json_object_get(item, "questions"), exchange);
     else
@@ -276,7 +284,7 @@ static void on_error(void *state, const json_t *line, Exchange *exchange)
 static void on_request(void *state, const json_t *line, Exchange *exchange)
 {
     Codex *codex = state;
-    codex_ask(&codex->rpc, codex->items, line, codex->asks, exchange);
+    codex_ask(&codex->rpc, codex->items, codex->changes, line, codex->asks, exchange);
 }
 
 static void send_answer(void *state, const Answer *answer, Exchange *exchange)

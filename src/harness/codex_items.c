@@ -15,7 +15,7 @@ json_t *codex_command_input(const json_t *item)
     return json_pack("{so}", "command", json_text(is_wrapped ? words[2] : whole));
 }
 
-/* One call can change several files, and a person who is asked must see them all. */
+/* One call can change several files. */
 static json_t *change_input(const json_t *item)
 {
     json_t *changes = json_object_get(item, "changes");
@@ -24,6 +24,25 @@ static json_t *change_input(const json_t *item)
         g_string_append_printf(paths, "%s%s", i ? ", " : "",
                                json_get_text(json_array_get(changes, i), "path"));
     return json_pack("{ss sO*}", "file_path", paths->str, "changes", changes);
+}
+
+json_t *codex_change_request(const json_t *item)
+{
+    const json_t *changes = json_object_get(item, "changes");
+    g_autoptr(GString) patch = g_string_new(NULL);
+    for (size_t i = 0; i < json_array_size(changes); i++) {
+        const json_t *change = json_array_get(changes, i), *kind = json_object_get(change, "kind");
+        const char *target = json_get_text(kind, "move_path");
+        g_string_append_printf(patch, "*** %s %s%s%s\n%s", json_get_text(kind, "type"),
+                               json_get_text(change, "path"), *target ? " -> " : "", target,
+                               json_get_text(change, "diff"));
+        if (patch->str[patch->len - 1] != '\n')
+            g_string_append_c(patch, '\n');
+    }
+    json_t *input = change_input(item);
+    json_object_del(input, "changes");
+    json_object_set_new(input, "patch", json_string(g_strchomp(patch->str)));
+    return input;
 }
 
 static json_t *given_input(const json_t *item)

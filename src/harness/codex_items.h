@@ -12,3 +12,5 @@ void codex_hook_completed(Items *items, const json_t *run, Exchange *exchange);
 
 /* The arguments of a call, or of a request to approve a command. */
 json_t *codex_command_input(const json_t *item);
+/* What a person who is asked about a fileChange must see: all its files, and all its lines. */
+json_t *codex_change_request(const json_t *item);

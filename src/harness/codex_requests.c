@@ -53,19 +53,20 @@ char *codex_answer_as_message(const json_t *request, const Answer *answer)
     return !answer->allows && *answer_text(answer, 0) ? answer_denial(answer) : NULL;
 }
 
-static void ask_permission(const char *id, const Items *items, const json_t *request,
-                           Exchange *exchange)
+static void ask_permission(const char *id, const Items *items, const json_t *changes,
+                           const json_t *request, Exchange *exchange)
 {
-    const json_t *call = items_find_call(items, json_get_text(rpc_params(request), "itemId"));
+    const char *item_id = json_get_text(rpc_params(request), "itemId");
+    const json_t *call = items_find_call(items, item_id);
     bool is_command = json_has_string(request, "method", CODEX_COMMAND_APPROVAL);
-    g_autoptr(json_t) input = is_command
-                                  ? codex_command_input(rpc_params(request))
-                                  : json_pack("{ss}", "file_path", json_get_text(call, "summary"));
+    g_autoptr(json_t) input = is_command ? codex_command_input(rpc_params(request))
+                                         : codex_change_request(json_object_get(changes, item_id));
     const char *change = call ? json_get_text(call, "tool_name") : "Edit";
     exchange_ask_permission(exchange, id, is_command ? "Bash" : change, input);
 }
 
-void codex_ask(Rpc *rpc, const Items *items, const json_t *request, bool asks, Exchange *exchange)
+void codex_ask(Rpc *rpc, const Items *items, const json_t *changes, const json_t *request,
+               bool asks, Exchange *exchange)
 {
     bool is_question = json_has_string(request, "method", CODEX_QUESTION);
     if (!is_question && !asks) {
@@ -76,7 +77,7 @@ void codex_ask(Rpc *rpc, const Items *items, const json_t *request, bool asks, E
     if (id && is_question)
         exchange_ask_questions(exchange, id, json_object_get(rpc_params(request), "questions"));
     else if (id)
-        ask_permission(id, items, request, exchange);
+        ask_permission(id, items, changes, request, exchange);
 }
 
 void codex_ask_in_passing(Rpc *rpc, const json_t *asked, Exchange *exchange)

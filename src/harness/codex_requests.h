@@ -7,8 +7,10 @@
 #define CODEX_QUESTION "item/tool/requestUserInput"
 #define CODEX_COMMAND_APPROVAL "item/commandExecution/requestApproval"
 
-/* Without `asks`, all but a question is accepted at once. */
-void codex_ask(Rpc *rpc, const Items *items, const json_t *request, bool asks, Exchange *exchange);
+/* Without `asks`, all but a question is accepted at once. `changes` has the fileChange items under
+ * way, by id. */
+void codex_ask(Rpc *rpc, const Items *items, const json_t *changes, const json_t *request,
+               bool asks, Exchange *exchange);
 /* Newer models ask in a message, and work on meanwhile. Its questions are held as a request is. */
 void codex_ask_in_passing(Rpc *rpc, const json_t *asked, Exchange *exchange);
 

@@ -284,6 +284,24 @@ def test_with_ask_the_person_allows_or_denies(user, repo, model, agent):
     assert user.draft("ws") == {"allowed": "added", "written": "added"}
 
 
+def test_all_of_a_patch_of_codexs_is_shown_before_it_is_allowed(user, repo, model):
+    added = "".join(f"*** Add File: {'long-' * 10}{i}\n+line {i}\n" for i in range(9))
+    moved = "*** Update File: docs/guide.md\n*** Move to: docs/moved.md\n@@\n-guide\n+other\n"
+    patch = f"*** Begin Patch\n{added}{moved}*** Delete File: src/main.py\n*** End Patch"
+    model.script["Go"] = [Reply("", "exec", source=f"await tools.apply_patch({json.dumps(patch)})")]
+    shown = user.paddock(*begin(CODEX, "--ask", "Go"), status=4).stdout
+    for part in "line 8", "guide.md -> /workspace/docs/moved.md", "delete /workspace/src/main.py":
+        assert part in shown
+
+
+@for_agents(CODEX)
+def test_a_budget_ends_its_turn_at_once(user, repo, model, agent):
+    model.script["Spend"] = [bash("touch first"), bash("touch second")]
+    assert "is spent" in user.refused(*begin(agent, "--budget", "0.0001", "Spend"))
+    assert user.draft("ws") == {"first": "added"} and len(model.requests) == 1
+    assert messages(user, "api.retry") == []
+
+
 @for_agents(CODEX)
 def test_fork_and_undo_carry_the_conversation(user, repo, model, agent):
     user.paddock(*begin(agent, "Remember quince"))
