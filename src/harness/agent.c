@@ -109,6 +109,14 @@ static void receive_some(Conversation *talk, int *fd)
     }
 }
 
+/* Less its colours, which would be spelled out. */
+static char *last_words(const Agent *agent)
+{
+    g_autofree char *text = excerpt_text(&agent->errors);
+    g_autoptr(GRegex) colour = g_regex_new("\033\\[[0-9;]*m", G_REGEX_RAW, 0, NULL);
+    return g_strstrip(g_regex_replace_literal(colour, text, -1, 0, "", 0, NULL));
+}
+
 static bool explain_exit(Agent *agent, GError **error)
 {
     Wait wait = wait_for(EXIT_GRACE_MS, -1);
@@ -117,10 +125,13 @@ static bool explain_exit(Agent *agent, GError **error)
                       (got = io_read(agent->process->errors, chunk, sizeof chunk, &wait)) > 0;)
         excerpt_add(&agent->errors, chunk, (size_t)got);
     int status;
-    if (!process_wait(agent->process, &wait, &status, NULL))
-        return fail(error, ERROR_FAILED, "%s ended together with its sandbox",
+    g_autoptr(GError) cause = NULL;
+    if (!process_wait(agent->process, &wait, &status, &cause))
+        return fail(error, ERROR_FAILED,
+                    error_is(cause, ERROR_TIMED_OUT) ? "%s closed its output, and was ended"
+                                                     : "%s ended together with its sandbox",
                     agent->harness->title);
-    g_autofree char *said = g_strstrip(excerpt_text(&agent->errors));
+    g_autofree char *said = last_words(agent);
     return fail(error, ERROR_FAILED, "%s ended with status %d%s%s", agent->harness->title, status,
                 *said ? ": " : "", said);
 }
@@ -207,6 +218,7 @@ json_t *agent_run_turn(Agent *agent, const AgentTurn *turn, GError **error)
 {
     Conversation talk = {agent, turn, {emit, &talk, agent->unsent}, .last_heard = now_ms()};
     g_strlcpy(talk.exchange.session_id, agent->session_id, sizeof talk.exchange.session_id);
+    agent->errors.total = 0; /* What it said in turns that it survived explains no death. */
     talk.backlog_max = agent->unsent->len + 2 * AGENT_LINE_MAX;
     for (size_t i = 0; i < turn->prompt.attachment_count; i++)
         if (turn->prompt.attachments[i].base64)

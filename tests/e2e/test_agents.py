@@ -427,10 +427,23 @@ def test_opencodes_subagents_ask_and_are_judged_too(user, repo, model):
     assert user.draft("ws") == {"made": "added"} and len(user.notes("ws", "policy.blocked")) == 1
 
 
-def test_any_acp_agent_can_be_named_in_the_settings(user, repo):
+@pytest.fixture
+def made_up(user):
     source = Path(acp_agent.__file__).read_text()
     user.write(user.home / "bin/made-up", f"#!/usr/bin/python3\n{source}", "755")
     user.env["PATH"] += f":{user.home}/bin"
+
+
+def test_an_agent_that_dies_is_explained_by_its_last_words(user, repo, made_up):
+    user.configure(**{"harness mine": {"command": "made-up", "variables": "MADE_UP_URL=none"}})
+    user.paddock("agent", "--name", "ws", "--harness", "mine", "echo long ago >&2")
+    said = user.refused("agent", "-w", "ws", r"printf '\033[31mboom\033[0m' >&2; kill $PPID")
+    assert said == "paddock: mine ended with status 143: boom.\n"
+    user.paddock("agent", "-w", "ws", "touch again")
+    assert user.draft("ws") == {"again": "added"}
+
+
+def test_any_acp_agent_can_be_named_in_the_settings(user, repo, made_up):
     section = {
         "command": "made-up --acp 'two words'",
         "variables": "MADE_UP_URL=${OPENAI_BASE_URL}/x",
