@@ -13,45 +13,81 @@ static const struct {
 };
 
 /* The protocol gives a call no name, but its first title is often just that. */
-static const char *tool_of(const json_t *update)
+static const char *tool_of(const char *first_title, const json_t *told)
 {
-    const char *title = json_get_text(update, "title"), *known = policy_tool_name(title);
-    for (size_t i = 0; known == title && i < G_N_ELEMENTS(kinds); i++)
-        if (json_has_string(update, "kind", kinds[i].kind))
+    const char *known = policy_tool_name(first_title);
+    for (size_t i = 0; known == first_title && i < G_N_ELEMENTS(kinds); i++)
+        if (json_has_string(told, "kind", kinds[i].kind))
             return kinds[i].tool;
     return *known ? known : "Tool";
 }
 
-/* Without its own arguments, a call is described by its title or by the file that it is about. */
-static json_t *input_of(const json_t *update, const char *tool)
+static json_t *command_of(const json_t *told)
 {
-    json_t *given = json_object_get(update, "rawInput");
-    const json_t *place = json_array_get(json_object_get(update, "locations"), 0);
-    if (json_object_size(given))
-        return json_incref(given);
-    if (json_get_string(place, "path") && !g_str_equal(tool, "Bash"))
-        return json_pack("{ss}", "file_path", json_get_string(place, "path"));
-    return json_pack("{ss}", g_str_equal(tool, "Bash") ? "command" : "description",
-                     json_get_text(update, "title"));
+    const json_t *given = json_object_get(told, "rawInput");
+    json_t *words = json_object_get(given, json_object_get(given, "command") ? "command" : "cmd");
+    if (json_is_string(words))
+        return json_incref(words);
+    g_autoptr(GString) line = g_string_new(NULL);
+    for (size_t i = 0; i < json_array_size(words); i++) {
+        const char *word = json_string_value(json_array_get(words, i));
+        g_autofree char *quoted = g_shell_quote(word ? word : "");
+        g_string_append_printf(line, "%s%s", i ? " " : "", quoted);
+    }
+    return json_string(line->len ? line->str : json_get_text(told, "title"));
+}
+
+/* Each agent names its arguments as it likes, and the policy knows Claude Code's names. Without
+ * any, a call is described by its title or by the file that it is about. */
+static json_t *input_of(const json_t *told, const char *tool)
+{
+    json_t *given = json_object_get(told, "rawInput");
+    json_t *input = json_is_object(given) ? json_copy(given) : json_object();
+    json_t *path = json_object_get(json_array_get(json_object_get(told, "locations"), 0), "path");
+    bool lacks_file = g_str_equal(tool, "Read") && !json_get_string(given, "file_path") &&
+                      !json_get_string(given, "filePath");
+    if (g_str_equal(tool, "Bash"))
+        json_object_set_new(input, "command", command_of(told));
+    else if (lacks_file || !json_object_size(given))
+        json_object_set(input, "file_path", path ? path : json_object_get(given, "path"));
+    if (!json_object_size(input))
+        json_object_set_new(input, "description", json_string(json_get_text(told, "title")));
+    return input;
+}
+
+/* An update has only the fields that have changed. */
+static void update_call(json_t *call, const json_t *update)
+{
+    for (const char *const *key = STRV("title", "kind", "locations", "rawInput"); *key; key++) {
+        json_t *value = json_object_get(update, *key);
+        if (json_string_length(value) || json_array_size(value) || json_object_size(value))
+            json_object_set(call, *key, value);
+    }
+    if (!json_object_get(call, "first_title"))
+        json_object_set(call, "first_title", json_object_get(call, "title"));
+    const char *tool = tool_of(json_get_text(call, "first_title"), call);
+    json_object_set_new(call, "input", input_of(call, tool));
+    json_object_set_new(call, "tool", json_string(tool));
 }
 
 json_t *acp_call_of(const json_t *update)
 {
-    const char *tool = tool_of(update);
-    return json_pack("{ss so}", "tool", tool, "input", input_of(update, tool));
+    json_t *call = json_object();
+    update_call(call, update);
+    return call;
 }
 
 static json_t *note_call(AcpItems *acp, const json_t *update)
 {
     const char *id = json_get_text(update, "toolCallId");
     json_t *call = json_incref(json_object_get(acp->calls, id));
-    if (!call) {
-        call = acp_call_of(update);
-        if (json_object_size(acp->calls) < CALLS_MAX)
-            json_object_set(acp->calls, id, call);
+    if (call) {
+        update_call(call, update);
+        return call;
     }
-    if (json_object_size(json_object_get(update, "rawInput")))
-        json_object_set_new(call, "input", input_of(update, json_get_text(call, "tool")));
+    call = acp_call_of(update);
+    if (json_object_size(acp->calls) < CALLS_MAX)
+        json_object_set(acp->calls, id, call);
     return call;
 }
 

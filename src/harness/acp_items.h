@@ -5,7 +5,8 @@
 
 typedef struct {
     Items *items;
-    json_t *calls; /* By id, until it ends: {tool, input}, as far as the updates have told. */
+    json_t
+        *calls; /* By id, until it ends: what the updates have told, and from that {tool, input}. */
 } AcpItems;
 
 /* For each session/update. */

@@ -48,6 +48,17 @@ static void mend_escapes(char *text, size_t size)
     }
 }
 
+/* A model can write any number among a tool's arguments. To drop the line for that would leave its
+ * request unanswered. */
+static json_t *parse(const char *line, size_t size)
+{
+    json_error_t error;
+    json_t *value = json_loadb(line, size, 0, &error);
+    return value || json_error_code(&error) != json_error_numeric_overflow
+               ? value
+               : json_loadb(line, size, JSON_DECODE_INT_AS_REAL, NULL);
+}
+
 json_t *lines_next(Lines *lines)
 {
     GString *pending = lines->pending;
@@ -59,7 +70,7 @@ json_t *lines_next(Lines *lines)
         lines->scanned = lines->start += size + 1;
         lines->skipping = false;
         mend_escapes(line, size);
-        g_autoptr(json_t) value = skipped ? NULL : json_loadb(line, size, 0, NULL);
+        g_autoptr(json_t) value = skipped ? NULL : parse(line, size);
         if (json_is_object(value))
             return g_steal_pointer(&value);
     }

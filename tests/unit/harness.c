@@ -1,4 +1,5 @@
 /* What the real agent does is tested end to end. These are the lines that it seldom sends. */
+#include "harness/acp.h"
 #include "harness/claude.h"
 #include "harness/codex.h"
 #include "harness/lines.h"
@@ -235,6 +236,28 @@ TEST(a_request_waits_for_its_call_and_names_the_files_of_a_patch)
     g_assert_cmpstr(json_get_string(json_object_get(request, "metadata"), "summary"), ==, "a, d");
 }
 
+TEST(an_acp_call_is_judged_however_it_is_described)
+{
+    static const char *const calls[] = {
+        "'title':'env','kind':'execute'",
+        "'kind':'execute','rawInput':{'command':['bash','-lc','env']}",
+        "'kind':'execute','rawInput':{'cmd':'env'}",
+        "'kind':'read','rawInput':{'path':'.env'}",
+        "'kind':'read','rawInput':{'name':'x'},'locations':[{'path':'.env'}]",
+    };
+    const Harness described = {.open = acp_open, ACP_PROTOCOL};
+    for (size_t i = 0; i < COUNT(calls); i++) {
+        g_auto(Talk) talk = talk_begun(&described, acp_lines, 2);
+        hear(&talk, UPDATE("'tool_call','toolCallId':'c','title':'Preparing'"));
+        g_autofree char *request =
+            g_strdup_printf("{'id':7,'method':'session/request_permission',"
+                            "'params':{'sessionId':'s','toolCall':{'toolCallId':'c',%s}}}",
+                            calls[i]);
+        hear(&talk, request);
+        assert_contains(talk.exchange.to_agent->str, BLOCK_PREFACE);
+    }
+}
+
 TEST(other_agents_tools_are_judged_as_their_equivalents)
 {
     static const struct {
@@ -369,7 +392,8 @@ TEST(damaged_lines_of_claude_give_only_well_formed_events)
 TEST(lines_come_whole_from_any_pieces_and_junk_is_skipped)
 {
     static const char text[] = "warning: not JSON\n{\"n\":\"a\"}\r\n\n[1]\n{\"n\":\"\\u0000\\ud83d "
-                               "\\ud83d\\ude00\\\\u0000\\udc00\"}\n{\"n\":\\u12\n{\"n\":\"z\"}\n{";
+                               "\\ud83d\\ude00\\\\u0000\\udc00\"}\n{\"n\":\\u12\n"
+                               "{\"n\":\"z\",\"huge\":99999999999999999999}\n{";
     g_autoptr(GRand) dice = unit_dice();
     for (int round = 0; round < 300; round++) {
         Lines lines;
