@@ -1,3 +1,4 @@
+#include <fcntl.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -13,6 +14,22 @@
 
 #define STOPPED "Stopped. The work so far is kept."
 
+/* Leaves the other screen, and turns off the mouse, focus and paste reports and the extended keys.
+ * The first code makes that harmless to a terminal that was not on the other screen. */
+#define TERMINAL_AS_AT_FIRST                                                                       \
+    "\033[?1049h\033[<u\033[?1049l\033[<u\033[>4;0m\033[?1000;1002;1003;1004;1006;2004;2026l"      \
+    "\033[?25h\033[0m"
+
+/* The message has used stdin up, and the agent may still have something to ask. */
+static void return_to_keyboard(void)
+{
+    int keyboard = isatty(STDOUT_FILENO) ? open("/dev/tty", O_RDONLY | O_CLOEXEC) : -1;
+    if (keyboard < 0)
+        return;
+    dup2(keyboard, STDIN_FILENO);
+    close(keyboard);
+}
+
 static bool set_prompt(Invocation *invocation, GError **error)
 {
     const char *given = invocation->arguments->pdata[0];
@@ -21,6 +38,8 @@ static bool set_prompt(Invocation *invocation, GError **error)
     for (size_t got; g_str_equal(given, "-") && text->len < STDIN_MAX &&
                      (got = fread(chunk, 1, sizeof chunk, stdin));)
         g_string_append_len(text, chunk, (gssize)got);
+    if (g_str_equal(given, "-"))
+        return_to_keyboard();
     if (!g_utf8_validate_len(text->str, text->len, NULL))
         return fail(error, ERROR_INVALID, "the message is not UTF-8 text");
     return invocation_set_text(invocation, "prompt", text->str, error);
@@ -74,6 +93,17 @@ static void print_result(const json_t *result)
         print_next_steps(status, json_object_get(result, "detached"));
 }
 
+/* Only the agent knows whether it is signed in, and not every one says so clearly. */
+static void suggest_signing_in(const json_t *status, GError **error)
+{
+    if (!*error || !json_get_string(status, "own_login"))
+        return;
+    g_autoptr(GError) cause = g_steal_pointer(error);
+    fail(error, ERROR_FAILED, "%s%s If it is not signed in, do that in `paddock attach -w %s`",
+         cause->message, g_str_has_suffix(cause->message, ".") ? "" : ".",
+         field(status, "workspace_name"));
+}
+
 int run_agent(Invocation *invocation, GError **error)
 {
     if (!check_options(invocation->params, error) || !set_prompt(invocation, error))
@@ -84,6 +114,7 @@ int run_agent(Invocation *invocation, GError **error)
     g_autoptr(json_t) result = watch_turn(invocation, operation, &status, error);
     if (result && !invocation->wants_json)
         print_result(result);
+    suggest_signing_in(json_object_get(result, "workspace"), error);
     return status;
 }
 
@@ -98,6 +129,9 @@ int run_attach(Invocation *invocation, GError **error)
         json_object_get(invocation->params, "workspace") ? "turn.attach" : "task.attach";
     int status;
     g_autoptr(json_t) result = join_program(invocation, operation, &status, error);
+    /* It is the engine that knows the agent's modes, and it may have ended before undoing them. */
+    if (!result && error_is(*error, ERROR_FAILED))
+        fputs(TERMINAL_AS_AT_FIRST, stdout);
     const json_t *remarks = json_object_get(result, "remarks");
     for (size_t i = 0; i < json_array_size(remarks); i++) {
         print_styled(stdout, YELLOW, "%s", json_string_value(json_array_get(remarks, i)));

@@ -16,7 +16,7 @@
 
 typedef struct {
     int keyboard, screen;
-    int dropped; /* A flag, which its own thread has a copy of. */
+    int dropped; /* A flag. Its own thread has a copy, and raises that to leave. */
 } Viewer;
 
 #define NO_VIEWER ((Viewer){-1, -1, -1})
@@ -180,8 +180,11 @@ static bool step(Hosting *hosting, int stop, bool has_ended)
                             : (struct pollfd){viewer->keyboard, POLLIN, 0},
         {hosting->kill_at == NO_DEADLINE ? stop : -1, POLLIN, 0},
         {has_ended ? -1 : process->control, POLLIN, 0},
+        {viewer->dropped, POLLIN, 0},
     };
     io_poll(fds, COUNT(fds), &(Wait){MIN(hosting->redraw_at, hosting->kill_at), -1});
+    if (fds[5].revents)
+        drop_viewer(hosting, true);
     if (fds[0].revents)
         on_change(hosting);
     if (fds[1].revents)
@@ -280,6 +283,6 @@ bool console_view(Console *console, const Caller *caller, uint32_t window, int d
         if (number == SIGWINCH)
             tell(console, NULL, caller->window);
         else if (number != SIGCONT)
-            return false;
+            flag_raise(dropped); /* So that its terminal is put back as it was. */
     }
 }

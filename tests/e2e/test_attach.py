@@ -1,8 +1,11 @@
 """Each agent's own terminal interface, in a real terminal."""
 
+import os
+import signal
+
 import pytest
 
-from driver import until
+from driver import descendants, until
 from scripted_model import Reply, bash
 from test_agents import CLAUDE, CODEX, OPENCODE, both_keys, for_agents, sent  # noqa: F401
 
@@ -71,3 +74,26 @@ def test_with_ask_it_asks_in_its_own_way(user, repo, model, terminal, agent):
     model.script["Hello"] = [Reply("Hello.")]
     user.paddock("agent", "-w", "ws", "Hello")
     assert "It is made." in sent(model)
+
+
+def test_the_terminal_is_put_back_however_it_ends(user, repo, model, terminal):
+    program = "#!/bin/sh\nprintf '\\033[?1049;1003h\\033[?25l'; exec sleep 300\n"
+    user.write(user.home / "bin/modal", program, "755")
+    user.env["PATH"] += f":{user.home}/bin"
+    user.configure(**{"harness modal": {"command": "modal"}})
+    user.new("--name", "ws", "--harness", "modal")
+
+    def ask_tmux(form):
+        return terminal.tmux("display-message", "-p", form).strip()
+
+    def end_client():
+        pane = int(ask_tmux("#{pane_pid}"))
+        os.kill(descendants(pane)[0], signal.SIGTERM)
+
+    modes = "#{alternate_on}#{mouse_any_flag}#{cursor_flag}"
+    for end in end_client, user.kill_engine:
+        terminal.open("attach", "-w", "ws")
+        until(lambda: ask_tmux(modes) == "110")
+        end()
+        terminal.expect("ended with")
+        assert ask_tmux(modes) == "001"

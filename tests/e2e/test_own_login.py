@@ -102,3 +102,7 @@ def test_the_terminal_interface_uses_the_login_and_can_end_it(user, repo, vendor
         terminal.open("attach", "--own-login", "--harness", agent.name, "--", "logout")
         terminal.expect("ended with 0")
         assert user.inside("one", f"ls -A -I '*.lock' {SHARED}") == ""
+
+
+def test_without_a_login_it_says_where_to_sign_in(user, repo, vendor):
+    assert "`paddock attach -w ws`" in user.refused("agent", "--name", "ws", "--own-login", "Hi")
