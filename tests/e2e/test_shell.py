@@ -5,6 +5,7 @@ import threading
 
 import pytest
 
+from driver import until
 from scripted_model import Reply, ask, bash, write
 
 pytestmark = pytest.mark.only(files="layers", streams="pass")
@@ -18,9 +19,15 @@ def enter(terminal, line, then="ws>"):
     """Types on a cleared screen, and returns it when it ends with `then`."""
     terminal.keys("C-l")
     terminal.await_screen(lambda screen: "\n" not in screen.rstrip(), "a clear screen")
-    terminal.paste(line + "\n")
+    terminal.paste(line)
+    terminal.keys("Enter")
     terminal.await_screen(lambda it: "\n" in it.rstrip() and it.rstrip().endswith(then), then)
     return terminal.screen()
+
+
+def prompts(user):
+    sent = [event for event in user.events("ws") if event["type"] == "user.prompt"]
+    return [event["message"]["content"][0]["text"] for event in sent]
 
 
 @pytest.fixture
@@ -57,6 +64,7 @@ def test_a_days_work(user, repo, model, shell):
     assert user.sh("git -C ../remote.git log -1 --format=%s fix") == "Add two\n"
     enter(shell, "/new other", "other>")
     enter(shell, "/use ws")
+    assert "the session's own" in enter(shell, "/model")
     assert "no command /frob" in enter(shell, "/frob")
     assert "/add-repo" in enter(shell, "/help")
     enter(shell, "/exit", "ended with 0")
@@ -81,6 +89,18 @@ def test_editing_completion_and_history(user, shell):
     shell.keys("Up", "Up")
     await_last(shell, "ws> /harness codex")
     assert user.json("status", "ws")["sessions"] == []
+
+
+def test_a_paste_is_one_message_and_none_of_it_is_obeyed(user, model, shell):
+    texts = ["![shot](a.png)\n\nin \x1b[Ared\n!touch ran", "Our routes are\n/login\n/exit"]
+    enter(shell, texts[0] + "\n")
+    shell.keys("-l", texts[1] + "\n")  # As from a terminal that does not mark a paste.
+    until(lambda: shell.screen().count("Draft:") == 2)
+    await_last(shell, "ws>")
+    enter(shell, "Not this \\", "...")
+    shell.keys("C-c")
+    await_last(shell, "ws>")
+    assert prompts(user) == texts and "ran" not in user.inside("ws", "ls")
 
 
 def test_ctrl_c_stops_the_turn_and_not_the_shell(user, model, shell):
@@ -134,3 +154,11 @@ def test_it_reads_a_script_too(user, repo):
     assert "+x" in user.run("paddock", input=script).stdout
     assert "no workspace yet" in user.run("paddock", input=b"/diff\n", status=1).stderr
     assert "Usage: paddock COMMAND" in user.paddock().stdout
+
+
+def test_the_agent_gets_long_messages_and_its_own_commands(user, repo, model):
+    user.write(user.home / ".claude/commands/mine.md", "Quince it\n")
+    long = "many words " * 15000 + "end"
+    user.run("paddock", input=f"/new ws\n//mine\n{long}\n-\n".encode())
+    assert prompts(user) == ["/mine", long, "-"]
+    assert "Quince it" in json.dumps(model.requests[0].body)

@@ -37,6 +37,12 @@ static void add_agent_options(GPtrArray *argv, const Shell *shell)
     add_all(argv, shell->model ? STRV("--model", shell->model) : NULL);
 }
 
+static void forget_agent(Shell *shell)
+{
+    string_replace(&shell->harness, NULL);
+    string_replace(&shell->model, NULL);
+}
+
 bool shell_use(Shell *shell, const char *workspace, GError **error)
 {
     g_autoptr(json_t) params = json_pack("{so}", "workspace", json_text(workspace));
@@ -58,18 +64,27 @@ static bool use_what_it_makes(Shell *shell, GPtrArray *argv, GError **error)
     return name && shell_use(shell, name, error);
 }
 
-static bool make(Shell *shell, const char *const *first, char **arguments, GError **error)
+/* `option`, if not NULL, takes the first of the arguments. */
+static bool make(Shell *shell, const char *option, char **arguments, GError **error)
 {
-    g_autoptr(GPtrArray) argv = command_line(shell, first, NULL);
+    /* What the person says here must not be overruled by the next message. */
+    for (char **word = arguments; word && *word; word++) {
+        if (g_str_has_prefix(*word, "--harness"))
+            forget_agent(shell);
+        else if (g_str_has_prefix(*word, "--model"))
+            string_replace(&shell->model, NULL);
+    }
+    g_autoptr(GPtrArray) argv = command_line(shell, STRV("new"), NULL);
     /* The harness is named here too, since --own-login is for one agent. */
     add_agent_options(argv, shell);
+    add_all(argv, STRV(option));
     add_all(argv, (const char *const *)arguments);
     return use_what_it_makes(shell, argv, error);
 }
 
 static bool make_if_needed(Shell *shell, GError **error)
 {
-    return shell->workspace || make(shell, STRV("new"), NULL, error);
+    return shell->workspace || make(shell, NULL, NULL, error);
 }
 
 static bool need_workspace(const Shell *shell, GError **error)
@@ -92,9 +107,9 @@ bool shell_send(Shell *shell, const char *message, GError **error)
     if (!make_if_needed(shell, error))
         return false;
     g_autoptr(GPtrArray) argv = turn_line(shell, "agent");
-    /* A lone dash would mean stdin. */
-    add_all(argv, STRV("--", g_str_equal(message, "-") ? "- " : message));
-    return spawn_in_front(argv, error);
+    /* An argument could hold only 128 KiB, and anybody on the machine could read it. */
+    add_all(argv, STRV("-"));
+    return spawn_fed(argv, message, error);
 }
 
 bool shell_execute(Shell *shell, const char *script, GError **error)
@@ -108,13 +123,12 @@ bool shell_execute(Shell *shell, const char *script, GError **error)
 
 static bool obey_new(Shell *shell, const Verb *verb, char **arguments, GError **error)
 {
-    return make(shell, *arguments && **arguments != '-' ? STRV("new", "--name") : STRV("new"),
-                arguments, error);
+    return make(shell, *arguments && **arguments != '-' ? "--name" : NULL, arguments, error);
 }
 
 static bool obey_add_repo(Shell *shell, const Verb *verb, char **arguments, GError **error)
 {
-    return *arguments ? make(shell, STRV("new", "--repo", *arguments), arguments + 1, error)
+    return *arguments ? make(shell, "--repo", arguments, error)
                       : fail(error, ERROR_INVALID,
                              "name a remote or a folder, as in /add-repo URL --branch fix");
 }
@@ -122,7 +136,13 @@ static bool obey_add_repo(Shell *shell, const Verb *verb, char **arguments, GErr
 static bool obey_use(Shell *shell, const Verb *verb, char **arguments, GError **error)
 {
     g_autoptr(GPtrArray) argv = command_line(shell, STRV("ls"), NULL);
-    return *arguments ? shell_use(shell, *arguments, error) : spawn_in_front(argv, error);
+    if (!*arguments)
+        return spawn_in_front(argv, error);
+    if (!shell_use(shell, *arguments, error))
+        return false;
+    /* It has a session of its own, whose agent may not know the model that was chosen here. */
+    forget_agent(shell);
+    return true;
 }
 
 static bool obey_harness(Shell *shell, const Verb *verb, char **arguments, GError **error)
@@ -248,8 +268,9 @@ static const Verb verbs[] = {
 
 static bool obey_help(Shell *shell, const Verb *asked, char **arguments, GError **error)
 {
-    puts("Text goes to the agent, and Ctrl-C stops its turn. End a line with \\ to go on below.\n"
-         "!COMMAND runs in the sandbox. Tab completes.\n");
+    puts(
+        "Text goes to the agent, and Ctrl-C stops its turn. End a line with \\ to go on below.\n"
+        "!COMMAND runs in the sandbox, and //NAME sends the agent its own /NAME. Tab completes.\n");
     for (const Verb *verb = verbs; verb->name; verb++) {
         const Command *command = commands;
         while (command->name && !g_str_equal(command->name, verb->name))
@@ -278,8 +299,10 @@ bool shell_obey(Shell *shell, const char *line, GError **error)
 {
     const Verb *verb = find_verb(line);
     if (!verb->name)
-        return fail(error, ERROR_INVALID, "there is no command %.*s. /help lists them",
-                    (int)strcspn(line, " \t"), line);
+        return fail(
+            error, ERROR_INVALID,
+            "there is no command %.*s. /help lists them, and a second slash sends it to the agent",
+            (int)strcspn(line, " \t"), line);
     /* An answer is prose, in which an apostrophe opens no quotation. */
     g_auto(GStrv) words = verb->obey == obey_answer ? g_strsplit(line, " ", 2) : NULL;
     return (words || g_shell_parse_argv(line, NULL, &words, NULL) ||
@@ -293,8 +316,9 @@ void shell_complete(void *data, const char *before, GPtrArray *words)
     for (const Verb *verb = verbs; !*before && verb->name; verb++)
         g_ptr_array_add(words, g_strconcat("/", verb->name, NULL));
     const Verb *verb = *before ? find_verb(before) : NULL;
-    g_autoptr(json_t) list =
-        verb && verb->listing ? client_call(shell->client, verb->listing, NULL, NULL, NULL) : NULL;
+    if (!verb || !verb->listing)
+        return;
+    g_autoptr(json_t) list = client_call(shell->client, verb->listing, NULL, NULL, NULL);
     for (size_t i = 0; i < json_array_size(list); i++)
         g_ptr_array_add(words, g_strdup(field(json_array_get(list, i), verb->key)));
 }

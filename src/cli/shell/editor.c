@@ -8,6 +8,9 @@
 #include <unistd.h>
 
 #define HISTORY_LINES 1000
+#define MARK_PASTES "\033[?2004h"
+#define MARK_NO_PASTES "\033[?2004l"
+#define PASTE_END "\033[201~"
 
 struct Editor {
     EditLine *line;
@@ -16,6 +19,7 @@ struct Editor {
     const char *prompt;
     Completer *complete;
     void *data;
+    bool was_interrupted;
 };
 
 static Editor *editor_of(EditLine *line)
@@ -60,7 +64,26 @@ static unsigned char complete_word(EditLine *line, int key)
     return CC_REDISPLAY;
 }
 
-/* The tabs of a paste are text. */
+/* A paste is text, and none of it is keys: nothing happens until the person presses Enter. */
+static unsigned char on_paste(EditLine *line, int key)
+{
+    g_autoptr(GString) text = g_string_new(NULL);
+    size_t mark = strlen(PASTE_END);
+    for (wchar_t c; el_wgetc(line, &c) == 1;) {
+        if (c)
+            g_string_append_unichar(text, (gunichar)c);
+        if (text->len >= mark && g_str_equal(text->str + text->len - mark, PASTE_END)) {
+            g_string_truncate(text, text->len - mark);
+            break;
+        }
+    }
+    g_strdelimit(text->str, "\r", '\n');
+    while (text->len && text->str[text->len - 1] == '\n')
+        g_string_truncate(text, text->len - 1);
+    return !text->len || el_insertstr(line, text->str) == 0 ? CC_REFRESH : CC_ERROR;
+}
+
+/* Where a paste is not marked, its tabs are text too. */
 static unsigned char on_tab(EditLine *line, int key)
 {
     const LineInfo *typed = el_line(line);
@@ -93,7 +116,9 @@ Editor *editor_open(const char *history_file, Completer *complete, void *data)
     el_set(line, EL_SIGNAL, 1);
     el_set(line, EL_HIST, history, editor->history);
     el_set(line, EL_ADDFN, "complete", "Complete the word", on_tab);
+    el_set(line, EL_ADDFN, "paste", "Insert what is pasted", on_paste);
     static const char *const keys[][2] = {{"^I", "complete"},
+                                          {"\\e[200~", "paste"},
                                           {"^R", "em-inc-search-prev"},
                                           {"^W", "ed-delete-prev-word"},
                                           {"\\e[3~", "ed-delete-next-char"}};
@@ -103,17 +128,29 @@ Editor *editor_open(const char *history_file, Completer *complete, void *data)
     return editor;
 }
 
+static void tell_terminal(const char *code)
+{
+    if (isatty(STDIN_FILENO) && isatty(STDOUT_FILENO) && g_strcmp0(g_getenv("TERM"), "dumb") != 0)
+        fputs(code, stdout);
+    fflush(stdout);
+}
+
 char *editor_read(Editor *editor, const char *prompt)
 {
     editor->prompt = prompt;
     int count;
+    tell_terminal(MARK_PASTES);
     const char *text = el_gets(editor->line, &count);
+    editor->was_interrupted = count < 0 && errno == EINTR;
+    tell_terminal(MARK_NO_PASTES);
     if (!text || count <= 0) {
-        bool was_interrupted = count < 0 && errno == EINTR;
         fputs(isatty(STDIN_FILENO) ? "\n" : "", stdout);
-        return was_interrupted ? g_strdup("") : NULL;
+        return editor->was_interrupted ? g_strdup("") : NULL;
     }
-    char *line = g_strndup(text, strcspn(text, "\r\n"));
+    size_t length = strlen(text);
+    while (length && strchr("\r\n", text[length - 1]))
+        length--;
+    char *line = g_strndup(text, length);
     /* As in a shell, a line that begins with a space is not remembered. */
     if (*line && *line != ' ' && isatty(STDIN_FILENO)) {
         HistEvent event;
@@ -121,6 +158,11 @@ char *editor_read(Editor *editor, const char *prompt)
         history(editor->history, &event, H_SAVE, editor->history_file);
     }
     return line;
+}
+
+bool editor_was_interrupted(const Editor *editor)
+{
+    return editor->was_interrupted;
 }
 
 bool editor_has_more(void)

@@ -16,27 +16,35 @@ static void pass_over(int number)
 {
 }
 
-static bool is_message(const char *line)
+/* Of a pasted text, no line is a command, whatever it begins with. */
+static bool is_message(const char *entry)
 {
-    return *line != '!' && !shell_is_command(line);
+    return strchr(entry, '\n') || (*entry != '!' && !shell_is_command(entry));
 }
 
-/* A message goes on after a backslash, and through the lines of a paste. A command that was typed
- * ahead ends it, and is left in `*next`. */
-static char *read_entry(Editor *editor, const Shell *shell, char **next)
+/* As in //review, which is for the agent's own /review. */
+static bool is_escaped(const char *entry)
+{
+    return g_str_has_prefix(entry, "//") && g_ascii_isalnum(entry[2]) &&
+           shell_is_command(entry + 1);
+}
+
+/* A message goes on after a backslash, and through lines that have come with it: a paste is not
+ * marked by every terminal, nor by any while a turn runs. Ctrl-C discards all of it. */
+static char *read_entry(Editor *editor, const Shell *shell)
 {
     g_autofree char *prompt =
         g_strdup_printf("%s> ", shell->workspace ? shell->workspace : "paddock");
-    g_autofree char *first = *next ? g_steal_pointer(next) : editor_read(editor, prompt);
+    g_autofree char *first = editor_read(editor, prompt);
     GString *entry = first ? g_string_new(first) : NULL;
     while (entry && entry->len && is_message(first)) {
         bool goes_on = entry->str[entry->len - 1] == '\\';
         g_autofree char *line = goes_on || editor_has_more() ? editor_read(editor, "... ") : NULL;
-        if (!line || (!goes_on && !is_message(line) && !editor_has_more())) {
-            *next = g_steal_pointer(&line);
+        if (!line)
             break;
-        }
         g_string_append_printf(g_string_truncate(entry, entry->len - goes_on), "\n%s", line);
+        if (editor_was_interrupted(editor))
+            g_string_truncate(entry, 0);
     }
     return entry ? g_string_free(entry, FALSE) : NULL;
 }
@@ -44,9 +52,10 @@ static char *read_entry(Editor *editor, const Shell *shell, char **next)
 static bool take(Shell *shell, const char *entry)
 {
     g_autoptr(GError) error = NULL;
-    bool is_done = !*entry || (is_message(entry) ? shell_send(shell, entry, &error)
-                               : *entry == '!'   ? shell_execute(shell, entry + 1, &error)
-                                                 : shell_obey(shell, entry, &error));
+    bool is_done =
+        !*entry || (is_message(entry) ? shell_send(shell, entry + is_escaped(entry), &error)
+                    : *entry == '!'   ? shell_execute(shell, entry + 1, &error)
+                                      : shell_obey(shell, entry, &error));
     if (error) {
         fflush(stdout);
         print_styled(stderr, RED, "paddock: %s.", error->message);
@@ -71,9 +80,7 @@ int main(void)
         shell_use(&shell, NULL, NULL); /* As anywhere, a folder's only workspace needs no naming. */
     }
 
-    g_autofree char *next = NULL;
-    for (char *entry; !shell.is_done && (entry = read_entry(editor, &shell, &next));
-         g_free(entry)) {
+    for (char *entry; !shell.is_done && (entry = read_entry(editor, &shell)); g_free(entry)) {
         has_read = true;
         has_failed |= !take(&shell, g_strstrip(entry));
     }

@@ -21,4 +21,5 @@ bool shell_obey(Shell *shell, const char *line, GError **error);
 
 /* Whether its first word has the form of a command, as /help has and /etc/hosts has not. */
 bool shell_is_command(const char *line);
-void shell_complete(void *shell, const char *before, GPtrArray *words);
+/* A Completer, whose data is the shell. */
+void shell_complete(void *data, const char *before, GPtrArray *words);

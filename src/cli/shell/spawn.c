@@ -2,6 +2,8 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <string.h>
+#include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -39,8 +41,8 @@ static void collect(int fd, GString *output, bool shows)
         show(g_string_append(output, is_in_line ? "\n" : ""), true);
 }
 
-/* Returns its status as a shell has it, or -1. */
-static int run(GPtrArray *argv, Taking taking, GString *output, GError **error)
+/* Returns its status as a shell has it, or -1. `fed` is its stdin, or -1. */
+static int run(GPtrArray *argv, int fed, Taking taking, GString *output, GError **error)
 {
     int ends[2] = {-1, -1}, status = 0;
     if (taking && pipe2(ends, O_CLOEXEC) < 0)
@@ -49,9 +51,9 @@ static int run(GPtrArray *argv, Taking taking, GString *output, GError **error)
     fflush(stdout);
     GPid pid;
     /* A script's later lines are ours to read, and not the command's. */
-    GSpawnFlags input = isatty(STDIN_FILENO) ? G_SPAWN_CHILD_INHERITS_STDIN : 0;
+    GSpawnFlags input = fed < 0 && isatty(STDIN_FILENO) ? G_SPAWN_CHILD_INHERITS_STDIN : 0;
     bool has_started = g_spawn_async_with_fds(
-        NULL, (char **)argv->pdata, NULL, G_SPAWN_DO_NOT_REAP_CHILD | input, NULL, NULL, &pid, -1,
+        NULL, (char **)argv->pdata, NULL, G_SPAWN_DO_NOT_REAP_CHILD | input, NULL, NULL, &pid, fed,
         ends[1], taking == TAKES_BOTH ? ends[1] : -1, error);
     if (taking) {
         close(ends[1]);
@@ -65,19 +67,31 @@ static int run(GPtrArray *argv, Taking taking, GString *output, GError **error)
 
 bool spawn_in_front(GPtrArray *argv, GError **error)
 {
-    return run(argv, TAKES_NOTHING, NULL, error) == 0;
+    return run(argv, -1, TAKES_NOTHING, NULL, error) == 0;
+}
+
+bool spawn_fed(GPtrArray *argv, const char *text, GError **error)
+{
+    int fd = memfd_create("message", MFD_CLOEXEC);
+    bool is_done = fd >= 0 && pwrite(fd, text, strlen(text), 0) == (ssize_t)strlen(text)
+                       ? run(argv, fd, TAKES_NOTHING, NULL, error) == 0
+                       : fail_errno(error, "cannot pass the message on");
+    if (fd >= 0)
+        close(fd);
+    return is_done;
 }
 
 char *spawn_for_line(GPtrArray *argv, GError **error)
 {
     g_autoptr(GString) output = g_string_new(NULL);
-    return run(argv, TAKES_OUTPUT, output, error) == 0 ? g_strdup(g_strchomp(output->str)) : NULL;
+    return run(argv, -1, TAKES_OUTPUT, output, error) == 0 ? g_strdup(g_strchomp(output->str))
+                                                           : NULL;
 }
 
 bool spawn_made_harmless(GPtrArray *argv, GError **error)
 {
     g_autoptr(GString) pending = g_string_new(NULL);
-    int status = run(argv, TAKES_BOTH, pending, error);
+    int status = run(argv, -1, TAKES_BOTH, pending, error);
     if (status > 0) {
         print_styled(stdout, DIM, "The command ended with status %d.", status);
         putchar('\n');

@@ -5,6 +5,8 @@
 #include "base/error.h"
 
 bool spawn_in_front(GPtrArray *argv, GError **error);
+/* The same, with `text` as its stdin. */
+bool spawn_fed(GPtrArray *argv, const char *text, GError **error);
 /* Returns what it printed, less the newline. */
 char *spawn_for_line(GPtrArray *argv, GError **error);
 /* With the control codes in its output spelled out. */
