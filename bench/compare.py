@@ -99,12 +99,12 @@ def compare_on_large_repository() -> None:
         shell(f"paddock new --name {name} --repo {name}")
 
     def clear_away() -> None:
-        shell(
-            "paddock rm second --force 2>/dev/null || true; rm -rf tree; git -C large worktree prune; sync"
-        )
+        shell("paddock rm second --force 2>/dev/null || true")
+        shell("rm -rf tree; git -C large worktree prune; sync")
 
     def change_ten() -> None:
-        change = "for n in 0 1 2 3 4 5 6 7 8 9; do date +%N >> part0/group$((n / 2))/file$((n * 50)).txt; done"
+        file = "part0/group$((n / 2))/file$((n * 50)).txt"
+        change = f"for n in $(seq 0 9); do date +%N >> {file}; done"
         shell(f"for ws in large small; do paddock exec $ws -- sh -ec '{change}'; done")
 
     second = "paddock new --name second --repo ~/large --base main && paddock exec second -- true"

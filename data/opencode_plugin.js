@@ -14,13 +14,13 @@ const asks = Boolean(process.env.PADDOCK_ASKS)
 const longestCommand = 2 * Number(process.env.OPENCODE_EXPERIMENTAL_BASH_DEFAULT_TIMEOUT_MS)
 
 // Anything short of the hook's consent blocks the call.
-function judge(tool, args) {
+function judge(tool, args, cwd) {
   return new Promise((resolve, reject) => {
     const hook = execFile(GUEST, ["hook"], (failure, _, said) =>
       failure ? reject(new Error(said?.trim() || failure.message)) : resolve(),
     )
     hook.stdin.on("error", () => {})
-    hook.stdin.end(JSON.stringify({ tool_name: tool, tool_input: args }))
+    hook.stdin.end(JSON.stringify({ tool_name: tool, tool_input: args, cwd }))
   })
 }
 
@@ -116,7 +116,7 @@ export const Paddock = async ({ client, directory, worktree }) => ({
   },
 
   async "tool.execute.before"(call, { args }) {
-    await judge(call.tool, args)
+    await judge(call.tool, args, directory)
     if (call.tool === "bash" && args.timeout > longestCommand) args.timeout = longestCommand
     if (asks && speaksAcp && !HARMLESS.includes(call.tool)) await askPermission(call, args)
   },

@@ -91,7 +91,9 @@ static void print_bounds(const json_t *status)
     g_autofree char *limit_text = limits_text(limits);
     if (!json_has_string(status, "image", HOST_IMAGE))
         print_fact("Image", "%s", field(status, "image"));
-    print_fact("Network", "the model gateway%s%s", *presets ? ", " : "", presets);
+    print_fact("Network", "the model gateway%s%s%s",
+               json_get_string(status, "own_login") ? ", your login's vendor" : "",
+               *presets ? ", " : "", presets);
     print_items("Allowed:", json_object_get(network, "allow"), "");
     print_items("Allowed:", json_object_get(network, "image_mirrors"), " (by the image)");
     print_items("Services:", json_object_get(network, "services"), "");

@@ -60,7 +60,8 @@ static void serve(void *data)
     g_autoptr(json_t) asked = io_set_nonblocking(fd) ? read_call(fd, &wait) : NULL;
     const char *tool = json_get_string(asked, "tool_name");
     const json_t *input = json_object_get(asked, "tool_input");
-    const GuardRule *rule = tool ? guards_judge(guard->policy, tool, input) : NULL;
+    const GuardRule *rule =
+        tool ? guards_judge(guard->policy, tool, input, json_get_string(asked, "cwd")) : NULL;
     g_autoptr(json_t) block = rule ? guards_describe(rule, tool, input) : NULL;
     const char *refusal = json_get_string(block, "text");
     if (rule && !policy_denies_tool(guard->policy, policy_tool_name(tool)))

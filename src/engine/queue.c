@@ -215,6 +215,15 @@ Turn *turn_start(Workspace *workspace, const Caller *caller, const TurnRequest *
     LOCKED(&accepting);
     g_autoptr(SessionRow) session = choose_session(workspace, caller, choices, request, error);
     Turn *open = session ? find_terminal(workspace, request, session->id) : NULL;
+    if (open && ((request->asks && !open->asks) ||
+                 (request->model && g_strcmp0(request->model, open->model) != 0))) {
+        turn_unref(open);
+        fail(error, ERROR_CONFLICT,
+             "that agent's terminal is open already, and cannot take another --ask or --model. "
+             "Leave them out, or end it with `paddock stop %s`",
+             row->name);
+        return NULL;
+    }
     if (!session || open)
         return open;
     g_autoptr(Turn) turn = turn_new(workspace, caller);

@@ -250,6 +250,9 @@ void turn_run(Turn *turn)
     bool may_work = note_outset(&work, &outset);
     json_t *account = may_work ? work_do(&work) : NULL;
     g_autoptr(json_t) ending = account ? account : json_pack("{s{}}", "metadata");
+    /* A name that the provider does not know must not stay with the session. */
+    if (turn->model && (turn->was_answered || !turn->error))
+        store_set_session_model(turn->workspace->engine->store, turn->session_id, turn->model);
     withdraw_requests(&work);
     if (may_work)
         keep_work(&work, &outset);

@@ -101,7 +101,7 @@ static void on_permission(AcpRequests *requests, const json_t *request, const js
     const Policy *policy = requests->policy;
     const char *tool = json_get_text(call, "tool");
     json_t *input = json_object_get(call, "input");
-    const GuardRule *rule = policy ? guards_judge(policy, tool, input) : NULL;
+    const GuardRule *rule = policy ? guards_judge(policy, tool, input, NULL) : NULL;
     g_autoptr(json_t) block = rule ? guards_describe(rule, tool, input) : NULL;
     /* The block of a whole tool is logged with its result. */
     if (rule && !policy_denies_tool(policy, tool))

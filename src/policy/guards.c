@@ -216,7 +216,8 @@ static const GuardRule *judge_script(const Judge *outer, const char *script)
     return found;
 }
 
-const GuardRule *guards_judge(const Policy *policy, const char *tool, const json_t *input)
+const GuardRule *guards_judge(const Policy *policy, const char *tool, const json_t *input,
+                              const char *start)
 {
     static const struct {
         const char *tool, *argument;
@@ -225,10 +226,13 @@ const GuardRule *guards_judge(const Policy *policy, const char *tool, const json
         {"Bash", "command", judge_script},  {"Read", "file_path", judge_file},
         {"Grep", "path", judge_file},       {"Grep", "glob", judge_file},
         {"WebFetch", "url", judge_address}, {"Read", "filePath", judge_file},
-        {"Grep", "include", judge_file},
+        {"Grep", "include", judge_file},    {"Read", "path", judge_file},
     };
     g_autoptr(GHashTable) assigned = string_set_new();
-    g_autoptr(GString) folder = g_string_new(SANDBOX_PROJECT);
+    const char *named = json_get_string(input, "workdir");
+    g_autofree char *whole = g_canonicalize_filename(
+        named ? named : ".", start && *start == '/' ? start : SANDBOX_PROJECT);
+    g_autoptr(GString) folder = g_string_new(whole);
     const GuardRule *found = policy_denies_tool(policy, tool);
     for (size_t i = 0; !found && i < G_N_ELEMENTS(arguments); i++) {
         const char *subject = json_get_string(input, arguments[i].argument);

@@ -7,8 +7,9 @@
 /* A longer command is blocked unread. */
 #define GUARDED_COMMAND_MAX ((size_t)1 << 20)
 
-/* The rule that blocks it, or NULL. */
-const GuardRule *guards_judge(const Policy *policy, const char *tool, const json_t *input);
+/* The rule that blocks it, or NULL. `start` is the agent's folder, or NULL if that is not known. */
+const GuardRule *guards_judge(const Policy *policy, const char *tool, const json_t *input,
+                              const char *start);
 
 /* The details of a block's event. Its `text`, which the agent is told too, is this and then the
  * tool's name. */

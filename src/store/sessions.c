@@ -95,6 +95,12 @@ bool store_set_agent_session(Store *store, const SessionRow *session, GError **e
                        session->agent_session_id, session->id);
 }
 
+void store_set_session_model(Store *store, const char *id, const char *model)
+{
+    store_write(store, ORDINARY, NULL, "UPDATE sessions SET model = ? WHERE id = ?", "ss", model,
+                id);
+}
+
 void store_count_queued(Store *store, const char *id, gint64 change)
 {
     store_write(store, ORDINARY, NULL,
@@ -168,10 +174,8 @@ bool store_begin_turn(Store *store, const SessionRow *session, const char *perso
 {
     g_autofree char *now = timestamp_now();
     LOCKED(&store->lock);
-    if (!store_write(store, ORDINARY, error, "UPDATE sessions SET model = ? WHERE id = ?", "ss",
-                     session->model, session->id) ||
-        /* An earlier one may have ended when the disk was too full to say so. */
-        !store_write(store, ORDINARY, error,
+    /* An earlier one may have ended when the disk was too full to say so. */
+    if (!store_write(store, ORDINARY, error,
                      "UPDATE turns SET ended_at = ? WHERE session_id = ? AND ended_at IS NULL",
                      "ss", now, session->id) ||
         !store_write(store, ORDINARY, error,

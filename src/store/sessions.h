@@ -28,6 +28,7 @@ GPtrArray *store_running_sessions(Store *store, GError **error);
 /* Adds it if need be, and makes it the latest. */
 bool store_touch_session(Store *store, const SessionRow *session, GError **error);
 bool store_set_agent_session(Store *store, const SessionRow *session, GError **error);
+void store_set_session_model(Store *store, const char *id, const char *model);
 void store_count_queued(Store *store, const char *id, gint64 change);
 /* If it never had a turn. */
 void store_remove_unused_session(Store *store, const char *id);
@@ -51,7 +52,6 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(TurnRow, turn_row_free)
 /* Oldest first. */
 GPtrArray *store_turns(Store *store, const char *workspace_id, GError **error);
 
-/* Also notes the session's model. */
 bool store_begin_turn(Store *store, const SessionRow *session, const char *person_id,
                       gint64 *ret_id, gint64 *ret_number, GError **error);
 

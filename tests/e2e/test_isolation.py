@@ -96,7 +96,7 @@ def test_inherits_no_variable_and_no_descriptor(user):
     variables = user.paddock("run", "--empty", "--", "env", **leaky).stdout.splitlines()
     assert {line.split("=")[0] for line in variables} == {
         *("HOME", "USER", "LOGNAME", "LANG", "PATH"),
-        *("ANTHROPIC_API_KEY", "ANTHROPIC_BASE_URL"),
+        *("ANTHROPIC_API_KEY", "ANTHROPIC_BASE_URL", "OPENAI_API_KEY", "OPENAI_BASE_URL"),
         *("NPM_CONFIG_PREFIX", "PNPM_HOME", "PIP_BREAK_SYSTEM_PACKAGES", "UV_LINK_MODE"),
         "NODE_OPTIONS",
     }

@@ -192,3 +192,12 @@ def test_only_the_latest_agents_stay_between_turns(user, repo, model):
     for _ in range(5):
         user.paddock("agent", "-w", "ws", "--new-session", "Hello")
     until(lambda: user.inside("ws", "pgrep -c -P 1 -f 'stream-jso[n]'") == "3\n")
+
+
+def test_a_model_that_never_answered_does_not_stay_with_the_session(user, repo, model):
+    user.paddock("agent", "--name", "ws", "--model", "claude-first", "Hello")
+    model.failures += [404] * 20
+    user.paddock("agent", "-w", "ws", "--model", "claude-tpyo", "Hello", status=1)
+    model.failures.clear()
+    user.paddock("agent", "-w", "ws", "Hello")
+    assert model.requests[-1].body["model"] == "claude-first"

@@ -13,7 +13,7 @@ static const char *family_against(const Policy *policy, const char *tool, const 
                                   const char *value)
 {
     g_autoptr(json_t) input = json_pack("{so}", argument, json_text(value));
-    const GuardRule *rule = guards_judge(policy, tool, input);
+    const GuardRule *rule = guards_judge(policy, tool, input, NULL);
     return rule ? rule->family : "none";
 }
 
@@ -169,4 +169,15 @@ TEST(any_script_gets_a_verdict_and_a_dump_after_it_is_seen)
     for (int i = 0; i < 100; i++)
         g_string_append(deep, "$( ");
     expect(policy, "core", STRV(deep->str));
+}
+
+TEST(guards_judge_a_relative_path_from_where_the_agent_stands)
+{
+    g_autoptr(json_t) source = json_pack("{s[s]}", "extra_read_guards", "src/main.py");
+    g_autoptr(Policy) policy = policy_parse(source, NULL);
+    g_autoptr(json_t) here = json_pack("{ss}", "command", "cat main.py");
+    g_autoptr(json_t) there = json_pack("{ss ss}", "command", "cat main.py", "workdir", "src");
+    g_assert_null(guards_judge(policy, "Bash", here, NULL));
+    g_assert_nonnull(guards_judge(policy, "Bash", here, "/workspace/src"));
+    g_assert_nonnull(guards_judge(policy, "Bash", there, "/workspace"));
 }

@@ -272,7 +272,7 @@ TEST(other_agents_tools_are_judged_as_their_equivalents)
     g_autoptr(Policy) policy = must(policy_parse(source, NULL));
     for (size_t i = 0; i < COUNT(calls); i++) {
         g_autoptr(json_t) input = parse(calls[i].input);
-        g_assert_cmpint(guards_judge(policy, calls[i].tool, input) != NULL, ==,
+        g_assert_cmpint(guards_judge(policy, calls[i].tool, input, NULL) != NULL, ==,
                         calls[i].is_blocked);
     }
 }
