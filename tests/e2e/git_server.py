@@ -5,11 +5,13 @@ import json
 import os
 import subprocess
 import threading
+from pathlib import Path
 from urllib.parse import urlsplit
 
 from sites import Server, Web
 
 TOKEN = "made-up-git-token-5c1e.9b7d"
+NO_TOKEN = {"PADDOCK_GIT_TOKEN": None}
 
 
 class Handler(Web):
@@ -145,3 +147,16 @@ class Repository:
 
     def git(self, *arguments):
         return self.user.run("git", "-C", self.path, *arguments).stdout.strip()
+
+
+def refill(user, workspace):
+    """As after a power cut: the sandbox's files are made again."""
+    workspace_id = user.json("status", workspace)["workspace_id"]
+    user.paddock("engine", "stop")
+    user.sh(f"cd {user.state}/sandboxes; chmod -R u+rwX {workspace_id}; rm -r {workspace_id}")
+
+
+def files_holding(secret, folder):
+    paths = (Path(top, name) for top, _, names in os.walk(folder) for name in names)
+    readable = (path for path in paths if path.is_file() and os.access(path, os.R_OK))
+    return [path for path in readable if secret.encode() in path.read_bytes()]
