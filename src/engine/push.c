@@ -214,11 +214,14 @@ json_t *draft_push(Workspace *workspace, const Caller *caller, const PushRequest
     if (!push.repo)
         return NULL;
     push.git = repo_git(push.repo, &caller->wait);
-    if (g_str_equal(row->draft_tree, row->base_tree) && !row->pushed_tree &&
-        !request->includes_uncommitted && !outlet_was_tried(push.repo, row))
+    bool is_empty = g_str_equal(row->draft_tree, row->base_tree) && !request->includes_uncommitted;
+    if (is_empty && !row->pushed_tree && !outlet_was_tried(push.repo, row))
         return describe(&push, NULL, false);
 
     push.outlet = outlet_open(workspace, caller, row, push.repo, request->token, error);
+    /* An empty draft takes back what was pushed, unless the branch has been merged and deleted. */
+    if (push.outlet && is_empty && !push.outlet->tip)
+        return describe(&push, NULL, false);
     if (!push.outlet || !(request->includes_uncommitted || check_committed(&push, error)) ||
         !check_resolved(&push, error))
         return NULL;

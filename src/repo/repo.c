@@ -217,10 +217,10 @@ bool repo_copy_pins(const Repo *repo, const char *from_id, const char *to_id, co
                     GError **error)
 {
     Git git = repo_git(repo, wait);
-    g_autofree char *format =
-        g_strdup_printf("--format=create refs/pins/%s/%%(objectname) %%(objectname)", to_id);
     g_autofree char *pins = g_strconcat("refs/pins/", from_id, NULL);
-    g_autoptr(GString) commands = git_output(&git, STRV("for-each-ref", format, pins), NULL, error);
-    return commands &&
-           git_run(&git, STRV("update-ref", "--stdin"), &(GitIo){.input = commands}, error);
+    g_autofree char *lines =
+        git_line(&git, STRV("for-each-ref", "--format=%(objectname)", pins), NULL, error);
+    /* One may come twice: as a commit that was pushed, and as the base that it has become. */
+    g_auto(GStrv) objects = lines ? g_strsplit(lines, "\n", 0) : NULL;
+    return objects && repo_pin_all(repo, to_id, (const char *const *)objects, wait, error);
 }

@@ -178,6 +178,17 @@ def test_a_continued_branch_follows_itself_and_its_base(user, remote):
     assert remote.git("rev-list", "topic..main") == ""
 
 
+def test_a_branch_that_was_merged_and_deleted(user, remote, ws):
+    user.inside(ws, "touch a", "--keep")
+    user.paddock("push", ws)
+    remote.git("branch", "-M", "paddock/ws", "main")
+    user.paddock("sync", ws)
+    assert "Nothing to push" in user.paddock("push", ws).stdout
+    assert remote.git("branch", "--format=%(refname:short)") == "main"
+    user.paddock("fork", ws, "--name", "next")
+    assert user.inside("next", "git status -s; git log -1 --format=%s") == "Work from ws\n"
+
+
 def test_conflicts_are_marked_and_hold_back_a_push(user, remote, ws):
     user.inside(ws, "sed -i s/^5$/mine/ numbers.txt", "--keep")
     remote.commit("sed -i s/^5$/theirs/ numbers.txt")
