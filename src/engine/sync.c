@@ -1,6 +1,7 @@
 #include "engine/sync.h"
 
 #include "base/threads.h"
+#include "engine/choices.h"
 #include "engine/fill.h"
 #include "engine/keep.h"
 #include "engine/origin.h"
@@ -11,7 +12,10 @@
 #include "repo/merge.h"
 #include "repo/rebase.h"
 #include "repo/supply.h"
+#include "repo/trees.h"
 #include "store/projects.h"
+
+#define FILES_NAMED 20
 
 typedef struct {
     Workspace *workspace;
@@ -115,6 +119,24 @@ static char *move_applied(const Sync *sync, GError **error)
     return moved ? g_strdup(g_hash_table_size(conflicts) ? rebase->base_tree : moved) : NULL;
 }
 
+/* Writing there would change the person's own files, or fail half-way. */
+static bool check_nothing_foreign(const Sync *sync, const char *tree, GError **error)
+{
+    g_autoptr(json_t) choices = choices_of(sync->row);
+    g_autoptr(GHashTable) foreign = choices_foreign_paths(choices);
+    if (!g_hash_table_size(foreign))
+        return true;
+    g_autoptr(Listing) covered = tree_list(&sync->git, tree, foreign, error);
+    if (!covered || !g_hash_table_size(covered))
+        return covered != NULL;
+    g_autoptr(GPtrArray) paths = string_set_sorted(covered);
+    g_autofree char *names = string_list_summary(paths, FILES_NAMED);
+    return fail(error, ERROR_CONFLICT,
+                "nothing was synced, because the new commits have files where %1$s has a --mount "
+                "or an --include: %2$s. Take `paddock diff %1$s` to a new workspace without it",
+                sync->row->name, names);
+}
+
 static json_t *as_list(const GPtrArray *paths)
 {
     json_t *list = json_array();
@@ -149,7 +171,7 @@ static bool move(Sync *sync, const Lease *lease, GError **error)
     g_autofree char *new_live = g_str_equal(live, row->draft_tree)
                                     ? g_strdup(draft)
                                     : rebase_tree(git, rebase, live, sync->conflicts, error);
-    if (!new_live ||
+    if (!new_live || !check_nothing_foreign(sync, new_live, error) ||
         !repo_pin_all(sync->repo, row->id,
                       STRV(draft, applied, rebase->base_tree, rebase->head, sync->branch_tip),
                       git->wait, error))

@@ -189,6 +189,14 @@ def test_a_branch_that_was_merged_and_deleted(user, remote, ws):
     assert user.inside("next", "git status -s; git log -1 --format=%s") == "Work from ws\n"
 
 
+def test_sync_writes_nothing_into_a_mount(user, remote):
+    user.write(user.home / "data/x", "precious")
+    ws = user.new("--repo", remote.url, "--mount", f"{user.home}/data:/workspace/data:rw")
+    remote.commit("mkdir data; echo theirs | tee a data/x >/dev/null")
+    assert "--include: data/x" in user.refused("sync", ws)
+    assert user.inside(ws, "git status -s; cat data/x") == "precious"
+
+
 def test_conflicts_are_marked_and_hold_back_a_push(user, remote, ws):
     user.inside(ws, "sed -i s/^5$/mine/ numbers.txt", "--keep")
     remote.commit("sed -i s/^5$/theirs/ numbers.txt")
