@@ -5,7 +5,6 @@
 #include <string.h>
 #include <sys/sendfile.h>
 
-#include "repo/trees.h"
 #include "wire/scope.h"
 #include "wire/tree.h"
 
@@ -172,19 +171,15 @@ static Listing *list_tracked(const Repo *repo, const char *tree, const Wait *wai
     return files && keep_tracked(&git, files, error) ? g_steal_pointer(&files) : NULL;
 }
 
-GHashTable *lfs_list(const Repo *repo, const char *tree, const Wait *wait, GError **error)
+GHashTable *lfs_read_listing(const Git *git, Listing *files, GError **error)
 {
-    g_autoptr(Listing) files = list_tracked(repo, tree, wait, error);
-    if (!files)
-        return NULL;
     g_autoptr(GString) ids = g_string_new(NULL);
     GHashTableIter each;
     g_hash_table_iter_init(&each, files);
     for (void *blob; g_hash_table_iter_next(&each, NULL, &blob);)
         if (S_ISREG(((Blob *)blob)->mode))
             g_string_append_printf(ids, "%s\n", ((Blob *)blob)->id);
-    Git git = repo_git(repo, wait);
-    g_autoptr(GHashTable) pointers = lfs_read_pointers(&git, ids, error);
+    g_autoptr(GHashTable) pointers = lfs_read_pointers(git, ids, error);
     GHashTable *oids = pointers ? string_map_new() : NULL;
     g_hash_table_iter_init(&each, files);
     for (void *path, *blob; oids && g_hash_table_iter_next(&each, &path, &blob);) {
@@ -193,6 +188,13 @@ GHashTable *lfs_list(const Repo *repo, const char *tree, const Wait *wait, GErro
             g_hash_table_replace(oids, g_strdup(path), g_strdup(oid));
     }
     return oids;
+}
+
+GHashTable *lfs_list(const Repo *repo, const char *tree, const Wait *wait, GError **error)
+{
+    Git git = repo_git(repo, wait);
+    g_autoptr(Listing) files = list_tracked(repo, tree, wait, error);
+    return files ? lfs_read_listing(&git, files, error) : NULL;
 }
 
 /* -1 unless it is a regular file, reached through no link. */

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "repo/repo.h"
+#include "repo/trees.h"
 
 #define LFS_POINTER_MAX 1024
 
@@ -30,6 +31,9 @@ bool lfs_link(const char *store, const char *oid, const char *file, GError **err
 
 /* Blob id to oid, for those of the lines of `ids` that are pointers. */
 GHashTable *lfs_read_pointers(const Git *git, const GString *ids, GError **error);
+
+/* Path to oid, for those of `files` that are pointers. */
+GHashTable *lfs_read_listing(const Git *git, Listing *files, GError **error);
 
 /* Path to oid, for the files of `tree` that are in LFS. */
 GHashTable *lfs_list(const Repo *repo, const char *tree, const Wait *wait, GError **error);

@@ -1,6 +1,7 @@
 #include "repo/rebase.h"
 
 #include "repo/history.h"
+#include "repo/lfs.h"
 #include "repo/merge.h"
 #include "repo/trees.h"
 
@@ -18,6 +19,24 @@ void rebase_free(Rebase *rebase)
 }
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Rebase, rebase_free)
 
+/* Git marks a conflict between two LFS pointers as in any text, which leaves neither's content. As
+ * with any other binary file, ours stays. */
+static char *restore_pointers(const Git *git, const char *merged, const char *ours,
+                              GHashTable *conflicts, GError **error)
+{
+    g_autoptr(Listing) marked = tree_list(git, merged, conflicts, error);
+    g_autoptr(Listing) before = marked ? tree_list(git, ours, conflicts, error) : NULL;
+    if (!before)
+        return NULL;
+    string_set_keep_only(before, conflicts);
+    string_set_keep_only(before, marked);
+    g_autoptr(GHashTable) oids = lfs_read_listing(git, before, error);
+    if (!oids)
+        return NULL;
+    string_set_keep_only(before, oids);
+    return tree_edit(git, merged, before, error);
+}
+
 char *rebase_step(const Git *git, const Step *step, const char *tree, GHashTable *conflicts,
                   GError **error)
 {
@@ -26,10 +45,14 @@ char *rebase_step(const Git *git, const Step *step, const char *tree, GHashTable
     if (g_str_equal(step->from, tree))
         return g_strdup(step->to);
     g_autoptr(GPtrArray) paths = string_list_new();
-    char *merged = tree_merge(git, step->from, tree, step->to, paths, error);
+    g_autofree char *merged = tree_merge(git, step->from, tree, step->to, paths, error);
+    if (!merged || !paths->len)
+        return g_steal_pointer(&merged);
+    g_autoptr(GHashTable) found = string_set_new();
     for (guint i = 0; i < paths->len; i++)
-        g_hash_table_add(conflicts, g_strdup(paths->pdata[i]));
-    return merged;
+        g_hash_table_add(found, g_strdup(paths->pdata[i]));
+    string_set_add_all(conflicts, found);
+    return restore_pointers(git, merged, tree, found, error);
 }
 
 char *rebase_tree(const Git *git, const Rebase *rebase, const char *tree, GHashTable *conflicts,

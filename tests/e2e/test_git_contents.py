@@ -111,6 +111,21 @@ def test_lfs_from_a_remote(user, host, remote, elsewhere):
     assert elsewhere.requests == [] and files_holding(TOKEN, user.state) == []
 
 
+def test_a_conflict_in_lfs_leaves_the_workspaces_content(user, host, remote):
+    user.sh("git lfs install --skip-repo")
+    host.objects = {oid(text): text.encode() for text in ["model\n", "theirs\n"]}
+    remote.commit(f"{LFS}; echo model > a.bin")
+    ws = user.new("--repo", remote.url)
+    user.inside(ws, "echo kept > a.bin", "--keep")
+    user.inside(ws, "echo unkept > a.bin")
+    remote.commit("echo theirs > a.bin")
+    assert user.json("sync", ws, status=1)["sync"]["conflicts"] == ["a.bin"]
+    assert user.inside(ws, "cat a.bin") == "unkept\n"
+    assert "+oid sha256:" + oid("kept\n") in user.paddock("diff", ws).stdout
+    user.paddock("drop", ws, "a.bin")
+    assert user.inside(ws, "cat a.bin") == "theirs\n"
+
+
 def test_lfs_from_a_folder(user, host, remote, clone, elsewhere):
     user.sh(f"""
         git lfs install --skip-repo; {LFS}
