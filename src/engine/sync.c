@@ -99,6 +99,33 @@ static bool fetch(Sync *sync, const char *token, GError **error)
            take_from_remote(sync, tip, &sync->branch_tip, error);
 }
 
+static Rebase *plan(const Sync *sync, GError **error)
+{
+    const WorkspaceRow *row = sync->row;
+    RebaseRequest request = {
+        .head = row->head,
+        .head_is_real = row->head_in_mirror,
+        .is_on_base =
+            !row->branch || g_strcmp0(git_branch_name(row->branch), row->base_branch) == 0,
+        .base_tree = row->base_tree,
+        .known_tip = row->pushed_commit,
+        .base_tip = sync->base_tip,
+        .branch_tip = sync->branch_tip,
+    };
+    g_autoptr(GError) cause = NULL;
+    Rebase *rebase = rebase_plan(&sync->git, &request, &cause);
+    if (rebase)
+        return rebase;
+    if (!row->remote || !error_is(cause, ERROR_CONFLICT)) {
+        fail_with(error, &cause);
+        return NULL;
+    }
+    /* The branches may part further back than --depth reached. */
+    return clone_commit(sync->outlet->remote, sync->repo, row->head, DEPTH_WHOLE, error)
+               ? rebase_plan(&sync->git, &request, error)
+               : NULL;
+}
+
 static void replace(char **field, const char *value)
 {
     char *copy = g_strdup(value);
@@ -241,17 +268,7 @@ json_t *workspace_sync(Workspace *workspace, const Caller *caller, const char *t
     sync.git = repo_git(sync.repo, &caller->wait);
     if (!fetch(&sync, token, error))
         return NULL;
-    RebaseRequest request = {
-        .head = row->head,
-        .head_is_real = row->head_in_mirror,
-        .is_on_base =
-            !row->branch || g_strcmp0(git_branch_name(row->branch), row->base_branch) == 0,
-        .base_tree = row->base_tree,
-        .known_tip = row->pushed_commit,
-        .base_tip = sync.base_tip,
-        .branch_tip = sync.branch_tip,
-    };
-    sync.rebase = rebase_plan(&sync.git, &request, error);
+    sync.rebase = plan(&sync, error);
     if (!sync.rebase || !check_no_turn(&sync, error))
         return NULL;
     g_autofree char *previous = g_strdup(row->head);

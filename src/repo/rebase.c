@@ -72,9 +72,7 @@ static char *shared_with(const Git *git, const RebaseRequest *request, const cha
     if (!request->head_is_real)
         return g_strdup(request->head);
     fail(error, ERROR_CONFLICT,
-         "%.12s shares no history with this workspace, as far as that was fetched. If it was made "
-         "with --depth, fetch the rest with `paddock run --repo URL -- true`",
-         commit);
+         "%.12s shares no history with this workspace, so the two cannot be merged", commit);
     return NULL;
 }
 

@@ -25,6 +25,7 @@ typedef struct {
     Step branch, base;
 } Rebase;
 
+/* ERROR_CONFLICT if a tip has no commit in common with the workspace. */
 Rebase *rebase_plan(const Git *git, const RebaseRequest *request, GError **error);
 void rebase_free(Rebase *rebase);
 

@@ -197,6 +197,14 @@ def test_sync_writes_nothing_into_a_mount(user, remote):
     assert user.inside(ws, "git status -s; cat data/x") == "precious"
 
 
+def test_sync_fetches_the_history_that_depth_left_out(user, remote):
+    remote.commit("touch topic", "topic")
+    ws = user.new("--repo", remote.url, "--branch", "topic", "--depth", "1")
+    remote.commit("touch base")
+    user.paddock("sync", ws)
+    assert user.draft(ws) == {"topic": "added"}
+
+
 def test_conflicts_are_marked_and_hold_back_a_push(user, remote, ws):
     user.inside(ws, "sed -i s/^5$/mine/ numbers.txt", "--keep")
     remote.commit("sed -i s/^5$/theirs/ numbers.txt")
