@@ -99,14 +99,20 @@ static bool fetch(Sync *sync, const char *token, GError **error)
            take_from_remote(sync, tip, &sync->branch_tip, error);
 }
 
+/* A branch that was named, but neither continued nor pushed, has no commit of its own. */
+static bool is_on_base(const WorkspaceRow *row)
+{
+    return !row->branch || g_strcmp0(git_branch_name(row->branch), row->base_branch) == 0 ||
+           (row->push_branch && !row->pushed_commit);
+}
+
 static Rebase *plan(const Sync *sync, GError **error)
 {
     const WorkspaceRow *row = sync->row;
     RebaseRequest request = {
         .head = row->head,
         .head_is_real = row->head_in_mirror,
-        .is_on_base =
-            !row->branch || g_strcmp0(git_branch_name(row->branch), row->base_branch) == 0,
+        .is_on_base = is_on_base(row),
         .base_tree = row->base_tree,
         .known_tip = row->pushed_commit,
         .base_tip = sync->base_tip,

@@ -205,6 +205,15 @@ def test_sync_fetches_the_history_that_depth_left_out(user, remote):
     assert user.draft(ws) == {"topic": "added"}
 
 
+def test_a_new_branch_follows_a_base_that_was_rewritten(user, repo):
+    user.sh("echo mistake > b; git add b; git commit -qm second")
+    ws = user.new("--branch", "fix")
+    user.inside(ws, "touch a", "--keep")
+    user.sh("git mv b c; echo mended > c; git commit -qa --amend -m second")
+    user.paddock("sync")
+    assert user.draft(ws) == {"a": "added"}
+
+
 def test_conflicts_are_marked_and_hold_back_a_push(user, remote, ws):
     user.inside(ws, "sed -i s/^5$/mine/ numbers.txt", "--keep")
     remote.commit("sed -i s/^5$/theirs/ numbers.txt")
