@@ -7,6 +7,9 @@
 #include "repo/url.h"
 #include "store/workspaces.h"
 
+/* Stored with the choices: the tip of the folder's own branch that was continued. */
+#define CHOICE_OWN_TIP "own_tip"
+
 /* For a sandbox that makes an image, and so has uid 0 inside. */
 typedef struct {
     const char *root;          /* What it changes, or NULL for the host's tools. */

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/threads.h"
+#include "engine/choices.h"
 #include "engine/origin.h"
 #include "engine/outlet.h"
 #include "engine/sync.h"
@@ -95,11 +96,27 @@ static char *usual_message(const Push *push)
     return g_strconcat(prompt, "...", NULL);
 }
 
+/* A sync may have merged the folder's branch with the remote's, and moved on from both. The
+ * person's own commits must not be squashed into the draft's. */
+static char **list_parents(const Push *push, GError **error)
+{
+    g_autoptr(json_t) choices = choices_of(push->row);
+    const char *own_tip = json_get_string(choices, CHOICE_OWN_TIP);
+    g_auto(GStrv) usual = outlet_parents(&push->git, push->row, error);
+    if (!usual || !own_tip || g_strv_contains((const char *const *)usual, own_tip))
+        return g_steal_pointer(&usual);
+    g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
+    g_strv_builder_addv(builder, (const char **)usual);
+    g_strv_builder_add(builder, own_tip);
+    g_auto(GStrv) all = g_strv_builder_end(builder);
+    return history_tips(&push->git, (const char *const *)all, error);
+}
+
 /* The one parent itself, if that has the draft's tree already. */
 static char *commit_draft(const Push *push, GError **error)
 {
     const WorkspaceRow *row = push->row;
-    g_auto(GStrv) parents = outlet_parents(&push->git, row, error);
+    g_auto(GStrv) parents = list_parents(push, error);
     bool has_one = parents && g_strv_length(parents) == 1;
     g_autofree char *tree = has_one ? history_tree(&push->git, parents[0], error) : NULL;
     if (!parents || (has_one && !tree))

@@ -100,6 +100,18 @@ def test_a_folders_other_branch_is_continued(user, remote, clone):
     assert remote.git("ls-tree", "--name-only", "topic").split()[1:] == ["a", "later", "numbers.txt", "topic"]  # fmt: skip
 
 
+def test_a_folders_own_commits_outlast_a_sync_with_the_remotes(user, remote, clone):
+    user.sh("git switch -qc topic; touch mine; git add .; git commit -qm mine; git switch -q main")
+    theirs = remote.commit("touch theirs", "topic")
+    user.inside(user.new("--branch", "topic"), "touch a", "--keep")
+    assert "paddock sync" in user.refused("push")
+    user.paddock("sync")
+    user.paddock("push")
+    parents = remote.git("log", "-1", "--format=%P", "topic").split()
+    assert parents == [theirs, user.sh("git rev-parse topic").strip()]
+    assert not user.json("push")["push"]["pushed"]
+
+
 def test_pull_requests(user, host, remote, ws):
     tools, project = user.home / "tools", remote.url.removesuffix(".git")
     user.env["PATH"] = f"{tools}:{user.env['PATH']}"
