@@ -260,9 +260,10 @@ static bool choose_image(Origin *origin, const Caller *caller, const OriginOptio
     return origin->image != NULL;
 }
 
-/* What the row cannot tell once a sync has moved it. */
-static void note_start(json_t *choices, const WorkspaceRow *row)
+/* What the row does not say, or will not once a sync has moved it. */
+static void note_start(json_t *choices, const OriginOptions *options, const WorkspaceRow *row)
 {
+    json_object_set_new(choices, CHOICE_BASE, json_bytes(options->base ? options->base : "HEAD"));
     if (!row->remote && row->pushed_commit)
         json_object_set_new(choices, CHOICE_OWN_TIP, json_string(row->pushed_commit));
 }
@@ -286,7 +287,7 @@ Origin *origin_prepare(Engine *engine, const Caller *caller, const OriginOptions
             : start_from_folder(origin, caller, options, own_drafts, error);
     if (!has_start || !choices_fit_project(choices, caller, row, origin->repo, error))
         return NULL;
-    note_start(choices, row);
+    note_start(choices, options, row);
     row->choices = json_to_line(choices);
     return g_steal_pointer(&origin);
 }

@@ -7,7 +7,8 @@
 #include "repo/url.h"
 #include "store/workspaces.h"
 
-/* Stored with the choices: the tip of the folder's own branch that was continued. */
+/* Stored with the choices: --base as it was given, and the tip of a folder's continued branch. */
+#define CHOICE_BASE "base"
 #define CHOICE_OWN_TIP "own_tip"
 
 /* For a sandbox that makes an image, and so has uid 0 inside. */

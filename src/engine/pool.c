@@ -76,12 +76,13 @@ static const char *find_difference(const WorkspaceRow *row, const json_t *params
     g_autoptr(json_t) had = choices_of(row);
     if (!json_object_get(had, "image"))
         json_object_set_new(had, "image", json_string(HOST_IMAGE));
-    json_object_update_new(had, json_pack("{ss ss so so}", "name", row->name, "provider",
-                                          row->provider, "env", json_loads(row->variables, 0, NULL),
-                                          "base", json_text(row->base_branch)));
-    /* A base that was a tag or a commit is not remembered by name. */
+    json_object_update_new(had,
+                           json_pack("{ss ss so}", "name", row->name, "provider", row->provider,
+                                     "env", json_loads(row->variables, 0, NULL)));
+    /* The base may be named as it was then, or as the branch that this turned out to be. */
+    bool names_branch = row->base_branch && json_has_string(params, "base", row->base_branch);
     for (const char *const *name =
-             STRV("name", "provider", "env", "image", row->base_branch ? "base" : NULL);
+             STRV("name", "provider", "env", "image", names_branch ? NULL : CHOICE_BASE);
          *name; name++)
         json_object_set(asked, *name, json_object_get(params, *name));
     const char *name;

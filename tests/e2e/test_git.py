@@ -250,7 +250,10 @@ def test_a_named_branch_is_pooled(user, host, remote):
     assert len({name, *(user.new("--repo", remote.url, *each) for each in unpooled)}) == 6
     assert len(list((user.state / "repos").iterdir())) == 1
     user.paddock("rm", name)
-    assert not user.json(*again)["pooled"]
+    remote.commit("git tag v1; touch a")
+    assert not user.json(*again, "--base", "v1")["pooled"]
+    assert user.json(*again, "--base", "v1")["pooled"]
+    assert "another --base" in user.refused(*again, "--base", "main")
 
 
 def test_ten_sessions_on_ten_branches(user, host, remote, model):
