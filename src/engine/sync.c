@@ -218,6 +218,8 @@ static bool move(Sync *sync, const Lease *lease, GError **error)
         replace(&row->pushed_commit, sync->branch_tip);
         replace(&row->pushed_tree, rebase->branch.to);
     }
+    /* Its setup ran on the old base, so it will not do as a message's fresh sandbox. */
+    lease->box->was_used |= json_get_flag(lease->box->choices, "per_message");
     /* Past here there is no way back, so an impatient caller no longer cancels. */
     if (!box_write_tree(lease->box, sync->repo, lease->box->project, live, new_live, &wait_forever,
                         error))

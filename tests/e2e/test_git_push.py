@@ -259,6 +259,16 @@ def test_conflicts_go_to_the_agent(user, remote, model):
     assert "mine\ntheirs\n" in remote.git("show", "paddock/ws:numbers.txt")
 
 
+def test_the_message_after_a_sync_is_set_up_on_the_new_base(user, remote, model):
+    model.script["Look"] = [bash("cp out/last seen"), Reply("Seen.")]
+    setup = "mkdir out; tail -1 numbers.txt > out/last"
+    ws = user.new("--repo", remote.url, "--per-message", "--dir", "app", "--setup", setup)
+    remote.commit("echo 21 >> numbers.txt")
+    user.paddock("sync", ws)
+    user.paddock("agent", "-w", ws, "Look")
+    assert user.paddock("diff", ws).stdout.endswith("@@\n+21\n")
+
+
 def test_a_folders_workspace_follows_the_folder(user, repo):
     user.sh("echo wip >> numbers.txt; echo draft > notes.txt")
     ws = user.new()
