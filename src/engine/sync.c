@@ -132,13 +132,6 @@ static Rebase *plan(const Sync *sync, GError **error)
                : NULL;
 }
 
-static void replace(char **field, const char *value)
-{
-    char *copy = g_strdup(value);
-    g_free(*field);
-    *field = copy;
-}
-
 /* What was delivered to the user's folder moves with the base. Should that conflict, the next apply
  * does as a first one does. */
 static char *move_applied(const Sync *sync, GError **error)
@@ -185,7 +178,7 @@ static json_t *record(Workspace *workspace, WorkspaceRow *row, const GPtrArray *
     g_autoptr(json_t) list = as_list(paths);
     g_autofree char *line = json_to_line(list);
     if (paths->len || row->conflicts)
-        replace(&row->conflicts, line);
+        string_replace(&row->conflicts, line);
     return store_set_base(workspace->engine->store, row, error) ? g_steal_pointer(&list) : NULL;
 }
 
@@ -209,18 +202,19 @@ static bool move(Sync *sync, const Lease *lease, GError **error)
                       STRV(draft, applied, rebase->base_tree, rebase->head, sync->branch_tip),
                       git->wait, error))
         return false;
-    replace(&row->head, rebase->head);
-    replace(&row->base_tree, rebase->base_tree);
-    replace(&row->draft_tree, draft);
-    replace(&row->applied_tree, applied);
+    string_replace(&row->head, rebase->head);
+    string_replace(&row->base_tree, rebase->base_tree);
+    string_replace(&row->draft_tree, draft);
+    string_replace(&row->applied_tree, applied);
     row->head_in_mirror |= rebase->has_new_head;
     if (sync->branch_tip) {
-        replace(&row->pushed_commit, sync->branch_tip);
-        replace(&row->pushed_tree, rebase->branch.to);
+        string_replace(&row->pushed_commit, sync->branch_tip);
+        string_replace(&row->pushed_tree, rebase->branch.to);
     }
     /* Its setup ran on the old base, so it will not do as a message's fresh sandbox. */
     lease->box->was_used |= json_get_flag(lease->box->choices, "per_message");
     /* Past here there is no way back, so an impatient caller no longer cancels. */
+    sync->git.wait = &wait_forever;
     if (!box_write_tree(lease->box, sync->repo, lease->box->project, live, new_live, &wait_forever,
                         error))
         return false;
