@@ -43,18 +43,12 @@ static char *conflict_prompt(const json_t *conflicts)
 
 /* The sync stands whatever becomes of the turn, so a turn that cannot start is part of the result.
  */
-static json_t *hand_to_agent(const Call *call, Workspace *workspace, json_t *sync, GError **error)
+static json_t *hand_to_agent(const Call *call, const json_t *conflicts)
 {
-    g_autofree char *prompt = conflict_prompt(json_object_get(sync, "conflicts"));
+    g_autofree char *prompt = conflict_prompt(conflicts);
     g_autoptr(GError) cause = NULL;
-    g_autoptr(json_t) result = converse(call, prompt, &cause);
-    if (!result)
-        return json_pack("{so}", "error", json_text(cause->message));
-    if (json_get_string(result, "error") || json_get_flag(result, "stopped"))
-        return g_steal_pointer(&result);
-    return json_object_set_new(sync, "unresolved", sync_review(workspace, error)) == 0
-               ? g_steal_pointer(&result)
-               : NULL;
+    json_t *result = converse(call, prompt, &cause);
+    return result ? result : json_pack("{so}", "error", json_text(cause->message));
 }
 
 json_t *handle_sync(const Call *call, GError **error)
@@ -67,14 +61,17 @@ json_t *handle_sync(const Call *call, GError **error)
     if (!sessions)
         return NULL;
     json_t *conflicts = json_object_get(sync, "conflicts");
-    json_object_set(sync, "unresolved", conflicts);
     bool needs_agent =
         json_array_size(conflicts) && sessions->len && !json_get_flag(call->params, "no_agent");
-    g_autoptr(json_t) result =
-        needs_agent ? hand_to_agent(call, workspace, sync, error) : json_object();
-    if (!result ||
-        json_object_set_new(result, "workspace", describe_workspace(call, call->row->id, error)))
+    g_autoptr(json_t) result = needs_agent ? hand_to_agent(call, conflicts) : json_object();
+    json_t *status = describe_workspace(call, call->row->id, error);
+    if (json_object_set_new(result, "workspace", status))
         return NULL;
+    /* Only a turn that ran to its end has seen to the conflicts that have no markers. */
+    bool was_seen_to =
+        needs_agent && !json_get_string(result, "error") && !json_get_flag(result, "stopped");
+    json_object_set(sync, "unresolved",
+                    was_seen_to ? json_object_get(status, "conflicts") : conflicts);
     json_object_set(result, "sync", sync);
     return g_steal_pointer(&result);
 }

@@ -8,6 +8,7 @@
 #include "engine/marks.h"
 #include "engine/queue.h"
 #include "engine/states.h"
+#include "engine/sync.h"
 
 #define TURNS_SHOWN 100
 
@@ -161,14 +162,13 @@ json_t *describe_workspace(const Call *call, const char *id, GError **error)
     g_autoptr(Workspace) workspace = workspace_get(call->engine, id);
     if (json_object_set_new(status, "draft",
                             draft_describe(call->engine, row, &wait_forever, error)) ||
+        json_object_set_new(status, "conflicts", sync_conflicts(call->engine, row, error)) ||
         json_object_set_new(status, "sessions", describe_sessions(workspace, error)) ||
         json_object_set_new(status, "turns", describe_turns(store, id, error)) ||
         json_object_set_new(status, "usage", describe_usage(workspace, row, error)))
         return NULL;
     json_object_set(status, "total_cost_usd",
                     json_object_get(json_object_get(status, "usage"), "cost_usd"));
-    json_object_set_new(status, "conflicts",
-                        json_loads(row->conflicts ? row->conflicts : "[]", 0, NULL));
     json_object_set_new(status, "unkept_turn", json_boolean(marks_are_abandoned(workspace)));
     json_object_set_new(status, "check", json_null());
     json_object_set_new(status, "env", variable_names(row));

@@ -171,7 +171,7 @@ static json_t *as_list(const GPtrArray *paths)
     return list;
 }
 
-/* The column stays NULL until a first conflict, and only so long does `push` look for no marker. */
+/* The column stays NULL until a first conflict, and only so long are no markers looked for. */
 static json_t *record(Workspace *workspace, WorkspaceRow *row, const GPtrArray *paths,
                       GError **error)
 {
@@ -286,14 +286,14 @@ GPtrArray *sync_unresolved(const Git *git, const WorkspaceRow *row, GError **err
                : NULL;
 }
 
-json_t *sync_review(Workspace *workspace, GError **error)
+json_t *sync_conflicts(Engine *engine, const WorkspaceRow *row, GError **error)
 {
-    LOCKED(&workspace->lock);
-    g_autoptr(WorkspaceRow) row = store_workspace(workspace->engine->store, workspace->id, error);
-    g_autoptr(Repo) repo = row ? origin_open_repo(workspace->engine, row, error) : NULL;
+    if (!row->conflicts)
+        return json_array();
+    g_autoptr(Repo) repo = origin_open_repo(engine, row, error);
     if (!repo)
         return NULL;
     Git git = repo_git(repo, &wait_forever);
     g_autoptr(GPtrArray) paths = sync_unresolved(&git, row, error);
-    return paths ? record(workspace, row, paths, error) : NULL;
+    return paths ? as_list(paths) : NULL;
 }

@@ -12,6 +12,5 @@ json_t *workspace_sync(Workspace *workspace, const Caller *caller, const char *t
 /* The files in which the draft still has a sync's conflict markers. */
 GPtrArray *sync_unresolved(const Git *git, const WorkspaceRow *row, GError **error);
 
-/* Records those as the workspace's conflicts, once somebody has worked on them, and returns them.
- */
-json_t *sync_review(Workspace *workspace, GError **error);
+/* The same as JSON. It runs no git for a workspace that has never had a conflict. */
+json_t *sync_conflicts(Engine *engine, const WorkspaceRow *row, GError **error);

@@ -234,7 +234,9 @@ def test_conflicts_are_marked_and_hold_back_a_push(user, remote, ws):
     assert marked == ["<<<<<<<", "mine", "=======", "theirs", ">>>>>>>"]
     assert "still marked in: numbers.txt" in user.refused("push", ws)
     assert user.json("sync", ws, status=1)["sync"]["conflicts"] == ["numbers.txt"]
+    assert user.json("status", ws)["conflicts"] == ["numbers.txt"]
     user.inside(ws, "sed -i '/^[<=>]/d' numbers.txt", "--keep")
+    assert user.json("status", ws)["conflicts"] == []
     user.paddock("push", ws)
     assert (
         remote.git("diff", "--shortstat", "main", "paddock/ws") == "1 file changed, 1 insertion(+)"
@@ -255,6 +257,8 @@ def test_conflicts_go_to_the_agent(user, remote, model):
     user.paddock("sync", "ws", "--no-agent", status=1)
     assert len(model.requests) == asked
     assert "Both stay." in user.paddock("sync", "ws").stdout
+    assert user.json("undo", "ws")["workspace"]["conflicts"] == ["numbers.txt"]
+    user.inside("ws", "sed -i '/^[<=>]/d' numbers.txt", "--keep")
     user.paddock("push", "ws")
     assert "mine\ntheirs\n" in remote.git("show", "paddock/ws:numbers.txt")
 
