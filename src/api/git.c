@@ -22,9 +22,8 @@ json_t *handle_push(const Call *call, GError **error)
 /* Whoever pushed chose the names, so they go in as quoted strings. */
 static char *conflict_prompt(const json_t *conflicts)
 {
-    GString *prompt = g_string_new(
-        "New commits were merged into this work, and these files, from the top of the project, "
-        "conflict:\n");
+    GString *prompt =
+        g_string_new(CONFLICT_PROMPT ", and these files, from the top of the project, conflict:\n");
     for (size_t i = 0; i < MIN(json_array_size(conflicts), CONFLICTS_TOLD); i++) {
         g_autoptr(json_t) one = json_pack("[O]", json_array_get(conflicts, i));
         g_autofree char *line = json_to_line(one);

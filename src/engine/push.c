@@ -14,6 +14,7 @@
 #include "repo/trees.h"
 #include "store/events.h"
 #include "store/projects.h"
+#include "store/sessions.h"
 
 #define FILES_NAMED 20
 #define SUBJECT_MAX 72
@@ -68,19 +69,33 @@ static bool check_resolved(const Push *push, GError **error)
                 names, push->row->name);
 }
 
+/* NULL unless the event is a person's prompt whose turn stands. */
+static const char *standing_prompt(const json_t *event, const GPtrArray *turns)
+{
+    const json_t *message = event_message(event);
+    const char *text =
+        json_get_string(json_array_get(json_object_get(message, "content"), 0), "text");
+    gint64 number = json_get_integer(json_object_get(message, "metadata"), "turn_number");
+    if (event_type(event) != EVENT_USER_PROMPT || !text || number < 1 || number > turns->len)
+        return NULL;
+    const TurnRow *turn = turns->pdata[number - 1];
+    return turn->is_undone || g_str_has_prefix(text, CONFLICT_PROMPT) ? NULL : text;
+}
+
 static char *first_prompt(Store *store, const char *workspace_id)
 {
-    for (gint64 after = 0;;) {
+    g_autoptr(GPtrArray) turns = store_turns(store, workspace_id, NULL);
+    for (gint64 after = 0; turns && turns->len;) {
         g_autoptr(json_t) events = events_read(store, workspace_id, after, NULL);
         if (!json_array_size(events))
-            return NULL;
+            break;
         for (size_t i = 0; i < json_array_size(events); i++, after++) {
-            const json_t *event = json_array_get(events, i);
-            const json_t *content = json_object_get(event_message(event), "content");
-            if (event_type(event) == EVENT_USER_PROMPT)
-                return g_strdup(json_get_string(json_array_get(content, 0), "text"));
+            const char *prompt = standing_prompt(json_array_get(events, i), turns);
+            if (prompt)
+                return g_strdup(prompt);
         }
     }
+    return NULL;
 }
 
 /* Only the prompt's first line: the rest may have been pasted for the agent's eyes alone. */

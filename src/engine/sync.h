@@ -4,6 +4,9 @@
 #include "engine/workspace.h"
 #include "repo/git.h"
 
+/* How the prompt that hands conflicts to an agent begins. */
+#define CONFLICT_PROMPT "New commits were merged into this work"
+
 /* Returns {moved, base_branch, previous_commit, commit, merged_commit, conflicts, left_out}. The
  * conflicts include those that an earlier sync left marked. `token` may be NULL. */
 json_t *workspace_sync(Workspace *workspace, const Caller *caller, const char *token,

@@ -273,6 +273,20 @@ def test_the_message_after_a_sync_is_set_up_on_the_new_base(user, remote, model)
     assert user.paddock("diff", ws).stdout.endswith("@@\n+21\n")
 
 
+def test_a_commit_is_named_for_a_prompt_that_stands(user, remote, ws, model):
+    model.script["Wrong"] = [Reply("Done.")]
+    model.script['- "numbers.txt"'] = [bash("sed -i '/^[<=>]/d' numbers.txt"), Reply("Both stay.")]
+    model.script["Right"] = [Reply("Done.")]
+    user.paddock("agent", "-w", ws, "Wrong")
+    user.paddock("undo", ws)
+    user.inside(ws, "sed -i s/^5$/mine/ numbers.txt", "--keep")
+    remote.commit("sed -i s/^5$/theirs/ numbers.txt")
+    user.paddock("sync", ws)
+    user.paddock("agent", "-w", ws, "Right")
+    user.paddock("push", ws)
+    assert remote.git("log", "-1", "--format=%s", "paddock/ws") == "Right"
+
+
 def test_a_folders_workspace_follows_the_folder(user, repo):
     user.sh("echo wip >> numbers.txt; echo draft > notes.txt")
     ws = user.new()
