@@ -8,6 +8,7 @@
 #include "wire/scope.h"
 
 #define LOCK_RETRY_MS 5
+#define SHALLOW_LOCK "shallow.lock"
 
 void repo_free(Repo *repo)
 {
@@ -80,6 +81,17 @@ bool repo_claim(Repo *repo)
     return flock(repo->in_use, LOCK_EX | LOCK_NB) == 0;
 }
 
+/* A fetch with --depth holds this for as long as it runs, so a power cut is apt to leave it. One
+ * from this boot may belong to a git that has outlived its engine. */
+static void remove_stale_lock(int mirror)
+{
+    struct timespec uptime;
+    struct stat status;
+    if (fstatat(mirror, SHALLOW_LOCK, &status, 0) == 0 &&
+        clock_gettime(CLOCK_BOOTTIME, &uptime) == 0 && status.st_mtime < time(NULL) - uptime.tv_sec)
+        unlinkat(mirror, SHALLOW_LOCK, 0);
+}
+
 int repo_lock(const Repo *repo, const Wait *wait, GError **error)
 {
     auto_close int fd = folder_open(repo->mirror, error);
@@ -93,6 +105,8 @@ int repo_lock(const Repo *repo, const Wait *wait, GError **error)
             return -1;
         }
     }
+    if (fd >= 0)
+        remove_stale_lock(fd);
     return steal_fd(&fd);
 }
 

@@ -88,6 +88,8 @@ def test_depth_never_shortens_another_workspace(user, remote):
     user.paddock("sync", one)
     user.paddock("push", one, "-m", "From a shallow one")
     assert remote.git("rev-list", "--count", f"paddock/{one}") == "7"
+    # As a power cut during a fetch leaves it.
+    user.sh(f"cd {user.state}/repos/*/mirror.git; touch -d 2001-01-01 shallow.lock")
     whole = new()
     new("--depth", "1")
     refill(user, whole)
