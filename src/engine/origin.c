@@ -88,6 +88,8 @@ static bool check_options(const OriginOptions *options, bool is_remote, const Wa
     const json_t *depth = json_object_get(options->params, "depth");
     if (options->is_empty && (options->folder || options->base))
         return fail(error, ERROR_INVALID, "--empty cannot be combined with --repo or --base");
+    if (options->is_empty && json_get_flag(options->params, "push_on_exit"))
+        return fail(error, ERROR_INVALID, "with --empty there is no remote for --push-on-exit");
     if (json_is_integer(depth) && !is_remote)
         return fail(error, ERROR_INVALID, "--depth is for a remote, as in --repo URL");
     if (json_is_integer(depth) && json_integer_value(depth) < 1)

@@ -44,6 +44,7 @@ def test_what_refuses_a_push_says_why(user, remote, ws):
     assert "git config --global user.email" in user.refused("push", ws)
     user.paddock("push", ws, env={f"GIT_{who}_EMAIL": "ci@a.test" for who in ["AUTHOR", "COMMITTER"]})  # fmt: skip
     assert remote.git("log", "-1", "--format=%ae", "paddock/ws") == "ci@a.test"
+    assert "no remote" in user.refused("new", "--empty", "--push-on-exit", status=2)
     user.inside(user.new("--empty", "--name", "bare"), "touch a", "--keep")
     assert "has no remote" in user.refused("push", "bare")
 
