@@ -122,7 +122,7 @@ static Rebase *plan(const Sync *sync, GError **error)
     Rebase *rebase = rebase_plan(&sync->git, &request, &cause);
     if (rebase)
         return rebase;
-    if (!row->remote || !error_is(cause, ERROR_CONFLICT)) {
+    if (!sync->outlet || *row->folder || !error_is(cause, ERROR_CONFLICT)) {
         fail_with(error, &cause);
         return NULL;
     }
