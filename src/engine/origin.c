@@ -88,6 +88,8 @@ static bool check_options(const OriginOptions *options, bool is_remote, const Wa
     const json_t *depth = json_object_get(options->params, "depth");
     if (options->is_empty && (options->folder || options->base))
         return fail(error, ERROR_INVALID, "--empty cannot be combined with --repo or --base");
+    if (options->is_empty && json_get_flag(options->params, "push_on_exit"))
+        return fail(error, ERROR_INVALID, "with --empty there is no remote for --push-on-exit");
     if (json_is_integer(depth) && !is_remote)
         return fail(error, ERROR_INVALID, "--depth is for a remote, as in --repo URL");
     if (json_is_integer(depth) && json_integer_value(depth) < 1)
@@ -260,6 +262,14 @@ static bool choose_image(Origin *origin, const Caller *caller, const OriginOptio
     return origin->image != NULL;
 }
 
+/* What the row does not say, or will not once a sync has moved it. */
+static void note_start(json_t *choices, const OriginOptions *options, const WorkspaceRow *row)
+{
+    json_object_set_new(choices, CHOICE_BASE, json_bytes(options->base ? options->base : "HEAD"));
+    if (!row->remote && row->pushed_commit)
+        json_object_set_new(choices, CHOICE_OWN_TIP, json_string(row->pushed_commit));
+}
+
 Origin *origin_prepare(Engine *engine, const Caller *caller, const OriginOptions *options,
                        const char *own_drafts, GError **error)
 {
@@ -279,6 +289,7 @@ Origin *origin_prepare(Engine *engine, const Caller *caller, const OriginOptions
             : start_from_folder(origin, caller, options, own_drafts, error);
     if (!has_start || !choices_fit_project(choices, caller, row, origin->repo, error))
         return NULL;
+    note_start(choices, options, row);
     row->choices = json_to_line(choices);
     return g_steal_pointer(&origin);
 }

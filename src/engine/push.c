@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/threads.h"
+#include "engine/choices.h"
 #include "engine/origin.h"
 #include "engine/outlet.h"
 #include "engine/sync.h"
@@ -13,6 +14,7 @@
 #include "repo/trees.h"
 #include "store/events.h"
 #include "store/projects.h"
+#include "store/sessions.h"
 
 #define FILES_NAMED 20
 #define SUBJECT_MAX 72
@@ -67,19 +69,33 @@ static bool check_resolved(const Push *push, GError **error)
                 names, push->row->name);
 }
 
+/* NULL unless the event is a person's prompt whose turn stands. */
+static const char *standing_prompt(const json_t *event, const GPtrArray *turns)
+{
+    const json_t *message = event_message(event);
+    const char *text =
+        json_get_string(json_array_get(json_object_get(message, "content"), 0), "text");
+    gint64 number = json_get_integer(json_object_get(message, "metadata"), "turn_number");
+    if (event_type(event) != EVENT_USER_PROMPT || !text || number < 1 || number > turns->len)
+        return NULL;
+    const TurnRow *turn = turns->pdata[number - 1];
+    return turn->is_undone || g_str_has_prefix(text, CONFLICT_PROMPT) ? NULL : text;
+}
+
 static char *first_prompt(Store *store, const char *workspace_id)
 {
-    for (gint64 after = 0;;) {
+    g_autoptr(GPtrArray) turns = store_turns(store, workspace_id, NULL);
+    for (gint64 after = 0; turns && turns->len;) {
         g_autoptr(json_t) events = events_read(store, workspace_id, after, NULL);
         if (!json_array_size(events))
-            return NULL;
+            break;
         for (size_t i = 0; i < json_array_size(events); i++, after++) {
-            const json_t *event = json_array_get(events, i);
-            const json_t *content = json_object_get(event_message(event), "content");
-            if (event_type(event) == EVENT_USER_PROMPT)
-                return g_strdup(json_get_string(json_array_get(content, 0), "text"));
+            const char *prompt = standing_prompt(json_array_get(events, i), turns);
+            if (prompt)
+                return g_strdup(prompt);
         }
     }
+    return NULL;
 }
 
 /* Only the prompt's first line: the rest may have been pasted for the agent's eyes alone. */
@@ -95,11 +111,27 @@ static char *usual_message(const Push *push)
     return g_strconcat(prompt, "...", NULL);
 }
 
+/* A sync may have merged the folder's branch with the remote's, and moved on from both. The
+ * person's own commits must not be squashed into the draft's. */
+static char **list_parents(const Push *push, GError **error)
+{
+    g_autoptr(json_t) choices = choices_of(push->row);
+    const char *own_tip = json_get_string(choices, CHOICE_OWN_TIP);
+    g_auto(GStrv) usual = outlet_parents(&push->git, push->row, error);
+    if (!usual || !own_tip || g_strv_contains((const char *const *)usual, own_tip))
+        return g_steal_pointer(&usual);
+    g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
+    g_strv_builder_addv(builder, (const char **)usual);
+    g_strv_builder_add(builder, own_tip);
+    g_auto(GStrv) all = g_strv_builder_end(builder);
+    return history_tips(&push->git, (const char *const *)all, error);
+}
+
 /* The one parent itself, if that has the draft's tree already. */
 static char *commit_draft(const Push *push, GError **error)
 {
     const WorkspaceRow *row = push->row;
-    g_auto(GStrv) parents = outlet_parents(&push->git, row, error);
+    g_auto(GStrv) parents = list_parents(push, error);
     bool has_one = parents && g_strv_length(parents) == 1;
     g_autofree char *tree = has_one ? history_tree(&push->git, parents[0], error) : NULL;
     if (!parents || (has_one && !tree))
@@ -214,11 +246,14 @@ json_t *draft_push(Workspace *workspace, const Caller *caller, const PushRequest
     if (!push.repo)
         return NULL;
     push.git = repo_git(push.repo, &caller->wait);
-    if (g_str_equal(row->draft_tree, row->base_tree) && !row->pushed_tree &&
-        !request->includes_uncommitted && !outlet_was_tried(push.repo, row))
+    bool is_empty = g_str_equal(row->draft_tree, row->base_tree) && !request->includes_uncommitted;
+    if (is_empty && !row->pushed_tree && !outlet_was_tried(push.repo, row))
         return describe(&push, NULL, false);
 
     push.outlet = outlet_open(workspace, caller, row, push.repo, request->token, error);
+    /* An empty draft takes back what was pushed, unless the branch has been merged and deleted. */
+    if (push.outlet && is_empty && !push.outlet->tip)
+        return describe(&push, NULL, false);
     if (!push.outlet || !(request->includes_uncommitted || check_committed(&push, error)) ||
         !check_resolved(&push, error))
         return NULL;

@@ -4,6 +4,9 @@
 #include "engine/workspace.h"
 #include "repo/git.h"
 
+/* How the prompt that hands conflicts to an agent begins. */
+#define CONFLICT_PROMPT "New commits were merged into this work"
+
 /* Returns {moved, base_branch, previous_commit, commit, merged_commit, conflicts, left_out}. The
  * conflicts include those that an earlier sync left marked. `token` may be NULL. */
 json_t *workspace_sync(Workspace *workspace, const Caller *caller, const char *token,
@@ -12,6 +15,5 @@ json_t *workspace_sync(Workspace *workspace, const Caller *caller, const char *t
 /* The files in which the draft still has a sync's conflict markers. */
 GPtrArray *sync_unresolved(const Git *git, const WorkspaceRow *row, GError **error);
 
-/* Records those as the workspace's conflicts, once somebody has worked on them, and returns them.
- */
-json_t *sync_review(Workspace *workspace, GError **error);
+/* The same as JSON. It runs no git for a workspace that has never had a conflict. */
+json_t *sync_conflicts(Engine *engine, const WorkspaceRow *row, GError **error);
