@@ -6,6 +6,7 @@
 #include "engine/draft.h"
 #include "engine/lifecycle.h"
 #include "engine/marks.h"
+#include "engine/outlet.h"
 #include "engine/queue.h"
 #include "engine/states.h"
 #include "engine/sync.h"
@@ -170,6 +171,8 @@ json_t *describe_workspace(const Call *call, const char *id, GError **error)
     json_object_set(status, "total_cost_usd",
                     json_object_get(json_object_get(status, "usage"), "cost_usd"));
     json_object_set_new(status, "unkept_turn", json_boolean(marks_are_abandoned(workspace)));
+    g_autofree char *push_branch = outlet_branch(row);
+    json_object_set_new(status, "push_branch", json_text(push_branch));
     json_object_set_new(status, "check", json_null());
     json_object_set_new(status, "env", variable_names(row));
     describe_bounds(status, call, row, workspace);

@@ -25,7 +25,10 @@ pid_t child_start(const ChildSpec *spec, GError **error)
         else
             posix_spawn_file_actions_addopen(&actions, fd, "/dev/null", O_RDWR, 0);
     }
-    posix_spawn_file_actions_addclosefrom_np(&actions, COUNT(spec->fds));
+    if (spec->lifeline)
+        posix_spawn_file_actions_adddup2(&actions, spec->lifeline, COUNT(spec->fds));
+    posix_spawn_file_actions_addclosefrom_np(&actions,
+                                             (int)COUNT(spec->fds) + (spec->lifeline != 0));
     posix_spawn_file_actions_addchdir_np(&actions, spec->folder ? spec->folder : "/");
 
     sigset_t none, all;
@@ -123,6 +126,15 @@ static void terminate(pid_t pid, int pidfd)
     kill(-pid, SIGKILL);
 }
 
+/* The kernel signals the owner of a pipe's reading end when the last writer has gone, even if that
+ * was by kill -9. Unlike a parent-death signal, this needs no code in the child. */
+static void arm_lifeline(int reader, pid_t group)
+{
+    fcntl(reader, F_SETOWN, -group);
+    fcntl(reader, F_SETSIG, SIGTERM);
+    fcntl(reader, F_SETFL, O_ASYNC);
+}
+
 bool child_run(const ChildSpec *spec, ChildRun *run, const Wait *wait, GError **error)
 {
     g_auto(Pipes) pipes = {{-1, -1, -1}, {{.fd = -1}, {.fd = -1}, {.fd = -1}}};
@@ -135,9 +147,14 @@ bool child_run(const ChildSpec *spec, ChildRun *run, const Wait *wait, GError **
             return fail_errno(error, "cannot start %s", spec->argv[0]);
         piped.fds[i] = pipes.far[i].fd;
     }
+    int lifeline[2];
+    if (pipe2(lifeline, O_CLOEXEC) < 0)
+        return fail_errno(error, "cannot start %s", spec->argv[0]);
+    auto_close int reader = piped.lifeline = lifeline[0], writer = lifeline[1];
     pid_t pid = child_start(&piped, error);
     if (pid < 0)
         return false;
+    arm_lifeline(reader, pid);
     for (int i = 0; i < 3; i++)
         close_fd(&pipes.far[i].fd);
 
@@ -147,6 +164,7 @@ bool child_run(const ChildSpec *spec, ChildRun *run, const Wait *wait, GError **
         fail_errno(error, "%s", spec->argv[0]);
         terminate(pid, pidfd);
     }
+    fcntl(reader, F_SETFL, 0); /* What it has left running on purpose may stay. */
     run->status = child_reap(pid);
     return ended;
 }

@@ -10,6 +10,7 @@ typedef struct {
     const char *folder; /* NULL for the root. */
     /* What it gets as descriptors 0 to 3. -1 is /dev/null. It inherits no others. */
     int fds[4];
+    int lifeline; /* But for this, unless it is 0. It is child_run() that sets it. */
 } ChildSpec;
 
 /* The child has a session of its own, and default signals. Returns its pid, or -1. */
@@ -28,5 +29,5 @@ typedef struct {
     int status;
 } ChildRun;
 
-/* Runs it to its end. If `wait` ends first, its process group is ended too. */
+/* Runs it to its end. If `wait` or this process ends first, its process group is ended too. */
 bool child_run(const ChildSpec *spec, ChildRun *run, const Wait *wait, GError **error);

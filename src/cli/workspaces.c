@@ -166,7 +166,7 @@ static void print_project(const json_t *status)
     if (json_get_string(status, "remote"))
         print_fact("Remote", "%s", field(status, "remote"));
     if (*base && *branch && !g_str_equal(base, branch))
-        print_fact("Branch", "%s", branch);
+        print_fact("Branch", "%s", field(status, "push_branch"));
     base = *base ? base : branch;
     if (json_get_string(status, "base_commit"))
         print_fact("Base", "%.12s%s%s", field(status, "base_commit"), *base ? " on " : "", base);

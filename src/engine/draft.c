@@ -2,6 +2,7 @@
 
 #include "engine/fill.h"
 #include "engine/origin.h"
+#include "engine/sync.h"
 #include "policy/names.h"
 #include "repo/apply.h"
 #include "repo/trees.h"
@@ -170,9 +171,13 @@ json_t *draft_apply(Workspace *workspace, const Caller *caller, GError **error)
     g_autoptr(WorkspaceRow) row = store_workspace(engine->store, workspace->id, error);
     g_autoptr(Repo) repo =
         row && check_can_apply(row, error) ? origin_open_repo(engine, row, error) : NULL;
-    g_autoptr(Parcel) parcel = repo ? parcel_make(repo, row->base_tree, row->applied_tree,
-                                                  row->draft_tree, &caller->wait, error)
-                                    : NULL;
+    if (!repo)
+        return NULL;
+    Git git = repo_git(repo, &caller->wait);
+    g_autoptr(Parcel) parcel = sync_check_resolved(&git, row, "applied", error)
+                                   ? parcel_make(repo, row->base_tree, row->applied_tree,
+                                                 row->draft_tree, &caller->wait, error)
+                                   : NULL;
     if (!parcel)
         return NULL;
 

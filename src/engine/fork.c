@@ -5,6 +5,7 @@
 #include "engine/lifecycle.h"
 #include "engine/marks.h"
 #include "engine/naming.h"
+#include "engine/outlet.h"
 #include "engine/queue.h"
 #include "engine/states.h"
 #include "sandbox/limits.h"
@@ -58,11 +59,14 @@ static bool duplicate(Workspace *source, const Caller *caller, const char *name,
     g_autoptr(Repo) repo = row ? origin_open_repo(engine, row, error) : NULL;
     if (!repo)
         return false;
-    g_autofree char *source_name = g_strdup(row->name);
+    g_autofree char *source_name = g_strdup(row->name),
+                    *token = outlet_recall_token(source, caller, row);
     make_own(row, caller);
     if (!naming_add_row(engine, row, name, error))
         return false;
     *ret = workspace_get(engine, row->id);
+    if (token)
+        outlet_remember_token(*ret, token);
     workspace_log(*ret, "workspace.forked",
                   json_pack("{ss so}", "from", source->id, "text",
                             json_sprintf("Forked from %s.", source_name)));

@@ -21,7 +21,7 @@ void outlet_free(Outlet *outlet)
     g_free(outlet);
 }
 
-static char *branch_for(const WorkspaceRow *row)
+char *outlet_branch(const WorkspaceRow *row)
 {
     if (row->push_branch)
         return g_strdup(row->push_branch);
@@ -49,7 +49,7 @@ static Url *url_for(Outlet *outlet, const Caller *caller, const WorkspaceRow *ro
 }
 
 /* A token that was given stands in for later calls that have none, but only for its owner's. */
-static char *recall_token(Workspace *workspace, const Caller *caller, const WorkspaceRow *row)
+char *outlet_recall_token(Workspace *workspace, const Caller *caller, const WorkspaceRow *row)
 {
     LOCKED(&workspace->engine->lock);
     return g_str_equal(caller->person_id, row->person_id) ? g_strdup(workspace->git_token) : NULL;
@@ -75,12 +75,12 @@ Outlet *outlet_open(Workspace *workspace, const Caller *caller, WorkspaceRow *ro
                     const char *token, GError **error)
 {
     g_autoptr(Outlet) outlet = g_new0(Outlet, 1);
-    outlet->branch = branch_for(row);
+    outlet->branch = outlet_branch(row);
     Url *url = url_for(outlet, caller, row, error);
     if (!url)
         return NULL;
     /* A checkout's remote can be changed, so no token is carried over to what it is now. */
-    g_autofree char *recalled = row->remote ? recall_token(workspace, caller, row) : NULL;
+    g_autofree char *recalled = row->remote ? outlet_recall_token(workspace, caller, row) : NULL;
     token = origin_token(caller, token, url);
     Access access = {caller_variables(caller), row->remote ? NULL : row->folder,
                      token ? token : recalled, &caller->wait};

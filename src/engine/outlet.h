@@ -21,6 +21,11 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Outlet, outlet_free)
 
 /* For later calls that bring none. It is never written down. */
 void outlet_remember_token(Workspace *workspace, const char *token);
+/* NULL for anybody but the person whose workspace it is. */
+char *outlet_recall_token(Workspace *workspace, const Caller *caller, const WorkspaceRow *row);
+
+/* The short name of the branch that it pushes to. */
+char *outlet_branch(const WorkspaceRow *row);
 
 /* Before it is sent, for the engine may not live to see the answer. */
 bool outlet_note_sending(const Repo *repo, const WorkspaceRow *row, const char *commit,

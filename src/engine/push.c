@@ -57,18 +57,6 @@ static bool check_committed(const Push *push, GError **error)
         row->name, names);
 }
 
-static bool check_resolved(const Push *push, GError **error)
-{
-    g_autoptr(GPtrArray) paths = sync_unresolved(&push->git, push->row, error);
-    if (!paths || !paths->len)
-        return paths != NULL;
-    g_autofree char *names = string_list_summary(paths, FILES_NAMED);
-    return fail(error, ERROR_CONFLICT,
-                "nothing was pushed, because conflicts are still marked in: %1$s. Resolve them and "
-                "run `paddock keep %2$s`, or hand them to the agent with `paddock sync %2$s`",
-                names, push->row->name);
-}
-
 /* NULL unless the event is a person's prompt whose turn stands. */
 static const char *standing_prompt(const json_t *event, const GPtrArray *turns)
 {
@@ -255,7 +243,7 @@ json_t *draft_push(Workspace *workspace, const Caller *caller, const PushRequest
     if (push.outlet && is_empty && !push.outlet->tip)
         return describe(&push, NULL, false);
     if (!push.outlet || !(request->includes_uncommitted || check_committed(&push, error)) ||
-        !check_resolved(&push, error))
+        !sync_check_resolved(&push.git, row, "pushed", error))
         return NULL;
     if (!push.message)
         push.message = usual_message(&push);

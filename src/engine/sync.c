@@ -15,6 +15,8 @@
 #include "repo/trees.h"
 #include "store/projects.h"
 
+#define CONFLICTS_NAMED 20
+
 #define FILES_NAMED 20
 
 typedef struct {
@@ -296,4 +298,16 @@ json_t *sync_conflicts(Engine *engine, const WorkspaceRow *row, GError **error)
     Git git = repo_git(repo, &wait_forever);
     g_autoptr(GPtrArray) paths = sync_unresolved(&git, row, error);
     return paths ? as_list(paths) : NULL;
+}
+
+bool sync_check_resolved(const Git *git, const WorkspaceRow *row, const char *verb, GError **error)
+{
+    g_autoptr(GPtrArray) paths = sync_unresolved(git, row, error);
+    if (!paths || !paths->len)
+        return paths != NULL;
+    g_autofree char *names = string_list_summary(paths, CONFLICTS_NAMED);
+    return fail(error, ERROR_CONFLICT,
+                "nothing was %3$s, because conflicts are still marked in: %1$s. Resolve them and "
+                "run `paddock keep %2$s`, or hand them to the agent with `paddock sync %2$s`",
+                names, row->name, verb);
 }

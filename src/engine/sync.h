@@ -17,3 +17,6 @@ GPtrArray *sync_unresolved(const Git *git, const WorkspaceRow *row, GError **err
 
 /* The same as JSON. It runs no git for a workspace that has never had a conflict. */
 json_t *sync_conflicts(Engine *engine, const WorkspaceRow *row, GError **error);
+
+/* Refuses a draft that has any. `verb` is what then was not done to it. */
+bool sync_check_resolved(const Git *git, const WorkspaceRow *row, const char *verb, GError **error);

@@ -57,10 +57,8 @@ bool store_find_pooled(Store *store, const char *team_id, const char *person_id,
 bool store_set_pushed(Store *store, const char *id, const char *commit, const char *tree,
                       GError **error)
 {
-    /* What was pushed has no marked conflict, and the rest have been accepted. */
     return store_write(store, DURABLE, error,
-                       "UPDATE workspaces SET pushed_commit = ?1, pushed_tree = ?2, conflicts = "
-                       "iif(conflicts NOTNULL AND draft_tree = ?2, '[]', conflicts) WHERE id = ?3",
+                       "UPDATE workspaces SET pushed_commit = ?, pushed_tree = ? WHERE id = ?",
                        "sss", commit, tree, id);
 }
 

@@ -180,3 +180,11 @@ def test_a_stashed_apply_on_uncommitted_work_can_be_made_again(user, repo):
     drafted(user, "sed -i 1s/1/one/ numbers.txt")
     user.sh("paddock apply; git stash -q; paddock apply")
     assert (repo / "numbers.txt").read_text() == user.sh("echo one; seq 2 20")
+
+
+def test_the_markers_of_a_sync_are_not_applied(user, repo):
+    user.inside(user.new("--name", "ws"), "sed -i s/^5$/mine/ numbers.txt", "--keep")
+    user.sh("sed -i s/^5$/theirs/ numbers.txt; git commit -qam theirs")
+    user.paddock("sync", status=1)
+    assert "conflicts are still marked in: numbers.txt" in user.refused("apply")
+    assert user.sh("git status --porcelain") == ""

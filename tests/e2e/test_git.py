@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from driver import until
+from driver import descendants, until
 from git_server import NO_TOKEN, TOKEN, GitHost, files_holding, refill
 from scripted_model import Reply
 
@@ -147,7 +147,21 @@ def test_a_server_that_never_answers_is_given_up_on(user, host, remote):
     assert user.leftovers() == []
 
 
+def test_git_ends_with_the_engine(user, host, remote):
+    host.is_silent = True
+    user.start("paddock", "new", "--repo", remote.url)
+    until(lambda: user.engine_pid() and len(descendants(user.engine_pid())) >= 3)
+    user.kill_engine()
+
+
 # Credentials
+
+
+def test_a_fork_remembers_the_token(user, host, remote):
+    user.inside(user.new("--name", "ws", "--repo", remote.url), "touch new", "--keep")
+    user.paddock("fork", "ws", "--name", "other", env=NO_TOKEN)
+    pushed = user.json("push", "other", env=NO_TOKEN)
+    assert pushed["push"]["branch"] == pushed["workspace"]["push_branch"] == "paddock/other"
 
 
 @pytest.mark.also_root
