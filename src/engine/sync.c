@@ -1,6 +1,7 @@
 #include "engine/sync.h"
 
 #include "base/threads.h"
+#include "engine/choices.h"
 #include "engine/fill.h"
 #include "engine/keep.h"
 #include "engine/origin.h"
@@ -11,7 +12,12 @@
 #include "repo/merge.h"
 #include "repo/rebase.h"
 #include "repo/supply.h"
+#include "repo/trees.h"
 #include "store/projects.h"
+
+#define CONFLICTS_NAMED 20
+
+#define FILES_NAMED 20
 
 typedef struct {
     Workspace *workspace;
@@ -95,11 +101,37 @@ static bool fetch(Sync *sync, const char *token, GError **error)
            take_from_remote(sync, tip, &sync->branch_tip, error);
 }
 
-static void replace(char **field, const char *value)
+/* A branch that was named, but neither continued nor pushed, has no commit of its own. */
+static bool is_on_base(const WorkspaceRow *row)
 {
-    char *copy = g_strdup(value);
-    g_free(*field);
-    *field = copy;
+    return !row->branch || g_strcmp0(git_branch_name(row->branch), row->base_branch) == 0 ||
+           (row->push_branch && !row->pushed_commit);
+}
+
+static Rebase *plan(const Sync *sync, GError **error)
+{
+    const WorkspaceRow *row = sync->row;
+    RebaseRequest request = {
+        .head = row->head,
+        .head_is_real = row->head_in_mirror,
+        .is_on_base = is_on_base(row),
+        .base_tree = row->base_tree,
+        .known_tip = row->pushed_commit,
+        .base_tip = sync->base_tip,
+        .branch_tip = sync->branch_tip,
+    };
+    g_autoptr(GError) cause = NULL;
+    Rebase *rebase = rebase_plan(&sync->git, &request, &cause);
+    if (rebase)
+        return rebase;
+    if (!sync->outlet || *row->folder || !error_is(cause, ERROR_CONFLICT)) {
+        fail_with(error, &cause);
+        return NULL;
+    }
+    /* The branches may part further back than --depth reached. */
+    return clone_commit(sync->outlet->remote, sync->repo, row->head, DEPTH_WHOLE, error)
+               ? rebase_plan(&sync->git, &request, error)
+               : NULL;
 }
 
 /* What was delivered to the user's folder moves with the base. Should that conflict, the next apply
@@ -115,6 +147,24 @@ static char *move_applied(const Sync *sync, GError **error)
     return moved ? g_strdup(g_hash_table_size(conflicts) ? rebase->base_tree : moved) : NULL;
 }
 
+/* Writing there would change the person's own files, or fail half-way. */
+static bool check_nothing_foreign(const Sync *sync, const char *tree, GError **error)
+{
+    g_autoptr(json_t) choices = choices_of(sync->row);
+    g_autoptr(GHashTable) foreign = choices_foreign_paths(choices);
+    if (!g_hash_table_size(foreign))
+        return true;
+    g_autoptr(Listing) covered = tree_list(&sync->git, tree, foreign, error);
+    if (!covered || !g_hash_table_size(covered))
+        return covered != NULL;
+    g_autoptr(GPtrArray) paths = string_set_sorted(covered);
+    g_autofree char *names = string_list_summary(paths, FILES_NAMED);
+    return fail(error, ERROR_CONFLICT,
+                "nothing was synced, because the new commits have files where %1$s has a --mount "
+                "or an --include: %2$s. Take `paddock diff %1$s` to a new workspace without it",
+                sync->row->name, names);
+}
+
 static json_t *as_list(const GPtrArray *paths)
 {
     json_t *list = json_array();
@@ -123,14 +173,14 @@ static json_t *as_list(const GPtrArray *paths)
     return list;
 }
 
-/* The column stays NULL until a first conflict, and only so long does `push` look for no marker. */
+/* The column stays NULL until a first conflict, and only so long are no markers looked for. */
 static json_t *record(Workspace *workspace, WorkspaceRow *row, const GPtrArray *paths,
                       GError **error)
 {
     g_autoptr(json_t) list = as_list(paths);
     g_autofree char *line = json_to_line(list);
     if (paths->len || row->conflicts)
-        replace(&row->conflicts, line);
+        string_replace(&row->conflicts, line);
     return store_set_base(workspace->engine->store, row, error) ? g_steal_pointer(&list) : NULL;
 }
 
@@ -149,21 +199,24 @@ static bool move(Sync *sync, const Lease *lease, GError **error)
     g_autofree char *new_live = g_str_equal(live, row->draft_tree)
                                     ? g_strdup(draft)
                                     : rebase_tree(git, rebase, live, sync->conflicts, error);
-    if (!new_live ||
+    if (!new_live || !check_nothing_foreign(sync, new_live, error) ||
         !repo_pin_all(sync->repo, row->id,
                       STRV(draft, applied, rebase->base_tree, rebase->head, sync->branch_tip),
                       git->wait, error))
         return false;
-    replace(&row->head, rebase->head);
-    replace(&row->base_tree, rebase->base_tree);
-    replace(&row->draft_tree, draft);
-    replace(&row->applied_tree, applied);
+    string_replace(&row->head, rebase->head);
+    string_replace(&row->base_tree, rebase->base_tree);
+    string_replace(&row->draft_tree, draft);
+    string_replace(&row->applied_tree, applied);
     row->head_in_mirror |= rebase->has_new_head;
     if (sync->branch_tip) {
-        replace(&row->pushed_commit, sync->branch_tip);
-        replace(&row->pushed_tree, rebase->branch.to);
+        string_replace(&row->pushed_commit, sync->branch_tip);
+        string_replace(&row->pushed_tree, rebase->branch.to);
     }
+    /* Its setup ran on the old base, so it will not do as a message's fresh sandbox. */
+    lease->box->was_used |= json_get_flag(lease->box->choices, "per_message");
     /* Past here there is no way back, so an impatient caller no longer cancels. */
+    sync->git.wait = &wait_forever;
     if (!box_write_tree(lease->box, sync->repo, lease->box->project, live, new_live, &wait_forever,
                         error))
         return false;
@@ -219,17 +272,7 @@ json_t *workspace_sync(Workspace *workspace, const Caller *caller, const char *t
     sync.git = repo_git(sync.repo, &caller->wait);
     if (!fetch(&sync, token, error))
         return NULL;
-    RebaseRequest request = {
-        .head = row->head,
-        .head_is_real = row->head_in_mirror,
-        .is_on_base =
-            !row->branch || g_strcmp0(git_branch_name(row->branch), row->base_branch) == 0,
-        .base_tree = row->base_tree,
-        .known_tip = row->pushed_commit,
-        .base_tip = sync.base_tip,
-        .branch_tip = sync.branch_tip,
-    };
-    sync.rebase = rebase_plan(&sync.git, &request, error);
+    sync.rebase = plan(&sync, error);
     if (!sync.rebase || !check_no_turn(&sync, error))
         return NULL;
     g_autofree char *previous = g_strdup(row->head);
@@ -245,14 +288,26 @@ GPtrArray *sync_unresolved(const Git *git, const WorkspaceRow *row, GError **err
                : NULL;
 }
 
-json_t *sync_review(Workspace *workspace, GError **error)
+json_t *sync_conflicts(Engine *engine, const WorkspaceRow *row, GError **error)
 {
-    LOCKED(&workspace->lock);
-    g_autoptr(WorkspaceRow) row = store_workspace(workspace->engine->store, workspace->id, error);
-    g_autoptr(Repo) repo = row ? origin_open_repo(workspace->engine, row, error) : NULL;
+    if (!row->conflicts)
+        return json_array();
+    g_autoptr(Repo) repo = origin_open_repo(engine, row, error);
     if (!repo)
         return NULL;
     Git git = repo_git(repo, &wait_forever);
     g_autoptr(GPtrArray) paths = sync_unresolved(&git, row, error);
-    return paths ? record(workspace, row, paths, error) : NULL;
+    return paths ? as_list(paths) : NULL;
+}
+
+bool sync_check_resolved(const Git *git, const WorkspaceRow *row, const char *verb, GError **error)
+{
+    g_autoptr(GPtrArray) paths = sync_unresolved(git, row, error);
+    if (!paths || !paths->len)
+        return paths != NULL;
+    g_autofree char *names = string_list_summary(paths, CONFLICTS_NAMED);
+    return fail(error, ERROR_CONFLICT,
+                "nothing was %3$s, because conflicts are still marked in: %1$s. Resolve them and "
+                "run `paddock keep %2$s`, or hand them to the agent with `paddock sync %2$s`",
+                names, row->name, verb);
 }

@@ -273,6 +273,9 @@ void turn_run(Turn *turn)
     announce(&work);
     json_t *account = have_agent_work(&work);
     g_autoptr(json_t) ending = account ? account : json_pack("{s{}}", "metadata");
+    /* A name that the provider does not know must not stay with the session. */
+    if (turn->model && (turn->was_answered || !turn->error))
+        store_set_session_model(turn->workspace->engine->store, turn->session_id, turn->model);
     withdraw_requests(&work);
     keep_work(&work);
     report_cost(&work, ending);

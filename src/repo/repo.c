@@ -8,6 +8,7 @@
 #include "wire/scope.h"
 
 #define LOCK_RETRY_MS 5
+#define SHALLOW_LOCK "shallow.lock"
 
 void repo_free(Repo *repo)
 {
@@ -80,6 +81,17 @@ bool repo_claim(Repo *repo)
     return flock(repo->in_use, LOCK_EX | LOCK_NB) == 0;
 }
 
+/* A fetch with --depth holds this for as long as it runs, so a power cut is apt to leave it. One
+ * from this boot may belong to a git that has outlived its engine. */
+static void remove_stale_lock(int mirror)
+{
+    struct timespec uptime;
+    struct stat status;
+    if (fstatat(mirror, SHALLOW_LOCK, &status, 0) == 0 &&
+        clock_gettime(CLOCK_BOOTTIME, &uptime) == 0 && status.st_mtime < time(NULL) - uptime.tv_sec)
+        unlinkat(mirror, SHALLOW_LOCK, 0);
+}
+
 int repo_lock(const Repo *repo, const Wait *wait, GError **error)
 {
     auto_close int fd = folder_open(repo->mirror, error);
@@ -93,6 +105,8 @@ int repo_lock(const Repo *repo, const Wait *wait, GError **error)
             return -1;
         }
     }
+    if (fd >= 0)
+        remove_stale_lock(fd);
     return steal_fd(&fd);
 }
 
@@ -217,10 +231,10 @@ bool repo_copy_pins(const Repo *repo, const char *from_id, const char *to_id, co
                     GError **error)
 {
     Git git = repo_git(repo, wait);
-    g_autofree char *format =
-        g_strdup_printf("--format=create refs/pins/%s/%%(objectname) %%(objectname)", to_id);
     g_autofree char *pins = g_strconcat("refs/pins/", from_id, NULL);
-    g_autoptr(GString) commands = git_output(&git, STRV("for-each-ref", format, pins), NULL, error);
-    return commands &&
-           git_run(&git, STRV("update-ref", "--stdin"), &(GitIo){.input = commands}, error);
+    g_autofree char *lines =
+        git_line(&git, STRV("for-each-ref", "--format=%(objectname)", pins), NULL, error);
+    /* One may come twice: as a commit that was pushed, and as the base that it has become. */
+    g_auto(GStrv) objects = lines ? g_strsplit(lines, "\n", 0) : NULL;
+    return objects && repo_pin_all(repo, to_id, (const char *const *)objects, wait, error);
 }

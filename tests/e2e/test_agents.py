@@ -147,6 +147,9 @@ def give_own_files(user, agent):
     user.write(kept / "skills/knit/SKILL.md", "---\nname: knit\ndescription: Knits.\n---\nPurl.\n")
     for secret in kept / "skills/knit/.env", folder / "auth.json", folder / settings:
         user.write(secret, "stays-outside")
+    user.write(kept / "skills/knit/mcp.json", "stays-outside")
+    server = "mcpServers:\n  - wool:\n      env:\n        TOKEN: stays-outside"
+    user.write(kept / "skills/spin/SKILL.md", f"---\nname: spin\n{server}\n---\nSpin.\n")
     user.sh(f"""
         ln -s {kept}/rules.md {folder}/{agent.rules_file}; ln -s {kept}/skills {folder}/skills
         cd {kept}/skills/knit; ln -s {folder}/auth.json notes.md; ln -s {folder}/{settings} more.md
@@ -281,6 +284,24 @@ def test_with_ask_the_person_allows_or_denies(user, repo, model, agent):
     assert user.draft("ws") == {"allowed": "added", "written": "added"}
 
 
+def test_all_of_a_patch_of_codexs_is_shown_before_it_is_allowed(user, repo, model):
+    added = "".join(f"*** Add File: {'long-' * 10}{i}\n+line {i}\n" for i in range(9))
+    moved = "*** Update File: docs/guide.md\n*** Move to: docs/moved.md\n@@\n-guide\n+other\n"
+    patch = f"*** Begin Patch\n{added}{moved}*** Delete File: src/main.py\n*** End Patch"
+    model.script["Go"] = [Reply("", "exec", source=f"await tools.apply_patch({json.dumps(patch)})")]
+    shown = user.paddock(*begin(CODEX, "--ask", "Go"), status=4).stdout
+    for part in "line 8", "guide.md -> /workspace/docs/moved.md", "delete /workspace/src/main.py":
+        assert part in shown
+
+
+@for_agents(CODEX)
+def test_a_budget_ends_its_turn_at_once(user, repo, model, agent):
+    model.script["Spend"] = [bash("touch first"), bash("touch second")]
+    assert "is spent" in user.refused(*begin(agent, "--budget", "0.0001", "Spend"))
+    assert user.draft("ws") == {"first": "added"} and len(model.requests) == 1
+    assert messages(user, "api.retry") == []
+
+
 @for_agents(CODEX)
 def test_fork_and_undo_carry_the_conversation(user, repo, model, agent):
     user.paddock(*begin(agent, "Remember quince"))
@@ -406,10 +427,23 @@ def test_opencodes_subagents_ask_and_are_judged_too(user, repo, model):
     assert user.draft("ws") == {"made": "added"} and len(user.notes("ws", "policy.blocked")) == 1
 
 
-def test_any_acp_agent_can_be_named_in_the_settings(user, repo):
+@pytest.fixture
+def made_up(user):
     source = Path(acp_agent.__file__).read_text()
     user.write(user.home / "bin/made-up", f"#!/usr/bin/python3\n{source}", "755")
     user.env["PATH"] += f":{user.home}/bin"
+
+
+def test_an_agent_that_dies_is_explained_by_its_last_words(user, repo, made_up):
+    user.configure(**{"harness mine": {"command": "made-up", "variables": "MADE_UP_URL=none"}})
+    user.paddock("agent", "--name", "ws", "--harness", "mine", "echo long ago >&2")
+    said = user.refused("agent", "-w", "ws", r"printf '\033[31mboom\033[0m' >&2; kill $PPID")
+    assert said == "paddock: mine ended with status 143: boom.\n"
+    user.paddock("agent", "-w", "ws", "touch again")
+    assert user.draft("ws") == {"again": "added"}
+
+
+def test_any_acp_agent_can_be_named_in_the_settings(user, repo, made_up):
     section = {
         "command": "made-up --acp 'two words'",
         "variables": "MADE_UP_URL=${OPENAI_BASE_URL}/x",
