@@ -84,3 +84,8 @@ bool name_fits_draft(const char *path)
 {
     return path_is_plain(path) && !path_has_git(path);
 }
+
+bool name_matches(const char *pattern, const char *item)
+{
+    return matches(pattern, item, 0);
+}

@@ -22,3 +22,6 @@ char *name_runs_on_host(const char *path);
 /* Whether a draft may hold `path`: it stays in the tree, and has no component that some file
  * system would take for .git. */
 bool name_fits_draft(const char *path);
+
+/* Whether one pattern, which is not a !name or a [title], matches the item itself. */
+bool name_matches(const char *pattern, const char *item);

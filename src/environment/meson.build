@@ -1,0 +1,6 @@
+environment_sources = files(
+  'describe.c',
+  'environment.c',
+  'inputs.c',
+  'members.c',
+)
