@@ -74,3 +74,16 @@ json_t *json_read_file(const char *path, GError **error)
          value ? 1 : mistake.line, value ? "a list" : mistake.text);
     return NULL;
 }
+
+static int hash_some(const char *text, size_t size, void *checksum)
+{
+    g_checksum_update(checksum, (const guchar *)text, (gssize)size);
+    return 0;
+}
+
+char *json_digest(const json_t *value)
+{
+    g_autoptr(GChecksum) checksum = g_checksum_new(G_CHECKSUM_SHA256);
+    json_dump_callback(value, hash_some, checksum, JSON_COMPACT | JSON_SORT_KEYS);
+    return g_strdup(g_checksum_get_string(checksum));
+}

@@ -45,5 +45,8 @@ static inline bool json_has_string(const json_t *object, const char *key, const 
 /* On one line. Free with g_free(). */
 char *json_to_line(const json_t *value);
 
+/* A SHA-256 in hex, whatever the order of members. Free with g_free(). */
+char *json_digest(const json_t *value);
+
 /* An object from a file that a person wrote. A mistake names the file and its line. */
 json_t *json_read_file(const char *path, GError **error);

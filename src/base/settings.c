@@ -60,6 +60,10 @@ static const Setting table[] = {
     {"limits", "output", "0", FIELD(output_max), SIZE},
     {"limits", "command", "300", FIELD(command_seconds), WHOLE, 1, 24 * 3600},
     {"limits", "setup", "1800", FIELD(setup_seconds), WHOLE, 1, YEAR},
+    {"limits", "service", "60", FIELD(service_seconds), WHOLE, 1, YEAR},
+    {"limits", "check_output", "100M", FIELD(check_output_max), SIZE},
+    {"repair", "rounds", "2", FIELD(repair_rounds), WHOLE, 0, 10},
+    {"repair", "model", NULL, FIELD(repair_model)},
     {"engine", "linger", "10", FIELD(linger_seconds), WHOLE, 1, YEAR},
 };
 

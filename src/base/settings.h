@@ -29,6 +29,12 @@ typedef struct {
     guint64 output_max;
     guint command_seconds, setup_seconds;
 
+    guint service_seconds;
+ guint64 check_output_max;
+
+ guint repair_rounds;
+ char *repair_model;
+
     guint linger_seconds;
 } Settings;
 

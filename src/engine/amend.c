@@ -3,10 +3,9 @@
 #include "engine/choices.h"
 #include "engine/gates.h"
 
-bool workspace_amend(Workspace *workspace, const char *name, json_t *value, GError **error)
+bool workspace_amend_locked(Workspace *workspace, const char *name, json_t *value, GError **error)
 {
     Store *store = workspace->engine->store;
-    LOCKED(&workspace->lock);
     g_autoptr(WorkspaceRow) row = store_workspace(store, workspace->id, error);
     if (!row)
         return false;
@@ -18,6 +17,12 @@ bool workspace_amend(Workspace *workspace, const char *name, json_t *value, GErr
     if (workspace->box)
         gate_take_budget(workspace->box->gate, choices);
     return true;
+}
+
+bool workspace_amend(Workspace *workspace, const char *name, json_t *value, GError **error)
+{
+    LOCKED(&workspace->lock);
+    return workspace_amend_locked(workspace, name, value, error);
 }
 
 bool workspace_set_budget(Workspace *workspace, json_t *dollars, GError **error)

@@ -4,6 +4,7 @@
 #include "engine/workspace.h"
 
 bool workspace_amend(Workspace *workspace, const char *name, json_t *value, GError **error);
+bool workspace_amend_locked(Workspace *workspace, const char *name, json_t *value, GError **error);
 /* At once, if its sandbox is running. */
 bool workspace_set_budget(Workspace *workspace, json_t *dollars, GError **error);
 /* One more destination, at once too. Returns the rule as it is stored. */

@@ -41,6 +41,9 @@ static void box_clear(void *data)
     gate_unref(box->gate);
     json_decref(box->choices);
     checkout_free(box->checkout);
+layer_unref(box->layer);
+json_decref(box->approved);
+g_ptr_array_unref(box->services);
     scratch_free(box->trash);
     g_free(box->folder);
     g_free(box->project);
@@ -62,7 +65,8 @@ void box_unref(Box *box)
 
 void box_take_key(Box *box, const Caller *caller)
 {
-    grant_take_keys(gate_grant(box->gate, NULL), caller_variables(caller), caller->settings);
+    if (box->purpose != PURPOSE_BUILD)
+ grant_take_keys(gate_grant(box->gate, NULL), caller_variables(caller), caller->settings);
     network_follow(box->network, caller);
 }
 
@@ -195,7 +199,7 @@ static bool set_bounds(Box *box, Start *start, GError **error)
         return false;
     if (start->builder || box->image)
         start->image = start->builder ? start->builder->description : box->image->description;
-    if (!start->builder && !outfit_for_agents(box, start, policy, error))
+    if (!start->builder && box->purpose == PURPOSE_WORK && !outfit_for_agents(box, start, policy, error))
         return false;
 
     char *workspace_id = row->name ? row->id : NULL;
@@ -235,7 +239,8 @@ static bool start_sandbox(Box *box, const Start *start, GError **error)
         .folder = box->folder,
         .project_inside = box->project,
         .layer = start->repo ? box->checkout->layer : NULL,
-        .history = start->repo ? box->checkout->history : NULL,
+        .prepared = box->layer ? box->layer->files : NULL,
+.history = start->repo ? box->checkout->history : NULL,
         .image = start->builder ? start->builder->root : image,
         .is_builder = start->builder != NULL,
         .programs = start->builder ? start->builder->programs : start->outfit.programs,
@@ -259,30 +264,54 @@ static bool start_sandbox(Box *box, const Start *start, GError **error)
     return true;
 }
 
-Box *box_start(Engine *engine, const Caller *caller, const WorkspaceRow *row, const Repo *repo,
-               const char *folder, const Builder *builder, GError **error)
+/* Nothing that the working sandbox can write reaches any other, and a build gets only what its key
+ * covers. */
+static json_t *choices_for(const BoxSpec *spec)
 {
-    g_autoptr(Box) box = g_atomic_rc_box_new0(Box);
+    json_t *choices = choices_of(spec->row), *mounts = json_object_get(choices, "mount");
+    if (!json_get_flag(choices, "no_network"))
+        json_array_extend(json_object_get(choices, "allow"), json_object_get(spec->environment, "hosts"));
+    for (size_t i = json_array_size(mounts); spec->purpose != PURPOSE_WORK && i-- > 0;)
+        if (spec->purpose == PURPOSE_BUILD || json_get_flag(json_array_get(mounts, i), "writable"))
+            json_array_remove(mounts, i);
+    if (spec->purpose == PURPOSE_BUILD)
+        json_object_del(choices, "include");
+    return choices;
+}
+
+static Box *box_new(Engine *engine, const Caller *caller, const BoxSpec *spec)
+{
+    const WorkspaceRow *row = spec->row;
+    Box *box = g_atomic_rc_box_new0(Box);
+    box->purpose = spec->purpose;
+    box->layer = layer_ref(spec->layer);
+    box->approved = json_deep_copy(spec->environment);
+    box->services = g_ptr_array_new_with_free_func((GDestroyNotify)process_free);
     box->engine = engine;
-    box->folder = g_strdup(folder);
-    box->choices = choices_of(row);
+    box->folder = g_strdup(spec->folder);
+box->choices = choices_for(spec);
     box->project = choices_project(box->choices);
-    const char *changed = builder ? builder->root : NULL;
-    box->directory = changed ? g_strdup("/") : g_build_filename(box->project, row->subfolder, NULL);
+    box->directory = spec->builder && spec->builder->root ? g_strdup("/") : g_build_filename(box->project, row->subfolder, NULL);
     box->search_path = g_strdup(caller_search_path(caller));
     box->idle_ms = choices_idle_ms(box->choices, caller->settings);
     box->release_ms = caller->settings->release_seconds * (gint64)1000;
     box->agents = g_ptr_array_new_with_free_func(idle_agent_free);
-    box->was_filled = !folder_is_sealed(folder);
+    box->was_filled = !folder_is_sealed(spec->folder);
+    return box;
+}
 
-    g_auto(Start) start = {caller, row, repo, builder, box->choices, .outfit = outfit_new()};
+Box *box_start(Engine *engine, const Caller *caller, const BoxSpec *spec, GError **error)
+{
+    const char *folder = spec->folder, *changed = spec->builder ? spec->builder->root : NULL;
+    g_autoptr(Box) box = box_new(engine, caller, spec);
+    g_auto(Start) start = {caller, spec->row, spec->only_files ? NULL : spec->repo, spec->builder, box->choices, .outfit = outfit_new()};
     if (!set_bounds(box, &start, error) || (box->was_filled && !folder_remove(folder, error)) ||
         !start_sandbox(box, &start, error))
         return NULL;
-    box->environment = box_variables(box, row, start.image, start.outfit.variables, builder);
+    box->environment = box_variables(box, spec->row, start.image, start.outfit.variables, spec->builder);
     box_take_key(box, caller);
-    if (box->was_filled && !box_fill(box, row, repo, start.choices, &caller->wait, error))
-        return NULL;
+    if (!(box->was_filled ? box_fill(box, spec, &caller->wait, error) : box_take_layer(box, &caller->wait, error)))
+ return NULL;
     if (!box->was_filled)
         sandbox_await_configuration(box->sandbox, &caller->wait);
     box->ward = ward_new(engine->warden, box->sandbox, changed ? changed : folder,

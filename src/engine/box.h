@@ -9,8 +9,25 @@
 #include "repo/checkout.h"
 #include "sandbox/snapshot.h"
 #include "store/workspaces.h"
+#include "engine/layers.h"
+
+typedef enum { PURPOSE_WORK, PURPOSE_BUILD, PURPOSE_CHECK } Purpose;
 
 typedef struct {
+    const WorkspaceRow *row; /* One with no name is a throw-away, and its `repo` may be NULL. */
+    const Repo *repo;
+    const char *folder;
+
+    /* Any of these pointers may be NULL. */
+    const Builder *builder;
+    Purpose purpose;
+    const json_t *environment; /* For its hosts and variables. */
+    Layer *layer;
+    const char *only_files; /* A tree, in place of the checkout and the draft. */
+} BoxSpec;
+
+typedef struct {
+    Purpose purpose;
     Engine *engine;
     Sandbox *sandbox;
     Gate *gate;
@@ -23,6 +40,10 @@ typedef struct {
     Limits limits;
     Image *image;
     Checkout *checkout;
+    Layer *layer;
+    json_t *approved;    /* The environment that it started with, or NULL. */
+    int approvals;       /* The engine's count, when that was last known to be the one in force. */
+    GPtrArray *services; /* Of Process. */
     char *folder;    /* On the host. */
     char *project;   /* Inside: the top of the project. */
     char *directory; /* Inside: where commands start. */
@@ -38,10 +59,8 @@ typedef struct {
     GPtrArray *agents; /* Those between turns, the longest idle first. */
 } Box;
 
-/* Uses the files in `folder` if they are sealed, and otherwise makes them from the row's draft.
- * A row with no name is a throw-away, and its `repo` may be NULL. So may `builder`. */
-Box *box_start(Engine *engine, const Caller *caller, const WorkspaceRow *row, const Repo *repo,
-               const char *folder, const Builder *builder, GError **error);
+/* Uses the files in the folder if they are sealed, and otherwise makes them from the row's draft. */
+Box *box_start(Engine *engine, const Caller *caller, const BoxSpec *spec, GError **error);
 
 /* Dropping the last reference waits for the sandbox to end. */
 Box *box_ref(Box *box);

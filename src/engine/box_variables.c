@@ -49,8 +49,9 @@ char **box_variables(const Box *box, const WorkspaceRow *row, const json_t *imag
     environment = g_environ_setenv(environment, "NODE_OPTIONS", heap, FALSE);
 
     variables_merge(&environment, (const char *const *)given);
-    if (!is_builder)
-        environment = grant_set_variables(gate_grant(box->gate, NULL), environment);
+    merge_json(&environment, json_object_get(box->approved, "variables"));
+if (!is_builder && box->purpose != PURPOSE_BUILD)
+ environment = grant_set_variables(gate_grant(box->gate, NULL), environment);
     g_autoptr(json_t) chosen = json_loads(row->variables, 0, NULL);
     merge_json(&environment, chosen);
     return environment;

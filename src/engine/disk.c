@@ -5,6 +5,7 @@
 #include "engine/images.h"
 #include "repo/collect.h"
 #include "store/projects.h"
+#include "engine/layers.h"
 
 guint64 disk_of_workspace(Engine *engine, const WorkspaceRow *row)
 {
@@ -45,7 +46,8 @@ static bool collect_project(Engine *engine, const char *name, const Wait *wait, 
         origin_discard_unused(engine, repo, parts[0]);
         return true;
     }
-    g_autoptr(GPtrArray) rows = store_workspaces(engine->store, NULL, error);
+    layers_sweep(engine, repo, false);
+g_autoptr(GPtrArray) rows = store_workspaces(engine->store, NULL, error);
     g_autoptr(GHashTable) commits = rows ? commits_in_use(rows, parts[0]) : NULL;
     return commits && repo_collect(repo, commits, wait, error);
 }

@@ -20,8 +20,11 @@ typedef struct {
     int changed;        /* A flag: time to see again whether anything is idle. */
     int stop;           /* A flag: somebody asked the engine to stop. */
 
+    int approvals; /* Atomic. It counts them, so that a sandbox can tell that there has been none. */
+
     pthread_mutex_t lock; /* Guards all below, and what says so in a Workspace. */
     bool is_closing;
+    GHashTable *builds; /* Of environments, by key: those under way. */
     GHashTable *workspaces; /* Id to Workspace, for those touched since the engine started. */
 } Engine;
 

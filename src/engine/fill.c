@@ -35,12 +35,52 @@ bool box_write_tree(Box *box, const Repo *repo, const char *root, const char *fr
            export_and_confirm(&archive, repo, from, to, error);
 }
 
+typedef struct {
+    Archive *archive;
+    int root;
+    Snapshot *present;
+} Underlay;
+
+static Visit put_if_absent(void *data, const TreeNode *node)
+{
+    const Underlay *underlay = data;
+    if (g_hash_table_contains(underlay->present, node->path))
+        return VISIT_SKIP;
+    Entry folder = entry_from_status(ENTRY_FOLDER, node->path, &node->status);
+    bool is_put = S_ISDIR(node->status.st_mode) ? archive_put(underlay->archive, &folder)
+                                                : pack_path(underlay->archive, underlay->root, node->path);
+    return is_put ? VISIT_CONTINUE : VISIT_FAIL;
+}
+
+static bool copy_under(Box *box, const char *part, const char *inside, const Wait *wait, GError **error)
+{
+    g_autofree char *files = g_build_filename(box->layer->files, part, NULL);
+    g_autoptr(Snapshot) present = snapshot_take_folder(box->sandbox, inside, wait, error);
+    auto_close int root = present ? folder_open(files, error) : -1;
+    auto_archive Archive archive = {.fd = -1};
+    return root >= 0 && transfer_open(box->sandbox, GUEST_PUT, inside, NULL, wait, &archive, error) &&
+           transfer_confirm(&archive, tree_walk(root, ".", NULL, put_if_absent, &(Underlay){&archive, root, present}), error);
+}
+
+bool box_take_layer(Box *box, const Wait *wait, GError **error)
+{
+    if (!box->layer || layer_is_under(box->layer, box->folder))
+        return true;
+    return (sandbox_machine(box->sandbox)->is_layered ||
+            (copy_under(box, LAYER_PROJECT, box->project, wait, error) &&
+             copy_under(box, LAYER_HOME, SANDBOX_HOME, wait, error) &&
+             copy_under(box, LAYER_VAR_TMP, "/var/tmp", wait, error))) &&
+           layer_put_under(box->layer, box->folder, error);
+}
+
 static bool copy_checkout(Box *box, bool will_keep, const Wait *wait, GError **error)
 {
     g_autofree char *files = g_build_filename(box->checkout->layer, LAYER_PROJECT, NULL);
     auto_archive Archive archive = {.fd = -1};
     if (!transfer_open(box->sandbox, GUEST_PUT, box->project, NULL, wait, &archive, error) ||
         !transfer_confirm(&archive, pack_tree(&archive, AT_FDCWD, files, NULL), error))
+        return false;
+    if (!box_take_layer(box, wait, error))
         return false;
     if (!will_keep)
         return true;
@@ -103,8 +143,8 @@ static bool fill_project(Box *box, const WorkspaceRow *row, const Repo *repo, co
                          const Wait *wait, GError **error)
 {
     auto_archive Archive archive = {.fd = -1};
-    if ((!sandbox_machine(box->sandbox)->is_layered &&
-         !copy_checkout(box, row->name, wait, error)) ||
+    bool will_keep = row->name && box->purpose == PURPOSE_WORK;
+    if (!(sandbox_machine(box->sandbox)->is_layered ? box_take_layer(box, wait, error) : copy_checkout(box, will_keep, wait, error)) ||
         !transfer_open(box->sandbox, GUEST_PUT, box->project, NULL, wait, &archive, error))
         return false;
     if (!put_branch(&archive, row) || (row->head_in_mirror && !put_shallow(&archive, repo)) ||
@@ -145,11 +185,26 @@ static bool include(Box *box, const WorkspaceRow *row, const char *path, const W
             transfer_confirm(&archive, pack_tree(&archive, AT_FDCWD, real, path), error));
 }
 
-bool box_fill(Box *box, const WorkspaceRow *row, const Repo *repo, const json_t *choices,
-              const Wait *wait, GError **error)
+/* The folder in which the setup starts may hold none of them. */
+static bool fill_inputs(Box *box, const BoxSpec *spec, const Wait *wait, GError **error)
 {
-    g_auto(GStrv) included = json_to_bytes_list(json_object_get(choices, "include"));
-    if (repo && !fill_project(box, row, repo, choices, wait, error))
+    Entry folder = {ENTRY_FOLDER, 0755, .path = json_get_string(spec->environment, "folder")};
+    auto_archive Archive archive = {.fd = -1};
+    if (!transfer_open(box->sandbox, GUEST_PUT, box->project, NULL, wait, &archive, error))
+        return false;
+    return !*folder.path || archive_put(&archive, &folder)
+               ? export_and_confirm(&archive, spec->repo, repo_empty_tree(spec->repo), spec->only_files, error)
+               : transfer_confirm(&archive, false, error);
+}
+
+bool box_fill(Box *box, const BoxSpec *spec, const Wait *wait, GError **error)
+{
+    const WorkspaceRow *row = spec->row;
+    const Repo *repo = spec->repo;
+    if (spec->only_files)
+        return fill_inputs(box, spec, wait, error) && fill_home(box, row, true, wait, error);
+    g_auto(GStrv) included = json_to_bytes_list(json_object_get(box->choices, "include"));
+    if (repo && !fill_project(box, row, repo, box->choices, wait, error))
         return false;
     for (char **path = included; path && *path; path++)
         if (!include(box, row, *path, wait, error))

@@ -1,5 +1,7 @@
 #include "engine/fork.h"
 
+#include <fcntl.h>
+
 #include "base/ids.h"
 #include "engine/fill.h"
 #include "engine/lifecycle.h"
@@ -37,12 +39,14 @@ static bool copy_files(Workspace *source, const Workspace *fork, const Workspace
     bool copied = provider->copy_files(source->folder, fork->folder, wait, error);
     if (holds)
         sandbox_thaw(source->box->sandbox);
-    g_autofree char *baseline = g_build_filename(source->folder, BASELINE_FILE, NULL);
     if (!copied)
-        return fail_prefix(error,
-                           "cannot copy the sandbox's files. Each must be readable by its owner");
-    return (access(baseline, F_OK) < 0 || folder_copy(baseline, fork->folder, wait, error)) &&
-           folder_seal(fork->folder, false, error);
+        return fail_prefix(error, "cannot copy the sandbox's files. Each must be readable by its owner");
+    for (const char *const *name = STRV(BASELINE_FILE, LAYER_NOTE); *name; name++) {
+        g_autofree char *file = g_build_filename(source->folder, *name, NULL);
+        if (faccessat(AT_FDCWD, file, F_OK, AT_SYMLINK_NOFOLLOW) == 0 && !folder_copy(file, fork->folder, wait, error))
+            return false;
+    }
+    return folder_seal(fork->folder, false, error);
 }
 
 static bool duplicate(Workspace *source, const Caller *caller, const char *name, Workspace **ret,

@@ -141,8 +141,10 @@ static void clear_away(void *data)
         remains->box->trash = g_steal_pointer(&remains->trash);
     box_unref(remains->box);
     scratch_free(remains->trash);
-    if (remains->repo)
-        checkout_sweep(remains->repo);
+    if (remains->repo) {
+checkout_sweep(remains->repo);
+layers_sweep(remains->engine, remains->repo, true);
+}
     repo_free(remains->repo);
     images_sweep(remains->engine);
 }

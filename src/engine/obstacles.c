@@ -69,9 +69,7 @@ json_t *obstacle_find(const StepSpec *step, const Outcome *outcome, const char *
             "timeout",
             json_sprintf(
                 "It took more than the %u seconds of %s.", step->seconds,
-                g_str_equal(step->role, "setup")
-                    ? "`setup` under [limits] in " SETTINGS_FILE
-                    : "the environment's time limit, which `paddock env set --timeout` raises"));
+                g_str_equal(step->role, "setup") ? "`setup` under [limits] in " SETTINGS_FILE : g_str_equal(step->role, "service") ? "`service` under [limits] in " SETTINGS_FILE : "the environment's time limit, which `paddock env set --timeout` raises"));
     if (outcome->limit || strstr(output, HEAP_EXHAUSTED))
         return obstacle(outcome->limit ? outcome->limit : "memory",
                         json_sprintf("It ran out of %1$s. --%1$s raises the limit.",

@@ -10,11 +10,8 @@ bool setup_run(Box *box, const json_t *commands, const char *folder, const Calle
         box->was_set_up = true;
         StepSpec step = {"setup", *script, folder, caller->settings->setup_seconds};
         g_autoptr(json_t) result = step_run(box, &step, &caller->wait, error);
-        json_array_append(results, result);
-        if (step_passed(result))
-            continue;
-        g_autofree char *why = result ? step_explain(result) : NULL;
-        return why && fail(error, ERROR_FAILED, "%s", why);
-    }
+        if (!step_require(result, results, error))
+ return false;
+}
     return true;
 }

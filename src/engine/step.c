@@ -7,14 +7,13 @@
 #include "wire/scope.h"
 
 #define OUTPUT_SHOWN 600
-#define KILL_GRACE_MS 2000
 
 static bool run_quietly(const Box *box, const StepSpec *step, const Wait *wait, Outcome *outcome,
                         GError **error)
 {
     g_autofree char *folder = step->folder ? g_build_filename(box->project, step->folder, NULL)
                                            : g_strdup(box->directory);
-    ProcessSpec spec = {folder, STRV("sh", "-ec", step->command),
+    ProcessSpec spec = {folder, step->argv ? step->argv : STRV("sh", "-ec", step->command),
                         (const char *const *)box->environment, .merges_output = true};
     g_autoptr(Process) process = process_start(box->sandbox, &spec, error);
     if (!process)
@@ -63,7 +62,7 @@ json_t *step_run(Box *box, const StepSpec *step, const Wait *wait, GError **erro
                      outcome.status ? obstacle_find(step, &outcome, output, remarks) : NULL);
 }
 
-char *step_explain(const json_t *result)
+static char *explain(const json_t *result)
 {
     g_autofree char *output = g_strstrip(g_strdup(json_get_string(result, "output")));
     const char *obstacle = json_get_string(json_object_get(result, "obstacle"), "text");
@@ -79,4 +78,13 @@ char *step_explain(const json_t *result)
     if (obstacle)
         g_string_append_printf(text, " (%s)", obstacle);
     return g_string_free(text, FALSE);
+}
+
+bool step_require(json_t *result, json_t *results, GError **error)
+{
+    json_array_append(results, result);
+    if (!result || step_passed(result))
+        return result != NULL;
+    g_autofree char *why = explain(result);
+    return fail(error, ERROR_FAILED, "%s", why);
 }

@@ -9,6 +9,7 @@ typedef struct {
     const char *folder;  /* From the top of the project. NULL for where commands start. */
     guint seconds;
     guint64 output_max; /* 0 for none. */
+    const char *const *argv; /* If set, this runs in its place. */
 } StepSpec;
 
 /* Logs it, and returns {role, command, exit_status, duration_ms, output, output_bytes, obstacle}.
@@ -23,5 +24,6 @@ static inline bool step_passed(const json_t *result)
            json_get_integer(result, "exit_status") == 0;
 }
 
-/* On one line: how it ended, its last words, and its obstacle. */
-char *step_explain(const json_t *result);
+/* Adds it to `results`, and fails unless it passed, with its last words and its obstacle. A NULL
+ * `result` has set the error already. */
+bool step_require(json_t *result, json_t *results, GError **error);

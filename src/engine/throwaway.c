@@ -37,8 +37,7 @@ Throwaway *throwaway_start(Engine *engine, const Caller *caller, const OriginOpt
     Origin *origin = throwaway->origin =
         origin_prepare(engine, caller, options, throwaway->scratch->path, error);
     g_autofree char *folder = g_build_filename(throwaway->scratch->path, "sandbox", NULL);
-    throwaway->box = origin ? box_start(engine, caller, origin->row, origin->repo, folder,
-                                        options->builder, error)
+    throwaway->box = origin ? box_start(engine, caller, &(BoxSpec){origin->row, origin->repo, folder, options->builder}, error)
                             : NULL;
     if (!throwaway->box ||
         (!options->builder &&

@@ -42,8 +42,7 @@ char *try_files(const Patient *patient, GError **error)
     g_autoptr(Origin) origin = origin_prepare(
         engine, patient->caller, &(OriginOptions){.is_empty = true, .params = params}, NULL, error);
     g_autoptr(Scratch) scratch = origin ? scratch_new(engine->scratch, error) : NULL;
-    g_autoptr(Box) box = scratch ? box_start(engine, patient->caller, origin->row, origin->repo,
-                                             scratch->path, NULL, error)
+    g_autoptr(Box) box = scratch ? box_start(engine, patient->caller, &(BoxSpec){origin->row, origin->repo, scratch->path}, error)
                                  : NULL;
     if (!box)
         return NULL;

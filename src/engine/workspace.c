@@ -4,8 +4,7 @@
 #include <string.h>
 
 #include "engine/marks.h"
-#include "engine/origin.h"
-#include "engine/setup.h"
+#include "engine/start.h"
 #include "engine/states.h"
 #include "sandbox/limits.h"
 #include "store/events.h"
@@ -53,7 +52,7 @@ void workspace_log(const Workspace *workspace, const char *kind, json_t *details
                   event_status_message(kind, details), NULL);
 }
 
-static Box *swap_box(Workspace *workspace, Box *box)
+Box *workspace_swap_box(Workspace *workspace, Box *box)
 {
     LOCKED(&workspace->engine->lock);
     Box *old = workspace->box;
@@ -65,7 +64,7 @@ static Box *swap_box(Workspace *workspace, Box *box)
 
 Box *workspace_take_box(Workspace *workspace)
 {
-    Box *box = swap_box(workspace, NULL);
+    Box *box = workspace_swap_box(workspace, NULL);
     if (box)
         sandbox_kill(box->sandbox);
     return box;
@@ -106,91 +105,6 @@ void workspace_notice(const Workspace *workspace, const char *format, ...)
     g_autofree char *text = g_strdup_vprintf(format, arguments);
     va_end(arguments);
     workspace_log(workspace, "notice", json_pack("{so}", "text", json_text(text)));
-}
-
-/* A first start that fails in any other way than by its setup leaves no workspace at all. */
-static bool fail_to_start(Workspace *workspace, const WorkspaceRow *row, bool by_setup,
-                          GError **cause, GError **error)
-{
-    box_unref(workspace_take_box(workspace));
-    bool stays = g_str_equal(row->state, STATE_STARTING) &&
-                 (row->error_message || (by_setup && !error_is(*cause, ERROR_CANCELLED)));
-    if (stays && state_move(workspace, STATE_ERROR, (*cause)->message, NULL) && by_setup)
-        return fail(
-            error, ERROR_FAILED,
-            "%1$s. Mend that and run `paddock retry %2$s`, or remove it with `paddock rm %2$s`",
-            (*cause)->message, row->name);
-    return fail_with(error, cause);
-}
-
-/* Once there is a draft, that may be what breaks the setup, and only a sandbox can mend it. */
-static bool set_up(Workspace *workspace, const WorkspaceRow *row, const Caller *caller,
-                   GError **error)
-{
-    g_autoptr(GError) cause = NULL;
-    if (setup_run(workspace->box, json_object_get(workspace->box->choices, "setup"), NULL, caller,
-                  NULL, &cause))
-        return true;
-    if (g_str_equal(row->state, STATE_STARTING) || error_is(cause, ERROR_CANCELLED) ||
-        !sandbox_is_alive(workspace->box->sandbox))
-        return fail_with(error, &cause);
-    workspace_notice(workspace, "The sandbox is not fully set up: %s.", cause->message);
-    return true;
-}
-
-static bool start_box(Workspace *workspace, const Caller *caller, GError **error)
-{
-    Engine *engine = workspace->engine;
-    box_unref(workspace_take_box(workspace));
-    g_autoptr(WorkspaceRow) row = store_workspace(engine->store, workspace->id, error);
-    if (!row || !state_check_startable(row, error))
-        return false;
-    bool is_first = g_str_equal(row->state, STATE_STARTING),
-         had_files = access(workspace->folder, F_OK) == 0;
-    if (!is_first)
-        state_move(workspace, STATE_PAUSED, NULL, NULL);
-    g_autoptr(GError) cause = NULL;
-    g_autoptr(Repo) repo = origin_open_repo(engine, row, &cause);
-    Box *box = repo ? box_start(engine, caller, row, repo, workspace->folder, NULL, &cause) : NULL;
-    swap_box(workspace, box);
-    if (!box || (box->was_filled && !set_up(workspace, row, caller, &cause)))
-        return fail_to_start(workspace, row, box != NULL, &cause, error);
-    /* From here on the files have unsynced writes, which a power cut would tear. A full disk keeps
-     * the old seal, and must not keep the user from going in to make room. */
-    if (!folder_seal(workspace->folder, false, &cause) && box->was_filled)
-        return fail_to_start(workspace, row, false, &cause, error);
-
-    /* Becoming active for the first time is what acknowledges a new workspace. */
-    if (is_first)
-        return state_move(workspace, STATE_ACTIVE, NULL, error);
-    state_move(workspace, STATE_ACTIVE, NULL, NULL);
-    if (box->was_filled && had_files)
-        workspace_notice(workspace,
-                         "The sandbox's files were made again from the draft, because the machine "
-                         "went down before they were saved. Files that were not kept are gone.");
-    return true;
-}
-
-static void set_start_flags(Workspace *workspace, int abort_start, int started)
-{
-    LOCKED(&workspace->engine->lock);
-    workspace->abort_start = abort_start;
-    workspace->started = started;
-}
-
-/* A start holds the workspace's lock for as long as its setup takes, so others need a way to end
- * it, and to wait for it that they can give up. */
-static bool start_in_view(Workspace *workspace, const Caller *caller, GError **error)
-{
-    auto_close int abort_start = flag_new(), started = flag_new(),
-                   either = flag_either(abort_start, caller->wait.cancel_fd);
-    Caller starter = *caller;
-    starter.wait.cancel_fd = either;
-    set_start_flags(workspace, abort_start, started);
-    bool has_started = start_box(workspace, &starter, error);
-    set_start_flags(workspace, -1, -1);
-    flag_raise(started);
-    return has_started;
 }
 
 bool workspace_await_start(Workspace *workspace, const Wait *wait, GError **error)
@@ -272,12 +186,17 @@ static Lease *take_lease(Workspace *workspace, const Caller *caller, const char 
         return NULL;
     const Box *box = workspace->box;
     bool is_running = box && sandbox_is_alive(box->sandbox);
+    if (is_running && !is_shared && start_is_outdated(workspace)) {
+        if (box->was_used)
+            workspace_notice(workspace, "The sandbox starts again for its new environment. Its files stay, and its processes end.");
+        is_running = false;
+    }
     if (is_running && program && g_strcmp0(box->search_path, caller_search_path(caller)) != 0) {
         is_running = is_shared || box->was_used || box->was_set_up;
         if (is_running && !check_program(box, caller, program, error))
             return NULL;
     }
-    if (!is_running && !start_in_view(workspace, caller, error))
+    if (!is_running && !start_sandbox_of(workspace, caller, error))
         return NULL;
     if (workspace->frozen_since)
         thaw(workspace);

@@ -52,9 +52,11 @@ bool workspace_is_leased(Workspace *workspace);
 bool workspace_await_start(Workspace *workspace, const Wait *wait, GError **error);
 void workspace_abort_start(Workspace *workspace);
 
-/* For the next three, the workspace's lock must be held. */
+/* For the next four, the workspace's lock must be held. */
 
-/* Kills the sandbox and returns it, or NULL. */
+/* Returns the one that it had, or NULL. */
+Box *workspace_swap_box(Workspace *workspace, Box *box);
+/* The same with none in its place. That one is killed. */
 Box *workspace_take_box(Workspace *workspace);
 /* Kills it, and has its files removed in the background. */
 void workspace_discard_box(Workspace *workspace);

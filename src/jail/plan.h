@@ -14,7 +14,7 @@ typedef struct {
     uint32_t uid, gid, flags;
     uint64_t shared_memory;
     const char **cgroups;
-    const char *folder, *lower, *image, *project;
+    const char *folder, *lower, *lowest, *image, *project;
     Step *steps, *steps_end;
 } Plan;
 

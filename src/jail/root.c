@@ -54,7 +54,8 @@ Sources root_open_sources(Plan *plan)
         .files = open_folder(parent, JAIL_FILES),
         .work = *plan->lower ? open_folder(parent, JAIL_OVERLAY_WORK) : -1,
         .lower = *plan->lower ? open_folder(AT_FDCWD, plan->lower) : -1,
-        .tmp = check(mount_copy(parent, JAIL_TMP, WRITABLE), STAGE_MOUNTS, "bind", "/tmp"),
+        .lowest = *plan->lowest ? open_folder(AT_FDCWD, plan->lowest) : -1,
+.tmp = check(mount_copy(parent, JAIL_TMP, WRITABLE), STAGE_MOUNTS, "bind", "/tmp"),
         .image = *plan->image ? open_folder(AT_FDCWD, plan->image) : -1,
         .image_changes = image_is_lower ? open_folder(parent, JAIL_ROOT) : -1,
         .image_work = image_is_lower ? open_folder(parent, JAIL_ROOT_WORK) : -1,
@@ -104,13 +105,15 @@ static void run_step(Step *step)
 
 /* It covers a folder of the host's tree, in our namespace alone, and goes away with that tree. The
  * layers are named by descriptor because our new uid may not be able to walk to them. */
-static void stack_layers(int lower, int upper, int work)
+static void stack_layers(int lowest, int lower, int upper, int work)
 {
-    char options[256];
+    char options[256], below[32] = "";
+    if (lowest >= 0)
+        snprintf(below, sizeof below, ":/proc/self/fd/%d", lowest);
     snprintf(options, sizeof options,
-             "lowerdir=/proc/self/fd/%d,upperdir=/proc/self/fd/%d,workdir=/proc/self/fd/%d,"
+             "lowerdir=/proc/self/fd/%d%s,upperdir=/proc/self/fd/%d,workdir=/proc/self/fd/%d,"
              "userxattr,volatile",
-             lower, upper, work);
+             lower, below, upper, work);
     check(mount("overlay", STAGING, "overlay", MS_NOSUID | MS_NODEV, options), STAGE_OVERLAY,
           "mount", "overlayfs");
 }
@@ -164,7 +167,7 @@ static void mount_root(const Sources *sources, int image_in_place)
     if (sources->image < 0)
         check(mount("tmpfs", STAGING, "tmpfs", 0, "mode=755"), STAGE_MOUNTS, "mount", "the root");
     else if (sources->image_changes >= 0)
-        stack_layers(sources->image, sources->image_changes, sources->image_work);
+        stack_layers(-1, sources->image, sources->image_changes, sources->image_work);
     else
         check(move_mount(image_in_place, "", AT_FDCWD, STAGING, MOVE_MOUNT_F_EMPTY_PATH),
               STAGE_MOUNTS, "mount", "the image");
@@ -176,7 +179,7 @@ void root_build(Plan *plan, const Sources *sources)
     int image = plan->flags & JAIL_IMAGE_IN_PLACE ? mount_copy(sources->image, "", WRITABLE) : -1;
     int files = sources->files;
     if (sources->lower >= 0) {
-        stack_layers(sources->lower, sources->files, sources->work);
+        stack_layers(sources->lowest, sources->lower, sources->files, sources->work);
         files = open_folder(AT_FDCWD, STAGING);
     }
     int own_mounts[COUNT(own_folders)];

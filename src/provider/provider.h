@@ -20,6 +20,7 @@ typedef struct {
     const char *project_inside; /* SANDBOX_PROJECT, or a folder in it. */
     /* A sealed checkout to start from, and the git objects that it borrows. Both may be NULL. */
     const char *layer, *history;
+    const char *prepared; /* A layer to go below that one, or NULL. */
     /* A root file system, or NULL for the host's tools. */
     const char *image;
     /* It has uid 0 inside, and what it writes changes `image` itself. */
@@ -48,7 +49,7 @@ typedef struct {
     const Provider *provider;
     int stream; /* The guest has said GUEST_READY on it. */
     bool passes_fds;
-    /* Whether `layer` is in place, and list_changes() works. If not, it must be copied in. */
+    /* Whether the layers are in place, and list_changes() works. If not, they must be copied in. */
     bool is_layered;
     bool has_overlay;
     char *project_inside;
@@ -70,6 +71,8 @@ struct Provider {
 
     /* Makes `to` a folder in which a machine would have the files of one in `from`. */
     bool (*copy_files)(const char *from, const char *to, const Wait *wait, GError **error);
+    /* Makes `layer` of what was written in a machine that has ended. Its folder is then spent. */
+    bool (*take_layer)(const char *folder, const char *layer, GError **error);
     /* Lists what differs from `layer` under the project, as pack_listing() does. */
     bool (*list_changes)(Machine *machine, Archive *listing);
     /* Makes a new layer writable for this provider's sandboxes, before it is sealed. */

@@ -127,5 +127,29 @@ const char *const schema_migrations[] = {
     /* In millionths of a dollar. */
     "ALTER TABLE model_calls ADD COLUMN cost INTEGER NOT NULL DEFAULT 0;"
     "ALTER TABLE model_calls ADD COLUMN is_estimate INTEGER NOT NULL DEFAULT 0;",
+
+    "ALTER TABLE projects ADD COLUMN was_offered INTEGER NOT NULL DEFAULT 0;"
+    "CREATE TABLE approvals ("
+    "  id INTEGER PRIMARY KEY,"
+    "  project_id TEXT NOT NULL REFERENCES projects,"
+    "  folder TEXT NOT NULL,"
+    "  environment TEXT NOT NULL);"
+    "CREATE INDEX approvals_by_project ON approvals (project_id);"
+
+    "CREATE TABLE checks ("
+    "  number INTEGER PRIMARY KEY,"
+    "  id TEXT NOT NULL UNIQUE,"
+    "  workspace_id TEXT NOT NULL REFERENCES workspaces ON DELETE CASCADE,"
+    "  tree TEXT NOT NULL,"
+    "  environment_id TEXT NOT NULL,"
+    "  is_running INTEGER NOT NULL,"
+    "  record TEXT NOT NULL);"
+    "CREATE INDEX checks_by_workspace ON checks (workspace_id, is_running, tree, environment_id);"
+    "CREATE INDEX checks_running ON checks (number) WHERE is_running;"
+
+    "CREATE TABLE tasks ("
+    "  session_id TEXT PRIMARY KEY REFERENCES sessions ON DELETE CASCADE,"
+    "  text TEXT NOT NULL,"
+    "  rounds INTEGER NOT NULL);",
     NULL,
 };

@@ -6,7 +6,7 @@
 
 typedef enum {
     /* u32 uid and u32 gid on the host, u32 JailFlags, u64 size of /dev/shm, the files by which to
-     * join cgroups, the files' folder, the lower layer or "", the image or "", where the project
+     * join cgroups, the files' folder, the lower layer or "", one below that or "", the image or "", where the project
      * goes, and then mount steps to the end of the payload. */
     JAIL_BUILD = GUEST_MESSAGES,
     JAIL_PREPARED, /* The files' folder is ready. The engine makes it while the kernel makes

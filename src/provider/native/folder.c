@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sys/xattr.h>
+#include <stdio.h>
 
 #include "base/files.h"
 #include "base/string_sets.h"
@@ -125,4 +126,10 @@ bool layout_copy(const char *from, const char *to, const Wait *wait, GError **er
             return false;
     }
     return folder >= 0;
+}
+
+bool layout_take(const char *folder, const char *layer, GError **error)
+{
+    g_autofree char *files = g_build_filename(folder, JAIL_FILES, NULL);
+    return rename(files, layer) == 0 || fail_errno(error, "cannot move %s", files);
 }

@@ -24,3 +24,5 @@ bool layout_prepare(const MachineSpec *spec, const Layout *layout, const Wait *w
 
 /* For Provider.copy_files. */
 bool layout_copy(const char *from, const char *to, const Wait *wait, GError **error);
+/* What was written to an image's root is left behind. */
+bool layout_take(const char *folder, const char *layer, GError **error);

@@ -65,7 +65,8 @@ static void describe(Buffer *out, const Native *native, const Attempt *attempt, 
     put_strings(out, (const char *const *)entrances);
     put_string(out, spec->folder);
     put_string(out, attempt->layout.project_is_layer ? spec->layer : "");
-    put_string(out, spec->image ? root : "");
+    put_string(out, attempt->layout.project_is_layer && spec->prepared ? spec->prepared : "");
+put_string(out, spec->image ? root : "");
     put_string(out, spec->project_inside);
     steps_encode(out, spec, attempt->tools ? &attempt->tools->steps : NULL, guest, &native->cgroup);
 }
@@ -244,6 +245,7 @@ const Provider native_provider = {
     .kill = kill_init,
     .destroy = destroy,
     .copy_files = layout_copy,
+.take_layer = layout_take,
     .list_changes = list_changes,
     .adopt_layer = owner_adopt,
     .prepare = cgroups_prepare,

@@ -1,0 +1,154 @@
+#include "engine/approval.h"
+
+#include "base/ids.h"
+#include "engine/amend.h"
+#include "engine/choices.h"
+#include "engine/project_files.h"
+#include "store/checks.h"
+#include "store/sessions.h"
+#include "wire/tree.h"
+
+#define ID_LEAST 8
+
+bool approval_find(Engine *engine, const WorkspaceRow *row, json_t **ret, GError **error)
+{
+    g_autoptr(json_t) choices = choices_of(row);
+    *ret = json_incref(json_object_get(choices, CHOICE_ENVIRONMENT));
+    return *ret || store_approval(engine->store, row, ret, error);
+}
+
+json_t *approval_require(Engine *engine, const WorkspaceRow *row, GError **error)
+{
+    json_t *environment = NULL;
+    g_autoptr(json_t) choices = choices_of(row);
+    if (approval_find(engine, row, &environment, error) && !environment)
+        fail(error, ERROR_CONFLICT,
+             json_is_object(json_object_get(choices, CHOICE_PROPOSAL))
+                 ? "checks are off until a person approves the environment. Read it with `paddock env show %1$s`, and run `paddock env approve %1$s`"
+                 : "checks are off, because %1$s has no environment. Run `paddock env propose %1$s`, or `paddock env set %1$s --check COMMAND`",
+             row->name);
+    return environment;
+}
+
+void approval_sign(json_t *environment, const Caller *caller, const char *scope)
+{
+    g_autofree char *now = timestamp_now();
+    json_object_update_new(environment, json_pack("{ss ss ss}", "approved_by", caller->person_id,
+                                                  "approved_at", now, "scope", scope));
+}
+
+json_t *approval_describe(Engine *engine, const WorkspaceRow *row, GError **error)
+{
+    g_autoptr(json_t) approved = NULL, choices = choices_of(row);
+    if (!approval_find(engine, row, &approved, error))
+        return NULL;
+    json_t *proposed = json_object_get(choices, CHOICE_PROPOSAL);
+    bool is_new = !json_equal(json_object_get(proposed, "id"), json_object_get(approved, "id"));
+    return json_pack("{sO? sO?}", "approved", approved, "proposed", is_new ? proposed : NULL);
+}
+
+char *approval_explain(const json_t *described)
+{
+    static const char *const parts[][2] = {
+        {"approved", "Approved environment %.12s:\n%s"},
+        {"proposed", "Proposed environment %.12s, which awaits a person's approval:\n%s"}};
+    GString *text = g_string_new(NULL);
+    for (size_t i = 0; i < G_N_ELEMENTS(parts); i++) {
+        const json_t *environment = json_object_get(described, parts[i][0]);
+        g_autofree char *lines = json_is_object(environment) ? environment_describe(environment) : NULL;
+        if (lines)
+            g_string_append_printf(text, parts[i][1], json_get_string(environment, "id"), lines);
+    }
+    return g_string_free(text->len ? text : g_string_append(text, "There is no environment yet.\n"), FALSE);
+}
+
+static bool is_pending_from_person(Engine *engine, const WorkspaceRow *row)
+{
+    g_autoptr(json_t) state = approval_describe(engine, row, NULL);
+    return json_has_string(json_object_get(state, "proposed"), "source", "person");
+}
+
+json_t *approval_propose(Workspace *workspace, const Caller *caller, const json_t *given,
+                         const char *source, GError **error)
+{
+    Engine *engine = workspace->engine;
+    if (!workspace_await_start(workspace, &caller->wait, error))
+        return NULL;
+    LOCKED(&workspace->lock);
+    g_autoptr(WorkspaceRow) row = store_workspace(engine->store, workspace->id, error);
+    /* Or their `env approve`, a moment later, would approve what they have never seen. */
+    if (row && g_strcmp0(source, "agent") == 0 && is_pending_from_person(engine, row)) {
+        fail(error, ERROR_CONFLICT, "a person's own proposal awaits approval, and cannot be replaced");
+        return NULL;
+    }
+    g_autoptr(Repo) repo = row ? origin_open_repo(engine, row, error) : NULL;
+    g_autoptr(json_t) proposal = repo ? project_environment(repo, row, caller, given, source, error) : NULL;
+    if (!proposal || !workspace_amend_locked(workspace, CHOICE_PROPOSAL, proposal, error))
+        return NULL;
+    g_autofree char *lines = environment_describe(proposal);
+    workspace_log(workspace, "environment.proposed",
+                  json_pack("{sO ss}", "environment", proposal, "description", lines));
+    return g_steal_pointer(&proposal);
+}
+
+json_t *approval_volunteer(Workspace *workspace, const Caller *caller)
+{
+    Engine *engine = workspace->engine;
+    g_autoptr(WorkspaceRow) row = store_workspace(engine->store, workspace->id, NULL);
+    g_autoptr(json_t) state = row ? approval_describe(engine, row, NULL) : NULL;
+    g_autoptr(GPtrArray) sessions = store_sessions(engine->store, workspace->id, NULL);
+    if (!json_is_null(json_object_get(state, "approved")) ||
+        !json_is_null(json_object_get(state, "proposed")) || !sessions || sessions->len)
+        return NULL;
+    g_autoptr(GError) cause = NULL;
+    json_t *proposal = approval_propose(workspace, caller, NULL, NULL, &cause);
+    if (cause && !error_is(cause, ERROR_NOT_FOUND) && !error_is(cause, ERROR_CANCELLED))
+        workspace_notice(workspace, "No environment is proposed: %s.", cause->message);
+    return proposal;
+}
+
+static bool check_proposal(const WorkspaceRow *row, const json_t *proposal, const char *id, GError **error)
+{
+    if (!json_is_object(proposal))
+        return fail(error, ERROR_NOT_FOUND,
+                    "no environment awaits approval. Run `paddock env propose %1$s`, or `paddock env set %1$s --check COMMAND`", row->name);
+    if (id && strlen(id) < ID_LEAST)
+        return fail(error, ERROR_INVALID, "give at least %d characters of the environment's id", ID_LEAST);
+    return !id || g_str_has_prefix(json_get_string(proposal, "id"), id) ||
+           fail(error, ERROR_CONFLICT,
+                "nothing was approved, because the proposal is now another. Read it with `paddock env show %s`", row->name);
+}
+
+/* Workspaces that began empty have no project in common, whatever the store says. */
+static bool put_in_force(Workspace *workspace, const WorkspaceRow *row, const json_t *choices,
+                         const Caller *caller, json_t *environment, GError **error)
+{
+    bool is_own = json_object_get(choices, CHOICE_ENVIRONMENT) || (!*row->folder && !row->remote);
+    approval_sign(environment, caller, is_own ? "workspace" : "project");
+    if (is_own)
+        return workspace_amend_locked(workspace, CHOICE_ENVIRONMENT, environment, error);
+    const char *folder = json_get_string(environment, "folder");
+    return store_add_approval(workspace->engine->store, row->project_id,
+                              path_is_within(row->subfolder, folder) ? folder : row->subfolder,
+                              environment, error);
+}
+
+json_t *approval_grant(Workspace *workspace, const Caller *caller, const char *id, GError **error)
+{
+    Engine *engine = workspace->engine;
+    if (!workspace_await_start(workspace, &caller->wait, error))
+        return NULL;
+    LOCKED(&workspace->lock);
+    g_autoptr(WorkspaceRow) row = store_workspace(engine->store, workspace->id, error);
+    g_autoptr(json_t) choices = row ? choices_of(row) : NULL;
+    json_t *environment = json_object_get(choices, CHOICE_PROPOSAL);
+    if (!row || !check_proposal(row, environment, id, error) ||
+        !put_in_force(workspace, row, choices, caller, environment, error))
+        return NULL;
+    g_atomic_int_inc(&engine->approvals);
+    workspace_amend_locked(workspace, CHOICE_PROPOSAL, json_null(), NULL);
+    workspace_log(workspace, "environment.approved",
+                  json_pack("{sO so}", "environment", environment, "text",
+                            json_sprintf("Environment %.12s was approved.", json_get_string(environment, "id"))));
+    return json_incref(environment);
+}

@@ -1,0 +1,30 @@
+/* Which environment is in force. Anybody may propose one, and that runs nothing. Until a person has
+ * approved it, the one before it stands. */
+#pragma once
+
+#include "engine/workspace.h"
+
+/* Members of a workspace's choices. An environment there takes the place of the project's. */
+#define CHOICE_ENVIRONMENT "environment"
+#define CHOICE_PROPOSAL "proposal"
+
+/* `*ret` is NULL if there is none. It has `approved_by`, `approved_at` and `scope` too. */
+bool approval_find(Engine *engine, const WorkspaceRow *row, json_t **ret, GError **error);
+/* The same, where none is an error that says what to do. */
+json_t *approval_require(Engine *engine, const WorkspaceRow *row, GError **error);
+/* Adds those three members. */
+void approval_sign(json_t *environment, const Caller *caller, const char *scope);
+
+/* {approved, proposed}, either of which may be null. */
+json_t *approval_describe(Engine *engine, const WorkspaceRow *row, GError **error);
+/* The same in words. */
+char *approval_explain(const json_t *described);
+
+/* Logs and returns the proposal, which is `given` or, with NULL, what the draft's files suggest. */
+json_t *approval_propose(Workspace *workspace, const Caller *caller, const json_t *given,
+                         const char *source, GError **error);
+/* The same by itself, before a workspace's first message. NULL if it has nothing new to say. */
+json_t *approval_volunteer(Workspace *workspace, const Caller *caller);
+
+/* `id`, unless it is NULL, is the start of that of the proposal which the person has read. */
+json_t *approval_grant(Workspace *workspace, const Caller *caller, const char *id, GError **error);

@@ -1,0 +1,11 @@
+/* How a workspace's working sandbox comes up: its prepared environment, its files, its setup and its
+ * services. The workspace's lock must be held. */
+#pragma once
+
+#include "engine/workspace.h"
+
+/* In place of any that it has. */
+bool start_sandbox_of(Workspace *workspace, const Caller *caller, GError **error);
+
+/* Whether an approval since its sandbox started has changed what that should have. */
+bool start_is_outdated(Workspace *workspace);

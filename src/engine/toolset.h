@@ -1,0 +1,9 @@
+/* What stands for the image where a sandbox has the host's tools. */
+#pragma once
+
+#include "engine/caller.h"
+
+/* {NAME: {path, version}} for the usual runtimes, and for each program that `commands` name. The
+ * version is a stamp that changes when the program is replaced, or its version manager chooses
+ * another. Asking each program would take longer than the rest of a check's start. */
+json_t *toolset_describe(const Caller *caller, const json_t *commands);
