@@ -90,7 +90,7 @@ bool lifecycle_push_on_exit(Workspace *workspace, const Caller *caller, bool is_
 
 bool lifecycle_stop(Workspace *workspace, const Caller *caller, json_t **ret_push, GError **error)
 {
-    workspace_abort_start(workspace);
+    workspace_doom(workspace, true);
     turns_stop(workspace, NULL, &wait_forever);
     if (!lifecycle_push_on_exit(workspace, caller, true, ret_push, error))
         return false;
@@ -104,7 +104,7 @@ bool lifecycle_stop(Workspace *workspace, const Caller *caller, json_t **ret_pus
 /* A keep may be under way, with the workspace's lock held. */
 static void end_all_work(Workspace *workspace)
 {
-    workspace_abort_start(workspace);
+    workspace_doom(workspace, true);
     turns_stop(workspace, NULL, &wait_forever);
     pthread_mutex_lock(&workspace->engine->lock);
     g_autoptr(Box) box = workspace->box ? box_ref(workspace->box) : NULL;
@@ -153,10 +153,17 @@ bool lifecycle_remove(Workspace *workspace, Removal removal, GError **error)
     if (removal == REMOVE_BY_FORCE)
         end_all_work(workspace);
     LOCKED(&workspace->lock);
-    g_autoptr(WorkspaceRow) row = store_workspace(engine->store, workspace->id, error);
-    if (!row || (removal != REMOVE_BY_FORCE && !check_safe(workspace, row, error)) ||
-        !remove_row(workspace, error))
+    g_autoptr(GError) cause = NULL;
+    g_autoptr(WorkspaceRow) row = store_workspace(engine->store, workspace->id, &cause);
+    /* Whoever was making it removes it too, once its start has been ended. */
+    if (!row)
+        return (removal == REMOVE_BY_FORCE && error_is(cause, ERROR_NOT_FOUND)) ||
+               fail_with(error, &cause);
+    if ((removal != REMOVE_BY_FORCE && !check_safe(workspace, row, error)) ||
+        !remove_row(workspace, error)) {
+        workspace_doom(workspace, false);
         return false;
+    }
 
     Remains *remains = g_new0(Remains, 1);
     remains->engine = engine;

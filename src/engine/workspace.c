@@ -175,6 +175,8 @@ static void set_start_flags(Workspace *workspace, int abort_start, int started)
     LOCKED(&workspace->engine->lock);
     workspace->abort_start = abort_start;
     workspace->started = started;
+    if (workspace->is_doomed && abort_start >= 0)
+        flag_raise(abort_start);
 }
 
 /* A start holds the workspace's lock for as long as its setup takes, so others need a way to end
@@ -201,10 +203,11 @@ bool workspace_await_start(Workspace *workspace, const Wait *wait, GError **erro
            fail(error, ERROR_CANCELLED, "interrupted");
 }
 
-void workspace_abort_start(Workspace *workspace)
+void workspace_doom(Workspace *workspace, bool is_doomed)
 {
     LOCKED(&workspace->engine->lock);
-    if (workspace->abort_start >= 0)
+    workspace->is_doomed = is_doomed;
+    if (is_doomed && workspace->abort_start >= 0)
         flag_raise(workspace->abort_start);
 }
 

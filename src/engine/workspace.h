@@ -19,9 +19,10 @@ typedef struct {
     guint leases;
     gint64 idle_since;
     int abort_start, started; /* Flags while its sandbox is starting, and otherwise -1. */
-    bool is_pausing;          /* In the background, for idleness. */
-    char *git_token;          /* The latest that a caller gave, or NULL. */
-    GPtrArray *turns;         /* Running or queued, oldest first, and not owned. */
+    bool is_doomed;
+    bool is_pausing;  /* In the background, for idleness. */
+    char *git_token;  /* The latest that a caller gave, or NULL. */
+    GPtrArray *turns; /* Running or queued, oldest first, and not owned. */
 } Workspace;
 
 Workspace *workspace_get(Engine *engine, const char *id);
@@ -50,7 +51,8 @@ bool workspace_is_leased(Workspace *workspace);
 
 /* For use before taking its lock, which a start can hold for as long as its setup runs. */
 bool workspace_await_start(Workspace *workspace, const Wait *wait, GError **error);
-void workspace_abort_start(Workspace *workspace);
+/* While it is doomed, any start of its sandbox is ended. */
+void workspace_doom(Workspace *workspace, bool is_doomed);
 
 /* For the next three, the workspace's lock must be held. */
 

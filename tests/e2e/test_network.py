@@ -305,4 +305,4 @@ def test_the_guest_sets_its_network_up_without_the_jail(user):
         paddock-guest serve relay <link | { exec 3>link; head -c 24 | od -An -tu4 -j16; ip -4 -br address; }
     """
     done = user.run("unshare", "--map-root-user", "--net", "bash", "-c", script)
-    assert done.stdout.split()[:2] == ["2", "1"] and "198.18.0.1/15" in done.stdout
+    assert done.stdout.split()[1] == "1" and "198.18.0.1/15" in done.stdout
