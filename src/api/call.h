@@ -2,6 +2,7 @@
 #pragma once
 
 #include "engine/caller.h"
+#include "engine/evidence.h"
 #include "engine/origin.h"
 
 typedef struct {
@@ -19,6 +20,8 @@ char **call_bytes_list(const Call *call, const char *name);
 
 /* Where its workspace's project is inside. */
 char *call_project(const Call *call);
+
+Demand call_demand(const Call *call);
 
 /* The options for a new workspace. */
 OriginOptions call_origin_options(const Call *call);

@@ -1,5 +1,6 @@
 api_sources = files(
   'call.c',
+  'checks.c',
   'commands.c',
   'drafts.c',
   'git.c',

@@ -1,10 +1,18 @@
 #include "api/handlers.h"
+
 #include "engine/amend.h"
+#include "engine/approval.h"
 #include "engine/create.h"
 #include "engine/follow.h"
 #include "engine/lifecycle.h"
+#include "engine/proof.h"
 #include "engine/queue.h"
+#include "engine/repair.h"
 #include "engine/undo.h"
+#include "environment/environment.h"
+#include "store/checks.h"
+#include "store/events.h"
+#include <signal.h>
 
 static TurnRequest turn_request(const Call *call, const char *prompt,
                                 const ConsoleRequest *terminal)
@@ -31,6 +39,13 @@ static json_t *report(const Call *call, const Turn *turn, bool is_done, GError *
         json_object_update_new(
             result, json_pack("{sO? sb so}", "kept", turn->kept, "stopped", turn->was_stopped,
                               "error", json_text(turn->error ? turn->error->message : NULL)));
+    if (result && !turn->console)
+        json_object_update_new(result,
+                               json_pack("{sO? sO?}", "check",
+                                         turn->check ? json_object_get(status, "check") : NULL,
+                                         "report", turn->report));
+    if (result && turn->console && is_done && turn->will_check)
+        json_object_set_new(result, "check_after", json_integer(turn->replied_at));
     if (result && turn->console)
         json_object_update_new(result,
                                json_pack("{so sb si}", "remarks", follow_remarks(turn), "detached",
@@ -38,15 +53,45 @@ static json_t *report(const Call *call, const Turn *turn, bool is_done, GError *
     return result;
 }
 
+/* The caller asks the person, approves by a call of its own, and then signals. Any signal but
+ * SIGCONT gives the message up. */
+static bool offer(const Call *call, const Workspace *workspace, const json_t *proposal,
+                  GError **error)
+{
+    const Caller *caller = call->caller;
+    g_autoptr(WorkspaceRow) row = store_workspace(call->engine->store, workspace->id, NULL);
+    if (!row || !json_get_flag(call->params, "offer") ||
+        !store_note_offer(call->engine->store, row->project_id))
+        return true;
+    g_autofree char *lines = environment_describe(proposal);
+    g_autoptr(json_t) event = event_new(
+        EVENT_STATUS, row->id,
+        event_status_message("environment.offered",
+                             json_pack("{ss ss ss}", "workspace_id", row->id, "id",
+                                       json_get_string(proposal, "id"), "description", lines)));
+    return (caller->send_event(caller, event) && caller->take_signal(caller) == SIGCONT) ||
+           fail(error, ERROR_CANCELLED, "interrupted");
+}
+
+static bool get_ready(const Call *call, Workspace *workspace, const TurnRequest *request,
+                      bool is_new, GError **error)
+{
+    if (!is_new && !workspace_set_budget(workspace, json_object_get(call->params, "budget"), error))
+        return false;
+    bool is_for_agent = !request->kind && !proof_kind_of(request->prompt);
+    g_autoptr(json_t) proposal = is_for_agent ? approval_volunteer(workspace, call->caller) : NULL;
+    return !proposal || offer(call, workspace, proposal, error);
+}
+
 /* A workspace that was made for this turn goes again, if there is nothing in it to come back to. */
 static json_t *take_turn(const Call *call, Workspace *workspace, const TurnRequest *request,
                          bool is_new, GError **error)
 {
     const Caller *caller = call->caller;
-    g_autoptr(Turn) turn =
-        is_new || workspace_set_budget(workspace, json_object_get(call->params, "budget"), error)
-            ? turn_start(workspace, caller, request, error)
-            : NULL;
+    gint64 before = is_new ? 0 : events_last(call->engine->store, workspace->id);
+    g_autoptr(Turn) turn = get_ready(call, workspace, request, is_new, error)
+                               ? turn_start(workspace, caller, request, error)
+                               : NULL;
     if (!turn || !follow_await_start(turn, caller, error)) {
         if (is_new)
             lifecycle_remove(workspace, REMOVE_WITHOUT_TRACE, NULL);
@@ -54,9 +99,9 @@ static json_t *take_turn(const Call *call, Workspace *workspace, const TurnReque
     }
     if (turn->console)
         return report(call, turn,
-                      console_view(turn->console, caller, request->terminal->window, turn->done),
+                      console_view(turn->console, caller, request->terminal->window, turn->replied),
                       error);
-    if (!follow_turn(turn, caller, is_new, error))
+    if (!follow_turn(turn, caller, turn->was_queued ? ITS_START : before, error))
         return NULL;
     if (is_new && turn->error && !turn->was_answered && !json_get_flag(call->params, "own_login") &&
         lifecycle_remove(workspace, REMOVE_WITHOUT_TRACE, NULL)) {
@@ -76,8 +121,16 @@ static json_t *begin_anew(const Call *call, const TurnRequest *request, GError *
 {
     g_auto(OriginOptions) options = call_origin_options(call);
     g_auto(Creation) creation = {0};
+    bool is_errand = proof_kind_of(request->prompt) != TURN_MESSAGE;
+    const Harness *harness =
+        is_errand
+            ? NULL
+            : turn_check(call->caller, request, json_get_flag(call->params, "own_login"), error);
+    /* A setup that fails should do so before the first message. */
+    options.is_lazy =
+        harness && !harness->program && !json_array_size(json_object_get(call->params, "setup"));
     g_autoptr(Workspace) workspace =
-        turn_check(call->caller, request, json_get_flag(call->params, "own_login"), error)
+        is_errand || harness
             ? workspace_create(call->engine, call->caller, &options, &creation, error)
             : NULL;
     return workspace ? take_turn(call, workspace, request, !creation.was_pooled, error) : NULL;
@@ -129,6 +182,28 @@ json_t *handle_cancel(const Call *call, GError **error)
         error);
 }
 
+/* A yes starts the repair, which this call then follows as it would a message. */
+static json_t *answer_repair(const Call *call, Workspace *workspace, json_t *check,
+                             const json_t *question, GError **error)
+{
+    const char *text = json_get_string(call->params, "text");
+    g_autofree char *guidance = NULL;
+    if (!repair_read_answer(check, text, &guidance, error))
+        return NULL;
+    g_autoptr(json_t) answer =
+        json_pack("{sO ss s[s] si}", "request_id", json_object_get(question, "request_id"),
+                  "behavior", guidance ? "allow" : "deny", "answers", text, "remaining", 0);
+    if (!guidance) {
+        repair_decline(workspace, check);
+        return with_status(call, "answer", g_steal_pointer(&answer), error);
+    }
+    TurnRequest request = {guidance, .session = json_get_string(question, "session_id"),
+                           .kind = TURN_REPAIR};
+    json_t *result = take_turn(call, workspace, &request, false, error);
+    json_object_set(result, "answer", answer);
+    return result;
+}
+
 json_t *handle_answer(const Call *call, GError **error)
 {
     g_autoptr(Workspace) workspace = workspace_get(call->engine, call->row->id);
@@ -140,8 +215,13 @@ json_t *handle_answer(const Call *call, GError **error)
     for (guint i = turns->len; i-- > 0;)
         if (!requests_have(&((Turn *)turns->pdata[i])->requests, request))
             g_ptr_array_remove_index(turns, i);
+    g_autoptr(json_t) check = evidence_now(workspace), question = repair_question(check);
+    bool is_open = question && (!session || json_has_string(question, "session_id", session->id)) &&
+                   (!request || json_has_string(question, "request_id", request));
     /* A yes that was meant for one agent must not go to another. */
-    if (turns->len == 1)
+    if (is_open && !turns->len)
+        return answer_repair(call, workspace, check, question, error);
+    if (!is_open && turns->len == 1)
         return with_status(
             call, "answer",
             turn_answer(turns->pdata[0], request, json_get_string(call->params, "text"), error),
@@ -150,7 +230,7 @@ json_t *handle_answer(const Call *call, GError **error)
         fail(error, ERROR_INVALID,
              "%2$u sessions in %1$s are waiting. Name one with --session; `paddock status %1$s` "
              "lists them",
-             call->row->name, turns->len);
+             call->row->name, turns->len + is_open);
     else
         fail(error, ERROR_NOT_FOUND, "%s is not waiting for %s answer", call->row->name,
              request ? "that" : "an");
@@ -161,4 +241,30 @@ json_t *handle_undo(const Call *call, GError **error)
 {
     g_autoptr(Workspace) workspace = workspace_get(call->engine, call->row->id);
     return with_status(call, "undone", turn_undo(workspace, call->caller, error), error);
+}
+
+json_t *handle_verify(const Call *call, GError **error)
+{
+    TurnRequest request = {.kind = TURN_VERIFY,
+                           .is_cold = json_get_flag(call->params, "cold"),
+                           .may_repair = json_get_flag(call->params, "repair")};
+    g_autoptr(json_t) environment = approval_require(call->engine, call->row, error);
+    return environment ? go_on(call, &request, error) : NULL;
+}
+
+json_t *handle_follow(const Call *call, GError **error)
+{
+    g_autoptr(Workspace) workspace = workspace_get(call->engine, call->row->id);
+    g_autoptr(SessionRow) session =
+        session_find(workspace, json_get_string(call->params, "session"), error);
+    if (!session)
+        return NULL;
+    gint64 after = json_get_integer(call->params, "after");
+    g_autoptr(GPtrArray) turns = turns_list(workspace, session->id);
+    Turn *turn = turns->len ? turns->pdata[0] : NULL;
+    bool is_running = turn && flag_is_raised(turn->begun) && turn->after < after;
+    if (is_running ? !follow_turn(turn, call->caller, after, error)
+                   : !follow_log(call->engine, workspace->id, call->caller, after, false, error))
+        return NULL;
+    return with_status(call, "session_id", json_string(session->id), error);
 }

@@ -30,10 +30,10 @@ typedef struct {
     guint command_seconds, setup_seconds;
 
     guint service_seconds;
- guint64 check_output_max;
+    guint64 check_output_max;
 
- guint repair_rounds;
- char *repair_model;
+    guint repair_rounds;
+    char *repair_model;
 
     guint linger_seconds;
 } Settings;

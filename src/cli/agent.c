@@ -6,6 +6,7 @@
 #include "cli/options.h"
 #include "cli/requests.h"
 #include "cli/summary.h"
+#include "cli/verdict.h"
 #include "cli/watch.h"
 #include "client/tty.h"
 
@@ -69,11 +70,20 @@ static void print_next_steps(const json_t *status, bool was_terminal)
     const char *name = field(status, "workspace_name");
     print_styled(stdout, BOLD, "Next:");
     putchar('\n');
+    const json_t *environment = json_object_get(status, "environment");
+    const char *proposed = json_get_string(json_object_get(environment, "proposed"), "id");
+    bool is_held = json_is_object(json_object_get(environment, "approved")) &&
+                   !json_has_string(status, "check_result", "passed");
+    if (proposed)
+        printf("  paddock env approve %s --id %.12s\n", name, proposed);
     if (json_has_string(status, "draft_state", "pending")) {
         printf("  paddock diff %s\n", name);
-        if (json_get_string(status, "folder"))
+        if (is_held)
+            printf("  paddock %s %s\n",
+                   json_has_string(status, "check_result", "failed") ? "receipt" : "verify", name);
+        if (!is_held && json_get_string(status, "folder"))
             printf("  paddock apply %s\n", name);
-        if (json_get_string(status, "remote"))
+        if (!is_held && json_get_string(status, "remote"))
             printf("  paddock push %s\n", name);
     }
     printf(was_terminal ? "  paddock attach -w %s\n" : "  paddock agent -w %s \"MESSAGE\"\n", name);
@@ -88,6 +98,7 @@ static void print_result(const json_t *result)
         puts(STOPPED);
     print_draft(status);
     print_left_out(stdout, json_object_get(result, "kept"));
+    print_check(json_object_get(status, "check"));
     /* The interactive shell has commands of its own for these. */
     if (!g_getenv(IN_SHELL_VARIABLE))
         print_next_steps(status, json_object_get(result, "detached"));
@@ -111,11 +122,25 @@ int run_agent(Invocation *invocation, GError **error)
     const char *operation =
         json_object_get(invocation->params, "workspace") ? "turn.start" : "task";
     int status;
-    g_autoptr(json_t) result = watch_turn(invocation, operation, &status, error);
-    if (result && !invocation->wants_json)
+    json_object_set_new(invocation->params, "offer", json_boolean(can_ask(invocation)));
+    g_autoptr(json_t) result = watch_proof(invocation, operation, &status, error);
+    /* What /env and /test have to say was in the stream. */
+    if (result && !invocation->wants_json && !json_is_object(json_object_get(result, "report")))
         print_result(result);
+    explain_question(invocation, result);
     suggest_signing_in(json_object_get(result, "workspace"), error);
     return status;
+}
+
+/* Now that the terminal is ours again. */
+static void follow_check(const Invocation *invocation, json_t *result, GError **error)
+{
+    Invocation following = *invocation;
+    g_autoptr(json_t) params = following.params = json_pack(
+        "{ss ss sO}", "workspace", field(json_object_get(result, "workspace"), "workspace_id"),
+        "session", field(result, "session_id"), "after", json_object_get(result, "check_after"));
+    int status;
+    json_object_update_new(result, watch_turn(&following, "turn.follow", &status, error));
 }
 
 int run_attach(Invocation *invocation, GError **error)
@@ -137,6 +162,8 @@ int run_attach(Invocation *invocation, GError **error)
         print_styled(stdout, YELLOW, "%s", json_string_value(json_array_get(remarks, i)));
         putchar('\n');
     }
+    if (json_object_get(result, "check_after"))
+        follow_check(invocation, result, error);
     if (json_get_flag(result, "detached"))
         printf("The agent goes on. `paddock attach -w %s` brings it back.\n",
                field(json_object_get(result, "workspace"), "workspace_name"));
@@ -164,9 +191,17 @@ int run_answer(Invocation *invocation, GError **error)
 {
     const char *text =
         g_ptr_array_remove_index(invocation->arguments, invocation->arguments->len - 1);
-    return invocation_set_text(invocation, "text", text, error)
-               ? invocation_report(invocation, "turn.answer", print_answer, error)
-               : EXIT_USAGE;
+    if (!invocation_set_text(invocation, "text", text, error) ||
+        !invocation_take_workspace(invocation, error))
+        return EXIT_USAGE;
+    invocation->hides_events = invocation->wants_json;
+    int status;
+    g_autoptr(json_t) result = watch_proof(invocation, "turn.answer", &status, error);
+    bool was_repair = json_object_get(result, "session_id");
+    if (result)
+        (invocation->wants_json ? print_json : was_repair ? print_result : print_answer)(result);
+    explain_question(invocation, result);
+    return status;
 }
 
 static void print_undone(const json_t *result)

@@ -6,6 +6,7 @@
 
 enum {
     EXIT_USAGE = 2,
+    EXIT_INCONCLUSIVE = 3,
     EXIT_NEEDS_PERSON = 4,
     EXIT_OWN_FAILURE = 125, /* For the commands whose other statuses are a program's. */
     EXIT_SIGNALLED = 128,
@@ -46,6 +47,7 @@ typedef struct {
     GPtrArray *arguments; /* Borrowed from argv. */
     char **program;       /* The command to run inside, to the end of argv. */
     bool wants_json, wants_help;
+    bool hides_events; /* Its JSON is one result, and not a stream. */
 } Invocation;
 
 /* Returns the exit status. If it sets `error`, main() reports that and chooses the status. */
@@ -72,6 +74,7 @@ CommandFunction run_run, run_exec, run_shell;                               /* e
 CommandFunction run_new, run_ls, run_status, run_events, run_allow;         /* workspaces.c */
 CommandFunction run_pause, run_resume, run_retry, run_fork, run_rm, run_gc; /* lifecycle.c */
 CommandFunction run_diff, run_keep, run_drop, run_apply;                    /* drafts.c */
+CommandFunction run_env, run_verify, run_receipt;                           /* checks.c */
 CommandFunction run_push, run_sync;                                         /* git.c */
 CommandFunction run_cp;                                                     /* cp.c */
 CommandFunction run_image;                                                  /* images.c */

@@ -44,7 +44,7 @@ static bool on_streams(void *data, ClientCall *call, int *fds, size_t count, GEr
     return true;
 }
 
-static int watch_signals(void *data)
+static int watch_signals(void *data, ClientCall *call)
 {
     signal(SIGPIPE, SIG_IGN); /* It is the command that should get this. */
     signal(SIGTTIN, SIG_IGN); /* In the background, reading the terminal fails instead. */

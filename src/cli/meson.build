@@ -1,5 +1,6 @@
 cli_sources = files(
   'agent.c',
+  'checks.c',
   'cp.c',
   'drafts.c',
   'exec.c',
@@ -8,6 +9,7 @@ cli_sources = files(
   'images.c',
   'lifecycle.c',
   'machine.c',
+  'offer.c',
   'options.c',
   'requests.c',
   'signals.c',
@@ -15,6 +17,7 @@ cli_sources = files(
   'table.c',
   'terminal.c',
   'transcript.c',
+  'verdict.c',
   'watch.c',
   'workspaces.c',
 )

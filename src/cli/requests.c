@@ -30,7 +30,8 @@ void print_request(const json_t *request, size_t answered)
         print_permission(request);
         return;
     }
-    print_styled(stdout, YELLOW, "The agent asks: ");
+    print_styled(stdout, YELLOW,
+                 "%s asks: ", json_get_string(request, "asked_by") ? "Paddock" : "The agent");
     print_text(stdout, field(question, "question"));
     putchar('\n');
     const json_t *options = json_object_get(question, "options");

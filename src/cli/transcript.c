@@ -6,6 +6,7 @@
 #include "base/string_sets.h"
 #include "cli/requests.h"
 #include "cli/summary.h"
+#include "cli/verdict.h"
 
 #define SUMMARY_WIDTH 100
 #define PROJECT_INSIDE "/workspace/"
@@ -79,7 +80,8 @@ static void print_state(Transcript *transcript, const json_t *message, const jso
 static void print_prompt(Transcript *transcript, const json_t *message, const json_t *metadata)
 {
     end_line(transcript);
-    print_styled(stdout, BOLD, "Message %lld: ", json_get_integer(metadata, "turn_number"));
+    if (json_get_integer(metadata, "turn_number"))
+        print_styled(stdout, BOLD, "Message %lld: ", json_get_integer(metadata, "turn_number"));
     print_text(stdout, field(json_array_get(json_object_get(message, "content"), 0), "text"));
     putchar('\n');
 }
@@ -112,6 +114,63 @@ static void print_command_end(Transcript *transcript, const json_t *message, con
                    json_get_integer(metadata, "exit_status"));
     else
         print_line(transcript, DIM, "The command was cut off.");
+}
+
+static void print_step(Transcript *transcript, const json_t *message, const json_t *metadata)
+{
+    const json_t *argv = json_object_get(metadata, "argv");
+    if (transcript->is_history)
+        print_command(transcript, message, metadata);
+    else if (json_get_string(metadata, "role"))
+        print_line(transcript, CYAN, "  %s: %s", field(metadata, "role"),
+                   json_string_value(json_array_get(argv, json_array_size(argv) - 1)));
+}
+
+static void print_step_end(Transcript *transcript, const json_t *message, const json_t *metadata)
+{
+    json_int_t status = json_get_integer(metadata, "exit_status");
+    if (transcript->is_history) {
+        print_command_end(transcript, message, metadata);
+    } else if (json_get_string(metadata, "role") && status) {
+        end_line(transcript);
+        print_last_lines(field(metadata, "stdout"));
+        print_line(transcript, RED, "    failed with status %lld, after %.1f s", status,
+                   (double)json_get_integer(metadata, "duration_ms") / 1000);
+    }
+}
+
+static void print_check_start(Transcript *transcript, const json_t *message, const json_t *metadata)
+{
+    print_line(transcript, BOLD, "%s", field(metadata, "text"));
+}
+
+static void print_check_end(Transcript *transcript, const json_t *message, const json_t *metadata)
+{
+    print_check(json_object_get(metadata, "check"));
+}
+
+static void print_test_end(Transcript *transcript, const json_t *message, const json_t *metadata)
+{
+    bool has_passed = json_get_flag(metadata, "passed");
+    print_line(transcript, has_passed ? GREEN : RED, "The tests %s in the working sandbox.",
+               has_passed ? "passed" : "failed");
+}
+
+static void print_description(Transcript *transcript, const json_t *message, const json_t *metadata)
+{
+    end_line(transcript);
+    print_text(stdout, field(metadata, "description"));
+}
+
+static void print_proposal(Transcript *transcript, const json_t *message, const json_t *metadata)
+{
+    if (!transcript->has_shown_proposal) {
+        print_line(transcript, BOLD,
+                   "Proposed environment %.12s. Its checks are off until it is approved:",
+                   field(json_object_get(metadata, "environment"), "id"));
+        print_description(transcript, message, metadata);
+    }
+    transcript->has_shown_proposal = false;
 }
 
 static void print_capture(Transcript *transcript, const json_t *message, const json_t *metadata)
@@ -197,10 +256,22 @@ static const struct {
     {EVENT_STATUS, "network.allowed", print_allowed, false},
     {EVENT_STATUS, "limit.reached", print_once, false},
     {EVENT_STATUS, "policy.blocked", print_once, false},
+    {EVENT_STATUS, "command.started", print_step, false},
+    {EVENT_STATUS, "command.ended", print_step_end, false},
+    {EVENT_STATUS, "environment.proposed", print_proposal, false},
+    {EVENT_STATUS, "environment.shown", print_description, false},
+    {EVENT_STATUS, "check.started", print_check_start, false},
+    {EVENT_STATUS, "test.ended", print_test_end, false},
+    {EVENT_STATUS, "repair.started", print_notice, false},
+    {EVENT_STATUS, "repair.spent", print_notice, false},
+    {EVENT_STATUS, "repair.undecided", print_notice, false},
     {EVENT_USER_PROMPT, NULL, print_prompt, true},
     {EVENT_TURN_ENDED, NULL, print_ending, true},
-    {EVENT_STATUS, "command.started", print_command, true},
-    {EVENT_STATUS, "command.ended", print_command_end, true},
+    {EVENT_STATUS, "check.ended", print_check_end, true},
+    {EVENT_STATUS, "environment.approved", print_remarkable, true},
+    {EVENT_STATUS, "repair.asked", print_notice, true},
+    {EVENT_STATUS, "repair.declined", print_remarkable, true},
+    {EVENT_STATUS, "repair.withdrawn", print_remarkable, true},
     {EVENT_STATUS, "draft.kept", print_draft_change, true},
     {EVENT_STATUS, "draft.dropped", print_draft_change, true},
     {EVENT_STATUS, "draft.applied", print_draft_change, true},

@@ -6,6 +6,7 @@
 #include "cli/requests.h"
 #include "cli/summary.h"
 #include "cli/transcript.h"
+#include "cli/verdict.h"
 #include "client/call.h"
 
 int run_new(Invocation *invocation, GError **error)
@@ -48,18 +49,21 @@ static void print_list(const json_t *list)
     }
     int name_width = widest(list, "workspace_name", "NAME"),
         branch_width = widest(list, "branch", "BRANCH");
-    print_styled(stdout, BOLD, "%-*s  %-8s  %-8s  %-7s  %6s  %4s  %-*s  %s", name_width, "NAME",
-                 "ID", "STATE", "DRAFT", "DISK", "AGE", branch_width, "BRANCH", "PROJECT");
+    print_styled(stdout, BOLD, "%-*s  %-8s  %-8s  %-7s  %-12s  %6s  %4s  %-*s  %s", name_width,
+                 "NAME", "ID", "STATE", "DRAFT", "CHECK", "DISK", "AGE", branch_width, "BRANCH",
+                 "PROJECT");
     putchar('\n');
     for (size_t i = 0; i < json_array_size(list); i++) {
         const json_t *row = json_array_get(list, i);
         g_autofree char *age = age_of(field(row, "created_at"));
         g_autofree char *disk = size_text((guint64)json_get_integer(row, "disk_bytes"));
         const char *project = *field(row, "folder") ? field(row, "folder") : field(row, "remote");
-        print_styled(stdout, PLAIN, "%-*s  %.8s  %-8s  %-7s  %6s  %4s  %-*s  %s", name_width,
+        print_styled(stdout, PLAIN, "%-*s  %.8s  %-8s  %-7s  %-12s  %6s  %4s  %-*s  %s", name_width,
                      field(row, "workspace_name"), field(row, "workspace_id"), activity_of(row),
-                     field(row, "draft_state"), disk, age, branch_width,
-                     *field(row, "branch") ? field(row, "branch") : "-", *project ? project : "-");
+                     field(row, "draft_state"),
+                     *field(row, "check_result") ? field(row, "check_result") : "-", disk, age,
+                     branch_width, *field(row, "branch") ? field(row, "branch") : "-",
+                     *project ? project : "-");
         putchar('\n');
     }
 }
@@ -173,6 +177,15 @@ static void print_project(const json_t *status)
     print_items("Conflicts:", json_object_get(status, "conflicts"), " (marked by the last sync)");
 }
 
+static void print_environment(const json_t *environment)
+{
+    const json_t *approved = json_object_get(environment, "approved"),
+                 *proposed = json_object_get(environment, "proposed");
+    print_items("Checks:", json_object_get(approved, "checks"), "");
+    print_items("Proposed:", json_object_get(proposed, "checks"),
+                " (awaits `paddock env approve`)");
+}
+
 static void print_status(const json_t *status)
 {
     print_fact("Workspace", "%s (%s)", field(status, "workspace_name"),
@@ -189,7 +202,11 @@ static void print_status(const json_t *status)
     print_usage(status);
     print_bounds(status);
     print_put_inside(status);
+    print_environment(json_object_get(status, "environment"));
     print_draft(status);
+    print_check(json_object_get(status, "check"));
+    if (json_get_flag(status, "checking"))
+        puts("A check is running.");
     print_waiting(status);
 }
 

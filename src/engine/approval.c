@@ -24,17 +24,33 @@ json_t *approval_require(Engine *engine, const WorkspaceRow *row, GError **error
     if (approval_find(engine, row, &environment, error) && !environment)
         fail(error, ERROR_CONFLICT,
              json_is_object(json_object_get(choices, CHOICE_PROPOSAL))
-                 ? "checks are off until a person approves the environment. Read it with `paddock env show %1$s`, and run `paddock env approve %1$s`"
-                 : "checks are off, because %1$s has no environment. Run `paddock env propose %1$s`, or `paddock env set %1$s --check COMMAND`",
+                 ? "checks are off until a person approves the environment. Read it with `paddock "
+                   "env show %1$s`, and run `paddock env approve %1$s`"
+                 : "checks are off, because %1$s has no environment. Run `paddock env propose "
+                   "%1$s`, or `paddock env set %1$s --check COMMAND`",
              row->name);
     return environment;
 }
 
-void approval_sign(json_t *environment, const Caller *caller, const char *scope)
+static void sign(json_t *environment, const Caller *caller, const char *scope)
 {
     g_autofree char *now = timestamp_now();
     json_object_update_new(environment, json_pack("{ss ss ss}", "approved_by", caller->person_id,
                                                   "approved_at", now, "scope", scope));
+}
+
+bool approval_take_callers(json_t *choices, const Repo *repo, const WorkspaceRow *row,
+                           const Caller *caller, GError **error)
+{
+    json_t *checks = json_object_get(choices, "check");
+    if (!json_array_size(checks))
+        return true;
+    g_autoptr(json_t) given =
+        json_pack("{sO sO}", "setup", json_object_get(choices, "setup"), "checks", checks);
+    json_t *environment = project_environment(repo, row, caller, given, "caller", error);
+    if (environment)
+        sign(environment, caller, "workspace");
+    return json_object_set_new(choices, CHOICE_ENVIRONMENT, environment) == 0;
 }
 
 json_t *approval_describe(Engine *engine, const WorkspaceRow *row, GError **error)
@@ -55,11 +71,13 @@ char *approval_explain(const json_t *described)
     GString *text = g_string_new(NULL);
     for (size_t i = 0; i < G_N_ELEMENTS(parts); i++) {
         const json_t *environment = json_object_get(described, parts[i][0]);
-        g_autofree char *lines = json_is_object(environment) ? environment_describe(environment) : NULL;
+        g_autofree char *lines =
+            json_is_object(environment) ? environment_describe(environment) : NULL;
         if (lines)
             g_string_append_printf(text, parts[i][1], json_get_string(environment, "id"), lines);
     }
-    return g_string_free(text->len ? text : g_string_append(text, "There is no environment yet.\n"), FALSE);
+    return g_string_free(text->len ? text : g_string_append(text, "There is no environment yet.\n"),
+                         FALSE);
 }
 
 static bool is_pending_from_person(Engine *engine, const WorkspaceRow *row)
@@ -78,11 +96,13 @@ json_t *approval_propose(Workspace *workspace, const Caller *caller, const json_
     g_autoptr(WorkspaceRow) row = store_workspace(engine->store, workspace->id, error);
     /* Or their `env approve`, a moment later, would approve what they have never seen. */
     if (row && g_strcmp0(source, "agent") == 0 && is_pending_from_person(engine, row)) {
-        fail(error, ERROR_CONFLICT, "a person's own proposal awaits approval, and cannot be replaced");
+        fail(error, ERROR_CONFLICT,
+             "a person's own proposal awaits approval, and cannot be replaced");
         return NULL;
     }
     g_autoptr(Repo) repo = row ? origin_open_repo(engine, row, error) : NULL;
-    g_autoptr(json_t) proposal = repo ? project_environment(repo, row, caller, given, source, error) : NULL;
+    g_autoptr(json_t) proposal =
+        repo ? project_environment(repo, row, caller, given, source, error) : NULL;
     if (!proposal || !workspace_amend_locked(workspace, CHOICE_PROPOSAL, proposal, error))
         return NULL;
     g_autofree char *lines = environment_describe(proposal);
@@ -91,32 +111,58 @@ json_t *approval_propose(Workspace *workspace, const Caller *caller, const json_
     return g_steal_pointer(&proposal);
 }
 
+static json_t *describe_now(const Workspace *workspace, GError **error)
+{
+    g_autoptr(WorkspaceRow) row = store_workspace(workspace->engine->store, workspace->id, error);
+    return row ? approval_describe(workspace->engine, row, error) : NULL;
+}
+
+/* Files that suggest nothing are no failure. */
+static bool propose_if_none(Workspace *workspace, const Caller *caller, json_t **ret,
+                            GError **error)
+{
+    g_autoptr(json_t) state = describe_now(workspace, error);
+    if (!json_is_null(json_object_get(state, "approved")) ||
+        !json_is_null(json_object_get(state, "proposed")))
+        return state != NULL;
+    g_autoptr(GError) cause = NULL;
+    *ret = approval_propose(workspace, caller, NULL, NULL, &cause);
+    return *ret || error_is(cause, ERROR_NOT_FOUND) || fail_with(error, &cause);
+}
+
 json_t *approval_volunteer(Workspace *workspace, const Caller *caller)
 {
-    Engine *engine = workspace->engine;
-    g_autoptr(WorkspaceRow) row = store_workspace(engine->store, workspace->id, NULL);
-    g_autoptr(json_t) state = row ? approval_describe(engine, row, NULL) : NULL;
-    g_autoptr(GPtrArray) sessions = store_sessions(engine->store, workspace->id, NULL);
-    if (!json_is_null(json_object_get(state, "approved")) ||
-        !json_is_null(json_object_get(state, "proposed")) || !sessions || sessions->len)
-        return NULL;
+    g_autoptr(GPtrArray) sessions = store_sessions(workspace->engine->store, workspace->id, NULL);
     g_autoptr(GError) cause = NULL;
-    json_t *proposal = approval_propose(workspace, caller, NULL, NULL, &cause);
-    if (cause && !error_is(cause, ERROR_NOT_FOUND) && !error_is(cause, ERROR_CANCELLED))
+    json_t *proposal = NULL;
+    if (sessions && !sessions->len && !propose_if_none(workspace, caller, &proposal, &cause))
         workspace_notice(workspace, "No environment is proposed: %s.", cause->message);
     return proposal;
 }
 
-static bool check_proposal(const WorkspaceRow *row, const json_t *proposal, const char *id, GError **error)
+json_t *approval_review(Workspace *workspace, const Caller *caller, GError **error)
+{
+    g_autoptr(json_t) proposal = NULL;
+    return propose_if_none(workspace, caller, &proposal, error) ? describe_now(workspace, error)
+                                                                : NULL;
+}
+
+static bool check_proposal(const WorkspaceRow *row, const json_t *proposal, const char *id,
+                           GError **error)
 {
     if (!json_is_object(proposal))
         return fail(error, ERROR_NOT_FOUND,
-                    "no environment awaits approval. Run `paddock env propose %1$s`, or `paddock env set %1$s --check COMMAND`", row->name);
+                    "no environment awaits approval. Run `paddock env propose %1$s`, or `paddock "
+                    "env set %1$s --check COMMAND`",
+                    row->name);
     if (id && strlen(id) < ID_LEAST)
-        return fail(error, ERROR_INVALID, "give at least %d characters of the environment's id", ID_LEAST);
+        return fail(error, ERROR_INVALID, "give at least %d characters of the environment's id",
+                    ID_LEAST);
     return !id || g_str_has_prefix(json_get_string(proposal, "id"), id) ||
            fail(error, ERROR_CONFLICT,
-                "nothing was approved, because the proposal is now another. Read it with `paddock env show %s`", row->name);
+                "nothing was approved, because the proposal is now another. Read it with `paddock "
+                "env show %s`",
+                row->name);
 }
 
 /* Workspaces that began empty have no project in common, whatever the store says. */
@@ -124,7 +170,7 @@ static bool put_in_force(Workspace *workspace, const WorkspaceRow *row, const js
                          const Caller *caller, json_t *environment, GError **error)
 {
     bool is_own = json_object_get(choices, CHOICE_ENVIRONMENT) || (!*row->folder && !row->remote);
-    approval_sign(environment, caller, is_own ? "workspace" : "project");
+    sign(environment, caller, is_own ? "workspace" : "project");
     if (is_own)
         return workspace_amend_locked(workspace, CHOICE_ENVIRONMENT, environment, error);
     const char *folder = json_get_string(environment, "folder");
@@ -149,6 +195,7 @@ json_t *approval_grant(Workspace *workspace, const Caller *caller, const char *i
     workspace_amend_locked(workspace, CHOICE_PROPOSAL, json_null(), NULL);
     workspace_log(workspace, "environment.approved",
                   json_pack("{sO so}", "environment", environment, "text",
-                            json_sprintf("Environment %.12s was approved.", json_get_string(environment, "id"))));
+                            json_sprintf("Environment %.12s was approved.",
+                                         json_get_string(environment, "id"))));
     return json_incref(environment);
 }

@@ -12,8 +12,10 @@
 bool approval_find(Engine *engine, const WorkspaceRow *row, json_t **ret, GError **error);
 /* The same, where none is an error that says what to do. */
 json_t *approval_require(Engine *engine, const WorkspaceRow *row, GError **error);
-/* Adds those three members. */
-void approval_sign(json_t *environment, const Caller *caller, const char *scope);
+/* Makes the choices' `setup` and `check`, if there is one, their environment, as the caller's own.
+ */
+bool approval_take_callers(json_t *choices, const Repo *repo, const WorkspaceRow *row,
+                           const Caller *caller, GError **error);
 
 /* {approved, proposed}, either of which may be null. */
 json_t *approval_describe(Engine *engine, const WorkspaceRow *row, GError **error);
@@ -25,6 +27,9 @@ json_t *approval_propose(Workspace *workspace, const Caller *caller, const json_
                          const char *source, GError **error);
 /* The same by itself, before a workspace's first message. NULL if it has nothing new to say. */
 json_t *approval_volunteer(Workspace *workspace, const Caller *caller);
+
+/* As approval_describe(), but if there is neither, it first tries to propose one. */
+json_t *approval_review(Workspace *workspace, const Caller *caller, GError **error);
 
 /* `id`, unless it is NULL, is the start of that of the proposal which the person has read. */
 json_t *approval_grant(Workspace *workspace, const Caller *caller, const char *id, GError **error);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "engine/guard.h"
+#include "engine/layers.h"
 #include "engine/network.h"
 #include "engine/origin.h"
 #include "gateway/gate.h"
@@ -9,7 +10,6 @@
 #include "repo/checkout.h"
 #include "sandbox/snapshot.h"
 #include "store/workspaces.h"
-#include "engine/layers.h"
 
 typedef enum { PURPOSE_WORK, PURPOSE_BUILD, PURPOSE_CHECK } Purpose;
 
@@ -44,9 +44,9 @@ typedef struct {
     json_t *approved;    /* The environment that it started with, or NULL. */
     int approvals;       /* The engine's count, when that was last known to be the one in force. */
     GPtrArray *services; /* Of Process. */
-    char *folder;    /* On the host. */
-    char *project;   /* Inside: the top of the project. */
-    char *directory; /* Inside: where commands start. */
+    char *folder;        /* On the host. */
+    char *project;       /* Inside: the top of the project. */
+    char *directory;     /* Inside: where commands start. */
     char **environment;
     char *search_path; /* The PATH of the caller who started it. */
     gint64 idle_ms, release_ms;
@@ -59,7 +59,8 @@ typedef struct {
     GPtrArray *agents; /* Those between turns, the longest idle first. */
 } Box;
 
-/* Uses the files in the folder if they are sealed, and otherwise makes them from the row's draft. */
+/* Uses the files in the folder if they are sealed, and otherwise makes them from the row's draft.
+ */
 Box *box_start(Engine *engine, const Caller *caller, const BoxSpec *spec, GError **error);
 
 /* Dropping the last reference waits for the sandbox to end. */

@@ -113,11 +113,8 @@ static json_t *read_as_typed(const Chooser *chooser, const char *text, GError **
 static const struct {
     const char *name;
     Reading *read;
-} lists[] = {{"allow", read_host},
-             {"service", read_service},
-             {"mount", read_mount},
-             {"include", read_as_typed},
-             {"setup", read_as_typed}};
+} lists[] = {{"allow", read_host},       {"service", read_service}, {"mount", read_mount},
+             {"include", read_as_typed}, {"setup", read_as_typed},  {"check", read_as_typed}};
 
 static bool take_lists(json_t *choices, const Chooser *chooser, const json_t *params,
                        GError **error)
@@ -198,7 +195,7 @@ static bool take_plain(json_t *choices, const Settings *settings, const json_t *
                        GError **error)
 {
     for (const char *const *name = STRV("dir", "harness", "model", "system_prompt", "budget",
-                                        "idle", "per_message", "push_on_exit");
+                                        "idle", "per_message", "push_on_exit", "require_check");
          *name; name++)
         if (!json_is_null(json_object_get(params, *name)))
             json_object_set(choices, *name, json_object_get(params, *name));
@@ -386,4 +383,14 @@ GHashTable *choices_foreign_paths(const json_t *choices)
             g_hash_table_add(paths, g_strdup(target + strlen(project) + 1));
     }
     return paths;
+}
+
+json_t *choices_variable_names(const WorkspaceRow *row)
+{
+    g_autoptr(json_t) stored = json_loads(row->variables, 0, NULL);
+    g_auto(GStrv) variables = json_to_bytes_list(stored);
+    json_t *names = json_array();
+    for (char **each = variables; each && *each; each++)
+        json_array_append_new(names, json_text_sized(*each, strcspn(*each, "=")));
+    return names;
 }

@@ -3,9 +3,9 @@
 #include <string.h>
 
 #include "engine/images.h"
+#include "engine/layers.h"
 #include "repo/collect.h"
 #include "store/projects.h"
-#include "engine/layers.h"
 
 guint64 disk_of_workspace(Engine *engine, const WorkspaceRow *row)
 {
@@ -47,7 +47,7 @@ static bool collect_project(Engine *engine, const char *name, const Wait *wait, 
         return true;
     }
     layers_sweep(engine, repo, false);
-g_autoptr(GPtrArray) rows = store_workspaces(engine->store, NULL, error);
+    g_autoptr(GPtrArray) rows = store_workspaces(engine->store, NULL, error);
     g_autoptr(GHashTable) commits = rows ? commits_in_use(rows, parts[0]) : NULL;
     return commits && repo_collect(repo, commits, wait, error);
 }

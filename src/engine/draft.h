@@ -1,7 +1,7 @@
 /* What can be done with a draft once it is kept. */
 #pragma once
 
-#include "engine/workspace.h"
+#include "engine/evidence.h"
 
 /* {tree, base_tree, applied, files: [{path, status, old_path?, runs_on_host?}]} */
 json_t *draft_describe(Engine *engine, const WorkspaceRow *row, const Wait *wait, GError **error);
@@ -14,5 +14,7 @@ bool draft_send_patch(Engine *engine, const WorkspaceRow *row, const Caller *cal
  * everything. Returns the files, as draft_describe() had them. */
 json_t *draft_drop(const Lease *lease, GHashTable *named, const Wait *wait, GError **error);
 
-/* Merges it into the project's folder. Returns the files that changed there. */
-json_t *draft_apply(Workspace *workspace, const Caller *caller, GError **error);
+/* Merges it into the project's folder. Returns {files, moved_on, moved_on_count}: those that
+ * changed there and, if the draft has a check, those in which the folder differs from what was
+ * checked. */
+json_t *draft_apply(Workspace *workspace, const Caller *caller, Demand demand, GError **error);

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "base/files.h"
+#include "base/string_sets.h"
 #include "engine/idle.h"
 #include "engine/recovery.h"
 #include "engine/workspace.h"
@@ -33,6 +34,7 @@ Engine *engine_open(const char *state, const char *settings_file, GError **error
     engine->scratch = g_build_filename(state, "engine.tmp", NULL);
     engine->changed = flag_new();
     engine->stop = flag_new();
+    engine->builds = string_set_new();
     engine->workspaces =
         g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)workspace_unref);
     if (open_parts(engine, error))
@@ -47,6 +49,7 @@ void engine_close(Engine *engine)
     workers_wait(&engine->removals);
     workers_wait(&engine->background);
     g_hash_table_unref(engine->workspaces);
+    g_hash_table_unref(engine->builds);
     warden_free(engine->warden);
     hub_free(engine->hub);
     store_free(engine->store);

@@ -47,19 +47,25 @@ static Visit put_if_absent(void *data, const TreeNode *node)
     if (g_hash_table_contains(underlay->present, node->path))
         return VISIT_SKIP;
     Entry folder = entry_from_status(ENTRY_FOLDER, node->path, &node->status);
-    bool is_put = S_ISDIR(node->status.st_mode) ? archive_put(underlay->archive, &folder)
-                                                : pack_path(underlay->archive, underlay->root, node->path);
+    bool is_put = S_ISDIR(node->status.st_mode)
+                      ? archive_put(underlay->archive, &folder)
+                      : pack_path(underlay->archive, underlay->root, node->path);
     return is_put ? VISIT_CONTINUE : VISIT_FAIL;
 }
 
-static bool copy_under(Box *box, const char *part, const char *inside, const Wait *wait, GError **error)
+static bool copy_under(Box *box, const char *part, const char *inside, const Wait *wait,
+                       GError **error)
 {
     g_autofree char *files = g_build_filename(box->layer->files, part, NULL);
     g_autoptr(Snapshot) present = snapshot_take_folder(box->sandbox, inside, wait, error);
     auto_close int root = present ? folder_open(files, error) : -1;
     auto_archive Archive archive = {.fd = -1};
-    return root >= 0 && transfer_open(box->sandbox, GUEST_PUT, inside, NULL, wait, &archive, error) &&
-           transfer_confirm(&archive, tree_walk(root, ".", NULL, put_if_absent, &(Underlay){&archive, root, present}), error);
+    return root >= 0 &&
+           transfer_open(box->sandbox, GUEST_PUT, inside, NULL, wait, &archive, error) &&
+           transfer_confirm(
+               &archive,
+               tree_walk(root, ".", NULL, put_if_absent, &(Underlay){&archive, root, present}),
+               error);
 }
 
 bool box_take_layer(Box *box, const Wait *wait, GError **error)
@@ -144,7 +150,8 @@ static bool fill_project(Box *box, const WorkspaceRow *row, const Repo *repo, co
 {
     auto_archive Archive archive = {.fd = -1};
     bool will_keep = row->name && box->purpose == PURPOSE_WORK;
-    if (!(sandbox_machine(box->sandbox)->is_layered ? box_take_layer(box, wait, error) : copy_checkout(box, will_keep, wait, error)) ||
+    if (!(sandbox_machine(box->sandbox)->is_layered ? box_take_layer(box, wait, error)
+                                                    : copy_checkout(box, will_keep, wait, error)) ||
         !transfer_open(box->sandbox, GUEST_PUT, box->project, NULL, wait, &archive, error))
         return false;
     if (!put_branch(&archive, row) || (row->head_in_mirror && !put_shallow(&archive, repo)) ||
@@ -193,7 +200,8 @@ static bool fill_inputs(Box *box, const BoxSpec *spec, const Wait *wait, GError 
     if (!transfer_open(box->sandbox, GUEST_PUT, box->project, NULL, wait, &archive, error))
         return false;
     return !*folder.path || archive_put(&archive, &folder)
-               ? export_and_confirm(&archive, spec->repo, repo_empty_tree(spec->repo), spec->only_files, error)
+               ? export_and_confirm(&archive, spec->repo, repo_empty_tree(spec->repo),
+                                    spec->only_files, error)
                : transfer_confirm(&archive, false, error);
 }
 

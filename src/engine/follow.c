@@ -13,7 +13,7 @@ typedef struct {
     const char *workspace_id;
     const char *session_id; /* NULL for every session. */
     gint64 after;
-    bool has_ended; /* The session's turn has, and what follows is the next one's. */
+    const Turn *turn; /* Or NULL. What follows its last event is the next one's. */
 } Follower;
 
 static bool is_wanted(const Follower *follower, const json_t *message)
@@ -27,20 +27,19 @@ static gssize send_batch(Follower *follower, GError **error)
 {
     g_autoptr(json_t) events =
         events_read(follower->store, follower->workspace_id, follower->after, error);
-    for (size_t i = 0; i < json_array_size(events) && !follower->has_ended; i++) {
+    for (size_t i = 0; i < json_array_size(events); i++) {
         const json_t *event = json_array_get(events, i);
+        gint64 last = follower->turn ? follower->turn->last : 0;
+        if (last && follower->after >= last)
+            return 0;
         follower->after = json_get_integer(event_message(event), "sequence");
         if (is_wanted(follower, event_message(event)) &&
             !follower->caller->send_event(follower->caller, event)) {
             fail(error, ERROR_CANCELLED, "the caller has gone");
             return -1;
         }
-        follower->has_ended = follower->session_id && event_type(event) == EVENT_TURN_ENDED &&
-                              is_wanted(follower, event_message(event));
     }
-    if (!events)
-        return -1;
-    return follower->has_ended ? 0 : (gssize)json_array_size(events);
+    return events ? (gssize)json_array_size(events) : -1;
 }
 
 static void await_change(const EventWatch *watch, const Caller *caller, int done)
@@ -99,13 +98,17 @@ bool follow_await_start(Turn *turn, const Caller *caller, GError **error)
     return flag_is_raised(turn->begun);
 }
 
-bool follow_turn(Turn *turn, const Caller *caller, bool from_the_top, GError **error)
+bool follow_turn(Turn *turn, const Caller *caller, gint64 after, GError **error)
 {
     if (!follow_await_start(turn, caller, error))
         return false;
     const Workspace *workspace = turn->workspace;
-    Follower follower = {workspace->engine->store, caller, workspace->id, turn->session_id,
-                         from_the_top ? 0 : turn->after};
+    Follower follower = {workspace->engine->store,
+                         caller,
+                         workspace->id,
+                         turn->session_id,
+                         after == ITS_START ? turn->after : after,
+                         turn};
     g_autoptr(EventWatch) watch = events_watch(follower.store, workspace->id);
     while (heed_signal(turn, caller, error)) {
         /* Asked before reading, so that an empty batch then means that nothing more will come. */

@@ -11,9 +11,9 @@ bool follow_log(Engine *engine, const char *workspace_id, const Caller *caller, 
 
 /* Fails with the turn's own error if it never begins. */
 bool follow_await_start(Turn *turn, const Caller *caller, GError **error);
-/* Until the turn is done, leaving out other sessions. With `from_the_top`, also what came before.
- */
-bool follow_turn(Turn *turn, const Caller *caller, bool from_the_top, GError **error);
+#define ITS_START (-1)
+/* From after that event until the turn is done, leaving out other sessions. */
+bool follow_turn(Turn *turn, const Caller *caller, gint64 after, GError **error);
 
 /* The first few refusals, blocks and notices since it began, each once. A terminal interface has
  * no place to show them meanwhile. */

@@ -40,10 +40,12 @@ static bool copy_files(Workspace *source, const Workspace *fork, const Workspace
     if (holds)
         sandbox_thaw(source->box->sandbox);
     if (!copied)
-        return fail_prefix(error, "cannot copy the sandbox's files. Each must be readable by its owner");
+        return fail_prefix(error,
+                           "cannot copy the sandbox's files. Each must be readable by its owner");
     for (const char *const *name = STRV(BASELINE_FILE, LAYER_NOTE); *name; name++) {
         g_autofree char *file = g_build_filename(source->folder, *name, NULL);
-        if (faccessat(AT_FDCWD, file, F_OK, AT_SYMLINK_NOFOLLOW) == 0 && !folder_copy(file, fork->folder, wait, error))
+        if (faccessat(AT_FDCWD, file, F_OK, AT_SYMLINK_NOFOLLOW) == 0 &&
+            !folder_copy(file, fork->folder, wait, error))
             return false;
     }
     return folder_seal(fork->folder, false, error);

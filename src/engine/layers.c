@@ -74,14 +74,16 @@ Layer *layer_find(const Repo *repo, const char *key)
 Layer *layer_add(const Repo *repo, const char *key, const char *owner, const char *files,
                  GError **error)
 {
-    g_autofree char *name = g_strdup_printf("%s.%" G_GINT64_FORMAT ".%s", key, g_get_real_time(), owner ? owner : ANYBODY);
+    g_autofree char *name = g_strdup_printf("%s.%" G_GINT64_FORMAT ".%s", key, g_get_real_time(),
+                                            owner ? owner : ANYBODY);
     g_autofree char *parent = g_build_filename(repo->folder, LAYERS, NULL);
     g_autofree char *folder = g_build_filename(parent, name, NULL);
     g_autoptr(Scratch) scratch = scratch_new(repo->scratch, error);
     if (!scratch || !folder_make(parent, error))
         return NULL;
     g_autofree char *moved = g_build_filename(scratch->path, FILES, NULL);
-    if (rename(files, moved) < 0 ? !fail_errno(error, "cannot move %s", files) : !folder_seal(scratch->path, true, error))
+    if (rename(files, moved) < 0 ? !fail_errno(error, "cannot move %s", files)
+                                 : !folder_seal(scratch->path, true, error))
         return NULL;
     LOCKED(&finding);
     Layer *layer = rename(scratch->path, folder) == 0 ? open_layer(repo, name) : NULL;
@@ -139,7 +141,8 @@ static gint64 last_use(const char *parent, const char *name)
 
 static int latest_first(const void *a, const void *b, void *parent)
 {
-    gint64 first = last_use(parent, *(char *const *)a), second = last_use(parent, *(char *const *)b);
+    gint64 first = last_use(parent, *(char *const *)a),
+           second = last_use(parent, *(char *const *)b);
     return (first < second) - (first > second);
 }
 
@@ -168,7 +171,8 @@ void layers_sweep(Engine *engine, const Repo *repo, bool spares_latest)
     for (guint i = 0; i < names->len; i++) {
         g_autofree char *folder = g_build_filename(parent, names->pdata[i], NULL);
         auto_close int fd = folder_open(folder, NULL);
-        if (!(spares_latest && is_spared(engine, names->pdata[i], counts)) && flock(fd, LOCK_EX | LOCK_NB) == 0)
+        if (!(spares_latest && is_spared(engine, names->pdata[i], counts)) &&
+            flock(fd, LOCK_EX | LOCK_NB) == 0)
             g_ptr_array_add(unused, names->pdata[i]);
     }
     /* Only now, since a sandbox notes its layer before it lets go of it. */

@@ -29,5 +29,6 @@ Layer *layer_under(const Repo *repo, const char *folder);
 bool layer_is_under(const Layer *layer, const char *folder);
 bool layer_put_under(const Layer *layer, const char *folder, GError **error);
 
-/* Removes those that no sandbox rests on, unless `spares_latest` and the next check may want them. */
+/* Removes those that no sandbox rests on, unless `spares_latest` and the next check may want them.
+ */
 void layers_sweep(Engine *engine, const Repo *repo, bool spares_latest);

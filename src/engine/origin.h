@@ -24,6 +24,7 @@ typedef struct {
     char *folder;     /* Or a remote's URL. */
     char **variables; /* NAME=VALUE */
     bool is_empty;
+    bool is_lazy;         /* It has no sandbox until something needs one. */
     const json_t *params; /* For choices_new(), and image, branch, depth and git_token. */
     const Builder *builder;
 } OriginOptions;

@@ -25,7 +25,8 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Plan, plan_clear)
 
 static char *recipe_of(const json_t *environment)
 {
-    g_autoptr(json_t) recipe = json_pick(environment, STRV("folder", "setup", "inputs", "variables"));
+    g_autoptr(json_t) recipe =
+        json_pick(environment, STRV("folder", "setup", "inputs", "variables"));
     char *digest = json_digest(recipe);
     digest[RECIPE_LENGTH] = '\0';
     return digest;
@@ -53,7 +54,10 @@ static json_t *plan_inputs(Plan *plan, const Preparation *request, GError **erro
         return json_pack("[ss]", row->head, row->draft_tree);
     }
     plan->inputs = tree_list(&git, row->draft_tree, NULL, error);
-    g_autoptr(GPtrArray) changes = plan->inputs && is_changed ? tree_compare(&git, row->base_tree, row->draft_tree, false, error) : NULL;
+    g_autoptr(GPtrArray) changes =
+        plan->inputs && is_changed
+            ? tree_compare(&git, row->base_tree, row->draft_tree, false, error)
+            : NULL;
     if (!plan->inputs || (is_changed && !changes))
         return NULL;
     for (guint i = 0; changes && i < changes->len; i++)
@@ -64,7 +68,8 @@ static json_t *plan_inputs(Plan *plan, const Preparation *request, GError **erro
     json_t *files = json_array();
     for (guint i = 0; i < paths->len; i++) {
         const Blob *blob = g_hash_table_lookup(plan->inputs, paths->pdata[i]);
-        json_array_append_new(files, json_pack("[ois]", json_bytes(paths->pdata[i]), (int)blob->mode, blob->id));
+        json_array_append_new(
+            files, json_pack("[ois]", json_bytes(paths->pdata[i]), (int)blob->mode, blob->id));
     }
     return files;
 }
@@ -76,10 +81,13 @@ static bool make_plan(Plan *plan, const Preparation *request, GError **error)
     if (!files)
         return false;
     g_autoptr(json_t) choices = choices_of(row);
-    json_t *image = row->image_id ? json_string(row->image_id)
-                                  : toolset_describe(request->caller, json_object_get(request->environment, "setup"));
-    g_autoptr(json_t) facts = json_pack("[o o s s O? s?]", files, image, row->provider, row->variables,
-                                        json_object_get(choices, "dir"), plan->owner);
+    json_t *image =
+        row->image_id
+            ? json_string(row->image_id)
+            : toolset_describe(request->caller, json_object_get(request->environment, "setup"));
+    g_autoptr(json_t) facts =
+        json_pack("[o o s s O? s?]", files, image, row->provider, row->variables,
+                  json_object_get(choices, "dir"), plan->owner);
     g_autofree char *recipe = recipe_of(request->environment), *digest = json_digest(facts);
     plan->key = g_strconcat(recipe, "-", digest, NULL);
     return true;
@@ -91,10 +99,16 @@ static bool run_setup(const Preparation *request, const Plan *plan, const char *
     const json_t *environment = request->environment;
     Git git = repo_git(request->repo, &request->caller->wait);
     g_autofree char *only = plan->inputs ? tree_edit(&git, NULL, plan->inputs, error) : NULL;
-    BoxSpec spec = {request->row, request->repo, folder, .purpose = PURPOSE_BUILD,
-                    .environment = environment, .only_files = only};
-    g_autoptr(Box) box = only || !plan->inputs ? box_start(request->engine, request->caller, &spec, error) : NULL;
-    return box && setup_run(box, json_object_get(environment, "setup"), json_get_string(environment, "folder"), request->caller, steps, error);
+    BoxSpec spec = {request->row,
+                    request->repo,
+                    folder,
+                    .purpose = PURPOSE_BUILD,
+                    .environment = environment,
+                    .only_files = only};
+    g_autoptr(Box) box =
+        only || !plan->inputs ? box_start(request->engine, request->caller, &spec, error) : NULL;
+    return box && setup_run(box, json_object_get(environment, "setup"),
+                            json_get_string(environment, "folder"), request->caller, steps, error);
 }
 
 static Layer *build(const Preparation *request, const Plan *plan, json_t *steps, GError **error)
@@ -106,7 +120,9 @@ static Layer *build(const Preparation *request, const Plan *plan, json_t *steps,
     Git git = repo_git(request->repo, &request->caller->wait);
     g_autofree char *folder = g_build_filename(scratch->path, "sandbox", NULL);
     g_autofree char *files = g_build_filename(scratch->path, "layer", NULL);
-    g_autoptr(Listing) given = plan->inputs ? g_hash_table_ref(plan->inputs) : tree_list(&git, request->row->draft_tree, NULL, error);
+    g_autoptr(Listing) given = plan->inputs
+                                   ? g_hash_table_ref(plan->inputs)
+                                   : tree_list(&git, request->row->draft_tree, NULL, error);
     if (!given || !run_setup(request, plan, folder, steps, error) ||
         !provider->take_layer(folder, files, error) ||
         !residue_settle(files, given, plan->inputs != NULL, error))
@@ -170,7 +186,8 @@ bool prepare_layer(const Preparation *request, Layer **ret, GError **error)
         return true;
     if (!make_plan(&plan, request, error))
         return false;
-    g_autofree char *name = g_strconcat(request->row->project_id, plan.key, request->is_cold ? request->row->id : "", NULL);
+    g_autofree char *name = g_strconcat(request->row->project_id, plan.key,
+                                        request->is_cold ? request->row->id : "", NULL);
     for (;;) {
         bool is_ours;
         g_autoptr(Build) shared = join(request->engine, name, &is_ours);

@@ -1,5 +1,5 @@
-/* An environment's setup, run once for each key in a build sandbox. The sandbox gets nothing that is
- * not in the key: no other file, no mount, no included file and no model. */
+/* An environment's setup, run once for each key in a build sandbox. The sandbox gets nothing that
+ * is not in the key: no other file, no mount, no included file and no model. */
 #pragma once
 
 #include "engine/box.h"

@@ -6,6 +6,7 @@
 #include "engine/choices.h"
 #include "engine/origin.h"
 #include "engine/outlet.h"
+#include "engine/receipt.h"
 #include "engine/sync.h"
 #include "repo/forge.h"
 #include "repo/history.h"
@@ -27,6 +28,7 @@ typedef struct {
     Git git;
     Outlet *outlet;
     char *message;
+    json_t *evidence; /* As evidence_demand() gives it. */
 } Push;
 
 static void push_clear(Push *push)
@@ -35,6 +37,7 @@ static void push_clear(Push *push)
     repo_free(push->repo);
     workspace_row_free(push->row);
     g_free(push->message);
+    json_decref(push->evidence);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Push, push_clear)
 
@@ -67,7 +70,8 @@ static const char *standing_prompt(const json_t *event, const GPtrArray *turns)
     if (event_type(event) != EVENT_USER_PROMPT || !text || number < 1 || number > turns->len)
         return NULL;
     const TurnRow *turn = turns->pdata[number - 1];
-    return turn->is_undone || g_str_has_prefix(text, CONFLICT_PROMPT) ? NULL : text;
+    bool is_repair = json_get_integer(json_object_get(message, "metadata"), "repair_round");
+    return turn->is_undone || is_repair || g_str_has_prefix(text, CONFLICT_PROMPT) ? NULL : text;
 }
 
 static char *first_prompt(Store *store, const char *workspace_id)
@@ -127,8 +131,13 @@ static char *commit_draft(const Push *push, GError **error)
     if (g_strcmp0(tree, row->draft_tree) == 0)
         return g_strdup(parents[0]);
     Git person = origin_user_git(push->caller, row);
-    return history_commit(&push->git, &person, row->draft_tree, (const char *const *)parents,
-                          push->message, error);
+    g_autofree char *trailers = push->evidence ? receipt_trailers(push->evidence) : NULL;
+    g_autofree char *message =
+        trailers ? history_add_trailers(&push->git, push->message, trailers, error)
+                 : g_strdup(push->message);
+    return message ? history_commit(&push->git, &person, row->draft_tree,
+                                    (const char *const *)parents, message, error)
+                   : NULL;
 }
 
 /* A checkout's commits that the remote lacks go along, and so must their objects. */
@@ -180,7 +189,10 @@ static json_t *open_request(const Push *push)
         base += strlen(prefix);
     if (!remote_tip(outlet->refs, base) || g_strcmp0(base, outlet->branch) == 0)
         base = NULL;
-    return forge_open(outlet->remote, &(PullRequest){outlet->branch, base, push->message,
+    g_autofree char *receipt =
+        json_is_object(push->evidence) ? receipt_markdown(push->evidence, false) : NULL;
+    g_autofree char *message = g_strjoin("\n\n", push->message, receipt, NULL);
+    return forge_open(outlet->remote, &(PullRequest){outlet->branch, base, message,
                                                      push->workspace->engine->scratch});
 }
 
@@ -238,6 +250,10 @@ json_t *draft_push(Workspace *workspace, const Caller *caller, const PushRequest
     if (is_empty && !row->pushed_tree && !outlet_was_tried(push.repo, row))
         return describe(&push, NULL, false);
 
+    Demand demand = {request->demand.is_waived, request->demand.is_required,
+                     request->includes_uncommitted};
+    if (!evidence_demand(engine, row, demand, "pushed", &push.evidence, error))
+        return NULL;
     push.outlet = outlet_open(workspace, caller, row, push.repo, request->token, error);
     /* An empty draft takes back what was pushed, unless the branch has been merged and deleted. */
     if (push.outlet && is_empty && !push.outlet->tip)

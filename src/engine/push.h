@@ -1,11 +1,12 @@
 /* From a draft to a branch of the project's remote. */
 #pragma once
 
-#include "engine/workspace.h"
+#include "engine/evidence.h"
 
 typedef struct {
     const char *message, *token; /* Either may be NULL. */
     bool opens_request, includes_uncommitted;
+    Demand demand;
 } PushRequest;
 
 /* Needs no sandbox, and takes the workspace's lock. Returns {pushed, remote, branch, commit, tree,

@@ -17,6 +17,8 @@ typedef struct {
     const char *harness, *model;
     const char *session; /* An id or its start, in place of the latest. */
     bool new_session, asks;
+    TurnKind kind;            /* A prompt such as /verify chooses one too. */
+    bool is_cold, may_repair; /* For TURN_VERIFY. */
 } TurnRequest;
 
 /* Finds what would keep any turn from starting, before a workspace is made for it. */

@@ -16,8 +16,10 @@
 static Visit take_out(void *given, const TreeNode *node)
 {
     mode_t mode = node->status.st_mode;
-    const char *path = g_str_has_prefix(node->path, LAYER_PROJECT "/") ? node->path + sizeof LAYER_PROJECT : "";
-    bool stays = S_ISDIR(mode) || ((S_ISREG(mode) || S_ISLNK(mode)) && !g_hash_table_contains(given, path));
+    const char *path =
+        g_str_has_prefix(node->path, LAYER_PROJECT "/") ? node->path + sizeof LAYER_PROJECT : "";
+    bool stays =
+        S_ISDIR(mode) || ((S_ISREG(mode) || S_ISLNK(mode)) && !g_hash_table_contains(given, path));
     if (stays && !g_str_equal(path, ".git"))
         return VISIT_CONTINUE;
     /* What cannot be removed is hidden by the tree's own file. */
@@ -37,7 +39,9 @@ static Visit make_older(void *now, const TreeNode *node)
     if (time.tv_sec <= EARLIEST || is_installed_python(node->path))
         return VISIT_CONTINUE;
     time.tv_sec = MAX(MIN(time.tv_sec, *(time_t *)now) - SHIFT_SECONDS, EARLIEST);
-    bool is_set = utimensat(node->parent, node->name, (struct timespec[]){{.tv_nsec = UTIME_OMIT}, time}, AT_SYMLINK_NOFOLLOW) == 0;
+    bool is_set =
+        utimensat(node->parent, node->name, (struct timespec[]){{.tv_nsec = UTIME_OMIT}, time},
+                  AT_SYMLINK_NOFOLLOW) == 0;
     return is_set && (!node->error || refuse(node->error)) ? VISIT_CONTINUE : VISIT_FAIL;
 }
 

@@ -19,12 +19,14 @@
 static json_t *start(Box *box, const json_t *service, const char *folder, const Caller *caller,
                      GError **error)
 {
-    const char *command = json_get_string(service, "command"), *ready = json_get_string(service, "ready");
+    const char *command = json_get_string(service, "command"),
+               *ready = json_get_string(service, "ready");
     guint seconds = caller->settings->service_seconds;
     g_autofree char *log = g_strdup_printf("/tmp/service-%s.log", json_get_string(service, "name"));
     g_autofree char *inside = g_build_filename(box->project, folder, NULL);
     g_autofree char *patience = g_strdup_printf("%u", seconds);
-    ProcessSpec spec = {inside, STRV("sh", "-c", SERVE, log, command), (const char *const *)box->environment, .merges_output = true};
+    ProcessSpec spec = {inside, STRV("sh", "-c", SERVE, log, command),
+                        (const char *const *)box->environment, .merges_output = true};
     Process *process = process_start(box->sandbox, &spec, error);
     if (!process)
         return NULL;
@@ -40,7 +42,8 @@ bool services_start(Box *box, const json_t *environment, const Caller *caller, j
     const json_t *services = json_object_get(environment, "services");
     for (size_t i = 0; i < json_array_size(services); i++) {
         const json_t *service = json_array_get(services, i);
-        g_autoptr(json_t) result = start(box, service, json_get_string(environment, "folder"), caller, error);
+        g_autoptr(json_t) result =
+            start(box, service, json_get_string(environment, "folder"), caller, error);
         if (!step_require(result, results, error))
             return fail_prefix(error, "%s did not start", json_get_string(service, "name"));
     }

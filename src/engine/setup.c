@@ -11,7 +11,7 @@ bool setup_run(Box *box, const json_t *commands, const char *folder, const Calle
         StepSpec step = {"setup", *script, folder, caller->settings->setup_seconds};
         g_autoptr(json_t) result = step_run(box, &step, &caller->wait, error);
         if (!step_require(result, results, error))
- return false;
-}
+            return false;
+    }
     return true;
 }

@@ -36,7 +36,8 @@ static bool put_up_with(Starting *starting, bool is_callers, GError **cause, GEr
     starting->failed_by_setup = !is_cancelled && starting->is_first && is_callers;
     if (is_cancelled || starting->failed_by_setup || (box && !sandbox_is_alive(box->sandbox)))
         return fail_with(error, cause);
-    workspace_notice(starting->workspace, "The sandbox is not fully set up: %s.", (*cause)->message);
+    workspace_notice(starting->workspace, "The sandbox is not fully set up: %s.",
+                     (*cause)->message);
     g_clear_error(cause);
     return true;
 }
@@ -52,9 +53,11 @@ static bool choose_layer(Starting *starting, GError **error)
         return true;
     g_autoptr(GError) cause = NULL;
     Layer *layer = NULL;
-    Preparation preparation = {workspace->engine, starting->caller, starting->row, starting->repo, environment};
+    Preparation preparation = {workspace->engine, starting->caller, starting->row, starting->repo,
+                               environment};
     if (!prepare_layer(&preparation, &layer, &cause))
-        return put_up_with(starting, json_has_string(environment, "source", "caller"), &cause, error);
+        return put_up_with(starting, json_has_string(environment, "source", "caller"), &cause,
+                           error);
     if (layer) {
         layer_unref(starting->layer);
         starting->layer = layer;
@@ -80,14 +83,20 @@ static bool bring_up(Starting *starting, GError **error)
     box->approvals = approvals;
     workspace_swap_box(workspace, box);
     g_autoptr(GError) cause = NULL;
-    if (!services_start(box, starting->environment, caller, NULL, &cause) && !put_up_with(starting, false, &cause, error))
+    if (!services_start(box, starting->environment, caller, NULL, &cause) &&
+        !put_up_with(starting, false, &cause, error))
         return false;
-    if (box->was_filled && !setup_run(box, json_object_get(box->choices, "setup"), NULL, caller, NULL, &cause) &&
+    /* With --check, those commands are the environment's. */
+    const json_t *setup = json_array_size(json_object_get(box->choices, "check"))
+                              ? NULL
+                              : json_object_get(box->choices, "setup");
+    if (box->was_filled && !setup_run(box, setup, NULL, caller, NULL, &cause) &&
         !put_up_with(starting, true, &cause, error))
         return false;
     /* From here on the files have unsynced writes, which a power cut would tear. A full disk keeps
      * the old seal, and must not keep the user from going in to make room. */
-    return folder_seal(workspace->folder, false, &cause) || !box->was_filled || fail_with(error, &cause);
+    return folder_seal(workspace->folder, false, &cause) || !box->was_filled ||
+           fail_with(error, &cause);
 }
 
 /* A first start that fails in any other way than by its setup leaves no workspace at all. */
@@ -96,7 +105,8 @@ static bool give_up(const Starting *starting, GError **cause, GError **error)
     const WorkspaceRow *row = starting->row;
     box_unref(workspace_take_box(starting->workspace));
     bool stays = starting->failed_by_setup || (starting->is_first && row->error_message);
-    if (stays && state_move(starting->workspace, STATE_ERROR, (*cause)->message, NULL) && starting->failed_by_setup)
+    if (stays && state_move(starting->workspace, STATE_ERROR, (*cause)->message, NULL) &&
+        starting->failed_by_setup)
         return fail(
             error, ERROR_FAILED,
             "%1$s. Mend that and run `paddock retry %2$s`, or remove it with `paddock rm %2$s`",
@@ -107,7 +117,8 @@ static bool give_up(const Starting *starting, GError **cause, GError **error)
 static bool start(Workspace *workspace, const Caller *caller, GError **error)
 {
     box_unref(workspace_take_box(workspace));
-    g_auto(Starting) starting = {workspace, caller, store_workspace(workspace->engine->store, workspace->id, error)};
+    g_auto(Starting) starting = {workspace, caller,
+                                 store_workspace(workspace->engine->store, workspace->id, error)};
     if (!starting.row || !state_check_startable(starting.row, error))
         return false;
     starting.is_first = g_str_equal(starting.row->state, STATE_STARTING);
@@ -134,6 +145,8 @@ static void set_flags(Workspace *workspace, int abort_start, int started)
     LOCKED(&workspace->engine->lock);
     workspace->abort_start = abort_start;
     workspace->started = started;
+    if (workspace->is_doomed && abort_start >= 0)
+        flag_raise(abort_start);
 }
 
 /* A start holds the workspace's lock for as long as its setup takes, so others need a way to end
@@ -168,7 +181,8 @@ bool start_is_outdated(Workspace *workspace)
     if (!row || !approval_find(engine, row, &environment, NULL))
         return false;
     for (const char *const *name = STRV("setup", "hosts", "variables", "services"); *name; name++)
-        if (lists_differ(json_object_get(environment, *name), json_object_get(box->approved, *name)))
+        if (lists_differ(json_object_get(environment, *name),
+                         json_object_get(box->approved, *name)))
             return true;
     box->approvals = approvals;
     return false;

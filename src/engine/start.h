@@ -1,5 +1,5 @@
-/* How a workspace's working sandbox comes up: its prepared environment, its files, its setup and its
- * services. The workspace's lock must be held. */
+/* How a workspace's working sandbox comes up: its prepared environment, its files, its setup and
+ * its services. The workspace's lock must be held. */
 #pragma once
 
 #include "engine/workspace.h"

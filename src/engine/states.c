@@ -9,7 +9,8 @@ typedef struct {
 } State;
 
 static const State states[] = {
-    {STATE_STARTING, {STATE_ACTIVE, STATE_ERROR, STATE_DEAD}},
+    /* The builtin agent may never need a sandbox. */
+    {STATE_STARTING, {STATE_ACTIVE, STATE_PAUSED, STATE_ERROR, STATE_DEAD}},
     {STATE_ACTIVE, {STATE_PAUSED, STATE_DYING, STATE_DEAD}},
     {STATE_PAUSED, {STATE_ACTIVE, STATE_DYING, STATE_DEAD}},
     {STATE_ERROR,

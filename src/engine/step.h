@@ -8,7 +8,7 @@ typedef struct {
     const char *command; /* For `sh -ec`. */
     const char *folder;  /* From the top of the project. NULL for where commands start. */
     guint seconds;
-    guint64 output_max; /* 0 for none. */
+    guint64 output_max;      /* 0 for none. */
     const char *const *argv; /* If set, this runs in its place. */
 } StepSpec;
 

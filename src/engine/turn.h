@@ -22,6 +22,7 @@ typedef struct {
     char *session_id;       /* The workspace's own id, for an errand of no session's. */
     char *model;            /* NULL for the session's. */
     bool asks, wants_fresh_sandbox, wants_cold_check;
+    bool waits_for_all; /* And not only for its own session. */
 
     /* A message has either the first of these, or the other two. */
     Console *console;
@@ -47,6 +48,8 @@ typedef struct {
     gint64 after;        /* Its events come after this one. Set before `begun` is raised. */
     _Atomic gint64 last; /* And end with this one. 0 until that is known. */
     bool was_queued;
+    gint64 replied_at; /* The latest event then. These two are set before `replied` is raised. */
+    bool will_check;
 
     /* Final once `done` is raised. */
     GError *error;

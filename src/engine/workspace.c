@@ -116,10 +116,11 @@ bool workspace_await_start(Workspace *workspace, const Wait *wait, GError **erro
            fail(error, ERROR_CANCELLED, "interrupted");
 }
 
-void workspace_abort_start(Workspace *workspace)
+void workspace_doom(Workspace *workspace, bool is_doomed)
 {
     LOCKED(&workspace->engine->lock);
-    if (workspace->abort_start >= 0)
+    workspace->is_doomed = is_doomed;
+    if (is_doomed && workspace->abort_start >= 0)
         flag_raise(workspace->abort_start);
 }
 
@@ -188,7 +189,8 @@ static Lease *take_lease(Workspace *workspace, const Caller *caller, const char 
     bool is_running = box && sandbox_is_alive(box->sandbox);
     if (is_running && !is_shared && start_is_outdated(workspace)) {
         if (box->was_used)
-            workspace_notice(workspace, "The sandbox starts again for its new environment. Its files stay, and its processes end.");
+            workspace_notice(workspace, "The sandbox starts again for its new environment. Its "
+                                        "files stay, and its processes end.");
         is_running = false;
     }
     if (is_running && program && g_strcmp0(box->search_path, caller_search_path(caller)) != 0) {

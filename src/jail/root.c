@@ -55,7 +55,7 @@ Sources root_open_sources(Plan *plan)
         .work = *plan->lower ? open_folder(parent, JAIL_OVERLAY_WORK) : -1,
         .lower = *plan->lower ? open_folder(AT_FDCWD, plan->lower) : -1,
         .lowest = *plan->lowest ? open_folder(AT_FDCWD, plan->lowest) : -1,
-.tmp = check(mount_copy(parent, JAIL_TMP, WRITABLE), STAGE_MOUNTS, "bind", "/tmp"),
+        .tmp = check(mount_copy(parent, JAIL_TMP, WRITABLE), STAGE_MOUNTS, "bind", "/tmp"),
         .image = *plan->image ? open_folder(AT_FDCWD, plan->image) : -1,
         .image_changes = image_is_lower ? open_folder(parent, JAIL_ROOT) : -1,
         .image_work = image_is_lower ? open_folder(parent, JAIL_ROOT_WORK) : -1,

@@ -68,3 +68,16 @@ char *history_commit(const Git *git, const Git *person, const char *tree,
     return git_line(git, STRV("hash-object", "-t", "commit", "-w", "--stdin"),
                     &(GitIo){.input = text}, error);
 }
+
+char *history_add_trailers(const Git *git, const char *message, const char *trailers,
+                           GError **error)
+{
+    g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
+    g_auto(GStrv) lines = g_strsplit(trailers, "\n", -1);
+    g_strv_builder_add_many(builder, "interpret-trailers", "--no-divider", NULL);
+    for (char **line = lines; *line && **line; line++)
+        g_strv_builder_add_many(builder, "--trailer", *line, NULL);
+    g_auto(GStrv) arguments = g_strv_builder_end(builder);
+    g_autoptr(GString) text = g_string_append_c(g_string_new(message), '\n');
+    return git_line(git, (const char *const *)arguments, &(GitIo){.input = text}, error);
+}

@@ -15,3 +15,7 @@ char **history_tips(const Git *git, const char *const *commits, GError **error);
 /* Author and committer are as git says with the settings of `person`. It is not signed. */
 char *history_commit(const Git *git, const Git *person, const char *tree,
                      const char *const *parents, const char *message, GError **error);
+
+/* `trailers` are lines. They join any that the message ends with. */
+char *history_add_trailers(const Git *git, const char *message, const char *trailers,
+                           GError **error);

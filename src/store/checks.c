@@ -60,12 +60,12 @@ bool store_end_check(Store *store, const json_t *record, GError **error)
 bool store_find_check(Store *store, const char *workspace_id, const char *tree,
                       const char *environment_id, json_t **ret, GError **error)
 {
-    g_auto(Query) query = query_start(
-        store,
-        "SELECT record FROM checks WHERE number = (SELECT number FROM checks "
-        "WHERE workspace_id = ? AND NOT is_running "
-        "ORDER BY tree = ? AND environment_id IS ? DESC, number DESC)",
-        "sss", workspace_id, tree, environment_id);
+    g_auto(Query) query =
+        query_start(store,
+                    "SELECT record FROM checks WHERE number = (SELECT number FROM checks "
+                    "WHERE workspace_id = ? AND NOT is_running "
+                    "ORDER BY tree = ? AND environment_id IS ? DESC, number DESC)",
+                    "sss", workspace_id, tree, environment_id);
     return next_json(&query, ret, error);
 }
 
@@ -81,31 +81,29 @@ json_t *store_running_checks(Store *store, const char *workspace_id, GError **er
     return NULL;
 }
 
-bool store_note_message(Store *store, const char *session_id, const char *task, GError **error)
+bool store_set_task(Store *store, const char *session_id, const Task *task, GError **error)
 {
-    return store_write(store, ORDINARY, error, "REPLACE INTO tasks VALUES (?, ?, 0)", "ss",
-                       session_id, task);
+    return store_write(store, ORDINARY, error, "REPLACE INTO tasks VALUES (?, ?, ?, ?)", "ssii",
+                       session_id, task->text, (gint64)task->asks, task->rounds);
 }
 
-char *store_task(Store *store, const char *session_id, gint64 *ret_rounds)
+Task store_task(Store *store, const char *session_id)
 {
-    g_auto(Query) query =
-        query_start(store, "SELECT text, rounds FROM tasks WHERE session_id = ?", "s", session_id);
+    g_auto(Query) query = query_start(
+        store, "SELECT text, asks, rounds FROM tasks WHERE session_id = ?", "s", session_id);
     if (!query_next(&query))
-        return NULL;
-    if (ret_rounds)
-        *ret_rounds = query_integer(&query, 1);
-    return query_string(&query, 0);
+        return (Task){.rounds = G_MAXINT64};
+    return (Task){query_string(&query, 0), query_integer(&query, 1), query_integer(&query, 2)};
 }
 
 gint64 store_take_round(Store *store, const char *session_id, gint64 most)
 {
     LOCKED(&store->lock);
-    gint64 rounds = most;
-    g_free(store_task(store, session_id, &rounds));
-    return rounds < most && store_write(store, DURABLE, NULL,
-                                        "UPDATE tasks SET rounds = rounds + 1 WHERE session_id = ?",
-                                        "s", session_id)
-               ? rounds + 1
+    g_auto(Task) task = store_task(store, session_id);
+    return task.rounds < most &&
+                   store_write(store, DURABLE, NULL,
+                               "UPDATE tasks SET rounds = rounds + 1 WHERE session_id = ?", "s",
+                               session_id)
+               ? task.rounds + 1
                : 0;
 }

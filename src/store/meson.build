@@ -1,4 +1,5 @@
 store_sources = files(
+  'checks.c',
   'events.c',
   'images.c',
   'projects.c',

@@ -150,6 +150,7 @@ const char *const schema_migrations[] = {
     "CREATE TABLE tasks ("
     "  session_id TEXT PRIMARY KEY REFERENCES sessions ON DELETE CASCADE,"
     "  text TEXT NOT NULL,"
+    "  asks INTEGER NOT NULL,"
     "  rounds INTEGER NOT NULL);",
     NULL,
 };

@@ -1,8 +1,8 @@
 #include "provider/native/folder.h"
 
 #include <fcntl.h>
-#include <sys/xattr.h>
 #include <stdio.h>
+#include <sys/xattr.h>
 
 #include "base/files.h"
 #include "base/string_sets.h"
