@@ -7,17 +7,21 @@
 /* In the place of an image's name. */
 #define HOST_IMAGE "host"
 
+#define ANTHROPIC_URL "https://api.anthropic.com"
+#define OPENAI_URL "https://api.openai.com/v1"
+
 /* Whose protocols and key a model is called with. */
 typedef enum { VENDOR_ANTHROPIC, VENDOR_OPENAI, VENDORS } Vendor;
 
 typedef struct {
-    char *base_url, *api_key, *tools;
+    char *base_url, *api_key, *tools, *model;
     guint first_answer_seconds;
 } VendorSettings;
 
 typedef struct {
     char *harness, *model, *policy_file;
     guint silence_seconds;
+    guint builtin_steps, builtin_context, builtin_retries;
     VendorSettings vendors[VENDORS];
     json_t *harnesses; /* Each [harness NAME], as {NAME: {command, variables, conversation}}. */
     json_t *prices;    /* {MODEL: what follows it in a row of data/prices.txt} */

@@ -11,8 +11,10 @@ static void grant_free(void *data)
     g_autofree Grant *grant = data;
     g_free(grant->token);
     g_free(grant->session_id);
-    for (Vendor vendor = 0; vendor < VENDORS; vendor++)
+    for (Vendor vendor = 0; vendor < VENDORS; vendor++) {
         upstream_unref(grant->upstreams[vendor]);
+        upstream_unref(grant->keyless[vendor]);
+    }
     g_free(grant->trouble);
 }
 
@@ -114,9 +116,12 @@ Grant *gate_find(Gate *gate, const char *token)
 void grant_take_keys(Grant *grant, const char *const *caller_variables, const Settings *settings)
 {
     for (Vendor vendor = 0; vendor < VENDORS; vendor++) {
-        Upstream *upstream = upstream_new(vendor, caller_variables, settings, NULL);
+        Upstream *upstream = upstream_new_keyless(vendor, caller_variables, settings, NULL);
         LOCKED(&grant->gate->lock);
-        if (upstream) {
+        g_clear_pointer(&grant->keyless[vendor], upstream_unref);
+        if (upstream && !*upstream->key) {
+            grant->keyless[vendor] = upstream;
+        } else if (upstream) {
             upstream_unref(grant->upstreams[vendor]);
             grant->upstreams[vendor] = upstream;
         }
@@ -127,6 +132,13 @@ Upstream *grant_upstream(Grant *grant, Vendor vendor)
 {
     LOCKED(&grant->gate->lock);
     return grant->gate->is_closed ? NULL : upstream_ref(grant->upstreams[vendor]);
+}
+
+Upstream *grant_own_upstream(Grant *grant, Vendor vendor)
+{
+    LOCKED(&grant->gate->lock);
+    Upstream *keyed = grant->upstreams[vendor];
+    return grant->gate->is_closed ? NULL : upstream_ref(keyed ? keyed : grant->keyless[vendor]);
 }
 
 char **grant_set_variables(const Grant *grant, char **environment)

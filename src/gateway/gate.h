@@ -20,6 +20,7 @@ typedef struct {
     char *token;
     char *session_id;             /* NULL for the project's own code. */
     Upstream *upstreams[VENDORS]; /* Each is NULL until a caller brings its key. */
+    Upstream *keyless[VENDORS];   /* For the engine's own calls, if the latest caller had no key. */
     guint calls;                  /* Under way. */
 
     /* Since grant_watch(). */
@@ -66,6 +67,8 @@ Grant *gate_find(Gate *gate, const char *token);
 /* Those keys that the caller has take the place of earlier ones. */
 void grant_take_keys(Grant *grant, const char *const *caller_variables, const Settings *settings);
 Upstream *grant_upstream(Grant *grant, Vendor vendor);
+/* For a call of the engine's own, which may also go to a server that takes no key. */
+Upstream *grant_own_upstream(Grant *grant, Vendor vendor);
 /* Sets the variables that vendors' clients read. */
 char **grant_set_variables(const Grant *grant, char **environment);
 

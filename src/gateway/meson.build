@@ -1,4 +1,6 @@
 gateway_sources = files(
+  'call.c',
+  'dispatch.c',
   'egress.c',
   'gate.c',
   'meter.c',
@@ -8,6 +10,7 @@ gateway_sources = files(
   'prices.c',
   'reach.c',
   'registry.c',
+  'setback.c',
   'tls_hello.c',
   'tunnel.c',
   'upstream.c',

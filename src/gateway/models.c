@@ -4,22 +4,12 @@
 #include <unistd.h>
 
 #include "base/string_sets.h"
+#include "gateway/dispatch.h"
 #include "gateway/meter.h"
-#include "http/client.h"
 #include "http/server.h"
 
 /* The Messages API's own limit. */
 #define REQUEST_MAX ((size_t)32 << 20)
-#define COMPLAINT_MAX ((size_t)256 << 10)
-
-/* A shorter key is a placeholder for a local model, and could be part of any word. */
-#define REAL_KEY_MIN 8
-
-/* The longest that an upstream may say nothing. */
-#define SILENCE_MS (10 * 60 * 1000)
-
-/* How often a proxy in front of the model may fail before the model has answered once. */
-#define PROXY_FAILURES_MAX 3
 
 typedef struct {
     const char *target;
@@ -173,53 +163,13 @@ static void report(Connection *connection, HttpRequest *request, unsigned status
     g_free(trouble);
 }
 
-static void pass_answer(Connection *connection, HttpRequest *request, Headers *headers)
+static void pass_answer(Connection *connection, HttpRequest *request, Headers *headers,
+                        bool is_event_stream)
 {
-    const char *type = headers_get(headers, "content-type");
     grant_note_answer(connection->grant);
     connection->hangup_fd = request->hangup_fd;
-    meter_init(&connection->meter, connection->route->vendor,
-               type && g_str_has_prefix(type, "text/event-stream"));
+    meter_init(&connection->meter, connection->route->vendor, is_event_stream);
     http_respond_streamed(request, 200, headers, read_answer, connection, end_answer);
-}
-
-/* Read whole, because some upstreams repeat the key in their complaints. */
-static void pass_complaint(Connection *connection, HttpRequest *request, Headers *headers,
-                           const char *key, const Wait *wait)
-{
-    g_autoptr(GString) text = g_string_new(NULL);
-    char chunk[4096];
-    for (ssize_t got;
-         text->len <= COMPLAINT_MAX &&
-         (got = http_client_read(connection->client, chunk, sizeof chunk, wait, NULL)) > 0;)
-        g_string_append_len(text, chunk, got);
-    if (strlen(key) >= REAL_KEY_MIN)
-        g_string_replace(text, key, "[key]", 0);
-    http_respond(request, http_client_status(connection->client), headers,
-                 text->len <= COMPLAINT_MAX ? text->str : "");
-}
-
-/* What to tell the user, if the status shows that the upstream is set up wrongly. */
-static char *misconfiguration(Grant *grant, const Upstream *upstream, unsigned status)
-{
-    const char *shown = upstream->shown_url, *variable = upstream->facts->url_variable;
-    if (status == 401)
-        return g_strdup_printf("%s refused the model key. Check %s", shown,
-                               upstream->facts->key_variable);
-    if (status / 100 == 3)
-        return g_strdup_printf(
-            "%s redirects elsewhere, and the key is sent nowhere else. Set %s to the final address",
-            shown, variable);
-    if (grant_was_answered(grant))
-        return NULL;
-    if (status == 404)
-        return g_strdup_printf("%s has no such path or model. Check %s and the model's name", shown,
-                               variable);
-    if (status >= 502 && status <= 504 && grant_count_failure(grant) >= PROXY_FAILURES_MAX)
-        return g_strdup_printf(
-            "%s says that the model behind it is down. Try again later, or check %s", shown,
-            variable);
-    return NULL;
 }
 
 /* Why the call may not pass, or NULL. */
@@ -241,44 +191,29 @@ static char *objection(const Connection *connection, const json_t *call)
 static void call_upstream(Connection *connection, HttpRequest *request, const Upstream *upstream,
                           bool is_streamed)
 {
-    Grant *grant = connection->grant;
-    const VendorFacts *facts = upstream->facts;
-    g_autofree char *url =
-        g_strconcat(upstream->base_url, request->target + strlen(facts->base_path), NULL);
-    g_autofree char *credential = g_strconcat(facts->key_prefix, upstream->key, NULL);
+    Dispatch dispatch = {connection->client, connection->grant, upstream};
     g_autoptr(Headers) headers = headers_select(request->headers, request_headers);
-    headers_add(headers, facts->key_header, credential);
-    /* A streamed answer begins at once, so an upstream that has yet to show that it works is given
-     * little time. An answer that comes whole may take minutes. */
-    Wait wait =
-        wait_for(is_streamed && !grant_was_answered(grant) ? upstream->first_answer_ms : SILENCE_MS,
-                 request->hangup_fd);
+    Wait wait = wait_for(dispatch_patience_ms(&dispatch, is_streamed), request->hangup_fd);
     g_autoptr(GError) error = NULL;
-    bool reached =
-        http_client_send(connection->client,
-                         &(HttpCall){url, headers, request->body, &upstream->way}, &wait, &error);
+    bool reached = dispatch_send(&dispatch, request->target, headers, request->body, &wait, &error);
     unsigned status = http_client_status(connection->client);
-    char *mistake = reached ? misconfiguration(grant, upstream, status) : NULL;
+    char *mistake = reached ? dispatch_misconfiguration(&dispatch) : NULL;
+    if (!reached && dispatch_is_charged(&dispatch, error))
+        meter_init(&connection->meter, connection->route->vendor, false);
 
     g_autoptr(Headers) passed =
         headers_select(http_client_headers(connection->client), answer_headers);
     if (error_is(error, ERROR_CANCELLED)) {
-        /* The provider has the request, and charges for it. */
-        meter_init(&connection->meter, connection->route->vendor, false);
         refuse(request, 499, "The client hung up.", true);
     } else if (!reached) {
-        /* One that has been answering is slow rather than absent, and charges all the same. */
-        if (error_is(error, ERROR_TIMED_OUT) && grant_was_answered(grant))
-            meter_init(&connection->meter, connection->route->vendor, false);
-        report(connection, request, 502,
-               g_strdup_printf("cannot reach the model at %s (%s). Check the network and %s",
-                               upstream->shown_url, error->message, facts->url_variable));
+        report(connection, request, 502, dispatch_explain_failure(&dispatch, error));
     } else if (mistake) {
         report(connection, request, status / 100 == 3 ? 502 : status, mistake);
     } else if (status != 200) {
-        pass_complaint(connection, request, passed, upstream->key, &wait);
+        g_autofree char *complaint = dispatch_read_complaint(&dispatch, &wait);
+        http_respond(request, status, passed, complaint);
     } else {
-        pass_answer(connection, request, passed);
+        pass_answer(connection, request, passed, dispatch_is_event_stream(&dispatch));
         return;
     }
     end_answer(connection);

@@ -2,11 +2,14 @@
 
 #include <string.h>
 
+/* A shorter key is a placeholder for a local model, and could be part of any word. */
+#define REAL_KEY_MIN 8
+
 const VendorFacts vendors[VENDORS] = {
     [VENDOR_ANTHROPIC] = {"anthropic", "ANTHROPIC_API_KEY", "ANTHROPIC_BASE_URL", "", "x-api-key",
-                          ""},
+                          "", ANTHROPIC_URL},
     [VENDOR_OPENAI] = {"openai", "OPENAI_API_KEY", "OPENAI_BASE_URL", "/v1", "authorization",
-                       "Bearer "},
+                       "Bearer ", OPENAI_URL},
 };
 
 static void upstream_clear(void *data)
@@ -38,10 +41,10 @@ static char *choose(const char *const *variables, const char *name, const char *
     return g_strstrip(g_strdup(value ? value : ""));
 }
 
-static bool check(const Upstream *upstream, GUri *uri, GError **error)
+static bool check(const Upstream *upstream, GUri *uri, bool needs_key, GError **error)
 {
     const VendorFacts *facts = upstream->facts;
-    if (!*upstream->key)
+    if (!*upstream->key && (needs_key || g_str_equal(upstream->base_url, facts->own_url)))
         return fail(error, ERROR_NOT_FOUND,
                     "there is no model key. Set %s, or api_key under [%s] in " SETTINGS_FILE
                     ". The key stays outside the sandbox",
@@ -62,8 +65,8 @@ static bool check(const Upstream *upstream, GUri *uri, GError **error)
     return true;
 }
 
-Upstream *upstream_new(Vendor vendor, const char *const *caller_variables, const Settings *settings,
-                       GError **error)
+static Upstream *build(Vendor vendor, const char *const *caller_variables, const Settings *settings,
+                       bool needs_key, GError **error)
 {
     g_autoptr(Upstream) upstream = g_atomic_rc_box_new0(Upstream);
     const VendorSettings *own = &settings->vendors[vendor];
@@ -74,7 +77,7 @@ Upstream *upstream_new(Vendor vendor, const char *const *caller_variables, const
     while (g_str_has_suffix(upstream->base_url, "/"))
         upstream->base_url[strlen(upstream->base_url) - 1] = '\0';
     g_autoptr(GUri) uri = g_uri_parse(upstream->base_url, G_URI_FLAGS_ENCODED, NULL);
-    if (!check(upstream, uri, error))
+    if (!check(upstream, uri, needs_key, error))
         return NULL;
     upstream->shown_url = g_uri_to_string_partial(uri, G_URI_HIDE_USERINFO);
     bool is_plain = g_str_equal(g_uri_get_scheme(uri), "http");
@@ -87,6 +90,26 @@ Upstream *upstream_new(Vendor vendor, const char *const *caller_variables, const
     return g_steal_pointer(&upstream);
 }
 
+Upstream *upstream_new(Vendor vendor, const char *const *caller_variables, const Settings *settings,
+                       GError **error)
+{
+    return build(vendor, caller_variables, settings, true, error);
+}
+
+Upstream *upstream_new_keyless(Vendor vendor, const char *const *caller_variables,
+                               const Settings *settings, GError **error)
+{
+    return build(vendor, caller_variables, settings, false, error);
+}
+
+char *upstream_redact(const Upstream *upstream, const char *text)
+{
+    GString *redacted = g_string_new(text);
+    if (strlen(upstream->key) >= REAL_KEY_MIN)
+        g_string_replace(redacted, upstream->key, "[key]", 0);
+    return g_string_free(redacted, FALSE);
+}
+
 unsigned upstreams_available(unsigned wanted, const char *const *caller_variables,
                              const Settings *settings, GError **error)
 {
@@ -95,7 +118,9 @@ unsigned upstreams_available(unsigned wanted, const char *const *caller_variable
     for (Vendor vendor = 0; vendor < VENDORS; vendor++) {
         g_autoptr(GError) cause = NULL;
         g_autoptr(Upstream) upstream =
-            wanted & 1U << vendor ? upstream_new(vendor, caller_variables, settings, &cause) : NULL;
+            wanted & 1U << vendor
+                ? build(vendor, caller_variables, settings, !(wanted & VENDORS_KEYLESS), &cause)
+                : NULL;
         available |= upstream ? 1U << vendor : 0;
         if (cause && (!clearest || !error_is(cause, ERROR_NOT_FOUND))) {
             g_clear_error(&clearest);

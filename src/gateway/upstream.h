@@ -9,6 +9,7 @@ typedef struct {
     const char *key_variable, *url_variable;
     const char *base_path; /* The part of each route that its clients take to be in the address. */
     const char *key_header, *key_prefix;
+    const char *own_url;
 } VendorFacts;
 
 extern const VendorFacts vendors[VENDORS];
@@ -17,7 +18,7 @@ typedef struct {
     const VendorFacts *facts;
     char *base_url;  /* With no slash at its end. */
     char *shown_url; /* The same without any user and password, for messages. */
-    char *key;
+    char *key;       /* Empty for a server of the person's own that takes none. */
     gint64 first_answer_ms;
     Route *route;
     Way way; /* Into the route. */
@@ -27,9 +28,19 @@ typedef struct {
 Upstream *upstream_new(Vendor vendor, const char *const *caller_variables, const Settings *settings,
                        GError **error);
 
+/* The same, but an address that is not the vendor's own needs no key. */
+Upstream *upstream_new_keyless(Vendor vendor, const char *const *caller_variables,
+                               const Settings *settings, GError **error);
+
+/* A copy of what it said, without the key. */
+char *upstream_redact(const Upstream *upstream, const char *text);
+
 Upstream *upstream_ref(Upstream *upstream);
 void upstream_unref(Upstream *upstream);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Upstream, upstream_unref)
+
+/* Among `wanted`: upstream_new_keyless() will do. */
+#define VENDORS_KEYLESS (1U << VENDORS)
 
 /* Those of `wanted`, as bits, that the caller has a key for. It fails if there is none, or if one
  * is set up wrongly and no other will do. */
