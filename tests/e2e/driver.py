@@ -217,6 +217,17 @@ class User:
         files = self.json("status", workspace)["draft"]["files"]
         return {file["path"]: file["status"] for file in files}
 
+    def approve(self, workspace, *options):
+        self.paddock("env", "set", workspace, *options)
+        self.paddock("env", "approve", workspace)
+
+    def verify(self, workspace, result="passed", *options):
+        """The record of a check, which must have that result."""
+        status = {"passed": 0, "failed": 1, "inconclusive": 3}[result]
+        check = self.json("verify", workspace, *options, status=status)
+        assert check["result"] == result
+        return check
+
     def engine_pid(self):
         return self.json("engine", "status")["pid"]
 

@@ -97,3 +97,15 @@ def test_the_terminal_is_put_back_however_it_ends(user, repo, model, terminal):
         end()
         terminal.expect("ended with")
         assert ask_tmux(modes) == "001"
+
+
+@for_agents(CLAUDE)
+def test_a_check_follows_and_no_repair(user, repo, model, terminal, agent):
+    model.script["Work"] = [bash("touch wrong"), Reply("Finished.")]
+    terminal.open("attach", "--name", "ws", "--check", "echo it is wrong; false")
+    terminal.expect(READY[agent.name])
+    terminal.say("Work")
+    terminal.expect("Finished.")
+    terminal.leave()
+    assert "    it is wrong" in terminal.screen() and "Check: failed" in terminal.screen()
+    assert not any(request.is_for_decision for request in model.requests)

@@ -36,6 +36,10 @@ class Request:
     headers: dict[str, str]
     body: Json
 
+    @property
+    def is_for_decision(self) -> bool:
+        return not self.body.get("tools") and "Paddock's decision engine" in json.dumps(self.body)
+
 
 class ScriptedModel(ThreadingHTTPServer):
     """Listens on loopback for the length of a `with` block."""
@@ -48,6 +52,8 @@ class ScriptedModel(ThreadingHTTPServer):
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.script: dict[str, list[Reply]] = {}
         self.requests: list[Request] = []
+        # What the decision engine is told, in order. After these it is told nothing usable.
+        self.decisions: list[Reply] = []
         # Statuses with which the next requests fail, in order.
         self.failures: list[int] = []
 
@@ -62,6 +68,12 @@ class ScriptedModel(ThreadingHTTPServer):
                     reply.hold.set()
         self.shutdown()
         self.server_close()
+
+    def decide(self, decision: str, reason: str = "The script says so.") -> None:
+        self.decisions.append(Reply(json.dumps({"decision": decision, "reason": reason})))
+
+    def next_decision(self) -> Reply:
+        return self.decisions.pop(0) if self.decisions else Reply("The script has no decision.")
 
     def reply_to(self, history: History) -> Reply:
         answered = 0
@@ -98,7 +110,8 @@ class Handler(BaseHTTPRequestHandler):
     def do_POST(self) -> None:
         body = json.loads(self.read_body())
         headers = {name.lower(): value for name, value in self.headers.items()}
-        self.server.requests.append(Request(self.path, headers, body))
+        request = Request(self.path, headers, body)
+        self.server.requests.append(request)
         path = self.path.partition("?")[0]
         api = next((api for end, api in APIS.items() if path.endswith(end)), None)
         key = self.given_key()
@@ -114,7 +127,10 @@ class Handler(BaseHTTPRequestHandler):
         elif not api:
             self.send_failure(404, "not_found_error", f"no route {path}")
         else:
-            reply = adapt(self.server.reply_to(api.history(body)), api.tools(body))
+            if request.is_for_decision:
+                reply = self.server.next_decision()
+            else:
+                reply = adapt(self.server.reply_to(api.history(body)), api.tools(body))
             if body.get("stream"):
                 self.send_stream(api.stream(reply, body["model"]), body, api is chat_api)
             else:
