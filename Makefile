@@ -6,7 +6,8 @@ PREFIX ?= /usr/local
 override REPO := $(value REPO)
 override TASK := $(value TASK)
 override PREFIX := $(value PREFIX)
-export REPO TASK PREFIX
+override HARNESS := $(value HARNESS)
+export REPO TASK PREFIX HARNESS
 
 MAKEFLAGS += --no-print-directory
 
@@ -17,23 +18,23 @@ all:
 	@tools/build release
 
 run:
-	@tools/setup build agent
+	@tools/setup build example $(if $(filter claude-code,$(HARNESS)),agent)
 	@tools/build release
 	@examples/run
 
 test:
-	@tools/setup build agent test
+	@tools/setup build example agent test
 	@tools/build test
 	@tests/run
 
 test-full:
-	@tools/setup build agent test full
+	@tools/setup build example agent test full
 	@tools/build test
 	@tests/run --full
 	@$(MAKE) test-online
 
 test-online:
-	@tools/setup build agent online
+	@tools/setup build example agent online
 	@tools/build release
 	@tools/as-user tests/online ./registries
 

@@ -3,6 +3,7 @@
 #include "cli/verdict.h"
 #include "cli/watch.h"
 #include "client/call.h"
+#include "base/string_sets.h"
 
 static void print_environment(const json_t *result)
 {

@@ -7,6 +7,7 @@
 #include "sandbox/transfer.h"
 #include "wire/jail_protocol.h"
 #include "wire/pack.h"
+#include "wire/scope.h"
 
 /* Or pnpm, finding its home on another mount, would keep its store in the project. */
 #define PNPM_SETTINGS ".config/pnpm/rc"

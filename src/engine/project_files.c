@@ -1,5 +1,7 @@
 #include "engine/project_files.h"
 
+#include <sys/stat.h>
+
 #include "base/files.h"
 #include "repo/trees.h"
 
