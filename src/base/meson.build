@@ -5,6 +5,7 @@ base_sources = files(
   'excerpt.c',
   'files.c',
   'ids.c',
+  'ini.c',
   'json.c',
   'limits.c',
   'message.c',

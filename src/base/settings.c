@@ -2,10 +2,9 @@
 
 #include <string.h>
 
+#include "base/ini.h"
 #include "base/string_sets.h"
 
-#define SETTINGS_SIZE_MAX (64 << 10)
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define YEAR (365 * 24 * 3600)
 
 typedef enum { TEXT, WHOLE, SIZE, CPUS } Type;
@@ -102,14 +101,6 @@ static bool assign(Settings *settings, const Setting *setting, const char *value
     return true;
 }
 
-/* What follows a space and a comment sign is a comment. */
-static char *clean_value(const char *raw)
-{
-    g_autoptr(GRegex) form = g_regex_new("^\\s*([\"']?)(.*?)\\1(\\s+[#;].*)?\\s*$", 0, 0, NULL);
-    g_autofree char *valid = g_utf8_make_valid(raw, -1);
-    return g_regex_replace(form, valid, -1, 0, "\\2", 0, NULL);
-}
-
 static bool read_harness(Settings *settings, const char *name, const char *key, const char *value,
                          GError **error)
 {
@@ -136,11 +127,13 @@ static bool read_price(Settings *settings, const char *model, const char *value,
     return true;
 }
 
-static bool read_key(Settings *settings, GKeyFile *file, const char *group, const char *key,
-                     GError **error)
+static bool read_line(void *data, const IniLine *line, GError **error)
 {
-    g_autofree char *raw = g_key_file_get_value(file, group, key, NULL);
-    g_autofree char *value = clean_value(raw);
+    Settings *settings = data;
+    const char *group = line->section, *key = line->key;
+    if (!key)
+        return !*line->value || ini_fail_shape(error);
+    g_autofree char *value = ini_plain_value(line->value);
     g_auto(GStrv) words = settings_list(group);
     if (g_strv_length(words) == 2 && !g_ascii_strcasecmp(words[0], "harness"))
         return read_harness(settings, words[1], key, value, error);
@@ -152,58 +145,14 @@ static bool read_key(Settings *settings, GKeyFile *file, const char *group, cons
     return fail(error, ERROR_FAILED, "[%s] has no setting called \"%s\"", group, key);
 }
 
-static Settings *parse(const char *text, size_t size, GError **error)
+Settings *settings_parse(const char *text, size_t size, GError **error)
 {
     g_autoptr(Settings) settings = g_atomic_rc_box_new0(Settings);
     settings->harnesses = json_object();
     settings->prices = json_object();
     for (size_t i = 0; i < G_N_ELEMENTS(table); i++)
         assign(settings, &table[i], table[i].preset, NULL);
-
-    /* GKeyFile's own message would repeat the line, which may hold a key. */
-    g_autoptr(GKeyFile) file = g_key_file_new();
-    if (size && !g_key_file_load_from_data(file, text, size, G_KEY_FILE_NONE, NULL)) {
-        fail(error, ERROR_FAILED, "expected a [section], or \"name = value\" below one");
-        return NULL;
-    }
-    g_auto(GStrv) groups = g_key_file_get_groups(file, NULL);
-    for (char **group = groups; *group; group++) {
-        g_auto(GStrv) keys = g_key_file_get_keys(file, *group, NULL, NULL);
-        for (char **key = keys; *key; key++)
-            if (!read_key(settings, file, *group, *key, error))
-                return NULL;
-    }
-    return g_steal_pointer(&settings);
-}
-
-Settings *settings_parse(const char *text, size_t size, GError **error)
-{
-    if (size == 0)
-        return parse("", 0, error);
-    if (size > SETTINGS_SIZE_MAX || memchr(text, '\0', size)) {
-        fail(error, ERROR_FAILED, "not UTF-8 text of at most 64 KiB. Save it as UTF-8");
-        return NULL;
-    }
-    g_autofree char *whole = g_strndup(text, size);
-    size_t skip = g_str_has_prefix(whole, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0;
-    g_auto(GStrv) lines = g_regex_split_simple("\r\n?|\n", whole + skip, G_REGEX_RAW, 0);
-
-    /* GKeyFile does not say where a mistake is, so it is given one more line at a time. */
-    g_autoptr(GString) so_far = g_string_new(NULL);
-    g_autoptr(Settings) settings = parse("", 0, NULL);
-    for (int i = 0; lines[i]; i++) {
-        const char *line = g_strstrip(lines[i]);
-        if (!*line || *line == '#' || *line == ';')
-            continue;
-        g_string_append_printf(so_far, "%s\n", line);
-        settings_unref(settings);
-        settings = parse(so_far->str, so_far->len, error);
-        if (!settings) {
-            fail_prefix(error, "line %d", i + 1);
-            return NULL;
-        }
-    }
-    return g_steal_pointer(&settings);
+    return ini_read(text, size, read_line, settings, error) ? g_steal_pointer(&settings) : NULL;
 }
 
 Settings *settings_load(const char *path, GError **error)
