@@ -1,6 +1,18 @@
 environment_sources = files(
+  'cargo.c',
   'describe.c',
+  'detect.c',
   'environment.c',
   'inputs.c',
+  'jvm.c',
   'members.c',
+  'native.c',
+  'node.c',
+  'others.c',
+  'place.c',
+  'plan.c',
+  'project_file.c',
+  'proposal.c',
+  'python.c',
+  'spellings.c',
 )
