@@ -50,8 +50,9 @@ static void mend_escapes(char *text, size_t size)
 
 /* A model can write any number among a tool's arguments. To drop the line for that would leave its
  * request unanswered. */
-static json_t *parse(const char *line, size_t size)
+json_t *lines_parse(char *line, size_t size)
 {
+    mend_escapes(line, size);
     json_error_t error;
     json_t *value = json_loadb(line, size, 0, &error);
     return value || json_error_code(&error) != json_error_numeric_overflow
@@ -69,8 +70,7 @@ json_t *lines_next(Lines *lines)
         bool skipped = lines->skipping || size > AGENT_LINE_MAX;
         lines->scanned = lines->start += size + 1;
         lines->skipping = false;
-        mend_escapes(line, size);
-        g_autoptr(json_t) value = skipped ? NULL : parse(line, size);
+        g_autoptr(json_t) value = skipped ? NULL : lines_parse(line, size);
         if (json_is_object(value))
             return g_steal_pointer(&value);
     }

@@ -17,5 +17,8 @@ void lines_init(Lines *lines);
 void lines_clear(Lines *lines);
 void lines_feed(Lines *lines, const char *bytes, size_t size);
 
+/* One line, which this may change, as an object or an array. NULL if it is neither. */
+json_t *lines_parse(char *line, size_t size);
+
 /* The next line that is a JSON object, or NULL if there is none yet. */
 json_t *lines_next(Lines *lines);
