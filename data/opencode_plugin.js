@@ -111,12 +111,12 @@ export const Paddock = async ({ client, directory, worktree }) => ({
     // Left to itself it asks about these three, and under ACP a sub-agent's request is lost.
     config.permission = { external_directory: "allow", doom_loop: "allow", read: "allow" }
     if (asks && !speaksAcp)
-      Object.assign(config.permission, { bash: "ask", edit: "ask", webfetch: "ask" })
+      for (const tool of ["bash", "edit", "webfetch", "paddock_*"]) config.permission[tool] = "ask"
     if (!Bun.which("rg")) doWithoutRipgrep(config)
   },
 
   async "tool.execute.before"(call, { args }) {
-    await judge(call.tool, args, directory)
+    await judge(call.tool.replace(/^paddock_/, "mcp__paddock__"), args, directory)
     if (call.tool === "bash" && args.timeout > longestCommand) args.timeout = longestCommand
     if (asks && speaksAcp && !HARMLESS.includes(call.tool)) await askPermission(call, args)
   },

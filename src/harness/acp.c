@@ -2,6 +2,7 @@
 
 #include "base/string_sets.h"
 #include "harness/acp_requests.h"
+#include "harness/setup.h"
 
 #define PROTOCOL_VERSION 1
 #define PROMPT "session/prompt"
@@ -12,6 +13,7 @@ typedef struct {
     AcpRequests requests;
     json_t *capabilities; /* Once it is initialized. */
     json_t *blocks;       /* The prompt, until there is a session to give it to. */
+    json_t *servers;      /* For MCP. None, if its own settings have them. */
     char *folder, *wanted_model, *model;
     char *earlier; /* The session to resume. */
     char *session;
@@ -36,7 +38,11 @@ void *acp_open(const Harness *harness, const AgentOptions *options)
     if (options->resumes && !harness->resumes_latest &&
         !g_str_equal(options->session_id, options->file_key))
         acp->earlier = g_strdup(options->session_id);
+    acp->servers = json_array();
     if (!harness->manage) {
+        json_array_append_new(acp->servers, json_pack("{ss ss so s[]}", "name", MCP_SERVER,
+                                                      "command", SANDBOX_GUEST, "args",
+                                                      setup_mcp_arguments(options), "env"));
         acp->system_prompt = g_strdup(options->management->system_prompt);
         acp->requests.policy = policy_ref((Policy *)options->management->policy);
     }
@@ -51,6 +57,7 @@ void acp_close(void *state)
     json_decref(acp->shown.calls);
     json_decref(acp->capabilities);
     json_decref(acp->blocks);
+    json_decref(acp->servers);
     json_decref(acp->requests.early);
     policy_unref(acp->requests.policy);
     char *texts[] = {acp->folder,  acp->wanted_model,  acp->model,       acp->earlier,
@@ -93,8 +100,8 @@ static void open_session(Acp *acp, Exchange *exchange)
     if (!method)
         g_clear_pointer(&acp->earlier, g_free);
     rpc_call(&acp->rpc, acp->earlier ? method : "session/new",
-             json_pack("{so s[] ss*}", "cwd", json_text(acp->folder), "mcpServers", "sessionId",
-                       acp->earlier),
+             json_pack("{so sO ss*}", "cwd", json_text(acp->folder), "mcpServers", acp->servers,
+                       "sessionId", acp->earlier),
              exchange);
 }
 

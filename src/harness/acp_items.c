@@ -1,6 +1,7 @@
 #include "harness/acp_items.h"
 
 #include "base/string_sets.h"
+#include "harness/setup.h"
 
 /* Of those that have been announced and have not ended. */
 #define CALLS_MAX 256
@@ -13,13 +14,16 @@ static const struct {
 };
 
 /* The protocol gives a call no name, but its first title is often just that. */
-static const char *tool_of(const char *first_title, const json_t *told)
+static char *tool_of(const char *first_title, const json_t *told)
 {
+    if (g_str_has_prefix(first_title, MCP_SERVER "_") &&
+        (!json_object_get(told, "kind") || json_has_string(told, "kind", "other")))
+        return g_strconcat(MCP_TOOL_PREFIX, first_title + strlen(MCP_SERVER "_"), NULL);
     const char *known = policy_tool_name(first_title);
     for (size_t i = 0; known == first_title && i < G_N_ELEMENTS(kinds); i++)
         if (json_has_string(told, "kind", kinds[i].kind))
-            return kinds[i].tool;
-    return *known ? known : "Tool";
+            return g_strdup(kinds[i].tool);
+    return g_strdup(*known ? known : "Tool");
 }
 
 static json_t *command_of(const json_t *told)
@@ -50,7 +54,7 @@ static json_t *input_of(const json_t *told, const char *tool)
         json_object_set_new(input, "command", command_of(told));
     else if (lacks_file || !json_object_size(given))
         json_object_set(input, "file_path", path ? path : json_object_get(given, "path"));
-    if (!json_object_size(input))
+    if (!json_object_size(input) && !g_str_has_prefix(tool, MCP_TOOL_PREFIX))
         json_object_set_new(input, "description", json_string(json_get_text(told, "title")));
     return input;
 }
@@ -65,7 +69,7 @@ static void update_call(json_t *call, const json_t *update)
     }
     if (!json_object_get(call, "first_title"))
         json_object_set(call, "first_title", json_object_get(call, "title"));
-    const char *tool = tool_of(json_get_text(call, "first_title"), call);
+    g_autofree char *tool = tool_of(json_get_text(call, "first_title"), call);
     json_object_set_new(call, "input", input_of(call, tool));
     json_object_set_new(call, "tool", json_string(tool));
 }

@@ -118,6 +118,16 @@ static void add_for_terminal(GStrvBuilder *argv, const AgentOptions *options)
     g_strv_builder_addv(argv, (const char **)options->terminal_arguments);
 }
 
+/* One that is named here takes the place of a project's of the same name. */
+static void add_mcp_server(GStrvBuilder *argv, const AgentOptions *options)
+{
+    g_autoptr(json_t) servers = json_pack(
+        "{s{s{ss so si sb}}}", "mcpServers", MCP_SERVER, "command", SANDBOX_GUEST, "args",
+        setup_mcp_arguments(options), "timeout", MCP_TIMEOUT_SECONDS * 1000, "alwaysLoad", true);
+    g_autofree char *text = json_to_line(servers);
+    setup_add_option(argv, "--mcp-config=", text);
+}
+
 char **claude_command(const Harness *harness, const AgentOptions *options, char ***environment)
 {
     variables_merge(environment, for_all);
@@ -133,6 +143,7 @@ char **claude_command(const Harness *harness, const AgentOptions *options, char 
         argv, harness->program, "--disallowedTools=" UNFIT_TOOLS,
         options->asks ? "--permission-mode=default" : "--dangerously-skip-permissions",
         options->resumes ? "--resume" : "--session-id", options->session_id, NULL);
+    add_mcp_server(argv, options);
     setup_add_option(argv, "--model=", options->model);
     if (options->management->system_prompt)
         g_strv_builder_add(argv, "--append-system-prompt-file=" SYSTEM_PROMPT_FILE);

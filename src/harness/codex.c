@@ -316,6 +316,7 @@ static const RpcRoute routes[] = {
     {RPC_REQUEST, CODEX_COMMAND_APPROVAL, on_request},
     {RPC_REQUEST, "item/fileChange/requestApproval", on_request},
     {RPC_REQUEST, CODEX_QUESTION, on_request},
+    {RPC_REQUEST, CODEX_FORM, on_request},
     {0},
 };
 

@@ -41,6 +41,11 @@ void codex_respond(const json_t *request, const Answer *answer, Exchange *exchan
     if (json_has_string(request, "method", CODEX_QUESTION))
         rpc_respond(request, answers_of(json_object_get(rpc_params(request), "questions"), answer),
                     exchange);
+    else if (json_has_string(request, "method", CODEX_FORM))
+        rpc_respond(
+            request,
+            json_pack("{ss sn}", "action", answer->allows ? "accept" : "decline", "content"),
+            exchange);
     else if (json_is_object(request))
         rpc_respond(request, json_pack("{ss}", "decision", answer->allows ? "accept" : "decline"),
                     exchange);
@@ -65,17 +70,32 @@ static void ask_permission(const char *id, const Items *items, const json_t *cha
     exchange_ask_permission(exchange, id, is_command ? "Bash" : change, input);
 }
 
+/* Only its message names the tool, in quotes. */
+static void ask_about_mcp_call(const char *id, const json_t *params, Exchange *exchange)
+{
+    g_auto(GStrv) parts = g_strsplit(json_get_text(params, "message"), "\"", 3);
+    g_autofree char *tool = g_strdup_printf("mcp__%s__%s", json_get_text(params, "serverName"),
+                                            g_strv_length(parts) == 3 ? parts[1] : "tool");
+    exchange_ask_permission(exchange, id, tool,
+                            json_object_get(json_object_get(params, "_meta"), "tool_params"));
+}
+
 void codex_ask(Rpc *rpc, const Items *items, const json_t *changes, const json_t *request,
                bool asks, Exchange *exchange)
 {
     bool is_question = json_has_string(request, "method", CODEX_QUESTION);
-    if (!is_question && !asks) {
-        codex_respond(request, &(Answer){.allows = true}, exchange);
+    bool is_form = json_has_string(request, "method", CODEX_FORM);
+    bool is_servers_own = is_form && !json_has_string(json_object_get(rpc_params(request), "_meta"),
+                                                      "codex_approval_kind", "mcp_tool_call");
+    if (is_servers_own || (!is_question && !asks)) {
+        codex_respond(request, &(Answer){.allows = !is_servers_own}, exchange);
         return;
     }
     g_autofree char *id = rpc_hold(rpc, request, exchange);
     if (id && is_question)
         exchange_ask_questions(exchange, id, json_object_get(rpc_params(request), "questions"));
+    else if (id && is_form)
+        ask_about_mcp_call(id, rpc_params(request), exchange);
     else if (id)
         ask_permission(id, items, changes, request, exchange);
 }

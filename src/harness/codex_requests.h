@@ -4,6 +4,8 @@
 #include "harness/items.h"
 #include "harness/rpc.h"
 
+/* From an MCP server, or Codex's own way to ask whether one may be called. */
+#define CODEX_FORM "mcpServer/elicitation/request"
 #define CODEX_QUESTION "item/tool/requestUserInput"
 #define CODEX_COMMAND_APPROVAL "item/commandExecution/requestApproval"
 

@@ -62,6 +62,20 @@ void codex_manage(const Management *management, GHashTable *files)
     g_hash_table_replace(files, g_strdup(DEFAULTS), g_string_free(defaults, FALSE));
 }
 
+/* A project's table of the same name is merged beneath this one, so even the usual is said. As it
+ * is required, the first message waits for it. */
+static void add_mcp_server(GStrvBuilder *argv, const AgentOptions *options)
+{
+    g_autoptr(json_t) arguments = setup_mcp_arguments(options);
+    g_autofree char *list = json_to_line(arguments);
+    g_autofree char *table = g_strdup_printf(
+        "{command='" SANDBOX_GUEST "', args=%s, cwd='/', enabled=true, required=true, "
+        "disabled_tools=[], startup_timeout_sec=60, tool_timeout_sec=%d, "
+        "default_tools_approval_mode='%s'}",
+        list, MCP_TIMEOUT_SECONDS, options->asks ? "prompt" : "approve");
+    setup_add_option(argv, "--config=mcp_servers." MCP_SERVER "=", table);
+}
+
 char **codex_command(const Harness *harness, const AgentOptions *options, char ***environment)
 {
     setup_keys(options, environment);
@@ -72,6 +86,7 @@ char **codex_command(const Harness *harness, const AgentOptions *options, char *
     if (!options->terminal_arguments) {
         /* A goal would begin turns by itself, whose work would be neither shown nor kept. */
         g_strv_builder_add_many(argv, "app-server", "--disable=goals", NULL);
+        add_mcp_server(argv, options);
         return g_strv_builder_end(argv);
     }
     if (options->resumes)
@@ -83,6 +98,7 @@ char **codex_command(const Harness *harness, const AgentOptions *options, char *
     g_autofree char *distrust =
         g_strdup_printf("--config=projects={%s={trust_level='untrusted'}}", project);
     g_strv_builder_add(argv, options->asks ? distrust : "--ask-for-approval=never");
+    add_mcp_server(argv, options);
     setup_add_option(argv, "--model=", options->model);
     g_strv_builder_addv(argv, (const char **)options->terminal_arguments);
     return g_strv_builder_end(argv);

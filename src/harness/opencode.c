@@ -59,6 +59,14 @@ static char *model_for(const AgentOptions *options)
     return g_strconcat(is_anthropic ? "anthropic/" : "openai/", model, NULL);
 }
 
+static json_t *mcp_servers(const AgentOptions *options)
+{
+    json_t *words = setup_mcp_arguments(options);
+    json_array_insert_new(words, 0, json_string(SANDBOX_GUEST));
+    return json_pack("{s{ss so sb si}}", MCP_SERVER, "type", "local", "command", words, "enabled",
+                     true, "timeout", MCP_TIMEOUT_SECONDS * 1000);
+}
+
 static char *settings_for(const AgentOptions *options)
 {
     json_t *enabled = json_array();
@@ -66,7 +74,8 @@ static char *settings_for(const AgentOptions *options)
         if (options->management->has_own_login ? providers[i].vendor == VENDOR_OPENAI
                                                : options->vendors & 1 << providers[i].vendor)
             json_array_append_new(enabled, json_string(providers[i].id));
-    g_autoptr(json_t) settings = json_pack("{so}", "enabled_providers", enabled);
+    g_autoptr(json_t) settings =
+        json_pack("{so so}", "enabled_providers", enabled, "mcp", mcp_servers(options));
 
     /* Declared, since it takes no model that is newer than its own list. */
     g_autofree char *model = model_for(options);

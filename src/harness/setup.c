@@ -1,5 +1,10 @@
 #include "harness/setup.h"
 
+json_t *setup_mcp_arguments(const AgentOptions *options)
+{
+    return json_pack("[ss]", "mcp", options->file_key);
+}
+
 void setup_keys(const AgentOptions *options, char ***environment)
 {
     for (const char *const *name =

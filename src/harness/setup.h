@@ -12,6 +12,15 @@
 /* Longer than the hook waits by itself, since a hook that is ended counts as consent too. */
 #define HOOK_TIMEOUT_SECONDS 120
 
+/* The MCP server with Paddock's tools. Events and policies name those as Claude Code does. */
+#define MCP_SERVER "paddock"
+#define MCP_TOOL_PREFIX "mcp__" MCP_SERVER "__"
+/* For a call, in place of the agent's own limit. Each command of a check has one already. */
+#define MCP_TIMEOUT_SECONDS 604800
+
+/* That server's arguments. Its program is SANDBOX_GUEST. */
+json_t *setup_mcp_arguments(const AgentOptions *options);
+
 /* Gives it its own token or, since an agent prefers a key to its login, no key at all. */
 void setup_keys(const AgentOptions *options, char ***environment);
 
