@@ -33,6 +33,7 @@ static void box_clear(void *data)
     sandbox_free(box->sandbox);
     network_free(box->network);
     guard_unref(box->guard);
+    mcp_door_close(box->door);
     journal_unref(box->journal);
     image_free(box->image);
     g_ptr_array_unref(box->agents);
@@ -120,6 +121,8 @@ static void on_connection(void *data, uint32_t address, uint16_t port, int fd)
     Workers *workers = &box->engine->background;
     if (address == INADDR_LOOPBACK && port == SANDBOX_PORT)
         models_accept(box->gate, fd, workers);
+    else if (address == MCP_ADDRESS && box->door)
+        mcp_door_accept(box->door, fd);
     else if (port == HOOK_PORT)
         guard_accept(box->guard, fd, workers);
     else
@@ -208,6 +211,8 @@ static bool set_bounds(Box *box, Start *start, GError **error)
     box->gate = gate_for_sandbox(engine, row, start->choices, policy, start->caller->settings);
     box->journal = journal_new(engine->store, workspace_id);
     box->guard = guard_new(policy, box->journal);
+    if (workspace_id && box->purpose == PURPOSE_WORK)
+        box->door = mcp_door_new(engine, workspace_id);
     NetworkSpec spec = {engine,       start->caller,
                         row,          start->choices,
                         start->image, start->builder != NULL,
@@ -261,6 +266,8 @@ static bool start_sandbox(Box *box, const Start *start, GError **error)
     sandbox_configure(box->sandbox, &box->limits);
     sandbox_listen(box->sandbox, SANDBOX_PORT);
     sandbox_listen(box->sandbox, HOOK_PORT);
+    if (box->door)
+        sandbox_listen(box->sandbox, MCP_PORT);
     network_open_ports(box->network, box->sandbox);
     return true;
 }

@@ -3,6 +3,7 @@
 
 #include "engine/guard.h"
 #include "engine/layers.h"
+#include "engine/mcp_door.h"
 #include "engine/network.h"
 #include "engine/origin.h"
 #include "gateway/gate.h"
@@ -34,6 +35,7 @@ typedef struct {
     Journal *journal;
     Network *network;
     Guard *guard;
+    McpDoor *door; /* NULL unless it is a workspace's working sandbox. */
     Ward *ward;
     json_t *choices;
     Management management; /* It points into the rest. */

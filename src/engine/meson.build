@@ -34,6 +34,8 @@ engine_sources = files(
   'layers.c',
   'lifecycle.c',
   'marks.c',
+  'mcp.c',
+  'mcp_door.c',
   'mirrors.c',
   'mirrors_npm.c',
   'mirrors_python.c',

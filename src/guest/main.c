@@ -6,6 +6,7 @@
 
 #include "guest/guest.h"
 #include "guest/hook.h"
+#include "guest/mcp.h"
 #include "jail/jail.h"
 
 static const char *const network_words[] = {
@@ -48,6 +49,8 @@ int main(int argc, char **argv)
 {
     if (argc == 2 && strcmp(argv[1], "hook") == 0)
         return hook_run();
+    if (argc == 3 && strcmp(argv[1], "mcp") == 0)
+        return mcp_relay(argv[2]);
     bool passes_fds = argc >= 3 && strcmp(argv[2], "pass") == 0;
     if (passes_fds || (argc >= 3 && strcmp(argv[2], "relay") == 0)) {
         if (strcmp(argv[1], "jail") == 0)

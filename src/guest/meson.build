@@ -9,6 +9,7 @@ guest_sources = files(
   'lift.c',
   'limits.c',
   'lookups.c',
+  'mcp.c',
   'netlink.c',
   'network.c',
   'output.c',

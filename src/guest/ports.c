@@ -7,6 +7,7 @@
 #include <linux/netfilter_ipv4.h>
 
 #include "guest/hook.h"
+#include "guest/mcp.h"
 #include "wire/guest_protocol.h"
 #include "wire/scope.h"
 
@@ -61,8 +62,11 @@ bool ports_listen(Loop *loop, Link *link, const Frame *request)
 {
     Reader in = reader_of(&request->payload);
     uint32_t port;
-    if (!take_u32(&in, &port) || port > UINT16_MAX)
+    if (!take_u32(&in, &port) || (port > UINT16_MAX && port != MCP_PORT))
         return false;
+    if (port == MCP_PORT)
+        return listen_at(loop, (Listener){link, -1, MCP_ADDRESS, 0}, &mcp_address,
+                         sizeof mcp_address);
     Listener wanted = {link, -1, INADDR_LOOPBACK, port};
     if (port == HOOK_PORT)
         return listen_at(loop, wanted, &hook_address, sizeof hook_address);

@@ -6,7 +6,7 @@
 
 #include "wire/relay.h"
 
-#define GUEST_PROTOCOL 3
+#define GUEST_PROTOCOL 4
 
 /* Room for the longest command line that execve(2) takes by default. */
 #define GUEST_REQUEST_MAX ((size_t)4 << 20)
@@ -36,6 +36,10 @@
 #define HOOK_PORT 0
 /* A hook's answer is this byte alone, or else the reason for a refusal. */
 #define HOOK_CONSENT '\0'
+/* In place of a port to listen on: the socket of `paddock-guest mcp`. Its connections are reported
+ * as to that address, which no TCP connection can be bound for. */
+#define MCP_PORT 0x10000
+#define MCP_ADDRESS 0xffffffffU
 
 #define LOOKUP_PORTS_MAX 64
 

@@ -1,0 +1,168 @@
+/* The protocol alone, with tools that are made up. */
+#include <sys/socket.h>
+
+#include "base/threads.h"
+#include "engine/mcp.h"
+#include "engine/tools.h"
+#include "unit.h"
+#include "wire/io.h"
+
+#define PATIENCE_MS 20000
+#define REQUEST(id, rest) "{'jsonrpc':'2.0','id':" #id ",'method':" rest "}"
+#define CALL(id, name) REQUEST(id, "'tools/call','params':{'name':'" name "'}")
+
+enum { ECHO_TOOL, FAIL_TOOL, WAIT_TOOL };
+
+typedef struct {
+    int ours, theirs, stop;
+    Workers workers;
+} Line;
+
+/* JSON with single quotes, for the reader's sake. */
+static char *requote(const char *text)
+{
+    return g_strdelimit(g_strdup(text), "'", '"');
+}
+
+static char *call(void *data, size_t index, const json_t *arguments, int cancel, GError **error)
+{
+    if (index == ECHO_TOOL)
+        return json_to_line(arguments);
+    if (index == WAIT_TOOL)
+        io_wait(cancel, POLLIN, &wait_forever);
+    fail(error, ERROR_FAILED, "it broke \xff");
+    return NULL;
+}
+
+static void serve(void *data)
+{
+    Line *line = data;
+    g_autoptr(json_t) tools =
+        json_pack("[{ss} {ss} {ss}]", "name", "echo", "name", "fail", "name", "wait");
+    mcp_serve(&(McpServer){"Be good.", tools, call}, line->theirs, line->theirs, line->stop);
+    shutdown(line->theirs, SHUT_RDWR);
+}
+
+static Line *line_new(void)
+{
+    int pair[2];
+    g_assert_cmpint(socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, pair), ==, 0);
+    Line *line = g_memdup2(&(Line){pair[0], pair[1], flag_new()}, sizeof(Line));
+    workers_start(&line->workers, serve, line);
+    return line;
+}
+
+static void line_free(Line *line)
+{
+    flag_raise(line->stop);
+    workers_wait(&line->workers);
+    close(line->ours);
+    close(line->theirs);
+    close(line->stop);
+    g_free(line);
+}
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Line, line_free)
+
+static void say(const Line *line, const char *text)
+{
+    g_autofree char *quoted = requote(text), *whole = g_strconcat(quoted, "\n", NULL);
+    Wait wait = wait_for(PATIENCE_MS, -1);
+    g_assert_true(io_write(line->ours, whole, strlen(whole), &wait));
+}
+
+/* NULL stands for the end. */
+static void expect(const Line *line, const char *part)
+{
+    g_autoptr(GString) heard = g_string_new(NULL);
+    Wait wait = wait_for(PATIENCE_MS, -1);
+    ssize_t got;
+    for (char byte; (got = io_read(line->ours, &byte, 1, &wait)) > 0 && byte != '\n';)
+        g_string_append_c(heard, byte);
+    g_assert_cmpint(got, ==, part != NULL);
+    g_autofree char *quoted = requote(part ? part : "");
+    assert_contains(heard->str, quoted);
+}
+
+TEST(each_line_gets_its_reply_or_none)
+{
+    static const char *const rows[][2] = {
+        {REQUEST(1, "'initialize','params':{'protocolVersion':'2024-11-05'}"), "'2024-11-05'"},
+        {REQUEST(1, "'initialize','params':{'protocolVersion':'2099-01-01'}"), "'2025-11-25'"},
+        {REQUEST(1, "'initialize','params':{'protocolVersion':''}"), "'instructions':'Be good.'"},
+        {REQUEST(1, "'initialize'"), "-32602"},
+        {"{'jsonrpc':'2.0','method':'notifications/initialized'}", NULL},
+        {"{'jsonrpc':'2.0','method':'tools/call','params':{'name':'echo'}}", NULL},
+        {"{'jsonrpc':'2.0','method':'notifications/cancelled','params':{'requestId':9}}", NULL},
+        {"{'jsonrpc':'2.0','id':1,'result':{}}", NULL},
+        {" \r", NULL},
+        {REQUEST("a", "'ping'") "\r", "'id':'a','result':{}"},
+        {REQUEST(2, "'tools/list'"), "{'tools':[{'name':'echo'}"},
+        {CALL(3, "echo"), "'text':'{}'}],'isError':false"},
+        {REQUEST(3, "'tools/call','params':{'name':'echo','arguments':{'a':'\\u0000'}}"), "\uFFFD"},
+        {CALL(4, "fail"), "'text':'it broke \uFFFD'}],'isError':true"},
+        {CALL(5, "other"), "'id':5,'error':{'code':-32602"},
+        {REQUEST(5, "'tools/call'"), "-32602"},
+        {REQUEST(5, "'tools/call','params':{'name':'echo','arguments':[]}"), "-32602"},
+        {REQUEST(5, "'ping','params':1"), "-32602"},
+        {REQUEST(6, "'resources/list'"), "'id':6,'error':{'code':-32601"},
+        {REQUEST(null, "'ping'"), "'id':null,'error':{'code':-32600"},
+        {REQUEST(7, "7"), "'id':7,'error':{'code':-32600"},
+        {"{'id':8,'method':'ping'}", "'id':8,'error':{'code':-32600"},
+        {"[" REQUEST(1, "'ping'") "]", "-32600"},
+        {"{'jsonrpc'", "'id':null,'error':{'code':-32700"},
+        {"\xff\xfe\\", "-32700"},
+    };
+    g_autoptr(Line) line = line_new();
+    for (size_t i = 0; i < COUNT(rows); i++) {
+        say(line, rows[i][0]);
+        if (rows[i][1])
+            expect(line, rows[i][1]);
+    }
+}
+
+TEST(a_cancelled_call_gets_no_reply_and_a_hang_up_ends_the_rest)
+{
+    g_autoptr(Line) line = line_new();
+    say(line, CALL(1, "wait"));
+    say(line, CALL(2, "wait"));
+    say(line, "{'jsonrpc':'2.0','method':'notifications/cancelled','params':{'requestId':1}}");
+    say(line, REQUEST(3, "'ping'"));
+    expect(line, "'id':3");
+    shutdown(line->ours, SHUT_WR);
+    expect(line, "'id':2");
+    expect(line, NULL);
+}
+
+TEST(calls_at_once_are_limited_and_a_stop_ends_them)
+{
+    g_autoptr(Line) line = line_new();
+    for (int i = 0; i <= MCP_CALLS_MAX; i++)
+        say(line, CALL(1, "wait"));
+    expect(line, "too many calls");
+}
+
+TEST(a_line_is_limited)
+{
+    g_autoptr(Line) line = line_new();
+    g_autofree char *text = g_strnfill(MCP_LINE_MAX + 1, 'x');
+    say(line, text + 1);
+    expect(line, "-32700");
+    say(line, text);
+    expect(line, "too long");
+    expect(line, NULL);
+}
+
+TEST(a_stop_ends_the_wait_for_a_client_that_reads_nothing)
+{
+    g_autoptr(Line) line = line_new();
+    for (Wait now = wait_for(0, -1); io_write(line->ours, "x\nx\nx\nx\n", 8, &now);)
+        continue;
+}
+
+TEST(every_tool_has_a_schema)
+{
+    for (const Tool *tool = workspace_tools; tool->name; tool++) {
+        g_autoptr(json_t) schema = json_loads(tool->schema, JSON_REJECT_DUPLICATES, NULL);
+        g_assert_true(json_has_string(schema, "type", "object"));
+    }
+}
