@@ -1,10 +1,12 @@
 """A small ACP agent that needs no model. It runs each prompt's last line as a shell command, with
-the client's permission, and replies with all that it has been told in the session."""
+the client's permission, and replies with all that it has been told in the session. $MCP_name is
+the command line of each MCP server that it was given."""
 
 from __future__ import annotations
 
 import json
 import os
+import shlex
 import subprocess
 import sys
 from pathlib import Path
@@ -55,6 +57,8 @@ def prompt(text: str) -> None:
 
 
 def serve(method: str, params: Json) -> Json:
+    for server in params.get("mcpServers", []):
+        os.environ[f"MCP_{server['name']}"] = shlex.join([server["command"], *server["args"]])
     if method == "initialize":
         return {"protocolVersion": 1, "agentCapabilities": {"loadSession": True}}
     if method == "session/new":

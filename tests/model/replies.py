@@ -76,6 +76,8 @@ def equivalents(tool: str, given: Json) -> dict[str, Json | str]:
             "write": {"filePath": path, "content": content},
             "apply_patch": f"*** Begin Patch\n*** Add File: {path}\n{lines}*** End Patch",
         }
+    if tool.startswith("mcp__"):
+        return {tool.removeprefix("mcp__").replace("__", "_"): given, tool: given}
     if tool == "AskUserQuestion":
         kept = [{k: q[k] for k in ("question", "header", "options")} for q in given["questions"]]
         titled = [
@@ -104,5 +106,7 @@ def adapt(reply: Reply, offered: dict[str, Json]) -> Reply:
         return replace(reply, tool=name, input={"patchText": given})
     if others and "exec" in offered:  # Codex's code mode, in which a script calls the tools.
         name, given = list(others.items())[-1]
-        return replace(reply, tool="exec", source=f"text(await tools.{name}({json.dumps(given)}))")
+        patience = '// @exec: {"yield_time_ms": 120000}\n' * name.startswith("mcp__")
+        source = f"{patience}text(await tools.{name}({json.dumps(given)}))"
+        return replace(reply, tool="exec", source=source)
     return reply
