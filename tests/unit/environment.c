@@ -135,7 +135,7 @@ TEST(no_text_passes_for_another_line)
 static json_t *random_list(GRand *dice, const char *start)
 {
     static const char *const pieces[] = {"a", "B",  "/",  "/", "**", "*",    ".",      "..",
-                                         " ", "\n", "\\", "=", "!",  "\r\n", "\u202e", "{"};
+                                         " ", "\n", "\\", "=", "!",  "\r\n", "\u200b", "{"};
     json_t *list = json_array();
     for (int items = g_rand_int_range(dice, 1, 3); items; items--) {
         g_autoptr(GString) text = g_string_new(start);
