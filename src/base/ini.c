@@ -4,7 +4,7 @@
 
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
-bool ini_fail_shape(GError **error)
+static bool fail_shape(GError **error)
 {
     return fail(error, ERROR_FAILED, "expected a [section], or \"name = value\" below one");
 }
@@ -49,7 +49,7 @@ bool ini_read(const char *text, size_t size, IniVisitor visit, void *data, GErro
         g_strstrip(*each);
         if (!**each || **each == '#' || **each == ';')
             continue;
-        if (!(split_line(*each, &line) ? visit(data, &line, error) : ini_fail_shape(error)))
+        if (!(split_line(*each, &line) ? visit(data, &line, error) : fail_shape(error)))
             return fail_prefix(error, "line %d", line.number);
     }
     return true;

@@ -141,7 +141,7 @@ static bool read_line(void *data, const IniLine *line, GError **error)
     Settings *settings = data;
     const char *group = line->section, *key = line->key;
     if (!key)
-        return !*line->value || ini_fail_shape(error);
+        return true;
     g_autofree char *value = ini_plain_value(line->value);
     g_auto(GStrv) words = settings_list(group);
     if (g_strv_length(words) == 2 && !g_ascii_strcasecmp(words[0], "harness"))

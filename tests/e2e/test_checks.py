@@ -131,7 +131,7 @@ def test_push_obeys_the_check_and_carries_it(user, repo):
     user.inside("ws", "touch good", "--keep")
     check = user.verify("ws")
     user.paddock("rm", "ws")
-    verdict, command, tree = user.sh(trailers).splitlines()
+    verdict, command, _, tree = user.sh(trailers).splitlines()
     assert verdict.startswith(f"Paddock-Check: passed tree={tree} ") and tree == check["tree"]
     assert check["check_id"] in verdict and "test -e good (status 0" in command
 
@@ -221,5 +221,5 @@ def test_errands_work_as_messages_with_no_agent_or_key(user, repo):
     types = [json.loads(line)["type"] for line in lines]
     assert (types[0], types[-1]) == ("user.prompt", "turn.ended") and result(user) == "passed"
     assert user.json("status")["sessions"] == []
-    said = user.paddock(input=b"/env\n/test\n/verify\n/env show\n/receipt\n").stdout
+    said = user.paddock(input=b"/use ws\n/env\n/test\n/verify\n/env show\n/receipt\n").stdout
     assert said.count("Approved environment") == 2 and "### Paddock check: passed" in said

@@ -193,7 +193,7 @@ def test_stop_ends_the_repairs_and_a_queued_message_waits_for_them(user, model, 
     agent = user.start("paddock", "agent", "-w", "ws", "Work")
     read_until(agent.stdout.fileno(), b"Thinking aloud")
     user.paddock("stop")
-    assert agent.wait() == 1 and story(user) == "message failed repair1"
+    assert agent.wait() == 3 and story(user) == "message failed repair1"
 
     user.paddock("drop", "good")
     model.decide("repair")
