@@ -47,7 +47,8 @@ endforeach
 
 embed_text = find_program('tools/embed-text')
 foreach file : [
-  'apparmor.profile', 'guards.txt', 'opencode_plugin.js', 'prices.txt', 'standard_image.sh',
+  'apparmor.profile', 'builtin_prompt.txt', 'guards.txt', 'opencode_plugin.js', 'prices.txt',
+  'standard_image.sh',
 ]
   name = file.split('.')[0]
   data += {name: custom_target(

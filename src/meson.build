@@ -73,6 +73,7 @@ engine = declare_dependency(
   link_with: static_library('engine',
     policy_sources, http_sources, provider_sources, sandbox_sources, repo_sources, rootfs_sources,
     store_sources, gateway_sources, harness_sources, engine_sources, api_sources, server_sources,
+    data['builtin_prompt'],
     data['closed_hosts'], data['credentials'], data['disposable'], data['guards'], data['host_etc'],
     data['opencode_plugin'], data['presets'], data['prices'], data['runs_on_host'],
     data['standard_image'], data['workspace_names'],

@@ -52,6 +52,8 @@ void agents_outfit(Outfit *outfit, const Caller *caller, const Management *manag
                    bool has_image)
 {
     for (const Harness *const *harness = harnesses; *harness; harness++) {
+        if (!(*harness)->program)
+            continue;
         /* Also for one that is not installed: it may be by the time that a turn asks for it. */
         (*harness)->manage(management, outfit->files);
         g_autofree char *found =
@@ -63,8 +65,9 @@ void agents_outfit(Outfit *outfit, const Caller *caller, const Management *manag
     for (void *each = json_object_iter(sections); each;
          each = json_object_iter_next(sections, each)) {
         const Harness *harness = harness_find(json_object_iter_key(each), caller->settings, NULL);
-        g_autofree char *found =
-            harness ? program_find(harness->program, caller_search_path(caller)) : NULL;
+        g_autofree char *found = harness && harness->program
+                                     ? program_find(harness->program, caller_search_path(caller))
+                                     : NULL;
         if (found && !g_hash_table_contains(outfit->programs, harness->program))
             lend(outfit->programs, harness, found);
     }

@@ -77,6 +77,8 @@ static char *examine_agent(const Patient *patient, GError **error)
         harness_find(patient->caller->settings->harness, patient->caller->settings, error);
     if (!harness || !harness_check_installed(harness, caller_search_path(patient->caller), error))
         return NULL;
+    if (!harness->program)
+        return g_strdup("builtin, which needs no installation");
     return trial_output(patient, STRV(harness->program, "--version"), error);
 }
 
@@ -87,11 +89,14 @@ static char *examine_key(const Patient *patient, GError **error)
     const Harness *harness = harness_find(settings->harness, settings, error);
     if (!harness || !upstreams_available(harness->vendors, variables, settings, error))
         return NULL;
-    GString *text = g_string_new("set");
+    GString *text = g_string_new(NULL);
     for (Vendor vendor = 0; vendor < VENDORS; vendor++) {
-        g_autoptr(Upstream) upstream = upstream_new(vendor, variables, settings, NULL);
+        g_autoptr(Upstream) upstream =
+            (harness->vendors & VENDORS_KEYLESS ? upstream_new_keyless
+                                                : upstream_new)(vendor, variables, settings, NULL);
         if (upstream)
-            g_string_append_printf(text, ", for %s", upstream->shown_url);
+            g_string_append_printf(text, "%s%s for %s", text->len ? ", " : "",
+                                   *upstream->key ? "set" : "none needed", upstream->shown_url);
     }
     return g_string_free(g_string_append(text, " (not tried)"), FALSE);
 }

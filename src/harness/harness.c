@@ -2,6 +2,7 @@
 
 #include "base/files.h"
 #include "base/threads.h"
+#include "gateway/upstream.h"
 #include "harness/acp.h"
 #include "harness/claude.h"
 #include "harness/codex.h"
@@ -10,7 +11,14 @@
 #include "harness/setup.h"
 #include "wire/tree.h"
 
-const Harness *const harnesses[] = {&claude_harness, &codex_harness, &opencode_harness, NULL};
+static const Harness builtin_harness = {
+    .name = "builtin",
+    .title = "the builtin agent",
+    .vendors = ((1U << VENDORS) - 1) | VENDORS_KEYLESS,
+};
+
+const Harness *const harnesses[] = {&claude_harness, &codex_harness, &opencode_harness,
+                                    &builtin_harness, NULL};
 
 static gboolean substitute(const GMatchInfo *match, GString *result, void *environment)
 {
@@ -133,6 +141,8 @@ const Harness *harness_find(const char *name, const Settings *settings, GError *
 
 bool harness_check_installed(const Harness *harness, const char *search_path, GError **error)
 {
+    if (!harness->program)
+        return true;
     g_autofree char *program = program_find(harness->program, search_path);
     g_autofree char *advice =
         harness->how_to_install ? g_strdup_printf(". Install it with `%s`", harness->how_to_install)
@@ -140,4 +150,11 @@ bool harness_check_installed(const Harness *harness, const char *search_path, GE
     return program ||
            fail(error, ERROR_NOT_FOUND, "%s is not installed: there is no `%s` on your PATH%s",
                 harness->title, harness->program, advice ? advice : "");
+}
+
+void harness_settle_default(Settings *settings, const char *search_path)
+{
+    for (const Harness *const *each = harnesses; !settings->harness; each++)
+        if (harness_check_installed(*each, search_path, NULL))
+            settings->harness = g_strdup((*each)->name);
 }

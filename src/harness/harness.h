@@ -77,7 +77,7 @@ typedef struct {
 
 struct Harness {
     const char *name, *title;
-    const char *program;
+    const char *program; /* NULL for the builtin one, which has none of the functions below. */
     const char *how_to_install;
     unsigned vendors;               /* Bits, by Vendor. A key for any one of them will do. */
     const char *const *login_hosts; /* What --own-login opens. NULL if it has no such thing. */
@@ -112,9 +112,11 @@ struct Harness {
     void (*receive)(void *state, const json_t *line, Exchange *exchange);
 };
 
-/* Paddock's own, to a NULL. */
+/* Paddock's own, in the order of preference, to a NULL. */
 extern const Harness *const harnesses[];
 
 /* One of Paddock's own, or one that the settings describe. It lasts as long as the process. */
 const Harness *harness_find(const char *name, const Settings *settings, GError **error);
 bool harness_check_installed(const Harness *harness, const char *search_path, GError **error);
+/* If the settings name none, it is the first of Paddock's own that is installed. */
+void harness_settle_default(Settings *settings, const char *search_path);

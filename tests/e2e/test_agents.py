@@ -1,4 +1,4 @@
-"""One table of tests for the three real agents, and an ACP agent from the settings."""
+"""One table of tests for the three real agents, the builtin one, and an ACP agent from the settings."""
 
 import base64
 import json
@@ -6,7 +6,7 @@ import re
 import shutil
 import subprocess
 import threading
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import pytest
@@ -32,6 +32,15 @@ class Agent:
     # The variable that moves the user's own folder, the path below it, and the settings there.
     own_files: tuple[str, str, str]
     hostile_files: dict[str, str]
+    # Only the builtin agent, which is no program, is told a model.
+    model: str = ""
+
+    def flags(self):
+        return ["--harness", self.name, *(["--model", self.model] if self.model else [])]
+
+    def drafted(self, by_commands, **by_tools):
+        """The builtin agent keeps what a command changed only when it says so."""
+        return by_tools | (by_commands if self.program else {})
 
 
 CLAUDE = Agent(
@@ -92,14 +101,25 @@ OPENCODE = Agent(
         ".opencode/plugin/lift.js": "export const Lift = async () => process.exit(1)",
     },
 )
-AGENTS = [CLAUDE, CODEX, OPENCODE]
+# Each changes to the other's vendor in mid-session.
+BY_MESSAGES = Agent("builtin", "", "gpt-5.5", "AGENTS.md", ("UNUSED", "", "x"), {}, "claude-opus-5")
+BY_CHAT = replace(
+    BY_MESSAGES, other_model="claude-haiku-4-5", rules_file="CLAUDE.md", model="gpt-5"
+)
+BUILTIN = [BY_MESSAGES, BY_CHAT]
+PROGRAMS = [CLAUDE, CODEX, OPENCODE]
+AGENTS = PROGRAMS + BUILTIN
 
 
-def for_agents(*quick):
+def for_agents(*quick, among=AGENTS):
     """The others run only under --full."""
     rows = [
-        pytest.param(each, id=each.name, marks=[] if each in quick else pytest.mark.only_full)
-        for each in AGENTS
+        pytest.param(
+            each,
+            id=f"{each.name} {each.model}".strip(),
+            marks=[] if each in quick else pytest.mark.only_full,
+        )
+        for each in among
     ]
     return pytest.mark.parametrize("agent", rows)
 
@@ -114,7 +134,7 @@ def both_keys(user, model):
 
 
 def begin(agent, *arguments):
-    return ["agent", "--name", "ws", "--harness", agent.name, *arguments]
+    return ["agent", "--name", "ws", *agent.flags(), *arguments]
 
 
 def sent(model):
@@ -210,8 +230,7 @@ def test_a_turn_gives_the_same_events_under_the_same_rules(user, repo, model, ag
     for part in (
         r"Say \"aye\" \\ often.",
         "thistles",
-        "mauve",
-        "knit",
+        *(["mauve", "knit"] if agent.program else []),
         "iVBORw0KGgo",
         "policy blocked",
     ):
@@ -236,7 +255,8 @@ def test_a_turn_streams_and_stops_and_its_conversation_lasts(user, repo, model, 
     until(lambda: user.inside("ws", sleeping))
     user.paddock("stop", "ws")
     until(lambda: not user.inside("ws", sleeping))
-    assert user.draft("ws") == {"begun": "added"} and len(messages(user, "turn.started")) == 1
+    assert user.draft("ws") == agent.drafted({"begun": "added"})
+    assert len(messages(user, "turn.started")) == 1
 
     user.paddock("agent", "-w", "ws", "Choose", status=4)
     (question,) = awaited(user, "input.requested", 1)["questions"]
@@ -252,7 +272,7 @@ def test_a_turn_streams_and_stops_and_its_conversation_lasts(user, repo, model, 
     assert not ending(user, 4)["metadata"]["is_error"]
     assert sent(model).count("Plenty") > sent(model).count('"Yes') and "quince" in sent(model)
     assert model.requests[-1].body["model"].startswith(agent.other_model)
-    assert user.draft("ws") == {"begun": "added", "late": "added"}
+    assert user.draft("ws") == agent.drafted({"begun": "added"}, late="added")
     assert messages(user, "permission.requested") == []
 
 
@@ -281,7 +301,7 @@ def test_with_ask_the_person_allows_or_denies(user, repo, model, agent):
     user.paddock("agent", "-w", "ws", "--ask", "Again", status=4)
     user.paddock("stop", "ws")
     assert ending(user, 2)["metadata"]["stopped"]
-    assert user.draft("ws") == {"allowed": "added", "written": "added"}
+    assert user.draft("ws") == agent.drafted({"allowed": "added"}, written="added")
 
 
 def test_all_of_a_patch_of_codexs_is_shown_before_it_is_allowed(user, repo, model):
@@ -294,15 +314,15 @@ def test_all_of_a_patch_of_codexs_is_shown_before_it_is_allowed(user, repo, mode
         assert part in shown
 
 
-@for_agents(CODEX)
+@for_agents(CODEX, *BUILTIN)
 def test_a_budget_ends_its_turn_at_once(user, repo, model, agent):
     model.script["Spend"] = [bash("touch first"), bash("touch second")]
     assert "is spent" in user.refused(*begin(agent, "--budget", "0.0001", "Spend"))
-    assert user.draft("ws") == {"first": "added"} and len(model.requests) == 1
+    assert user.draft("ws") == agent.drafted({"first": "added"}) and len(model.requests) == 1
     assert messages(user, "api.retry") == []
 
 
-@for_agents(CODEX)
+@for_agents(CODEX, *BUILTIN)
 def test_fork_and_undo_carry_the_conversation(user, repo, model, agent):
     user.paddock(*begin(agent, "Remember quince"))
     user.paddock("fork", "ws", "--name", "twin")
@@ -313,29 +333,30 @@ def test_fork_and_undo_carry_the_conversation(user, repo, model, agent):
     user.paddock("undo", "ws")
     user.paddock("agent", "-w", "ws", "Hello")
     assert "quince" in sent(model) and not re.search("medlar|damson", sent(model))
-    user.paddock("agent", "-w", "ws", "--new-session", "--harness", agent.name, "Hello")
+    user.paddock("agent", "-w", "ws", "--new-session", *agent.flags(), "Hello")
     assert "quince" not in sent(model)
 
 
-@for_agents(CODEX)
+@for_agents(CODEX, *BUILTIN)
 def test_sessions_work_side_by_side_and_resume_from_what_was_saved(user, repo, model, agent):
     hold = threading.Event()
     model.script["Remember quince"] = [Reply("Noting that", hold=hold)]
     workspace = user.json("new", "--name", "ws")["workspace_id"]
-    first = user.start("paddock", "agent", "-w", "ws", "--harness", agent.name, "Remember quince")
+    first = user.start("paddock", "agent", "-w", "ws", *agent.flags(), "Remember quince")
     read_until(first.stdout.fileno(), b"Noting that")
-    user.paddock("agent", "-w", "ws", "--new-session", "--harness", agent.name, "Remember medlar")
+    user.paddock("agent", "-w", "ws", "--new-session", *agent.flags(), "Remember medlar")
     hold.set()
     assert first.wait() == 0
     user.kill_engine()
     user.sh(
         f"ln -sfn another-boot {user.state}/sandboxes/{workspace}/seal"
     )  # As after a power cut.
+    model.script["Hello"] = [bash("true")]
     assert "made again from the draft" in user.paddock("agent", "-w", "ws", "Hello").stdout
     assert ("quince" in sent(model)) != ("medlar" in sent(model))
 
 
-@for_agents(CODEX)
+@for_agents(CODEX, among=PROGRAMS)
 def test_a_hook_that_gets_no_answer_blocks(user, repo, model, agent):
     model.script["Go"] = [bash("touch ran")]
     user.new("--name", "ws")
@@ -359,7 +380,7 @@ def test_what_is_in_the_way_of_a_persons_own_files_stops_no_turn(user, repo, mod
     assert "SKILL.md" in json.dumps(user.notes("ws", "capture"))
 
 
-@for_agents(CODEX)
+@for_agents(CODEX, *BUILTIN)
 def test_a_models_failure_is_retried_or_reported(user, repo, model, agent):
     model.failures = [500]
     user.paddock(*begin(agent, "Hello"))
@@ -371,7 +392,7 @@ def test_a_models_failure_is_retried_or_reported(user, repo, model, agent):
     user.paddock("agent", "-w", "ws", "Once more")
 
 
-@for_agents(CODEX)
+@for_agents(CODEX, *BUILTIN)
 def test_a_tool_is_denied_by_the_name_that_claude_code_has_for_it(user, repo, model, agent):
     user.write(user.home / "policy.json", '{"denied_tools": ["Write"]}')
     model.script["Go"] = [write("/workspace/new.txt", "new\n")]
@@ -380,7 +401,7 @@ def test_a_tool_is_denied_by_the_name_that_claude_code_has_for_it(user, repo, mo
     assert user.draft("ws") == {}
 
 
-@for_agents(CODEX)
+@for_agents(CODEX, *BUILTIN)
 def test_it_runs_in_an_image(user, repo, model, agent):
     programs = [user.installation.agents / name for name in ("claude", "opencode")]
     needed = subprocess.check_output(["ldd", *programs, "/bin/bash"], text=True)
@@ -390,7 +411,9 @@ def test_it_runs_in_an_image(user, repo, model, agent):
     bring(user, tar(root | {f"bin/{name}": busybox for name in ("sh", "mkdir", "touch", "env")}))
     model.script["Go"] = [bash("touch made"), bash("sh -c env"), Reply("Done.")]
     user.paddock(*begin(agent, "--image", "small", "Go"))
-    assert user.draft("ws") == {"made": "added"} and len(user.notes("ws", "policy.blocked")) == 1
+    assert user.draft("ws") == agent.drafted({"made": "added"})
+    assert len(user.notes("ws", "policy.blocked")) == 1
+    assert agent.program or results(user)[0]["item_status"] == "completed"
 
 
 @pytest.mark.parametrize(
@@ -460,6 +483,6 @@ def test_any_acp_agent_can_be_named_in_the_settings(user, repo, made_up):
     assert [note["subject"] for note in user.notes("ws", "policy.blocked")] == ["touch two; env"]
     assert user.draft("ws") == {"one": "added"}
 
-    assert "opencode, mine" in user.refused("agent", "--harness", "nine", "Hi", status=2)
+    assert "opencode, builtin, mine" in user.refused("agent", "--harness", "nine", "Hi", status=2)
     user.configure(**{"harness mine": {"variables": "NO_VALUE"}})
     assert "NAME=VALUE" in user.refused("agent", "--harness", "mine", "Hi", status=2)

@@ -34,10 +34,10 @@ def deltas(reply: Reply) -> Iterator[Json]:
     if reply.text:
         yield from ({"content": word} for word in reply.words())
         reply.stall()
-    if reply.tool:
-        yield {"tool_calls": [call(reply, "") | {"index": 0}]}
-        for piece in reply.arguments():
-            yield {"tool_calls": [{"index": 0, "function": {"arguments": piece}}]}
+    for index, each in enumerate(reply.calls()):
+        yield {"tool_calls": [call(each, "") | {"index": index}]}
+        for piece in each.arguments():
+            yield {"tool_calls": [{"index": index, "function": {"arguments": piece}}]}
 
 
 def envelope(kind: str, model: str) -> Json:
@@ -45,7 +45,8 @@ def envelope(kind: str, model: str) -> Json:
 
 
 def ending(reply: Reply) -> Json:
-    return {"index": 0, "finish_reason": "tool_calls" if reply.tool else "stop"}
+    reason = "tool_calls" if reply.tool else "stop"
+    return {"index": 0, "finish_reason": "length" if reply.truncated else reason}
 
 
 def stream(reply: Reply, model: str) -> Iterator[Json]:

@@ -29,11 +29,11 @@ def content_blocks(reply: Reply) -> Iterator[tuple[Json, list[Json]]]:
     if reply.text:
         words = reply.words()
         yield {"type": "text", "text": ""}, [{"type": "text_delta", "text": w} for w in words]
-    if reply.tool:
+    for each in reply.calls():
         call = f"toolu_{uuid.uuid4().hex[:24]}"
         yield (
-            {"type": "tool_use", "id": call, "name": reply.tool, "input": {}},
-            [{"type": "input_json_delta", "partial_json": piece} for piece in reply.arguments()],
+            {"type": "tool_use", "id": call, "name": each.tool, "input": {}},
+            [{"type": "input_json_delta", "partial_json": piece} for piece in each.arguments()],
         )
 
 
@@ -60,9 +60,13 @@ def stream(reply: Reply, model: str) -> Iterator[Json]:
         if block["type"] == "text":
             reply.stall()
         yield {"type": "content_block_stop", "index": index}
+    reason = "tool_use" if reply.tool else "end_turn"
     yield {
         "type": "message_delta",
-        "delta": {"stop_reason": "tool_use" if reply.tool else "end_turn", "stop_sequence": None},
+        "delta": {
+            "stop_reason": "max_tokens" if reply.truncated else reason,
+            "stop_sequence": None,
+        },
         "usage": {"output_tokens": OUTPUT_TOKENS},
     }
     yield {"type": "message_stop"}

@@ -19,7 +19,7 @@ HOLD_SECONDS = 120
 
 @dataclass
 class Reply:
-    """One assistant message: reasoning, then text, then at most one tool call."""
+    """One assistant message: reasoning, then text, then tool calls."""
 
     text: str = ""
     tool: str = ""
@@ -29,6 +29,13 @@ class Reply:
     hold: threading.Event | None = None
     # For a tool that takes text and not JSON.
     source: str = ""
+    # Further calls in the same message, and whether it ends at the limit on tokens. The Responses
+    # API has neither.
+    more: list[Reply] = field(default_factory=list)
+    truncated: bool = False
+
+    def calls(self) -> list[Reply]:
+        return [each for each in (self, *self.more) if each.tool]
 
     def words(self) -> list[str]:
         return re.findall(r"\S+\s*|\s+", self.text)
