@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "harness/harness.h"
+
 #define SECONDS_MAX 1e9
 
 static const Param workspace_param = {"workspace", PARAM_TEXT, false};
@@ -98,6 +100,7 @@ json_t *operation_call(Engine *engine, Caller *caller, const char *name, const j
         caller->settings = settings_load(engine->settings_file, error);
         if (!caller->settings)
             return NULL;
+        harness_settle_default(caller->settings, caller_search_path(caller));
     }
     g_autoptr(WorkspaceRow) row = NULL;
     if (takes_workspace(operation)) {

@@ -34,7 +34,7 @@ typedef struct {
 /* clang-format on */
 
 static const Setting table[] = {
-    {"agent", "harness", "claude-code", FIELD(harness)},
+    {"agent", "harness", NULL, FIELD(harness)},
     {"agent", "model", NULL, FIELD(model)},
     {"agent", "policy", NULL, FIELD(policy_file)},
     {"agent", "silence", "900", FIELD(silence_seconds), WHOLE, 1, YEAR},

@@ -65,7 +65,8 @@ const Option lasting_options[] = {
 };
 
 static const Option agent[] = {
-    {"harness", 0, OPTION_TEXT, "NAME", "The agent: claude-code (the default), codex, opencode"},
+    {"harness", 0, OPTION_TEXT, "NAME",
+     "claude-code, codex, opencode or builtin; else the first installed"},
     {"model", 0, OPTION_TEXT, "MODEL", "The model (default: the agent's own)"},
     BUDGET_OPTION,
     {0},

@@ -19,6 +19,13 @@ const Harness *turn_check(const Caller *caller, const TurnRequest *request, bool
         harness_find(request->harness ? request->harness : settings->harness, settings, error);
     if (!harness || !attachments_check(request->attachments, error))
         return NULL;
+    if (request->terminal && !harness->program) {
+        fail(error, ERROR_INVALID,
+             "%s has no terminal interface. Use `paddock agent`, or `paddock` for a shell, or "
+             "name an installed agent with --harness",
+             harness->title);
+        return NULL;
+    }
     if (request->prompt && (!request->prompt[strspn(request->prompt, " \t\r\n")] ||
                             strlen(request->prompt) > PROMPT_MAX)) {
         fail(error, ERROR_INVALID, "the message must say something, in at most %zu MiB",
