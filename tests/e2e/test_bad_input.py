@@ -52,7 +52,9 @@ def test_an_upstream_that_says_nothing(user, repo, model):
 
 def test_no_agent_installed(user, repo, model):
     user.sh(f"mkdir ~/only; ln -s {user.installation.bin}/paddock ~/only")
-    message = user.refused("agent", "Hello", env={"PATH": f"{user.home}/only"})
+    message = user.refused(
+        "agent", "--harness", "claude-code", "Hello", env={"PATH": f"{user.home}/only"}
+    )
     assert "Claude Code is not installed" in message and "npm install -g" in message
     assert_nothing_left(user)
 
