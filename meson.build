@@ -37,7 +37,7 @@ common = declare_dependency(
 data = {}
 embed_list = find_program('tools/embed-list')
 foreach name : [
-  'closed_hosts', 'credentials', 'disposable', 'host_etc', 'presets', 'runs_on_host', 'syscalls',
+  'closed_hosts', 'credentials', 'decisive', 'disposable', 'host_etc', 'presets', 'runs_on_host', 'syscalls',
   'syscalls_nesting', 'workspace_names',
 ]
   data += {name: custom_target(

@@ -23,6 +23,12 @@ char *call_project(const Call *call)
     return choices_project(choices);
 }
 
+Demand call_demand(const Call *call)
+{
+    return (Demand){json_get_flag(call->params, "unchecked"),
+                    json_get_flag(call->params, "require_check")};
+}
+
 OriginOptions call_origin_options(const Call *call)
 {
     return (OriginOptions){

@@ -120,5 +120,9 @@ json_t *handle_drop(const Call *call, GError **error)
 json_t *handle_apply(const Call *call, GError **error)
 {
     g_autoptr(Workspace) workspace = workspace_get(call->engine, call->row->id);
-    return with_status(call, "files", draft_apply(workspace, call->caller, error), error);
+    g_autoptr(json_t) applied = draft_apply(workspace, call->caller, call_demand(call), error);
+    return applied && !json_object_set_new(applied, "workspace",
+                                           describe_workspace(call, call->row->id, error))
+               ? g_steal_pointer(&applied)
+               : NULL;
 }

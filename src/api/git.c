@@ -12,6 +12,7 @@ json_t *handle_push(const Call *call, GError **error)
         .token = json_get_string(call->params, "git_token"),
         .opens_request = json_get_flag(call->params, "pr"),
         .includes_uncommitted = json_get_flag(call->params, "include_uncommitted"),
+        .demand = call_demand(call),
     };
     g_autoptr(Workspace) workspace = workspace_get(call->engine, call->row->id);
     g_autoptr(json_t) push = draft_push(workspace, call->caller, &request, error);

@@ -9,10 +9,14 @@ Handler handle_pause, handle_resume, handle_retry, handle_fork, handle_stop;
 
 /* turns.c */
 Handler handle_task, handle_prompt, handle_cancel, handle_attach, handle_answer, handle_undo;
+Handler handle_follow, handle_verify;
 
 /* Sends a message to the call's workspace, and streams the turn. Returns as handle_prompt() does.
  */
 json_t *converse(const Call *call, const char *prompt, GError **error);
+
+/* checks.c */
+Handler handle_environment, handle_propose, handle_set_environment, handle_approve, handle_receipt;
 
 /* commands.c */
 Handler handle_run, handle_exec, handle_copy_in, handle_copy_out;

@@ -2,14 +2,17 @@
 
 #include <string.h>
 
+#include "engine/approval.h"
 #include "engine/choices.h"
 #include "engine/draft.h"
 #include "engine/lifecycle.h"
 #include "engine/marks.h"
 #include "engine/outlet.h"
 #include "engine/queue.h"
+#include "engine/repair.h"
 #include "engine/states.h"
 #include "engine/sync.h"
+#include "store/checks.h"
 
 #define TURNS_SHOWN 100
 
@@ -42,7 +45,7 @@ static const char *sandbox_state(Workspace *workspace)
     return !workspace->box ? "none" : workspace->frozen_since ? "frozen" : "running";
 }
 
-json_t *summarize_workspace(Engine *engine, const WorkspaceRow *row)
+static json_t *summarize(Engine *engine, const WorkspaceRow *row, const json_t *check)
 {
     const char *branch = row->branch ? row->branch : "";
     if (g_str_has_prefix(branch, "refs/heads/"))
@@ -60,18 +63,16 @@ json_t *summarize_workspace(Engine *engine, const WorkspaceRow *row)
                            json_text(row->base_branch), "error_message",
                            json_text(row->error_message), "sandbox", sandbox_state(workspace),
                            "working", turns->len > 0, "waiting", list_waiting(turns)));
+    json_array_append_new(json_object_get(summary, "waiting"), repair_question(check));
+    json_object_set_new(summary, "check_result", json_text(json_get_string(check, "result")));
     return summary;
 }
 
-/* Names only: a value given with --env may be a secret. */
-static json_t *variable_names(const WorkspaceRow *row)
+json_t *summarize_workspace(Engine *engine, const WorkspaceRow *row)
 {
-    g_autoptr(json_t) stored = json_loads(row->variables, 0, NULL);
-    g_auto(GStrv) variables = json_to_bytes_list(stored);
-    json_t *names = json_array();
-    for (char **each = variables; each && *each; each++)
-        json_array_append_new(names, json_text_sized(*each, strcspn(*each, "=")));
-    return names;
+    g_autoptr(json_t) check = NULL;
+    evidence_find(engine, row, &check, NULL);
+    return summarize(engine, row, check);
 }
 
 static json_t *describe_session(Workspace *workspace, const SessionRow *row)
@@ -131,6 +132,8 @@ static void describe_bounds(json_t *status, const Call *call, const WorkspaceRow
     const Provider *provider = provider_find(row->provider, NULL);
     const char *image = json_get_string(choices, "image");
     Limits limits = choices_limits(choices, call->caller->settings);
+    json_object_set_new(status, "require_check",
+                        json_boolean(json_get_flag(choices, "require_check")));
     json_object_update_new(
         status, json_pack("{sO? sO? sb sb sf so}", "budget_usd", json_object_get(choices, "budget"),
                           "own_login", json_object_get(choices, "own_login"), "per_message",
@@ -155,16 +158,18 @@ json_t *describe_workspace(const Call *call, const char *id, GError **error)
 {
     Store *store = call->engine->store;
     g_autoptr(WorkspaceRow) row = store_workspace(store, id, error);
-    if (!row)
+    g_autoptr(json_t) check = NULL;
+    if (!row || !evidence_find(call->engine, row, &check, error))
         return NULL;
     /* Not cancellable: what is being reported has happened, even if the caller has just signalled.
      */
-    g_autoptr(json_t) status = summarize_workspace(call->engine, row);
+    g_autoptr(json_t) status = summarize(call->engine, row, check);
     g_autoptr(Workspace) workspace = workspace_get(call->engine, id);
     if (json_object_set_new(status, "draft",
                             draft_describe(call->engine, row, &wait_forever, error)) ||
         json_object_set_new(status, "conflicts", sync_conflicts(call->engine, row, error)) ||
         json_object_set_new(status, "sessions", describe_sessions(workspace, error)) ||
+        json_object_set_new(status, "environment", approval_describe(call->engine, row, error)) ||
         json_object_set_new(status, "turns", describe_turns(store, id, error)) ||
         json_object_set_new(status, "usage", describe_usage(workspace, row, error)))
         return NULL;
@@ -173,8 +178,10 @@ json_t *describe_workspace(const Call *call, const char *id, GError **error)
     json_object_set_new(status, "unkept_turn", json_boolean(marks_are_abandoned(workspace)));
     g_autofree char *push_branch = outlet_branch(row);
     json_object_set_new(status, "push_branch", json_text(push_branch));
-    json_object_set_new(status, "check", json_null());
-    json_object_set_new(status, "env", variable_names(row));
+    g_autoptr(json_t) running = store_running_checks(store, id, NULL);
+    json_object_update_new(
+        status, json_pack("{sO? sb}", "check", check, "checking", json_array_size(running) > 0));
+    json_object_set_new(status, "env", choices_variable_names(row));
     describe_bounds(status, call, row, workspace);
     return g_steal_pointer(&status);
 }

@@ -22,19 +22,29 @@ static const Param bounds[] = {
 };
 static const Param naming[] = {{"name", PARAM_TEXT}, {0}};
 static const Param lasting[] = {
-    {"name", PARAM_TEXT},
-    {"system_prompt", PARAM_TEXT},
-    {"own_login", PARAM_FLAG},
-    {"idle", PARAM_SECONDS},
-    {"per_message", PARAM_FLAG},
-    {"push_on_exit", PARAM_FLAG},
-    {0},
+    {"name", PARAM_TEXT},        {"system_prompt", PARAM_TEXT}, {"own_login", PARAM_FLAG},
+    {"idle", PARAM_SECONDS},     {"per_message", PARAM_FLAG},   {"push_on_exit", PARAM_FLAG},
+    {"check", PARAM_BYTES_LIST}, {"require_check", PARAM_FLAG}, {0},
 };
 static const Param agent[] = {
     {"harness", PARAM_TEXT}, {"model", PARAM_TEXT}, {"budget", PARAM_NUMBER}, {0}};
 static const Param session[] = {{"session", PARAM_TEXT}, {"new_session", PARAM_FLAG}, {0}};
-static const Param message[] = {
-    {"prompt", PARAM_TEXT, REQUIRED}, {"attachments", PARAM_LIST}, {"ask", PARAM_FLAG}, {0}};
+static const Param message[] = {{"prompt", PARAM_TEXT, REQUIRED},
+                                {"attachments", PARAM_LIST},
+                                {"ask", PARAM_FLAG},
+                                {"offer", PARAM_FLAG},
+                                {0}};
+static const Param demand[] = {{"unchecked", PARAM_FLAG}, {"require_check", PARAM_FLAG}, {0}};
+static const Param environment[] = {
+    {"check", PARAM_BYTES_LIST, REQUIRED},
+    {"setup", PARAM_BYTES_LIST},
+    {"input", PARAM_BYTES_LIST},
+    {"timeout", PARAM_COUNT},
+    {"host", PARAM_BYTES_LIST},
+    {"variable", PARAM_BYTES_LIST},
+    {"services", PARAM_LIST},
+    {0},
+};
 static const Param terminal[] = {
     {"terminal", PARAM_TEXT, REQUIRED},
     {"window", PARAM_COUNT},
@@ -74,6 +84,14 @@ const Operation operations[] = {
     {"turn.cancel",      "POST",   W "/cancel",             ROLE_MEMBER, handle_cancel, {PARAMS({"session", PARAM_TEXT})}},
     {"turn.answer",      "POST",   W "/answer",             ROLE_MEMBER, handle_answer, {PARAMS({"text", PARAM_TEXT, REQUIRED}, {"request", PARAM_TEXT}, {"session", PARAM_TEXT})}},
     {"turn.undo",        "POST",   W "/undo",               ROLE_MEMBER, handle_undo},
+    {"turn.follow",      "POST",   W "/follow",             ROLE_MEMBER, handle_follow, {PARAMS({"session", PARAM_TEXT, REQUIRED}, {"after", PARAM_COUNT, REQUIRED})}},
+
+    {"environment.get",     "GET",  W "/environment",         ROLE_VIEWER, handle_environment},
+    {"environment.set",     "PUT",  W "/environment",         ROLE_MEMBER, handle_set_environment, {environment}},
+    {"environment.propose", "POST", W "/environment/propose", ROLE_MEMBER, handle_propose, {PARAMS({"agent", PARAM_FLAG})}},
+    {"environment.approve", "POST", W "/environment/approve", ROLE_MEMBER, handle_approve, {PARAMS({"id", PARAM_TEXT})}},
+    {"check.run",           "POST", W "/verify",              ROLE_MEMBER, handle_verify,  {PARAMS({"cold", PARAM_FLAG}, {"repair", PARAM_FLAG})}},
+    {"check.get",           "GET",  W "/receipt",             ROLE_VIEWER, handle_receipt},
 
     {"run",              "POST",   "/v1/run",               ROLE_OWNER,  handle_run,    {origin, bounds, command, PARAMS({"budget", PARAM_NUMBER})}},
     {"exec",             "POST",   W "/exec",               ROLE_MEMBER, handle_exec,   {command, PARAMS({"keep", PARAM_FLAG}, {"is_shell", PARAM_FLAG})}},
@@ -83,9 +101,9 @@ const Operation operations[] = {
     {"draft.diff",       "GET",    W "/diff",               ROLE_VIEWER, handle_diff,   {PARAMS({"turn", PARAM_COUNT})}},
     {"draft.keep",       "POST",   W "/keep",               ROLE_MEMBER, handle_keep,   {PARAMS({"paths", PARAM_BYTES_LIST})}},
     {"draft.drop",       "POST",   W "/drop",               ROLE_MEMBER, handle_drop,   {PARAMS({"paths", PARAM_BYTES_LIST, REQUIRED})}},
-    {"draft.apply",      "POST",   W "/apply",              ROLE_OWNER,  handle_apply},
+    {"draft.apply",      "POST",   W "/apply",              ROLE_OWNER,  handle_apply,  {demand}},
     {"draft.push",       "POST",   W "/push",               ROLE_MEMBER, handle_push,
-     {PARAMS({"message", PARAM_TEXT}, {"pr", PARAM_FLAG}, {"include_uncommitted", PARAM_FLAG}, {"git_token", PARAM_TEXT})}},
+     {demand, PARAMS({"message", PARAM_TEXT}, {"pr", PARAM_FLAG}, {"include_uncommitted", PARAM_FLAG}, {"git_token", PARAM_TEXT})}},
     {"workspace.sync",   "POST",   W "/sync",               ROLE_MEMBER, handle_sync,
      {PARAMS({"no_agent", PARAM_FLAG}, {"git_token", PARAM_TEXT})}},
 

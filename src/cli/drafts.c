@@ -6,6 +6,8 @@
 #include "cli/summary.h"
 #include "client/call.h"
 
+#define MOVED_ON_SHOWN 12
+
 static Style style_of_line(const char *line, bool *in_hunk)
 {
     if (g_str_has_prefix(line, "diff --git "))
@@ -144,6 +146,23 @@ int run_drop(Invocation *invocation, GError **error)
     return EXIT_USAGE;
 }
 
+static void print_moved_on(const json_t *result)
+{
+    g_auto(GStrv) paths = json_to_bytes_list(json_object_get(result, "moved_on"));
+    json_int_t count = json_get_integer(result, "moved_on_count");
+    if (!count)
+        return;
+    print_styled(stdout, YELLOW,
+                 "Your folder has moved on from what was checked, so the check does not cover:");
+    putchar('\n');
+    for (json_int_t i = 0; i < MIN(count, MOVED_ON_SHOWN); i++) {
+        print_styled(stdout, PLAIN, "  %s", paths[i]);
+        putchar('\n');
+    }
+    if (count > MOVED_ON_SHOWN)
+        printf("  and %lld more\n", count - MOVED_ON_SHOWN);
+}
+
 static void print_applied(const json_t *result)
 {
     const json_t *status = json_object_get(result, "workspace");
@@ -159,6 +178,7 @@ static void print_applied(const json_t *result)
     putchar('\n');
     print_files(files);
     print_host_warning(stdout, files);
+    print_moved_on(result);
     print_missing_work(stdout, status);
 }
 

@@ -60,6 +60,8 @@ const Option lasting_options[] = {
     {"own-login", 0, OPTION_FLAG, NULL, "Sign in inside the agent, and use no key. Not metered"},
     {"idle", 0, OPTION_SECONDS, "SECONDS", "Pause after this long unused (default: 900)"},
     {"per-message", 0, OPTION_FLAG, NULL, "Give each message a fresh sandbox"},
+    {"check", 0, OPTION_LIST, "COMMAND", "Prove drafts with this, after any --setup; repeatable"},
+    {"require-check", 0, OPTION_FLAG, NULL, "Apply and push only what has passed a check"},
     {"push-on-exit", 0, OPTION_FLAG, NULL, "Push the draft when the workspace is removed"},
     {0},
 };
@@ -80,6 +82,25 @@ static const Option turn[] = {
     {0},
 };
 
+static const Option demand[] = {
+    {"unchecked", 0, OPTION_FLAG, NULL, "Go ahead without a passed check"},
+    {"require-check", 0, OPTION_FLAG, NULL,
+     "Need a passed check even if no environment is approved"},
+    {0},
+};
+
+static const Option environment[] = {
+    {"check", 0, OPTION_LIST, "COMMAND", "set: a command that must succeed; repeatable"},
+    {"setup", 0, OPTION_LIST, "COMMAND", "set: a command that installs what they need; repeatable"},
+    {"input", 0, OPTION_LIST, "GLOB", "set: the only files that the setup sees; repeatable"},
+    {"timeout", 0, OPTION_COUNT, "SECONDS", "set: the time limit of each check (default: 300)"},
+    {"host", 0, OPTION_LIST, "HOST[:PORT]", "set: a host that they may reach; repeatable"},
+    {"variable", 0, OPTION_LIST, "NAME=VALUE", "set: a variable for every sandbox; repeatable"},
+    {"agent", 0, OPTION_FLAG, NULL, "propose: have the agent work it out"},
+    {"id", 0, OPTION_TEXT, "ID", "approve: only if the proposal is still this one"},
+    {0},
+};
+
 #define STATUSES                                                                                   \
     "Streams, signals and the exit status pass through. 124 is a time-out, 125 a failure of\n"     \
     "Paddock's own, 126 and 127 are as in a shell, and 128+N is signal N."
@@ -91,7 +112,7 @@ const Command commands[] = {
         .summary = "Have an agent work on this project in a sandbox",
         .details = "What it changes is kept as a draft, and your folder stays as it is until\n"
                    "`paddock apply`. Ctrl-C stops the turn and keeps the work so far.\n"
-                   "A MESSAGE of - is read from stdin.",
+                   "A MESSAGE of - is read from stdin. If a check follows, the status is verify's.",
         .example = "paddock agent \"Fix the failing test\"",
         .run = run_agent,
         .least_arguments = 1,
@@ -137,15 +158,49 @@ const Command commands[] = {
                     json},
     },
     {
-        .name = "apply",
+        .name = "env",
+        .usage = "show|propose|set|approve [WS] [OPTIONS]",
+        .summary = "Show, propose or approve how the project is set up and checked",
+        .details = "propose reads .paddock.ini, or else the project's manifests. What it or set\n"
+                   "gives runs only once it is approved.",
+        .example = "paddock env set trial --setup 'npm ci' --check 'npm test'",
+        .run = run_env,
+        .least_arguments = 1,
+        .most_arguments = 2,
+        .options = {environment, json},
+    },
+    {
+        .name = "verify",
+        .usage = "[WS] [OPTIONS]",
+        .summary = "Check the draft in a clean sandbox",
+        .details = "The status is 0 if it passed, 1 if it failed and 3 if that is inconclusive.",
+        .example = "paddock verify trial --cold",
+        .run = run_verify,
+        .most_arguments = 1,
+        .options = {OPTIONS({"cold", 0, OPTION_FLAG, NULL, "Run the setup again, from nothing"},
+                            {"repair", 0, OPTION_FLAG, NULL,
+                             "If it fails, go on as after a turn, with the rounds that are left"}),
+                    json},
+    },
+    {
+        .name = "receipt",
         .usage = "[WS]",
+        .summary = "Print the record of the draft's check, as Markdown",
+        .example = "paddock receipt trial > receipt.md",
+        .run = run_receipt,
+        .most_arguments = 1,
+        .options = {json},
+    },
+    {
+        .name = "apply",
+        .usage = "[WS] [OPTIONS]",
         .summary = "Merge the draft into your folder",
         .details = "Your other edits, your index and your ignored files stay as they are.\n"
                    "On a conflict nothing changes.",
         .example = "paddock apply",
         .run = run_apply,
         .most_arguments = 1,
-        .options = {json},
+        .options = {demand, json},
     },
     {
         .name = "push",
@@ -161,7 +216,7 @@ const Command commands[] = {
                              "Open a pull request, or print the link that does"},
                             {"include-uncommitted", 0, OPTION_FLAG, NULL,
                              "Also push the uncommitted work that it started from"}),
-                    json},
+                    demand, json},
     },
     {
         .name = "sync",

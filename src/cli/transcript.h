@@ -8,7 +8,8 @@ typedef struct {
      * that the reader has just asked for, and whose ending is summed up for them. */
     bool is_history;
     bool in_line;
-    GHashTable *remarks; /* Those that were printed. */
+    GHashTable *remarks;     /* Those that were printed. */
+    bool has_shown_proposal; /* The next one, as an offer. */
 } Transcript;
 
 void transcript_print(Transcript *transcript, const json_t *event);

@@ -7,10 +7,12 @@
 
 #include "base/event.h"
 #include "base/string_sets.h"
+#include "cli/offer.h"
 #include "cli/requests.h"
 #include "cli/signals.h"
 #include "cli/summary.h"
 #include "cli/transcript.h"
+#include "cli/verdict.h"
 #include "client/call.h"
 
 #define ANSWER_MAX 4096 /* A terminal gives no longer line. */
@@ -24,12 +26,12 @@ typedef struct {
     json_t *asked;       /* The messages of the requests that are open, oldest first. */
     size_t answered;     /* Of the oldest's questions. */
     bool needs_person;
+    ClientCall *call;
 } Watching;
 
-static bool can_ask(const Watching *watching)
+bool can_ask(const Invocation *invocation)
 {
-    return !watching->invocation->wants_json && tcgetpgrp(STDIN_FILENO) == getpgrp() &&
-           isatty(STDOUT_FILENO);
+    return !invocation->wants_json && tcgetpgrp(STDIN_FILENO) == getpgrp() && isatty(STDOUT_FILENO);
 }
 
 static void ask_next(Watching *watching)
@@ -65,15 +67,26 @@ static void on_resolved(Watching *watching, const char *request_id)
     }
 }
 
+static bool take_offer(Watching *watching, const json_t *offer)
+{
+    watching->transcript.has_shown_proposal = true;
+    if (!offer_environment(watching->invocation->client, offer))
+        watching->signal = SIGINT;
+    client_call_signal(watching->call, watching->signal ? watching->signal : SIGCONT);
+    return true;
+}
+
 static bool on_event(void *data, const json_t *event, GError **error)
 {
     Watching *watching = data;
     EventType type = event_type(event);
     const json_t *metadata = json_object_get(event_message(event), "metadata");
-    if (watching->invocation->wants_json)
-        print_json(event);
-    else
+    if (json_has_string(metadata, "kind", "environment.offered"))
+        return take_offer(watching, metadata);
+    if (!watching->invocation->wants_json)
         transcript_print(&watching->transcript, event);
+    else if (!watching->invocation->hides_events)
+        print_json(event);
     if (type == EVENT_USER_PROMPT)
         string_replace(&watching->workspace, field(metadata, "workspace_id"));
     if (type == EVENT_PERMISSION_RESOLVED)
@@ -81,15 +94,16 @@ static bool on_event(void *data, const json_t *event, GError **error)
     if ((type != EVENT_PERMISSION_REQUESTED && type != EVENT_INPUT_REQUESTED) || watching->signal)
         return true;
     json_array_append(watching->asked, event_message(event));
-    watching->needs_person = !can_ask(watching);
+    watching->needs_person = !can_ask(watching->invocation);
     if (!watching->needs_person && json_array_size(watching->asked) == 1)
         ask_next(watching);
     return !watching->needs_person || fail(error, ERROR_CANCELLED, "nobody is here to ask");
 }
 
-static int watch(void *data)
+static int watch(void *data, ClientCall *call)
 {
     Watching *watching = data;
+    watching->call = call;
     /* With SIGPIPE, the reader has gone, and nobody would see what is being spent. */
     watching->signals = signals_watch((const int[]){SIGINT, SIGTERM, SIGHUP, SIGPIPE, 0});
     epoll_ctl(watching->poller, EPOLL_CTL_ADD, watching->signals,
@@ -174,4 +188,81 @@ json_t *watch_turn(Invocation *invocation, const char *operation, int *ret_statu
     if (result && !json_get_flag(result, "stopped"))
         *ret_status = EXIT_SUCCESS;
     return result;
+}
+
+/* That which the check has left for a person, or NULL. */
+static const json_t *find_question(const json_t *result)
+{
+    const json_t *waiting = json_object_get(json_object_get(result, "workspace"), "waiting");
+    const char *id = json_get_string(json_object_get(result, "check"), "check_id");
+    for (size_t i = 0; id && i < json_array_size(waiting); i++)
+        if (json_has_string(json_array_get(waiting, i), "request_id", id))
+            return json_array_get(waiting, i);
+    return NULL;
+}
+
+/* Returns the parameters of its answer, or NULL if none was given. */
+static json_t *ask_about_repair(const json_t *result)
+{
+    const json_t *question = find_question(result);
+    char line[ANSWER_MAX + 1] = {0};
+    signals_release();
+    tcflush(STDIN_FILENO, TCIFLUSH);
+    print_request(question, 0);
+    print_styled(stdout, BOLD, "Your answer: ");
+    fflush(stdout);
+    if (read(STDIN_FILENO, line, ANSWER_MAX) <= 0)
+        return NULL;
+    return json_pack("{ss ss so}", "workspace",
+                     field(json_object_get(result, "workspace"), "workspace_id"), "request",
+                     field(question, "request_id"), "text", json_text(line));
+}
+
+static void settle_questions(const Invocation *invocation, json_t **result, int *ret_status,
+                             GError **error)
+{
+    while (!*error && find_question(*result) && can_ask(invocation)) {
+        Invocation answering = *invocation;
+        g_autoptr(json_t) params = answering.params = ask_about_repair(*result);
+        if (!params)
+            return;
+        g_autoptr(json_t) next = watch_turn(&answering, "turn.answer", ret_status, error);
+        if (!next && !error_is(*error, ERROR_INVALID)) {
+            g_clear_pointer(result, json_decref);
+            return;
+        }
+        if (!next)
+            g_clear_error(error);
+        json_object_update(*result, next);
+    }
+}
+
+json_t *watch_proof(Invocation *invocation, const char *operation, int *ret_status, GError **error)
+{
+    json_t *result = watch_turn(invocation, operation, ret_status, error);
+    settle_questions(invocation, &result, ret_status, error);
+    const json_t *check = json_object_get(result, "check");
+    /* A check that somebody else has stopped is inconclusive. */
+    if (!result || *ret_status > EXIT_FAILURE)
+        return result;
+    if (find_question(result))
+        *ret_status = EXIT_NEEDS_PERSON;
+    else if (json_is_object(check))
+        *ret_status = MAX(*ret_status, status_of_check(check));
+    else if (json_is_false(json_object_get(json_object_get(result, "report"), "passed")))
+        *ret_status = EXIT_FAILURE;
+    return result;
+}
+
+void explain_question(const Invocation *invocation, const json_t *result)
+{
+    const json_t *question = find_question(result);
+    if (!question)
+        return;
+    if (!invocation->wants_json)
+        print_request(question, 0);
+    fflush(stdout);
+    fprintf(stderr,
+            "paddock: the repair is waiting for a person. Reply with `paddock answer %s TEXT`.\n",
+            field(json_object_get(result, "workspace"), "workspace_name"));
 }

@@ -15,7 +15,7 @@ typedef struct {
     /* May steal the descriptors, which do not all block. */
     bool (*on_streams)(void *data, ClientCall *call, int *fds, size_t count, GError **error);
     /* Called once the engine is reached. Returns a descriptor to watch, for on_readable. */
-    int (*watch)(void *data);
+    int (*watch)(void *data, ClientCall *call);
     bool (*on_readable)(void *data, ClientCall *call, int fd, GError **error);
     /* Called once if the engine has said nothing after a second. */
     void (*on_slow)(void);

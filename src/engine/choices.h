@@ -32,3 +32,5 @@ Limits choices_limits(const json_t *choices, const Settings *settings);
 GArray *choices_shares(const json_t *choices);
 /* The set of the project's paths that hold what was mounted or included, and never join a draft. */
 GHashTable *choices_foreign_paths(const json_t *choices);
+/* Those of --env. Their values may be secrets. */
+json_t *choices_variable_names(const WorkspaceRow *row);

@@ -4,6 +4,7 @@
 #include "engine/naming.h"
 #include "engine/outlet.h"
 #include "engine/pool.h"
+#include "engine/states.h"
 
 static Workspace *get_with_token(Engine *engine, const Caller *caller, const OriginOptions *options,
                                  const WorkspaceRow *row)
@@ -16,6 +17,16 @@ static Workspace *get_with_token(Engine *engine, const Caller *caller, const Ori
     if (token)
         outlet_remember_token(workspace, token);
     return workspace;
+}
+
+static bool come_to_life(Workspace *workspace, const Caller *caller, bool is_lazy, GError **error)
+{
+    if (is_lazy) {
+        LOCKED(&workspace->lock);
+        return state_move(workspace, STATE_PAUSED, NULL, error);
+    }
+    g_autoptr(Lease) lease = workspace_lease(workspace, caller, NULL, error);
+    return lease != NULL;
 }
 
 static Workspace *create(Engine *engine, const Caller *caller, const OriginOptions *options,
@@ -31,11 +42,9 @@ static Workspace *create(Engine *engine, const Caller *caller, const OriginOptio
     if (json_array_size(origin->left_out))
         workspace_log(workspace, "capture", json_pack("{sO}", "left_out", origin->left_out));
 
-    g_autoptr(Lease) lease =
-        repo_pin_all(origin->repo, row->id, STRV(row->head, row->base_tree), &caller->wait, error)
-            ? workspace_lease(workspace, caller, NULL, error)
-            : NULL;
-    if (!lease) {
+    if (!repo_pin_all(origin->repo, row->id, STRV(row->head, row->base_tree), &caller->wait,
+                      error) ||
+        !come_to_life(workspace, caller, options->is_lazy, error)) {
         origin->was_used = !lifecycle_discard_unborn(workspace);
         return NULL;
     }
@@ -55,8 +64,7 @@ Workspace *workspace_create(Engine *engine, const Caller *caller, const OriginOp
     if (!pooled)
         return create(engine, caller, options, ret, error);
     g_autoptr(Workspace) workspace = get_with_token(engine, caller, options, pooled);
-    g_autoptr(Lease) lease = workspace_lease(workspace, caller, NULL, error);
-    if (!lease)
+    if (!options->is_lazy && !come_to_life(workspace, caller, false, error))
         return NULL;
     *ret = (Creation){json_array(), .was_pooled = true};
     return g_steal_pointer(&workspace);

@@ -8,6 +8,8 @@
 #include "repo/trees.h"
 #include "wire/scope.h"
 
+#define MOVED_ON_NAMED 200
+
 static const char *const status_names[] = {
     ['A'] = "added", ['D'] = "deleted", ['M'] = "modified", ['R'] = "renamed", ['T'] = "modified",
 };
@@ -162,7 +164,31 @@ static bool check_can_apply(const WorkspaceRow *row, GError **error)
     return version != NULL;
 }
 
-json_t *draft_apply(Workspace *workspace, const Caller *caller, GError **error)
+/* Before the apply, when any file that differs from what was last delivered is the person's doing.
+ */
+static GPtrArray *find_moved_on(Engine *engine, const WorkspaceRow *row, const Repo *repo,
+                                const Caller *caller, GError **error)
+{
+    CaptureRequest request = {row->folder, .variables = caller_variables(caller),
+                              .state = engine->state, .scratch = engine->scratch,
+                              .wait = &caller->wait};
+    g_autoptr(Capture) capture = capture_folder(&request, error);
+    Git git = repo_git(repo, &caller->wait);
+    return capture && repo_import(repo, capture, &caller->wait, error)
+               ? tree_compare(&git, row->applied_tree, capture->tree, false, error)
+               : NULL;
+}
+
+static json_t *describe_applied(const GPtrArray *changes, const GPtrArray *moved_on)
+{
+    json_t *paths = json_array();
+    for (guint i = 0; moved_on && i < MIN(moved_on->len, MOVED_ON_NAMED); i++)
+        json_array_append_new(paths, json_text(((Change *)moved_on->pdata[i])->path));
+    return json_pack("{so so si}", "files", describe_changes(changes), "moved_on", paths,
+                     "moved_on_count", moved_on ? (int)moved_on->len : 0);
+}
+
+json_t *draft_apply(Workspace *workspace, const Caller *caller, Demand demand, GError **error)
 {
     /* Two workspaces of one project must not merge into its folder at once. */
     static pthread_mutex_t applying = PTHREAD_MUTEX_INITIALIZER;
@@ -171,7 +197,8 @@ json_t *draft_apply(Workspace *workspace, const Caller *caller, GError **error)
     g_autoptr(WorkspaceRow) row = store_workspace(engine->store, workspace->id, error);
     g_autoptr(Repo) repo =
         row && check_can_apply(row, error) ? origin_open_repo(engine, row, error) : NULL;
-    if (!repo)
+    g_autoptr(json_t) evidence = NULL;
+    if (!repo || !evidence_demand(engine, row, demand, "applied", &evidence, error))
         return NULL;
     Git git = repo_git(repo, &caller->wait);
     g_autoptr(Parcel) parcel = sync_check_resolved(&git, row, "applied", error)
@@ -182,6 +209,11 @@ json_t *draft_apply(Workspace *workspace, const Caller *caller, GError **error)
         return NULL;
 
     LOCKED(&applying);
+    bool has_passed = json_has_string(evidence, "result", RESULT_PASSED);
+    g_autoptr(GPtrArray) moved_on =
+        has_passed ? find_moved_on(engine, row, repo, caller, error) : NULL;
+    if (has_passed && !moved_on)
+        return NULL;
     ApplyRequest request = {row->folder, caller_variables(caller), caller->umask, engine->scratch,
                             &caller->wait};
     g_autoptr(GPtrArray) changes = apply_parcel(&request, parcel, error);
@@ -193,5 +225,5 @@ json_t *draft_apply(Workspace *workspace, const Caller *caller, GError **error)
     }
     workspace_log(workspace, "draft.applied",
                   json_pack("{ss si}", "tree", row->draft_tree, "applied", (int)changes->len));
-    return describe_changes(changes);
+    return describe_applied(changes, moved_on);
 }

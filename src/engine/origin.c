@@ -4,6 +4,7 @@
 
 #include "base/ids.h"
 #include "base/variables.h"
+#include "engine/approval.h"
 #include "engine/choices.h"
 #include "provider/provider.h"
 #include "repo/clone.h"
@@ -287,7 +288,8 @@ Origin *origin_prepare(Engine *engine, const Caller *caller, const OriginOptions
     bool has_start =
         url ? start_from_remote(origin, caller, options, g_steal_pointer(&url), own_drafts, error)
             : start_from_folder(origin, caller, options, own_drafts, error);
-    if (!has_start || !choices_fit_project(choices, caller, row, origin->repo, error))
+    if (!has_start || !choices_fit_project(choices, caller, row, origin->repo, error) ||
+        !approval_take_callers(choices, origin->repo, row, caller, error))
         return NULL;
     note_start(choices, options, row);
     row->choices = json_to_line(choices);

@@ -1,6 +1,8 @@
 #include "engine/pause.h"
 
 #include "engine/amend.h"
+#include "engine/approval.h"
+#include "engine/choices.h"
 #include "engine/states.h"
 #include "sandbox/limits.h"
 
@@ -52,6 +54,19 @@ static bool begin_again(Workspace *workspace, GError **error)
     return state_move(workspace, STATE_STARTING, NULL, error);
 }
 
+static bool replace_setup(Workspace *workspace, const WorkspaceRow *row, const Caller *caller,
+                          json_t *setup, GError **error)
+{
+    g_autoptr(json_t) choices = choices_of(row);
+    g_autoptr(Repo) repo = origin_open_repo(workspace->engine, row, error);
+    json_object_set(choices, "setup", setup);
+    if (!repo || !approval_take_callers(choices, repo, row, caller, error))
+        return false;
+    json_t *environment = json_object_get(choices, CHOICE_ENVIRONMENT);
+    return workspace_amend(workspace, "setup", setup, error) &&
+           (!environment || workspace_amend(workspace, CHOICE_ENVIRONMENT, environment, error));
+}
+
 bool workspace_retry(Workspace *workspace, const Caller *caller, json_t *setup, GError **error)
 {
     g_autoptr(WorkspaceRow) row = store_workspace(workspace->engine->store, workspace->id, error);
@@ -60,7 +75,7 @@ bool workspace_retry(Workspace *workspace, const Caller *caller, json_t *setup, 
     if (!g_str_equal(row->state, STATE_ERROR))
         return fail(error, ERROR_CONFLICT, "%s has not failed, so there is nothing to retry",
                     row->name);
-    g_autoptr(Lease) lease = (!setup || workspace_amend(workspace, "setup", setup, error)) &&
+    g_autoptr(Lease) lease = (!setup || replace_setup(workspace, row, caller, setup, error)) &&
                                      begin_again(workspace, error)
                                  ? workspace_lease(workspace, caller, NULL, error)
                                  : NULL;

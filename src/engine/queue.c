@@ -5,6 +5,7 @@
 #include "base/ids.h"
 #include "engine/attachments.h"
 #include "engine/choices.h"
+#include "engine/proof.h"
 #include "engine/states.h"
 #include "store/events.h"
 
@@ -116,7 +117,7 @@ guint turns_running(Workspace *workspace, const char *session_id)
 static Turn *find_earlier(const Turn *turn)
 {
     g_autoptr(GPtrArray) turns =
-        turns_list(turn->workspace, turn->wants_fresh_sandbox ? NULL : turn->session_id);
+        turns_list(turn->workspace, turn->waits_for_all ? NULL : turn->session_id);
     return turns->pdata[0] == turn ? NULL : turn_ref(turns->pdata[0]);
 }
 
@@ -149,12 +150,14 @@ static void run(void *data)
         store_count_queued(turn->workspace->engine->store, turn->session_id, -1);
     turn->after = events_last(turn->workspace->engine->store, turn->workspace->id);
     if (is_due)
-        turn_run(turn);
+        proof_run(turn);
     else
         fail(&turn->error, ERROR_CANCELLED, "the message was taken back before its turn came");
     if (turn->was_queued && !flag_is_raised(turn->begun))
         workspace_notice(turn->workspace, "A queued message was not sent: %s.",
                          turn->error->message);
+    turn->last = events_last(turn->workspace->engine->store, turn->workspace->id);
+    flag_raise(turn->replied);
     leave(turn);
 }
 
@@ -177,9 +180,9 @@ static bool enlist(Turn *turn, const SessionRow *session, GError **error)
                     "this workspace already has %d messages under way or queued. Wait for some, or "
                     "end them with `paddock stop`",
                     TURNS_MAX);
-    if (!store_touch_session(workspace->engine->store, session, error))
+    if (session && !store_touch_session(workspace->engine->store, session, error))
         return false;
-    guint ahead = turns_running(workspace, turn->wants_fresh_sandbox ? NULL : session->id);
+    guint ahead = turns_running(workspace, turn->waits_for_all ? NULL : turn->session_id);
     turn->was_queued = ahead > 0;
     if (ahead)
         note_queued(turn, ahead);
@@ -194,7 +197,8 @@ static Turn *find_terminal(Workspace *workspace, const TurnRequest *request, con
     g_autoptr(GPtrArray) turns =
         turns_list(workspace, request->session || request->harness ? session_id : NULL);
     for (guint i = 0; request->terminal && !request->new_session && i < turns->len; i++)
-        if (((Turn *)turns->pdata[i])->console)
+        if (((Turn *)turns->pdata[i])->console &&
+            !flag_is_raised(((Turn *)turns->pdata[i])->replied))
             return turn_ref(turns->pdata[i]);
     return NULL;
 }
@@ -213,15 +217,38 @@ static const Harness *check_session(const Caller *caller, const json_t *choices,
     return turn_check(caller, &request, login != NULL, error);
 }
 
+/* It needs no agent, no key and no working sandbox, and so can be had even of one that has ended.
+ */
+static Turn *start_errand(Workspace *workspace, const Caller *caller, const TurnRequest *request,
+                          TurnKind kind, GError **error)
+{
+    g_autoptr(Turn) turn = turn_new(workspace, caller);
+    turn->kind = kind;
+    turn->session_id = g_strdup(workspace->id);
+    turn->prompt = g_strdup(request->prompt);
+    turn->wants_cold_check = request->is_cold;
+    turn->waits_for_all = request->prompt != NULL;
+    LOCKED(&accepting);
+    return enlist(turn, NULL, error) ? g_steal_pointer(&turn) : NULL;
+}
+
 Turn *turn_start(Workspace *workspace, const Caller *caller, const TurnRequest *request,
                  GError **error)
 {
+    TurnKind kind = request->kind ? request->kind : proof_kind_of(request->prompt);
+    if (kind != TURN_MESSAGE && kind != TURN_REPAIR && !request->may_repair)
+        return start_errand(workspace, caller, request, kind, error);
     g_autoptr(WorkspaceRow) row = store_workspace(workspace->engine->store, workspace->id, error);
     if (!row || !state_check_startable(row, error))
         return NULL;
     g_autoptr(json_t) choices = choices_of(row);
     LOCKED(&accepting);
     g_autoptr(SessionRow) session = choose_session(workspace, caller, choices, request, error);
+    if (session && request->may_repair && !session->turn_count) {
+        fail(error, ERROR_CONFLICT,
+             "no agent has worked in %s, so none can repair it. Send one a message", row->name);
+        return NULL;
+    }
     Turn *open = session ? find_terminal(workspace, request, session->id) : NULL;
     if (open && ((request->asks && !open->asks) ||
                  (request->model && g_strcmp0(request->model, open->model) != 0))) {
@@ -238,7 +265,9 @@ Turn *turn_start(Workspace *workspace, const Caller *caller, const TurnRequest *
     turn->session_id = g_strdup(session->id);
     turn->model = g_strdup(request->model);
     turn->asks = request->asks;
-    turn->wants_fresh_sandbox = json_get_flag(choices, "per_message");
+    turn->kind = kind;
+    turn->wants_cold_check = request->is_cold;
+    turn->waits_for_all = turn->wants_fresh_sandbox = json_get_flag(choices, "per_message");
     turn->console = request->terminal ? console_new(request->terminal) : NULL;
     turn->prompt = g_strdup(request->prompt);
     turn->attachments = json_incref(request->attachments);

@@ -2,8 +2,10 @@
 
 #include "base/files.h"
 #include "base/string_sets.h"
+#include "engine/check.h"
 #include "engine/lifecycle.h"
 #include "engine/states.h"
+#include "store/checks.h"
 #include "store/images.h"
 #include "store/sessions.h"
 
@@ -45,6 +47,14 @@ static bool end_cut_turns(Engine *engine, GError **error)
             drop_queued(engine, session);
     }
     return sessions != NULL;
+}
+
+static bool end_cut_checks(Engine *engine, GError **error)
+{
+    g_autoptr(json_t) records = store_running_checks(engine->store, NULL, error);
+    for (size_t i = 0; i < json_array_size(records); i++)
+        check_abandon(engine, json_array_get(records, i));
+    return records != NULL;
 }
 
 static bool discard(Engine *engine, const char *id)
@@ -93,8 +103,9 @@ static void find_orphans(const char *parent, GHashTable *known, GPtrArray *orpha
 
 bool recovery_run(Engine *engine, GError **error)
 {
-    g_autoptr(GHashTable) known =
-        end_cut_turns(engine, error) ? settle_workspaces(engine, error) : NULL;
+    g_autoptr(GHashTable) known = end_cut_checks(engine, error) && end_cut_turns(engine, error)
+                                      ? settle_workspaces(engine, error)
+                                      : NULL;
     if (!known)
         return false;
     g_autoptr(json_t) images = store_images(engine->store, NULL, error);

@@ -5,7 +5,7 @@
 
 /* Folders on the host. Those that the plan has no use for are -1. */
 typedef struct {
-    int files, work, lower, tmp;
+    int files, work, lower, lowest, tmp;
     int image, image_changes, image_work;
 } Sources;
 

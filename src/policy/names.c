@@ -7,6 +7,7 @@
 #include "wire/tree.h"
 
 extern const char *const data_credentials[];
+extern const char *const data_decisive[];
 extern const char *const data_disposable[];
 extern const char *const data_runs_on_host[];
 
@@ -70,17 +71,32 @@ bool name_is_disposable(const char *item)
     return look_up(data_disposable, item, 0) != NULL;
 }
 
-char *name_runs_on_host(const char *path)
+static char *title_of(const char *const *list, const char *path)
 {
     /* A link with the name of such a folder could stand for anything. */
     g_autofree char *as_folder = g_strconcat(path, "/", NULL);
-    const char *title = look_up(data_runs_on_host, path, FNM_CASEFOLD);
+    const char *title = look_up(list, path, FNM_CASEFOLD);
     if (!title)
-        title = look_along(data_runs_on_host, as_folder);
+        title = look_along(list, as_folder);
     return title ? g_strdelimit(g_strndup(title + 1, strlen(title) - 2), "-", ' ') : NULL;
+}
+
+char *name_runs_on_host(const char *path)
+{
+    return title_of(data_runs_on_host, path);
+}
+
+char *name_decides_checks(const char *path)
+{
+    return title_of(data_decisive, path);
 }
 
 bool name_fits_draft(const char *path)
 {
     return path_is_plain(path) && !path_has_git(path);
+}
+
+bool name_matches(const char *pattern, const char *item)
+{
+    return matches(pattern, item, 0);
 }

@@ -18,7 +18,12 @@ bool name_leads_to_credential(const char *path);
 
 /* Why a host would run this file unasked, or NULL. Free with g_free(). */
 char *name_runs_on_host(const char *path);
+/* The same for why it decides what the project's checks do. */
+char *name_decides_checks(const char *path);
 
 /* Whether a draft may hold `path`: it stays in the tree, and has no component that some file
  * system would take for .git. */
 bool name_fits_draft(const char *path);
+
+/* Whether one pattern, which is not a !name or a [title], matches the item itself. */
+bool name_matches(const char *pattern, const char *item);

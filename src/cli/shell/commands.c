@@ -202,6 +202,27 @@ static bool obey_answer(Shell *shell, const Verb *verb, char **arguments, GError
     return obey_plain(shell, verb, (char *[]){"--", text, NULL}, error);
 }
 
+static bool obey_test(Shell *shell, const Verb *verb, char **arguments, GError **error)
+{
+    return shell_send(shell, "/test", error);
+}
+
+static bool obey_verify(Shell *shell, const Verb *verb, char **arguments, GError **error)
+{
+    return make_if_needed(shell, error) && obey_plain(shell, verb, arguments, error);
+}
+
+static bool obey_env(Shell *shell, const Verb *verb, char **arguments, GError **error)
+{
+    if (!*arguments)
+        return shell_send(shell, "/env", error);
+    g_autoptr(GPtrArray) argv =
+        make_if_needed(shell, error)
+            ? command_line(shell, STRV("env", *arguments, shell->workspace), arguments + 1)
+            : NULL;
+    return argv && spawn_in_front(argv, error);
+}
+
 static bool obey_attach(Shell *shell, const Verb *verb, char **arguments, GError **error)
 {
     g_autoptr(GPtrArray) argv = make_if_needed(shell, error) ? turn_line(shell, "attach") : NULL;
@@ -253,7 +274,11 @@ static const Verb verbs[] = {
     {"keep", "[PATH...]", NULL, obey_plain},
     {"drop", "PATH...", NULL, obey_plain},
     {"undo", "", NULL, obey_plain},
-    {"apply", "", NULL, obey_plain},
+    {"test", "", "Run the approved checks in the working sandbox", obey_test},
+    {"env", "[ACTION]", NULL, obey_env},
+    {"verify", "[--cold]", NULL, obey_verify},
+    {"receipt", "", NULL, obey_plain},
+    {"apply", "[--unchecked]", NULL, obey_plain},
     {"push", "[OPTIONS]", NULL, obey_plain},
     {"sync", "", NULL, obey_plain},
     {"allow", "HOST[:PORT]", NULL, obey_plain},
