@@ -76,8 +76,8 @@ static bool fetch_once(File *file, bool *ret_was_link, GError **error)
     *ret_was_link = entry.kind == ENTRY_LINK;
     if (entry.kind == ENTRY_END)
         return true;
-    if (!(*ret_was_link ? path_is_within(path, entry.path)
-                        : entry.kind == ENTRY_FILE && g_str_equal(path, entry.path)))
+    bool is_file = entry.kind == ENTRY_FILE && g_strcmp0(path, entry.path) == 0;
+    if (!is_file && !(*ret_was_link && path_is_within(path, entry.path)))
         return fail(error, ERROR_FORBIDDEN, "%s cannot be read, or is no regular file", file->path);
     g_autofree char *name = g_strdup(entry.path);
     if (!take_content(&archive, file->content))
