@@ -95,8 +95,8 @@ static char *examine_key(const Patient *patient, GError **error)
             (harness->vendors & VENDORS_KEYLESS ? upstream_new_keyless
                                                 : upstream_new)(vendor, variables, settings, NULL);
         if (upstream)
-            g_string_append_printf(text, "%s%s for %s", text->len ? ", " : "",
-                                   *upstream->key ? "set" : "none needed", upstream->shown_url);
+            g_string_append_printf(text, "%s%s, for %s", text->len ? "; " : "",
+                                   *upstream->key ? "set" : "none", upstream->shown_url);
     }
     return g_string_free(g_string_append(text, " (not tried)"), FALSE);
 }

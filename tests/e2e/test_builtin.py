@@ -20,7 +20,7 @@ GO_ON = ["agent", "-w", "ws"]
 def no_agent_installed(user, repo, model):
     user.env.update(OPENAI_API_KEY=KEY, OPENAI_BASE_URL=f"{model.url}/v1")
     user.env["PATH"] = f"{user.installation.bin}:{user.home}/bin"
-    tools = "bash sh git mkdir dirname cat chmod ln seq sleep touch stat readlink printf head cmp"
+    tools = "bash sh git mkdir dirname cat chmod ln seq sleep touch readlink setsid"
     user.sh(
         f"mkdir ~/bin; for tool in {tools}; do ln -s $(type -P $tool) ~/bin; done",
         env={"PATH": "/usr/bin:/bin"},

@@ -78,6 +78,7 @@ def test_doctor_tries_each_part(user, model):
     assert {checks[name]["status"] for name in [*tried, "model key"]} == {"ok"}
     assert "Claude Code" in checks["agent"]["detail"]
     assert ("overlayfs" in checks["files"]["detail"]) == (user.files == "layers")
+    user.configure(agent={"harness": "claude-code"})
     bare = {"PATH": f"{user.installation.bin}:/usr/bin:/bin", "ANTHROPIC_API_KEY": None}
     said = user.paddock("doctor", env=bare).stdout
     assert "npm install -g" in said and "Set ANTHROPIC_API_KEY" in said
