@@ -33,7 +33,7 @@ typedef struct {
 /* clang-format on */
 
 static const Setting table[] = {
-    {"agent", "harness", "claude-code", FIELD(harness)},
+    {"agent", "harness", NULL, FIELD(harness)},
     {"agent", "model", NULL, FIELD(model)},
     {"agent", "policy", NULL, FIELD(policy_file)},
     {"agent", "silence", "900", FIELD(silence_seconds), WHOLE, 1, YEAR},
@@ -141,7 +141,7 @@ static bool read_line(void *data, const IniLine *line, GError **error)
     Settings *settings = data;
     const char *group = line->section, *key = line->key;
     if (!key)
-        return !*line->value || ini_fail_shape(error);
+        return true;
     g_autofree char *value = ini_plain_value(line->value);
     g_auto(GStrv) words = settings_list(group);
     if (g_strv_length(words) == 2 && !g_ascii_strcasecmp(words[0], "harness"))
