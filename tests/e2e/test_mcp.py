@@ -10,11 +10,11 @@ from scripted_model import Reply, bash
 from test_agents import (  # noqa: F401
     CLAUDE,
     CODEX,
+    PROGRAMS,
     awaited,
     begin,
     both_keys,
     ending,
-    every_agent,
     for_agents,
     made_up,
     results,
@@ -40,6 +40,10 @@ IMPOSTORS = {
 }
 # It passes in the working sandbox alone, and elsewhere goes on until it is ended.
 ENDLESS = "test -e ~/working || exec tail -f /dev/null"
+
+
+def for_programs(*quick):
+    return for_agents(*quick, among=PROGRAMS)
 
 
 def tool(name, **arguments):
@@ -92,7 +96,7 @@ class Relay:
 
 
 @usual_way
-@every_agent
+@for_programs(*PROGRAMS)
 def test_it_runs_the_tests_and_verifies(user, repo, model, agent):
     for path, text in IMPOSTORS.items():
         user.write(path, text)
@@ -113,7 +117,7 @@ def test_it_runs_the_tests_and_verifies(user, repo, model, agent):
 
 
 @usual_way
-@for_agents(CODEX)
+@for_programs(CODEX)
 def test_with_ask_the_person_allows_or_denies(user, repo, model, agent):
     model.script["Go"] = [tool("run_tests"), tool("drop", paths=["docs"]), Reply("Done.")]
     user.paddock(*begin(agent, "--ask", "--check", "true", "Go"), status=4)
@@ -127,7 +131,7 @@ def test_with_ask_the_person_allows_or_denies(user, repo, model, agent):
 
 
 @usual_way
-@for_agents()
+@for_programs()
 def test_the_policy_can_deny_one(user, repo, model, agent):
     user.write(user.home / "policy.json", '{"denied_tools": ["mcp__paddock__verify"]}')
     model.script["Go"] = [tool("verify"), Reply("Done.")]
@@ -136,7 +140,7 @@ def test_the_policy_can_deny_one(user, repo, model, agent):
 
 
 @usual_way
-@for_agents()
+@for_programs()
 def test_a_check_may_outlast_the_agents_own_limits(user, repo, model, agent):
     """MCP clients commonly give up after a minute."""
     user.configure(agent={"silence": 30})
@@ -209,7 +213,7 @@ def test_a_change_after_its_own_check_is_checked_again(user, repo, model):
 
 
 @usual_way
-@for_agents(CLAUDE)
+@for_programs(CLAUDE)
 def test_a_stop_ends_its_check(user, repo, model, agent):
     model.script["Go"] = [bash("touch made"), tool("verify")]
     user.new("--name", "ws", "--harness", agent.name, "--check", ENDLESS)
@@ -225,7 +229,7 @@ def test_a_stop_ends_its_check(user, repo, model, agent):
 
 
 @usual_way
-@for_agents(CLAUDE)
+@for_programs(CLAUDE)
 @pytest.mark.parametrize("flags", [[], pytest.param(["--ask"], marks=pytest.mark.only_full)])
 def test_they_work_in_its_own_interface(user, repo, model, terminal, agent, flags):
     model.script["Prove it"] = [tool("verify"), Reply("It is proved.")]
