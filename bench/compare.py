@@ -136,13 +136,25 @@ def compare_on_large_repository() -> None:
 def compare_on_prepared_environment() -> None:
     """The check is a whole `paddock verify`, which is more than the time to its first command."""
     generate(Path.home() / "modules", 30_000)
-    shell("rm -rf modules/.git; mkdir app; tar -czf app/modules.tgz modules; echo modules > app/.gitignore")
+    shell(
+        "rm -rf modules/.git; mkdir app; tar -czf app/modules.tgz modules; echo modules > app/.gitignore"
+    )
     shell("paddock new --name app --repo app")
     setup = "--setup 'tar -xzf modules.tgz' --input modules.tgz"
     shell(f"paddock env set app {setup} --check 'test -d modules/part0'; paddock env approve app")
     copy = ["cp", "-a", str(Path.home() / "modules"), str(Path.home() / "copy")]
     verify = ["paddock", "verify", "app"]
-    compare(Pair("a check, 30,000 files", verify, copy, "cp -a", 9, True, lambda: shell("rm -rf copy; sync")))
+    compare(
+        Pair(
+            "a check, 30,000 files",
+            verify,
+            copy,
+            "cp -a",
+            9,
+            True,
+            lambda: shell("rm -rf copy; sync"),
+        )
+    )
 
 
 def main() -> None:

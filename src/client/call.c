@@ -90,7 +90,7 @@ json_t *client_call(const Client *client, const char *operation, const json_t *p
     if (fd < 0)
         return NULL;
     ClientCall call = {client, hooks, fd};
-int watched = hooks->watch ? hooks->watch(hooks->data, &call) : -1;
+    int watched = hooks->watch ? hooks->watch(hooks->data, &call) : -1;
     g_autoptr(json_t) request = json_pack("{so so so}", "operation", json_text(operation), "params",
                                           params ? json_incref((json_t *)params) : json_object(),
                                           "caller", describe_caller());
@@ -99,7 +99,6 @@ int watched = hooks->watch ? hooks->watch(hooks->data, &call) : -1;
         return NULL;
     }
 
-    
     json_t *result = NULL;
     for (Wait wait = hooks->on_slow ? wait_for(SLOW_MS, -1) : wait_forever; !result;
          wait = wait_forever) {

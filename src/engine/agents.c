@@ -49,16 +49,16 @@ static void lend(GHashTable *programs, const Harness *harness, const char *found
 }
 
 void agents_outfit(Outfit *outfit, const Caller *caller, const Management *management,
-                   bool has_image)
+                   bool has_image, bool takes_turns)
 {
     for (const Harness *const *harness = harnesses; *harness; harness++) {
         if (!(*harness)->program)
             continue;
-        /* Also for one that is not installed: it may be by the time that a turn asks for it. */
-        (*harness)->manage(management, outfit->files);
-        g_autofree char *found =
-            has_image ? program_find((*harness)->program, caller_search_path(caller)) : NULL;
-        if (found)
+        g_autofree char *found = program_find((*harness)->program, caller_search_path(caller));
+        /* One that is not installed may be by the time that a turn asks for it. */
+        if (found || takes_turns)
+            (*harness)->manage(management, outfit->files);
+        if (found && has_image)
             lend(outfit->programs, *harness, found);
     }
     json_t *sections = has_image ? caller->settings->harnesses : NULL;

@@ -9,7 +9,7 @@
 /* The files that hold each of the caller's agents to `management`. An image has no agent of its
  * own, so it is lent their programs too. */
 void agents_outfit(Outfit *outfit, const Caller *caller, const Management *management,
-                   bool has_image);
+                   bool has_image, bool takes_turns);
 
 /* Copies the person's own instructions, skills and commands for that agent into the home folder.
  * Returns what was left out, as [{path, reason}]. */

@@ -66,14 +66,16 @@ json_t *approval_describe(Engine *engine, const WorkspaceRow *row, GError **erro
 char *approval_explain(const json_t *described)
 {
     static const char *const parts[][3] = {
-        {"approved", "Approved", ""}, {"proposed", "Proposed", ", which awaits a person's approval"}};
-GString *text = g_string_new(NULL);
+        {"approved", "Approved", ""},
+        {"proposed", "Proposed", ", which awaits a person's approval"}};
+    GString *text = g_string_new(NULL);
     for (size_t i = 0; i < G_N_ELEMENTS(parts); i++) {
         const json_t *environment = json_object_get(described, parts[i][0]);
         g_autofree char *lines =
             json_is_object(environment) ? environment_describe(environment) : NULL;
         if (lines)
-            g_string_append_printf(text, "%s environment %.12s%s:\n%s", parts[i][1], json_get_string(environment, "id"), parts[i][2], lines);
+            g_string_append_printf(text, "%s environment %.12s%s:\n%s", parts[i][1],
+                                   json_get_string(environment, "id"), parts[i][2], lines);
     }
     return g_string_free(text->len ? text : g_string_append(text, "There is no environment yet.\n"),
                          FALSE);

@@ -175,7 +175,8 @@ static bool outfit_for_agents(Box *box, Start *start, const Policy *policy, GErr
     box->management =
         (Management){policy, settings->command_seconds,
                      json_get_string(start->choices, "system_prompt"), box->project, login != NULL};
-    agents_outfit(&start->outfit, start->caller, &box->management, start->image != NULL);
+    agents_outfit(&start->outfit, start->caller, &box->management, start->image != NULL,
+                  start->row->name != NULL);
     if (box->management.system_prompt)
         outfit_add_file(&start->outfit, SYSTEM_PROMPT_FILE, box->management.system_prompt);
     return !login || (start->login = harness_find(login, settings, error));

@@ -1,5 +1,6 @@
-/* An environment: how a project is set up and checked. It is a JSON object, which docs/environments.md
- * describes. Nothing in this folder does I/O, and all that it is given is untrusted.
+/* An environment: how a project is set up and checked. It is a JSON object, which
+ * docs/environments.md describes. Nothing in this folder does I/O, and all that it is given is
+ * untrusted.
  *
  *   id         a SHA-256 in hex, of all below but `source` and `reasons`. This is what is approved.
  *   folder     where its commands start, from the top of the project; "" for the top

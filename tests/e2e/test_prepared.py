@@ -111,7 +111,9 @@ def test_no_old_file_or_output_makes_a_broken_commit_pass(user, repo):
 
 
 @pytest.mark.parametrize("outcome", ["true", "false"])
-def test_requests_at_once_share_one_build_and_a_failed_one_leaves_nothing(user, repo, site, outcome):
+def test_requests_at_once_share_one_build_and_a_failed_one_leaves_nothing(
+    user, repo, site, outcome
+):
     names = [user.new() for _ in range(3)]
     # It goes on once every one of them has begun.
     wait = f"until curl -sf http://{site.name}/files/go; do sleep 0.05; done; touch half; {outcome}"
@@ -121,7 +123,9 @@ def test_requests_at_once_share_one_build_and_a_failed_one_leaves_nothing(user, 
     until(lambda: any(user.notes(name, "command.started") for name in names))
     site.pages["/files/go"] = (200, b"")
     records = [json.loads(each.communicate()[0]) for each in checks]
-    assert {each["result"] for each in records} == {"passed" if outcome == "true" else "inconclusive"}
+    assert {each["result"] for each in records} == {
+        "passed" if outcome == "true" else "inconclusive"
+    }
     started = [note for name in names for note in user.notes(name, "command.started")]
     assert [note["role"] for note in started].count("setup") == 1
     assert len(layers(user)) == (outcome == "true")
@@ -151,7 +155,9 @@ def test_a_setup_that_fails_stops_only_the_caller_who_gave_it(user, repo):
 
 
 def service(user, command, ready):
-    text = f"[environment]\ncheck = cat /tmp/up\n[service s]\ncommand = {command}\nready = {ready}\n"
+    text = (
+        f"[environment]\ncheck = cat /tmp/up\n[service s]\ncommand = {command}\nready = {ready}\n"
+    )
     user.write(".paddock.ini", text)
     user.paddock("env", "propose", user.new("--name", "ws"))
     user.paddock("env", "approve")

@@ -211,6 +211,8 @@ def test_the_agent_is_told_when_only_its_own_sandbox_passes(user, repo, model):
     model.script[REPAIR] = [bash("touch good.log")]
     model.decide("repair")
     model.decide("repair")
-    user.paddock("agent", "--name", "ws", "--per-message", "--check", "ls good.log", "Work", status=1)
+    user.paddock(
+        "agent", "--name", "ws", "--per-message", "--check", "ls good.log", "Work", status=1
+    )
     assert story(user) == "message failed repair1 retry0 failed repair2 retry0 failed"
     assert "passes in your own sandbox" in json.dumps(model.requests[-1].body["messages"])
