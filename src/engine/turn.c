@@ -199,6 +199,15 @@ static void describe_ending(const Work *work, json_t *ending)
     json_object_set(metadata, "draft_tree", json_object_get(turn->kept, "tree"));
 }
 
+/* The sandbox's files as a tree, if they are not the draft's. */
+static char *note_unkept(const Work *work)
+{
+    bool may_differ = work->first_unkept || (work->first_files && work_is_builtin(work));
+    g_autofree char *files = may_differ ? keep_note_unkept(work->lease) : NULL;
+    const char *draft = json_get_string(work->turn->kept, "tree");
+    return files && draft ? work_own_tree(work, draft, files) : g_steal_pointer(&files);
+}
+
 /* Returns whether the sandbox now holds nothing of the turn's that is not stored too. */
 static bool record(Work *work, json_t *ending)
 {
@@ -210,8 +219,7 @@ static bool record(Work *work, json_t *ending)
         conversation_save(work->lease, turn->harness, work->session, &work->conversation, &cause);
     work_note_failure(work, &cause);
     state_record_time(turn->workspace);
-    bool may_differ = work->first_unkept || (work->first_files && work_is_builtin(work));
-    g_autofree char *unkept = may_differ ? keep_note_unkept(work->lease) : NULL;
+    g_autofree char *unkept = note_unkept(work);
     TurnTrees trees = {.files_after = unkept, .conversation = work->conversation};
     describe_ending(work, ending);
     if (store_end_turn(store, work->session, work->id, &trees, ending, &cause))

@@ -1,6 +1,7 @@
 #include "engine/work.h"
 
 #include "engine/marks.h"
+#include "repo/merge.h"
 #include "store/events.h"
 
 void work_clear(Work *work)
@@ -53,10 +54,39 @@ bool work_open(Work *work, GError **error)
     return work->first_files != NULL;
 }
 
+/* NULL until something has been credited. */
+static char *credited_tree(const Work *work)
+{
+    const Workspace *workspace = work->turn->workspace;
+    g_autoptr(GPtrArray) turns = store_turns(workspace->engine->store, workspace->id, NULL);
+    for (guint i = turns ? turns->len : 0; i-- > 0;)
+        if (((TurnRow *)turns->pdata[i])->id == work->id)
+            return g_strdup(((TurnRow *)turns->pdata[i])->draft_tree);
+    return NULL;
+}
+
+char *work_own_tree(const Work *work, const char *before, const char *after)
+{
+    const Workspace *workspace = work->turn->workspace;
+    g_autofree char *own = credited_tree(work);
+    if (!own || g_str_equal(own, before))
+        return g_strdup(after);
+    g_autoptr(WorkspaceRow) row = store_workspace(workspace->engine->store, workspace->id, NULL);
+    g_autoptr(Repo) repo = row ? origin_open_repo(workspace->engine, row, NULL) : NULL;
+    if (!repo)
+        return g_strdup(after);
+    Git git = repo_git(repo, &wait_forever);
+    g_autoptr(GPtrArray) conflicts = string_list_new();
+    g_autofree char *merged = tree_merge(&git, before, own, after, conflicts, NULL);
+    bool is_clean = merged && !conflicts->len && repo_pin(repo, row->id, merged, git.wait, NULL);
+    return g_strdup(is_clean ? merged : after);
+}
+
 bool work_credit(const Work *work, const char *before, const char *after, GError **error)
 {
+    g_autofree char *own = work_own_tree(work, before, after);
     return store_set_turn_trees(work->turn->workspace->engine->store, work->id,
-                                &(TurnTrees){before, after}, error);
+                                &(TurnTrees){before, own}, error);
 }
 
 json_t *work_keep(const Work *work, const Selection *selection, GError **error)

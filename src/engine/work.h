@@ -36,6 +36,9 @@ static inline bool work_is_builtin(const Work *work)
 bool work_lease(Work *work, GError **error);
 bool work_open(Work *work, GError **error);
 
+/* The draft as this turn alone would have left it, with one more change. So undo spares what others
+ * have kept between two keeps of the turn's. Where the two cannot be told apart, it is `after`. */
+char *work_own_tree(const Work *work, const char *before, const char *after);
 /* Counts a change of the draft as this turn's, for undo. */
 bool work_credit(const Work *work, const char *before, const char *after, GError **error);
 /* As keep_changes(), and credited. The sandbox is open. */
