@@ -38,10 +38,17 @@ static bool repair_and_verify(Turn *turn, const char *guidance)
            (turn->check == before ? verify : verify_unless_done)(turn, &turn->error);
 }
 
+static bool is_repairable(Turn *turn)
+{
+    return json_has_string(turn->check, "result", RESULT_FAILED) && !flag_is_raised(turn->stop) &&
+           is_current(turn) && (turn->kind == TURN_VERIFY || repair_is_alone(turn));
+}
+
+/* Asked twice, because a decision can take minutes. */
 static void repair_while_failing(Turn *turn)
 {
-    while (json_has_string(turn->check, "result", RESULT_FAILED) && !flag_is_raised(turn->stop) &&
-           is_current(turn) && repair_consider(turn) && repair_and_verify(turn, NULL))
+    while (is_repairable(turn) && repair_consider(turn) && is_repairable(turn) &&
+           repair_and_verify(turn, NULL))
         continue;
 }
 

@@ -4,10 +4,15 @@
 #include "engine/check.h"
 #include "engine/decision.h"
 #include "engine/evidence.h"
+#include "engine/queue.h"
 #include "engine/receipt.h"
 #include "store/checks.h"
 
 #define KEEP_TESTS "Do not weaken, skip or remove a test, or change how the tests are run."
+
+#define YES "^(y|yes|ok)(,? please)?$"
+/* Any other answer is an instruction, and starts a repair. */
+#define NO "^(n|no|nope|no thanks|no thank you|not now|deny|stop|cancel|skip|don'?t)([,.:;!].*)?$"
 
 typedef struct {
     const char *label;
@@ -63,9 +68,10 @@ void repair_note_message(const Turn *turn)
     g_autofree char *all = g_strjoin("\n\n", earlier.text ? earlier.text : "", turn->prompt, NULL);
     g_auto(Task) task = {g_strchug(excerpt_of(all, strlen(all))), turn->asks};
     store_set_task(store, turn->session_id, &task, NULL);
-    g_autoptr(json_t) check = evidence_now(turn->workspace), question = repair_question(check);
-    if (question)
-        note(turn->workspace, check, "withdrawn",
+    /* Also one about another draft, which would stand again if that came back. */
+    g_autoptr(json_t) checks = store_questioned_checks(store, turn->workspace->id, NULL);
+    for (size_t i = 0; i < json_array_size(checks); i++)
+        note(turn->workspace, json_array_get(checks, i), "withdrawn",
              json_string("A new message takes the place of an answer."));
 }
 
@@ -81,10 +87,29 @@ static void note_spent(Turn *turn)
                            "."));
 }
 
+bool repair_is_alone(Turn *turn)
+{
+    g_autoptr(GPtrArray) turns = turns_list(turn->workspace, NULL);
+    bool is_alone = true;
+    for (guint i = 0; i < turns->len; i++)
+        is_alone &= !((Turn *)turns->pdata[i])->is_at_work;
+    if (!is_alone)
+        note(turn->workspace, turn->check, "undecided",
+             json_string("No repair was started, because another agent is at work here, and the "
+                         "draft may hold half of its work. `paddock verify --repair` starts one."));
+    return is_alone;
+}
+
 bool repair_consider(Turn *turn)
 {
     const Workspace *workspace = turn->workspace;
     g_auto(Task) task = store_task(workspace->engine->store, turn->session_id);
+    if (!task.text) {
+        note(workspace, turn->check, "spent",
+             json_string("No repair was started: only a message permits one, and this session has "
+                         "had no message in this workspace."));
+        return false;
+    }
     if (task.rounds >= turn->caller->settings->repair_rounds) {
         note_spent(turn);
         return false;
@@ -172,21 +197,21 @@ json_t *repair_question(const json_t *check)
 
 bool repair_read_answer(const json_t *check, const char *text, char **ret_guidance, GError **error)
 {
-    g_autofree char *said = g_strstrip(g_strdup(text));
+    g_autofree char *said = g_strstrip(g_strdup(text)), *word = g_strdup(said);
+    for (size_t end = strlen(word); end && strchr(".!)", word[end - 1]);)
+        word[--end] = '\0';
     const Option *options = questions[question_of(json_object_get(check, "repair"))].options;
-    const Option *chosen =
-        g_regex_match_simple("^(y|yes|ok)[.!]?$", said, G_REGEX_CASELESS, 0) ? options : NULL;
+    const Option *chosen = g_regex_match_simple(YES, word, G_REGEX_CASELESS, 0) ? options : NULL;
     for (const Option *option = options; !chosen && option->label; option++)
-        if (!g_ascii_strcasecmp(said, option->label) ||
-            (said[0] == '1' + (option - options) && !said[1]))
+        if (!g_ascii_strcasecmp(word, option->label) ||
+            (word[0] == '1' + (option - options) && !word[1]))
             chosen = option;
     if (chosen)
         *ret_guidance = g_strdup(chosen->guidance);
-    else if (!said[strspn(said, "0123456789")])
+    else if (!word[strspn(word, "0123456789")])
         return fail(error, ERROR_INVALID,
                     "answer with an option's number, yes, no, or what the agent should do");
-    else if (!g_regex_match_simple("^(n|no|deny)([,.:;!].*)?$", said,
-                                   G_REGEX_CASELESS | G_REGEX_DOTALL, 0))
+    else if (!g_regex_match_simple(NO, word, G_REGEX_CASELESS | G_REGEX_DOTALL, 0))
         *ret_guidance = g_strconcat("The person says: ", said, NULL);
     return true;
 }

@@ -7,6 +7,9 @@
 /* A person's message permits new rounds, and takes the place of any answer. */
 void repair_note_message(const Turn *turn);
 
+/* Whether no other agent is at work, whose unfinished change the failure might be. If one is, the
+ * check says so. */
+bool repair_is_alone(Turn *turn);
 /* Whether the turn's check, which has failed, may be repaired without asking. */
 bool repair_consider(Turn *turn);
 /* One round: the agent's turn, and the failed command again. `guidance` may be NULL. Returns

@@ -279,6 +279,7 @@ void turn_run(Turn *turn)
     work.started = now_ms();
     flag_raise(turn->begun);
     announce(&work);
+    turn->is_at_work = true;
     json_t *account = have_agent_work(&work);
     g_autoptr(json_t) ending = account ? account : json_pack("{s{}}", "metadata");
     /* A name that the provider does not know must not stay with the session. */
@@ -286,6 +287,7 @@ void turn_run(Turn *turn)
         store_set_session_model(turn->workspace->engine->store, turn->session_id, turn->model);
     withdraw_requests(&work);
     keep_work(&work);
+    turn->is_at_work = false;
     report_cost(&work, ending);
     bool is_stored = record(&work, ending);
     try_again(&work);

@@ -50,6 +50,7 @@ typedef struct {
     bool was_queued;
     gint64 replied_at; /* The latest event then. These two are set before `replied` is raised. */
     bool will_check;
+    _Atomic bool is_at_work; /* Its agent may be changing files, for the message or for a repair. */
 
     /* Final once `done` is raised. */
     GError *error;

@@ -69,16 +69,30 @@ bool store_find_check(Store *store, const char *workspace_id, const char *tree,
     return next_json(&query, ret, error);
 }
 
-json_t *store_running_checks(Store *store, const char *workspace_id, GError **error)
+static json_t *all_json(Query *query, GError **error)
 {
     g_autoptr(json_t) records = json_array();
-    g_auto(Query) query = query_start(
-        store, "SELECT record FROM checks WHERE is_running AND (?1 IS NULL OR workspace_id = ?1)",
-        "s", workspace_id);
-    for (json_t *record; next_json(&query, &record, error); json_array_append_new(records, record))
+    for (json_t *record; next_json(query, &record, error); json_array_append_new(records, record))
         if (!record)
             return g_steal_pointer(&records);
     return NULL;
+}
+
+json_t *store_running_checks(Store *store, const char *workspace_id, GError **error)
+{
+    g_auto(Query) query = query_start(
+        store, "SELECT record FROM checks WHERE is_running AND (?1 IS NULL OR workspace_id = ?1)",
+        "s", workspace_id);
+    return all_json(&query, error);
+}
+
+json_t *store_questioned_checks(Store *store, const char *workspace_id, GError **error)
+{
+    g_auto(Query) query = query_start(store,
+                                      "SELECT record FROM checks WHERE workspace_id = ? AND "
+                                      "json_extract(record, '$.repair.state') = 'asked'",
+                                      "s", workspace_id);
+    return all_json(&query, error);
 }
 
 bool store_set_task(Store *store, const char *session_id, const Task *task, GError **error)

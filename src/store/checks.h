@@ -22,6 +22,8 @@ bool store_find_check(Store *store, const char *workspace_id, const char *tree,
                       const char *environment_id, json_t **ret, GError **error);
 /* The records of those that have not ended, in that workspace or, with NULL, in any. */
 json_t *store_running_checks(Store *store, const char *workspace_id, GError **error);
+/* Those with a question about their repair that nobody has answered. */
+json_t *store_questioned_checks(Store *store, const char *workspace_id, GError **error);
 
 /* What a person has asked of a session. */
 typedef struct {

@@ -95,7 +95,7 @@ def test_a_tools_stray_telemetry_excuses_nothing(user, repo):
 @pytest.mark.parametrize(
     ("decision", "answer", "told"),
     [
-        ("suspect_test", "2", "may be corrected"),
+        ("suspect_test", "2.", "may be corrected"),
         ("out_of_scope", "yes", "beyond the task"),
         ("suspect_test", "Only add the file", "The person says: Only add the file"),
     ],
@@ -118,7 +118,11 @@ def test_a_doubt_is_put_to_the_person_and_outlasts_the_engine(
 
 @pytest.mark.parametrize(
     "instead",
-    [["answer", "no"], ["agent", "-w", "ws", "Chat"], ["exec", "ws", "--keep", "touch", "mine"]],
+    [
+        ["answer", "No thanks!"],
+        ["agent", "-w", "ws", "Chat"],
+        ["exec", "ws", "--keep", "touch", "mine"],
+    ],
     ids=["no", "message", "edit"],
 )
 def test_a_no_a_new_message_or_another_draft_ends_the_question(user, model, ws, instead):
@@ -127,6 +131,36 @@ def test_a_no_a_new_message_or_another_draft_ends_the_question(user, model, ws, 
     work(user, 4)
     user.paddock(*instead)
     assert user.json("status")["waiting"] == [] and "repair" not in story(user)
+
+
+def test_a_question_does_not_come_back_after_another_message(user, model, ws):
+    model.script["Chat"] = [Reply("Hello.")]
+    model.decide("out_of_scope")
+    work(user, 4)
+    user.inside("ws", "touch mine", "--keep")
+    user.paddock("agent", "-w", "ws", "Chat")
+    user.paddock("drop", "mine")
+    assert user.json("status")["waiting"] == []
+
+
+def test_a_draft_that_changes_during_the_decision_is_not_repaired(user, model, ws):
+    model.decide("repair")
+    decision = model.next_decision
+
+    def meddle():
+        user.inside("ws", "touch good", "--keep")
+        return decision()
+
+    model.next_decision = meddle
+    assert "Check: stale" in work(user, 3)
+    assert story(user) == "message failed"
+
+
+def test_a_fork_has_no_repairs_of_its_own_and_says_why(user, model, ws):
+    work(user, 1)
+    user.paddock("fork", "ws", "--name", "copy")
+    said = user.paddock("verify", "copy", "--repair", status=1).stdout
+    assert "has had no message" in said and len(asked(model)) == 1
 
 
 def test_on_a_terminal_the_question_is_asked_there(user, model, ws, terminal):
@@ -211,6 +245,8 @@ def test_the_agent_is_told_when_only_its_own_sandbox_passes(user, repo, model):
     model.script[REPAIR] = [bash("touch good.log")]
     model.decide("repair")
     model.decide("repair")
-    user.paddock("agent", "--name", "ws", "--per-message", "--check", "ls good.log", "Work", status=1)
+    user.paddock(
+        "agent", "--name", "ws", "--per-message", "--check", "ls good.log", "Work", status=1
+    )
     assert story(user) == "message failed repair1 retry0 failed repair2 retry0 failed"
     assert "passes in your own sandbox" in json.dumps(model.requests[-1].body["messages"])
