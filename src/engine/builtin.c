@@ -192,7 +192,7 @@ json_t *builtin_work(Work *work)
     }
     begin(&run, number);
     bool is_done = take_steps(&run, &cause);
-    turn->was_answered = grant_was_answered(work->grant);
+    turn->was_answered |= grant_was_answered(work->grant);
     turn->was_stopped = !is_done && !turn->error && is_stopped(&run);
     if (turn->was_stopped)
         g_clear_error(&cause);
