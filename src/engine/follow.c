@@ -16,10 +16,15 @@ typedef struct {
     const Turn *turn; /* Or NULL. What follows its last event is the next one's. */
 } Follower;
 
-static bool is_wanted(const Follower *follower, const json_t *message)
+/* An errand's message is the workspace's too, but a client would take its end for its own turn's.
+ */
+static bool is_wanted(const Follower *follower, const json_t *event)
 {
+    const json_t *message = event_message(event);
+    EventType type = event_type(event);
     return !follower->session_id || json_has_string(message, "session_id", follower->session_id) ||
-           json_has_string(message, "session_id", follower->workspace_id);
+           (json_has_string(message, "session_id", follower->workspace_id) &&
+            type != EVENT_USER_PROMPT && type != EVENT_TURN_ENDED);
 }
 
 /* Sends one batch. Returns how many events it had, or -1. */
@@ -33,8 +38,7 @@ static gssize send_batch(Follower *follower, GError **error)
         if (last && follower->after >= last)
             return 0;
         follower->after = json_get_integer(event_message(event), "sequence");
-        if (is_wanted(follower, event_message(event)) &&
-            !follower->caller->send_event(follower->caller, event)) {
+        if (is_wanted(follower, event) && !follower->caller->send_event(follower->caller, event)) {
             fail(error, ERROR_CANCELLED, "the caller has gone");
             return -1;
         }
