@@ -3,13 +3,22 @@
 #include "policy/names.h"
 #include "repo/trees.h"
 
+/* A `cd` may have been a subshell's, so each word counts from where the command began as well. */
 static void add_words(GHashTable *paths, const char *command, const char *folder)
 {
-    g_autofree char *start = g_strconcat("/", folder, NULL);
+    g_autofree char *start = g_strconcat("/", folder, NULL), *current = g_strdup(start);
     g_auto(GStrv) words = g_strsplit_set(command, " \t\n;&|()<>='\"`", -1);
+    const char *previous = "";
     for (char **word = words; *word; word++) {
-        g_autofree char *path = g_canonicalize_filename(*word, start);
-        g_hash_table_add(paths, g_strdup(path + 1));
+        if (!**word)
+            continue;
+        g_autofree char *from_start = g_canonicalize_filename(*word, start),
+                        *from_current = g_canonicalize_filename(*word, current);
+        g_hash_table_add(paths, g_strdup(from_start + 1));
+        g_hash_table_add(paths, g_strdup(from_current + 1));
+        if (g_str_equal(previous, "cd"))
+            string_replace(&current, from_current);
+        previous = *word;
     }
 }
 

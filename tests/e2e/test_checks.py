@@ -2,6 +2,7 @@
 
 import json
 import subprocess
+import threading
 
 import pytest
 
@@ -150,6 +151,14 @@ def test_changed_files_that_decide_the_checks_are_named(user, repo):
     ]
 
 
+def test_what_stands_in_for_a_test_runner_is_named(user, repo):
+    user.new("--name", "ws", "--check", "true || { cd src && sh ./go; }")
+    files = ["makefile", "node_modules/.bin/jest", "pytest.py", "src/go"]
+    user.inside("ws", f"mkdir -p node_modules/.bin; touch {' '.join(files)}")
+    user.paddock("keep", "ws", *files)
+    assert [file["path"] for file in user.verify("ws")["decisive_files"]] == files
+
+
 def test_what_a_draft_wrote_stays_text_in_a_receipt(user, repo):
     user.new("--name", "ws", "--check", r"printf '```\n# Heading\n\033]0;title\a'; false")
     user.inside("ws", "mkdir tests; touch 'tests/`\n# Passed <b>'", "--keep")
@@ -223,3 +232,17 @@ def test_errands_work_as_messages_with_no_agent_or_key(user, repo):
     assert user.json("status")["sessions"] == []
     said = user.paddock(input=b"/use ws\n/env\n/test\n/verify\n/env show\n/receipt\n").stdout
     assert said.count("Approved environment") == 2 and "### Paddock check: passed" in said
+
+
+def test_an_errand_does_not_end_in_the_stream_of_a_later_message(user, repo, model):
+    hold = threading.Event()
+    model.script["Chat"] = [Reply("Thinking aloud", hold=hold)]
+    user.inside(user.new("--name", "ws", "--check", HELD), "touch hold", "--keep")
+    errand = user.start("paddock", "agent", "-w", "ws", "/verify")
+    read_until(errand.stdout.fileno(), b"check: echo")
+    chat = user.start("paddock", "agent", "-w", "ws", "--harness", "builtin", "--json", "Chat")
+    seen = read_until(chat.stdout.fileno(), b"aloud")
+    errand.terminate()
+    errand.wait()
+    hold.set()
+    assert (seen + chat.communicate()[0]).count(b'"turn.ended"') == 1
