@@ -65,6 +65,12 @@ static bool check_options(const json_t *params, GError **error)
     return true;
 }
 
+static bool awaits_check(const json_t *status)
+{
+    return json_is_object(json_object_get(json_object_get(status, "environment"), "approved")) &&
+           !json_has_string(status, "check_result", "passed");
+}
+
 static void print_next_steps(const json_t *status, bool was_terminal)
 {
     const char *name = field(status, "workspace_name");
@@ -72,8 +78,7 @@ static void print_next_steps(const json_t *status, bool was_terminal)
     putchar('\n');
     const json_t *environment = json_object_get(status, "environment");
     const char *proposed = json_get_string(json_object_get(environment, "proposed"), "id");
-    bool is_held = json_is_object(json_object_get(environment, "approved")) &&
-                   !json_has_string(status, "check_result", "passed");
+    bool is_held = awaits_check(status);
     if (proposed)
         printf("  paddock env approve %s --id %.12s\n", name, proposed);
     if (json_has_string(status, "draft_state", "pending")) {
@@ -99,6 +104,10 @@ static void print_result(const json_t *result)
     print_draft(status);
     print_left_out(stdout, json_object_get(result, "kept"));
     print_check(json_object_get(status, "check"));
+    /* Or the agent's own account would be the last word. */
+    if (awaits_check(status) && !json_get_string(status, "check_result") &&
+        json_has_string(status, "draft_state", "pending"))
+        puts("Check: none yet, so nothing is proved.");
     /* The interactive shell has commands of its own for these. */
     if (!g_getenv(IN_SHELL_VARIABLE))
         print_next_steps(status, json_object_get(result, "detached"));

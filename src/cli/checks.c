@@ -1,9 +1,9 @@
+#include "base/string_sets.h"
 #include "cli/options.h"
 #include "cli/summary.h"
 #include "cli/verdict.h"
 #include "cli/watch.h"
 #include "client/call.h"
-#include "base/string_sets.h"
 
 static void print_environment(const json_t *result)
 {

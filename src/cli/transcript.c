@@ -51,7 +51,8 @@ static void print_completed(Transcript *transcript, const json_t *message, const
             g_str_has_prefix(summary, PROJECT_INSIDE))
             summary += strlen(PROJECT_INSIDE);
         g_autofree char *line = first_line(summary);
-        print_line(transcript, CYAN, "  > %s: %s", field(metadata, "tool_name"), line);
+        print_line(transcript, CYAN, "  > %s%s%s", field(metadata, "tool_name"), *line ? ": " : "",
+                   line);
     } else if (json_has_string(message, "item_kind", "tool_result") &&
                json_has_string(message, "item_status", "failed")) {
         g_autofree char *line =
