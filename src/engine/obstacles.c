@@ -5,8 +5,12 @@
 #define STATUS_NOT_FOUND 127
 /* Node ends itself, short of the limit from which its heap was sized. */
 #define HEAP_EXHAUSTED "JavaScript heap out of memory"
-/* Tools complain of these on their way to failing for another reason. */
-#define TELEMETRY "telemetry|analytics|metrics|sentry|posthog|scarf\\.sh|segment\\.(io|com)"
+/* Tools complain of these on their way to failing for another reason. In a line it must be a word
+ * of its own, since packages and tests have such names too. */
+#define TELEMETRY "telemetry|analytics|metrics|sentry|posthog"
+#define TELEMETRY_HOST TELEMETRY "|scarf\\.sh|segment\\.(io|com)"
+#define TELEMETRY_LINE ".*(?<![\\w/@.-])(" TELEMETRY ")(?![\\w/@=-]|\\.\\w)"
+#define COLOUR "\x1b\\[[0-9;]*m"
 
 static json_t *obstacle(const char *cause, json_t *text)
 {
@@ -15,9 +19,11 @@ static json_t *obstacle(const char *cause, json_t *text)
 
 static bool names_host(const char *output, const char *host)
 {
+    if (!*host || g_regex_match_simple(TELEMETRY_HOST, host, G_REGEX_CASELESS, 0))
+        return false;
     g_autofree char *quoted = g_regex_escape_string(host, -1);
-    g_autofree char *pattern =
-        g_strdup_printf("^(?!.*(" TELEMETRY ")).*(?<![\\w.-])%s(?![\\w-]|\\.\\w)", quoted);
+    g_autofree char *pattern = g_strdup_printf(
+        "^(?!" TELEMETRY_LINE ").*((?<![\\w.-])|" COLOUR ")%s(?![\\w-]|\\.\\w)", quoted);
     return g_regex_match_simple(pattern, output, G_REGEX_CASELESS | G_REGEX_MULTILINE, 0);
 }
 

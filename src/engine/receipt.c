@@ -12,19 +12,19 @@ static char *longer_than_backticks(const char *text, size_t least)
     return g_strnfill(MAX(longest + 1, least), '`');
 }
 
-/* Without colours, and with U+FFFD for any other control code or change of direction. */
+/* With U+FFFD for any control code, line separator or change of direction. */
 static char *plain(const char *text, const char *kept)
 {
-    g_autoptr(GRegex) colours = g_regex_new("\x1b\\[[0-9;]*[mK]|\r(?=\n)", 0, 0, NULL);
-    g_autofree char *bare = g_regex_replace_literal(colours, text, -1, 0, "", 0, NULL);
     GString *out = g_string_new(NULL);
-    for (const char *at = bare; *at; at = g_utf8_next_char(at)) {
+    for (const char *at = text; *at; at = g_utf8_next_char(at)) {
         gunichar c = g_utf8_get_char(at);
-        g_string_append_unichar(out, g_unichar_isprint(c) || strchr(kept, *at) ? c : 0xfffd);
+        bool is_text = g_unichar_isprint(c) && c != 0x2028 && c != 0x2029;
+        g_string_append_unichar(out, is_text || strchr(kept, *at) ? c : 0xfffd);
     }
     return g_string_free(out, FALSE);
 }
 
+/* Nothing is left out, or a name could read as another. */
 static char *one_line(const char *text)
 {
     g_autoptr(GString) line = g_string_new(text);
@@ -41,7 +41,9 @@ static void span(GString *out, const char *text)
 
 void markdown_block(GString *out, const char *text)
 {
-    g_autofree char *lines = g_strchomp(plain(text, "\n\t")),
+    g_autoptr(GRegex) colours = g_regex_new("\x1b\\[[0-9;]*[mK]|\r(?=\n)", 0, 0, NULL);
+    g_autofree char *bare = g_regex_replace_literal(colours, text, -1, 0, "", 0, NULL);
+    g_autofree char *lines = g_strchomp(plain(bare, "\n\t")),
                     *fence = longer_than_backticks(lines, 3);
     g_string_append_printf(out, "%1$stext\n%2$s\n%1$s\n", fence, lines);
 }
