@@ -6,9 +6,10 @@ import threading
 
 import pytest
 
-from driver import KEY, read_until, until
+from driver import KEY, descendants, read_until, until
 from scripted_model import Handler, Reply, bash, write
 from test_agents import PICTURE, ending, messages, results, sent
+from test_repair import CHECK, REPAIR, story
 
 pytestmark = pytest.mark.only(files="layers", streams="pass")
 both_protocols = pytest.mark.parametrize("name", ["claude-opus-5", "gpt-5"])
@@ -90,6 +91,10 @@ def told(model):
     return found
 
 
+def states(user):
+    return messages(user, "runtime.state")
+
+
 def retries(user):
     return [each["metadata"] for each in messages(user, "api.retry")]
 
@@ -117,14 +122,90 @@ def test_a_message_that_needs_no_tool_needs_no_sandbox(user, model):
     user.sh("ln -s docs/rules.md AGENTS.md")
     user.new("--name", "ws", cwd=user.cwd / "src")
     user.paddock("engine", "stop")
-    states = messages(user, "runtime.state")
+    before = states(user)
     user.paddock(*GO_ON, "Hello")
-    assert messages(user, "runtime.state") == states
+    assert states(user) == before
     assert user.json("engine", "status")["sandboxes"] == 0
     (request,) = model.requests
     assert "thistles" in sent(model) and "birds" in sent(model)
     assert request.body["model"] == "claude-sonnet-5-5" and request.headers["anthropic-version"]
     assert sent(model).count("cache_control") == 2
+
+
+def test_a_new_workspace_starts_no_sandbox_until_something_needs_one(user, model):
+    user.write("secret.log", "given\n")
+    said = user.paddock(*BEGIN, "--include", "secret.log", "--check", "cat secret.log", "Hello")
+    assert "Check" not in said.stdout and not descendants(user.engine_pid())
+    assert "active" not in [each["metadata"]["runtime_state"] for each in states(user)]
+    assert user.verify("ws")["steps"][0]["output"] == "given\n"
+    assert user.json("status")["sandbox"] == "none"
+    assert user.inside("ws", "cat secret.log") == "given\n"
+    assert states(user)[-1]["metadata"]["runtime_state"] == "active"
+
+
+@both_protocols
+def test_a_false_claim_is_caught_repaired_proved_and_applied(user, model, name):
+    model.script["Work"] = [together(write("wrong", ""), bash("touch good")), Reply("All pass.")]
+    model.script[REPAIR] = [Reply("", "keep", {"paths": ["good"]}), Reply("", "verify")]
+    model.decide("repair", "A file was not kept.")
+    said = user.paddock(*BEGIN, "--model", name, "--check", CHECK, "Work").stdout
+    assert said.index("All pass.") < said.index("good is missing") < said.index("Repair 1 of 2")
+    assert "Check: passed" in said and "Paddock check: passed" in told(model)[-1]
+    assert story(user) == "message failed repair1 passed retry0"
+    assert sum(request.is_for_decision for request in model.requests) == 1
+    assert len({(request.path, request.body["model"]) for request in model.requests}) == 1
+    assert user.json("status")["usage"]["calls"] == len(model.requests)
+    assert user.json("apply")["files"] == user.json("status")["draft"]["files"]
+    user.paddock("undo")
+    assert user.draft("ws") == {"wrong": "added"} and "check failed" in user.refused("apply")
+
+
+def test_a_repair_that_gets_no_answer_leaves_the_workspace(user, model):
+    model.script["Work"] = [write("wrong", "")]
+    model.script[REPAIR] = [Reply("", "drop", {"paths": ["wrong"]})]
+    model.decide("repair")
+    model.decide("repair")
+    user.configure(builtin={"retries": 0})
+    whole = model.next_decision
+
+    def decide():
+        if len(model.decisions) == 1:
+            model.failures.append(500)
+        return whole()
+
+    model.next_decision = decide
+    assert "status 500" in user.refused(*BEGIN, "--check", CHECK, "Work")
+    assert story(user) == "message failed repair1 retry1 failed repair2"
+
+
+def test_another_sessions_unfinished_work_is_not_repaired(user, model):
+    hold = threading.Event()
+    model.script["Slow"] = [write("half", ""), Reply("Thinking aloud", hold=hold)]
+    model.script["Quick"] = [write("other", "")]
+    model.decide("repair")
+    slow = user.start("paddock", *BEGIN, "--check", "[ ! -e half ]", "Slow")
+    read_until(slow.stdout.fileno(), b"Thinking aloud")
+    said = user.paddock(*GO_ON, "--new-session", "Quick", status=1).stdout
+    assert "another agent is at work" in said and story(user) == "message message failed"
+    model.script[REPAIR] = [Reply("", "drop", {"paths": ["half"]})]
+    hold.set()
+    assert slow.wait() == 0 and story(user).endswith("failed repair1 retry0 passed")
+
+
+def test_undo_leaves_what_others_kept_during_the_turn(user, model):
+    hold = threading.Event()
+    late = Reply("Thinking aloud", "Write", {"file_path": "late", "content": ""}, hold=hold)
+    model.script["Slow"] = [write("early", ""), late]
+    user.inside(user.new("--name", "ws"), "touch unkept")
+    agent = user.start("paddock", *GO_ON, "Slow")
+    read_until(agent.stdout.fileno(), b"Thinking aloud")
+    user.inside("ws", "touch mine")
+    user.paddock("keep", "ws", "mine")
+    hold.set()
+    assert agent.wait() == 0 and "mine" not in user.paddock("diff", "--turn", "1").stdout
+    user.paddock("undo")
+    assert user.draft("ws") == {"mine": "added"}
+    assert user.inside("ws", "echo *") == "docs mine numbers.txt src unkept\n"
 
 
 def test_files_change_only_where_they_are_edited(user, model):
@@ -257,8 +338,10 @@ def test_each_message_can_have_a_fresh_sandbox(user, model):
 def test_the_step_limit_ends_a_turn(user, model):
     user.configure(builtin={"steps": 2})
     model.script["Go"] = [write("one", "1"), write("two", "2"), write("three", "3")]
-    assert "limit of 2 steps" in user.refused(*BEGIN, "Go")
+    assert "limit of 2 steps" in user.refused(*BEGIN, "--check", "false", "Go")
     assert user.draft("ws") == {"one": "added", "two": "added"}
+    model.script["Well?"] = [Reply("All tests pass.")]
+    assert "Check: none yet" in user.paddock(*GO_ON, "Well?").stdout
 
 
 def test_what_passes_is_tried_again_and_nothing_else(user, model, canned):
