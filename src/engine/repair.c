@@ -116,6 +116,8 @@ bool repair_consider(Turn *turn)
     }
     g_autoptr(GError) cause = NULL;
     json_t *decision = decision_make(turn, turn->check, &cause);
+    if (!decision && flag_is_raised(turn->stop))
+        return false;
     if (!decision) {
         g_autofree char *text =
             g_strdup_printf("No repair was started, because the decision engine gave no decision: "

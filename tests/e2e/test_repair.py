@@ -156,6 +156,18 @@ def test_a_draft_that_changes_during_the_decision_is_not_repaired(user, model, w
     assert story(user) == "message failed"
 
 
+def test_a_stop_during_the_decision_is_no_fault_of_the_decision_engines(user, model, ws):
+    decision = model.next_decision
+
+    def stop():
+        user.paddock("stop")
+        return decision()
+
+    model.next_decision = stop
+    said = work(user, 1)
+    assert "Stopped" in said and "decision engine" not in said
+
+
 def test_a_fork_has_no_repairs_of_its_own_and_says_why(user, model, ws):
     work(user, 1)
     user.paddock("fork", "ws", "--name", "copy")
