@@ -73,8 +73,9 @@ json_t *turn_answer(Turn *turn, const char *request_id, const char *text, GError
 static Gate *find_gate(const Work *work, GError **error)
 {
     const Turn *turn = work->turn;
-    return work_is_builtin(work) ? gate_for_engine(turn->workspace, turn->caller, error)
-                                 : gate_ref(work->lease->box->gate);
+    return work->lease && !work_is_builtin(work)
+               ? gate_ref(work->lease->box->gate)
+               : gate_for_engine(turn->workspace, turn->caller, error);
 }
 
 static bool begin(Work *work, GError **error)
