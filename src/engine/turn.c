@@ -73,8 +73,9 @@ json_t *turn_answer(Turn *turn, const char *request_id, const char *text, GError
 static Gate *find_gate(const Work *work, GError **error)
 {
     const Turn *turn = work->turn;
-    return work_is_builtin(work) ? gate_for_engine(turn->workspace, turn->caller, error)
-                                 : gate_ref(work->lease->box->gate);
+    return work->lease && !work_is_builtin(work)
+               ? gate_ref(work->lease->box->gate)
+               : gate_for_engine(turn->workspace, turn->caller, error);
 }
 
 static bool begin(Work *work, GError **error)
@@ -199,6 +200,15 @@ static void describe_ending(const Work *work, json_t *ending)
     json_object_set(metadata, "draft_tree", json_object_get(turn->kept, "tree"));
 }
 
+/* The sandbox's files as a tree, if they are not the draft's. */
+static char *note_unkept(const Work *work)
+{
+    bool may_differ = work->first_unkept || (work->first_files && work_is_builtin(work));
+    g_autofree char *files = may_differ ? keep_note_unkept(work->lease) : NULL;
+    const char *draft = json_get_string(work->turn->kept, "tree");
+    return files && draft ? work_own_tree(work, draft, files) : g_steal_pointer(&files);
+}
+
 /* Returns whether the sandbox now holds nothing of the turn's that is not stored too. */
 static bool record(Work *work, json_t *ending)
 {
@@ -210,8 +220,7 @@ static bool record(Work *work, json_t *ending)
         conversation_save(work->lease, turn->harness, work->session, &work->conversation, &cause);
     work_note_failure(work, &cause);
     state_record_time(turn->workspace);
-    bool may_differ = work->first_unkept || (work->first_files && work_is_builtin(work));
-    g_autofree char *unkept = may_differ ? keep_note_unkept(work->lease) : NULL;
+    g_autofree char *unkept = note_unkept(work);
     TurnTrees trees = {.files_after = unkept, .conversation = work->conversation};
     describe_ending(work, ending);
     if (store_end_turn(store, work->session, work->id, &trees, ending, &cause))
@@ -271,6 +280,7 @@ void turn_run(Turn *turn)
     work.started = now_ms();
     flag_raise(turn->begun);
     announce(&work);
+    turn->is_at_work = true;
     json_t *account = have_agent_work(&work);
     g_autoptr(json_t) ending = account ? account : json_pack("{s{}}", "metadata");
     /* A name that the provider does not know must not stay with the session. */
@@ -278,6 +288,7 @@ void turn_run(Turn *turn)
         store_set_session_model(turn->workspace->engine->store, turn->session_id, turn->model);
     withdraw_requests(&work);
     keep_work(&work);
+    turn->is_at_work = false;
     report_cost(&work, ending);
     bool is_stored = record(&work, ending);
     try_again(&work);
