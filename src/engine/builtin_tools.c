@@ -3,6 +3,7 @@
 #include "engine/builtin_files.h"
 #include "engine/builtin_shell.h"
 #include "engine/tools.h"
+#include "harness/setup.h"
 #include "policy/guards.h"
 
 #define COUNT_MAX 1e12
@@ -98,10 +99,11 @@ static json_t *schema_of(const OwnTool *tool)
 }
 
 /* Takes `schema`. */
-static void offer(const Toolbox *toolbox, json_t *list, const char *name, const char *description,
-                  json_t *schema)
+static void offer(const Toolbox *toolbox, json_t *list, const char *prefix, const char *name,
+                  const char *description, json_t *schema)
 {
-    if (!policy_denies_tool(toolbox->policy, name))
+    g_autofree char *judged = g_strconcat(prefix, name, NULL);
+    if (!policy_denies_tool(toolbox->policy, judged))
         json_array_append_new(list, json_pack("{ss ss sO}", "name", name, "description",
                                               description, "schema", schema));
     json_decref(schema);
@@ -111,9 +113,10 @@ json_t *toolbox_offer(const Toolbox *toolbox)
 {
     json_t *list = json_array();
     for (const OwnTool *tool = own_tools; tool->name; tool++)
-        offer(toolbox, list, tool->name, tool->description, schema_of(tool));
+        offer(toolbox, list, "", tool->name, tool->description, schema_of(tool));
     for (const Tool *tool = workspace_tools; tool->name; tool++)
-        offer(toolbox, list, tool->name, tool->description, json_loads(tool->schema, 0, NULL));
+        offer(toolbox, list, MCP_TOOL_PREFIX, tool->name, tool->description,
+              json_loads(tool->schema, 0, NULL));
     return list;
 }
 
@@ -193,8 +196,9 @@ char *toolbox_call(const Toolbox *toolbox, const char *id, const char *name, jso
         return NULL;
     }
     name = own->name ? own->name : name;
+    g_autofree char *judged = g_strconcat(own->name ? "" : MCP_TOOL_PREFIX, name, NULL);
     if ((own->name && !check_arguments(own, input, error)) ||
-        !toolbox_check_policy(toolbox, name, input, error) ||
+        !toolbox_check_policy(toolbox, judged, input, error) ||
         !get_permission(toolbox, id, name, input, error))
         return NULL;
     return own->name ? own->call(toolbox, input, error)

@@ -58,10 +58,10 @@ static bool duplicate(Workspace *source, const Caller *caller, const char *name,
     LOCKED(&source->lock);
     g_autoptr(WorkspaceRow) row = store_workspace(engine->store, source->id, error);
     if (row && turns_running(source, NULL))
-        return fail(
-            error, ERROR_CONFLICT,
-            "an agent is at work in %1$s. Wait for it, or end its turn with `paddock stop %1$s`",
-            row->name);
+        return fail(error, ERROR_CONFLICT,
+                    "an agent or a check is at work in %1$s. Wait for it, or end it with `paddock "
+                    "stop %1$s`",
+                    row->name);
     g_autoptr(Repo) repo = row ? origin_open_repo(engine, row, error) : NULL;
     if (!repo)
         return false;

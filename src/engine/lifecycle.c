@@ -18,10 +18,11 @@ bool lifecycle_has_pending_draft(const WorkspaceRow *row)
 static bool check_quiet(Workspace *workspace, const WorkspaceRow *row, GError **error)
 {
     if (turns_running(workspace, NULL))
-        return fail(error, ERROR_CONFLICT,
-                    "an agent is working in %1$s. Stop it with `paddock stop %1$s`, or discard "
-                    "its work with `paddock rm %1$s --force`",
-                    row->name);
+        return fail(
+            error, ERROR_CONFLICT,
+            "an agent or a check is at work in %1$s. Stop it with `paddock stop %1$s`, or discard "
+            "its work with `paddock rm %1$s --force`",
+            row->name);
     if (workspace_is_leased(workspace))
         return fail(
             error, ERROR_CONFLICT,

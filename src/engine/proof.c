@@ -138,6 +138,7 @@ static void run_as_message(Turn *turn)
 {
     Store *store = turn->workspace->engine->store;
     const SessionRow nobody = {turn->session_id, turn->workspace->id};
+    store_note_errand(store, nobody.workspace_id, true);
     events_append(store, nobody.workspace_id, EVENT_USER_PROMPT, nobody.id,
                   json_pack("{s[{ss ss}] s{ss}}", "content", "type", "text", "text", turn->prompt,
                             "metadata", "workspace_id", nobody.workspace_id),
@@ -149,6 +150,7 @@ static void run_as_message(Turn *turn)
                   "error_message", turn->error ? json_text(turn->error->message) : NULL, "metadata",
                   "is_error", turn->error != NULL, "stopped", flag_is_raised(turn->stop));
     store_log_ending(store, &nobody, ending, NULL);
+    store_note_errand(store, nobody.workspace_id, false);
 }
 
 void proof_run(Turn *turn)

@@ -57,6 +57,17 @@ static bool end_cut_checks(Engine *engine, GError **error)
     return records != NULL;
 }
 
+static void end_cut_errands(Store *store)
+{
+    g_autoptr(GPtrArray) ids = store_open_errands(store);
+    g_autoptr(json_t) ending =
+        json_pack("{ss s{sb sb}}", "error_message", "the engine stopped meanwhile", "metadata",
+                  "is_error", true, "stopped", false);
+    for (guint i = 0; i < ids->len; i++)
+        if (store_log_ending(store, &(SessionRow){ids->pdata[i], ids->pdata[i]}, ending, NULL))
+            store_note_errand(store, ids->pdata[i], false);
+}
+
 static bool discard(Engine *engine, const char *id)
 {
     g_autoptr(Workspace) workspace = workspace_get(engine, id);
@@ -108,6 +119,7 @@ bool recovery_run(Engine *engine, GError **error)
                                       : NULL;
     if (!known)
         return false;
+    end_cut_errands(engine->store);
     g_autoptr(json_t) images = store_images(engine->store, NULL, error);
     if (!images)
         return false;

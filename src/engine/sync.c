@@ -49,7 +49,8 @@ static bool check_no_turn(const Sync *sync, GError **error)
 {
     return !turns_running(sync->workspace, NULL) ||
            fail(error, ERROR_CONFLICT,
-                "an agent is working in %1$s. Wait for it, or stop it with `paddock stop %1$s`",
+                "an agent or a check is at work in %1$s. Wait for it, or stop it with `paddock "
+                "stop %1$s`",
                 sync->row->name);
 }
 

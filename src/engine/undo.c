@@ -14,7 +14,7 @@ static TurnRow *find_last(Workspace *workspace, GError **error)
 {
     if (turns_running(workspace, NULL)) {
         fail(error, ERROR_CONFLICT,
-             "an agent is at work here. Wait for it, or end its turn with `paddock stop`");
+             "an agent or a check is at work here. Wait for it, or end it with `paddock stop`");
         return NULL;
     }
     g_autoptr(GPtrArray) turns = store_turns(workspace->engine->store, workspace->id, error);

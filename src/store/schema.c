@@ -129,6 +129,7 @@ const char *const schema_migrations[] = {
     "ALTER TABLE model_calls ADD COLUMN is_estimate INTEGER NOT NULL DEFAULT 0;",
 
     "ALTER TABLE projects ADD COLUMN was_offered INTEGER NOT NULL DEFAULT 0;"
+    "ALTER TABLE workspaces ADD COLUMN has_errand INTEGER NOT NULL DEFAULT 0;"
     "CREATE TABLE approvals ("
     "  id INTEGER PRIMARY KEY,"
     "  project_id TEXT NOT NULL REFERENCES projects,"

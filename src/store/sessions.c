@@ -242,3 +242,18 @@ bool store_undo_turn(Store *store, const char *workspace_id, const TurnRow *turn
                     "s", turn->session_id);
     return store_finish(store, written, error);
 }
+
+void store_note_errand(Store *store, const char *workspace_id, bool is_open)
+{
+    store_write(store, ORDINARY, NULL, "UPDATE workspaces SET has_errand = ? WHERE id = ?", "is",
+                (gint64)is_open, workspace_id);
+}
+
+GPtrArray *store_open_errands(Store *store)
+{
+    GPtrArray *ids = g_ptr_array_new_with_free_func(g_free);
+    g_auto(Query) query = query_start(store, "SELECT id FROM workspaces WHERE has_errand", "");
+    while (query_next(&query))
+        g_ptr_array_add(ids, query_string(&query, 0));
+    return ids;
+}

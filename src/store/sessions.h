@@ -71,3 +71,8 @@ bool store_end_turn(Store *store, const SessionRow *session, gint64 turn, const 
 /* At one stroke: the workspace has `draft`, and the session is as the turn before left it. */
 bool store_undo_turn(Store *store, const char *workspace_id, const TurnRow *turn, const char *draft,
                      GError **error);
+
+/* An errand that came as a message has no session or turn, and only this says that it is open. */
+void store_note_errand(Store *store, const char *workspace_id, bool is_open);
+/* The ids of the workspaces that have one. */
+GPtrArray *store_open_errands(Store *store);

@@ -246,3 +246,20 @@ def test_an_errand_does_not_end_in_the_stream_of_a_later_message(user, repo, mod
     errand.wait()
     hold.set()
     assert (seen + chat.communicate()[0]).count(b'"turn.ended"') == 1
+
+
+def test_an_errand_that_the_engine_did_not_survive_has_an_end(user, repo):
+    user.inside(user.new("--name", "ws", "--check", HELD), "touch hold", "--keep")
+    read_until(user.start("paddock", "agent", "-w", "ws", "/verify").stdout.fileno(), b"check: e")
+    for _ in range(2):
+        user.kill_engine()
+        assert [event["type"] for event in user.events("ws")].count("turn.ended") == 1
+
+
+def test_one_name_in_a_policy_denies_a_tool_to_the_builtin_agent_too(user, repo, model):
+    user.write("../policy.json", '{"denied_tools": ["mcp__paddock__verify"]}')
+    model.script["Prove"] = [Reply("", "verify", {})]
+    options = ["--name", "ws", "--harness", "builtin", "--policy", "../policy.json"]
+    user.paddock("agent", *options, "--check", "true", "Prove")
+    assert "verify" not in [tool["name"] for tool in model.requests[0].body["tools"]]
+    assert user.notes("ws", "policy.blocked") and user.json("status")["check"] is None

@@ -251,7 +251,7 @@ def test_conflicts_go_to_the_agent(user, remote, model):
     agent = user.start("paddock", "agent", "--repo", remote.url, "--name", "ws", "Edit")
     until(lambda: model.requests, "the turn")
     remote.commit("sed -i s/^5$/theirs/ numbers.txt")
-    assert "an agent is working in ws" in user.refused("sync", "ws")
+    assert "is at work in ws" in user.refused("sync", "ws")
     hold.set()
     assert agent.wait(60) == 0
     asked = len(model.requests)
