@@ -1,8 +1,11 @@
 /* Maven and Gradle. A wrapper is run by sh, since one that came from Windows is not executable. */
+#include <string.h>
+
 #include "environment/ecosystems.h"
 
 #define POM "pom.xml"
 #define GRADLE_SETTINGS STRV("settings.gradle", "settings.gradle.kts")
+#define GRADLE_SCRIPTS STRV("build.gradle", "build.gradle.kts")
 #define GRADLE_WRAPPER_INPUTS "gradlew gradle gradle.properties .java-version .sdkmanrc"
 /* A build script is a program. These are the usual signs that one looks beyond the others. */
 #define READS_THE_PROJECT                                                                          \
@@ -53,15 +56,28 @@ void maven_propose(Plan *plan, Place place)
                "compiles what " POM " describes, and runs its tests");
 }
 
+/* With only the scripts there, its folder would be missing, which Gradle 9 refuses. */
+static bool has_scriptless_project(Place root)
+{
+    for (const char *const *name = place_list(root, "/src/(main|test)/"); *name; name++) {
+        int length = (int)(strstr(*name, "/src/") - *name);
+        Place project = {root.reading, place_path(root, place_format(root, "%.*s", length, *name))};
+        if (!g_str_has_prefix(*name, "src/") && !place_first(project, GRADLE_SCRIPTS))
+            return true;
+    }
+    return false;
+}
+
 static void propose_gradle_setup(Plan *plan, Place root, const char *gradle, bool is_wrapped)
 {
-    if (!place_any_may_say(root, place_list(root, "\\.gradle(\\.kts)?$"), READS_THE_PROJECT)) {
+    if (!place_any_may_say(root, place_list(root, "\\.gradle(\\.kts)?$"), READS_THE_PROJECT) &&
+        !has_scriptless_project(root)) {
         plan_setup(plan, root, place_format(root, "%s dependencies", gradle),
-                   "fetches plugins, and resolves the dependencies");
+                   "fetches plugins, and resolves the top project's dependencies");
         plan_inputs(plan, GRADLE_WRAPPER_INPUTS " *.gradle *.gradle.kts *.lockfile buildSrc");
     } else if (is_wrapped) {
         plan_setup(plan, root, "sh gradlew --version",
-                   "fetches only Gradle, since the build scripts may read any file");
+                   "fetches only Gradle, since the build may need more files than its scripts");
         plan_inputs(plan, GRADLE_WRAPPER_INPUTS);
     }
 }
@@ -69,7 +85,7 @@ static void propose_gradle_setup(Plan *plan, Place root, const char *gradle, boo
 void gradle_propose(Plan *plan, Place place)
 {
     if (!place_first(place, GRADLE_SETTINGS) &&
-        !place_first(place, STRV("build.gradle", "build.gradle.kts")))
+        !place_first(place, GRADLE_SCRIPTS))
         return;
     Place root = place;
     for (Place above = place; !place_first(root, GRADLE_SETTINGS) && place_go_up(&above);)

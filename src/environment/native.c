@@ -1,4 +1,4 @@
-/* Meson, CMake and make, which have nothing to install. */
+/* Meson, CMake and make. */
 #include "environment/ecosystems.h"
 
 /* Tracked files in the usual folder could be an old build. */
@@ -18,11 +18,24 @@ static bool is_meson_top(Place place)
     return place_says(place, "meson.build", "^[ \\t]*project\\s*\\(");
 }
 
+/* A wrap is often only a fallback for a system library, and on a host that is not allowed. One that
+ * is needed and still missing is fetched by the check, which then names the host. */
+static void fetch_wraps(Plan *plan, Place place)
+{
+    if (!*place_list(place, "^subprojects/[^/]*\\.wrap$"))
+        return;
+    plan_setup(plan, place, "meson subprojects download || true",
+               "fetches the wraps in subprojects, as far as it can");
+    plan_input_path(plan, place, "meson.build");
+    plan_input_path(plan, place, "subprojects");
+}
+
 void meson_propose(Plan *plan, Place place)
 {
     if (!is_meson_top(place) || is_python_backend(place))
         return;
     const char *build = build_folder(place);
+    fetch_wraps(plan, place);
     plan_check(plan, place,
                place_format(place, "meson setup %s && meson compile -C %s", build, build),
                "compiles what meson.build describes");

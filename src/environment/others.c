@@ -68,7 +68,8 @@ void composer_propose(Plan *plan, Place place)
     composer_inputs(plan, place);
     const char *test = NULL, *reason = "PHPUnit has settings here";
     if (json_object_get(json_object_get(manifest, "scripts"), "test")) {
-        test = "composer run-script test";
+        /* Its own limit of five minutes would pass for a failure of the draft. */
+        test = "composer run-script --timeout=0 test";
         reason = "composer.json has a test script";
     } else if (place_first(place, STRV("phpunit.xml", "phpunit.xml.dist", "phpunit.dist.xml")))
         test = place_says(place, "composer.json", "\"pestphp/pest\"") ? "vendor/bin/pest"
@@ -88,6 +89,15 @@ void dotnet_inputs(Plan *plan, Place place)
                                           "Paket\\.Restore|System\\.IO\\.File");
 }
 
+/* With Microsoft.Testing.Platform as its runner, `dotnet test` takes the file only after a flag. */
+static const char *dotnet_test_flag(Place place, const char *file)
+{
+    if (!place_find_up(&place, "global.json") ||
+        !place_says(place, "global.json", "(?i)\"runner\"\\s*:\\s*\"Microsoft\\.Testing\\.Platform"))
+        return "";
+    return g_str_has_suffix(file, "proj") ? "--project " : "--solution ";
+}
+
 void dotnet_propose(Plan *plan, Place place)
 {
     const char *file = *place_list(place, "^[^/]*\\.slnx?$");
@@ -102,7 +112,7 @@ void dotnet_propose(Plan *plan, Place place)
     plan_check(plan, place, place_format(place, "dotnet build %s", word),
                "compiles the .NET projects");
     if (place_any_says(place, place_list(place, "\\.(\\w+proj|props)$"),
-                       "(?i)Microsoft\\.NET\\.Test\\.Sdk|xunit|nunit|mstest"))
-        plan_check(plan, place, place_format(place, "dotnet test %s --no-build", word),
+                       "(?i)Microsoft\\.NET\\.Test\\.Sdk|xunit|nunit|mstest|\"TUnit\""))
+        plan_check(plan, place, place_format(place, "dotnet test %s%s --no-build", dotnet_test_flag(place, file), word),
                    "a project uses a test framework");
 }

@@ -282,3 +282,33 @@ class Site:
             page,
             {"Content-Type": "text/html"},
         )
+
+    def publish_crate(self, base, name):
+        """A crate whose WORD is its name. Returns its line for an index."""
+        crate = tarball({
+            f"{name}-1.0.0/Cargo.toml": f'[package]\nname = "{name}"\nversion = "1.0.0"\n',
+            f"{name}-1.0.0/src/lib.rs": f'pub const WORD: &str = "{name}";',
+        })  # fmt: skip
+        self.pages[f"{base}/{name}/1.0.0/download"] = (200, crate)
+        entry = {"name": name, "vers": "1.0.0", "deps": [], "features": {}}
+        return json.dumps(entry | {"cksum": hashlib.sha256(crate).hexdigest()})
+
+    def publish_to_go(self, base, name):
+        """The same as the module modules.test/NAME."""
+        module, data = f"modules.test/{name}", io.BytesIO()
+        manifest = f"module {module}\n"
+        with zipfile.ZipFile(data, "w") as files:
+            files.writestr(f"{module}@v1.0.0/go.mod", manifest)
+            files.writestr(f"{module}@v1.0.0/a.go", f'package {name}\nconst Word = "{name}"\n')
+        parts = {"info": b'{"Version": "v1.0.0"}', "mod": manifest.encode(), "zip": data.getvalue()}
+        for kind, content in parts.items():
+            self.pages[f"{base}/{module}/@v/v1.0.0.{kind}"] = (200, content)
+
+    def publish_c_library(self, path, name):
+        """The same as a header, which Meson can take as a subproject. Returns its digest."""
+        archive = tarball({
+            f"{name}/{name}.h": f'#define WORD "{name}"\n',
+            f"{name}/meson.build": f"project('{name}')\ndep = declare_dependency(include_directories: '.')\n",
+        })  # fmt: skip
+        self.pages[path] = (200, archive)
+        return hashlib.sha256(archive).hexdigest()
