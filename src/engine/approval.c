@@ -9,6 +9,8 @@
 #include "wire/tree.h"
 
 #define ID_LEAST 8
+/* In a proposal: an agent made it while another was pending, which a person may have read. */
+#define REPLACES "replaces_another"
 
 bool approval_find(Engine *engine, const WorkspaceRow *row, json_t **ret, GError **error)
 {
@@ -85,6 +87,15 @@ static bool is_pending_from_person(Engine *engine, const WorkspaceRow *row)
     return json_has_string(json_object_get(state, "proposed"), "source", "person");
 }
 
+static bool replaces_another(const WorkspaceRow *row, const json_t *proposal)
+{
+    g_autoptr(json_t) choices = choices_of(row);
+    const json_t *pending = json_object_get(choices, CHOICE_PROPOSAL);
+    return json_is_object(pending) &&
+           (json_get_flag(pending, REPLACES) ||
+            !json_equal(json_object_get(pending, "id"), json_object_get(proposal, "id")));
+}
+
 json_t *approval_propose(Workspace *workspace, const Caller *caller, const json_t *given,
                          const char *source, GError **error)
 {
@@ -93,8 +104,9 @@ json_t *approval_propose(Workspace *workspace, const Caller *caller, const json_
         return NULL;
     LOCKED(&workspace->lock);
     g_autoptr(WorkspaceRow) row = store_workspace(engine->store, workspace->id, error);
+    bool is_agents = g_strcmp0(source, "agent") == 0;
     /* Or their `env approve`, a moment later, would approve what they have never seen. */
-    if (row && g_strcmp0(source, "agent") == 0 && is_pending_from_person(engine, row)) {
+    if (row && is_agents && is_pending_from_person(engine, row)) {
         fail(error, ERROR_CONFLICT,
              "a person's own proposal awaits approval, and cannot be replaced");
         return NULL;
@@ -102,6 +114,8 @@ json_t *approval_propose(Workspace *workspace, const Caller *caller, const json_
     g_autoptr(Repo) repo = row ? origin_open_repo(engine, row, error) : NULL;
     g_autoptr(json_t) proposal =
         repo ? project_environment(repo, row, caller, given, source, error) : NULL;
+    if (proposal && is_agents && replaces_another(row, proposal))
+        json_object_set_new(proposal, REPLACES, json_true());
     if (!proposal || !workspace_amend_locked(workspace, CHOICE_PROPOSAL, proposal, error))
         return NULL;
     g_autofree char *lines = environment_describe(proposal);
@@ -154,6 +168,11 @@ static bool check_proposal(const WorkspaceRow *row, const json_t *proposal, cons
                     "no environment awaits approval. Run `paddock env propose %1$s`, or `paddock "
                     "env set %1$s --check COMMAND`",
                     row->name);
+    if (!id && json_get_flag(proposal, REPLACES))
+        return fail(error, ERROR_CONFLICT,
+                    "nothing was approved, because the agent has replaced the proposal. Read it "
+                    "with `paddock env show %s`, and approve it with --id",
+                    row->name);
     if (id && strlen(id) < ID_LEAST)
         return fail(error, ERROR_INVALID, "give at least %d characters of the environment's id",
                     ID_LEAST);
@@ -169,6 +188,7 @@ static bool put_in_force(Workspace *workspace, const WorkspaceRow *row, const js
                          const Caller *caller, json_t *environment, GError **error)
 {
     bool is_own = json_object_get(choices, CHOICE_ENVIRONMENT) || (!*row->folder && !row->remote);
+    json_object_del(environment, REPLACES);
     sign(environment, caller, is_own ? "workspace" : "project");
     if (is_own)
         return workspace_amend_locked(workspace, CHOICE_ENVIRONMENT, environment, error);

@@ -5,6 +5,7 @@
 #include "engine/choices.h"
 #include "engine/fill.h"
 #include "engine/gates.h"
+#include "engine/toolset.h"
 #include "gateway/models.h"
 #include "sandbox/limits.h"
 
@@ -236,6 +237,10 @@ static bool start_sandbox(Box *box, const Start *start, GError **error)
     if (start->login && !share_login(shares, engine, start, error))
         return false;
     const char *image = box->image ? box->image->root : NULL;
+    g_auto(GStrv) clean =
+        box->purpose != PURPOSE_WORK && json_array_size(json_object_get(box->approved, "setup"))
+            ? toolset_without_installs(caller, row->folder)
+            : NULL;
     MachineSpec spec = {
         .folder = box->folder,
         .project_inside = box->project,
@@ -248,7 +253,7 @@ static bool start_sandbox(Box *box, const Start *start, GError **error)
         .files = start->outfit.files,
         .shares = shares,
         .limits = box->limits,
-        .caller_variables = caller_variables(caller),
+        .caller_variables = clean ? (const char *const *)clean : caller_variables(caller),
         .private_folders = STRV(engine->state, settings_folder),
         .project = *row->folder ? row->folder : NULL,
         .settings = caller->settings,
@@ -317,7 +322,7 @@ Box *box_start(Engine *engine, const Caller *caller, const BoxSpec *spec, GError
         box_variables(box, spec->row, start.image, start.outfit.variables, spec->builder);
     box_take_key(box, caller);
     if (!(box->was_filled ? box_fill(box, spec, &caller->wait, error)
-                          : box_take_layer(box, &caller->wait, error)))
+                          : box_change_layer(box, spec, &caller->wait, error)))
         return NULL;
     if (!box->was_filled)
         sandbox_await_configuration(box->sandbox, &caller->wait);

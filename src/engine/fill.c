@@ -1,9 +1,11 @@
 #include "engine/fill.h"
 
 #include <fcntl.h>
+#include <stdio.h>
 
 #include "engine/choices.h"
 #include "repo/staging.h"
+#include "repo/trees.h"
 #include "sandbox/transfer.h"
 #include "wire/jail_protocol.h"
 #include "wire/pack.h"
@@ -36,47 +38,131 @@ bool box_write_tree(Box *box, const Repo *repo, const char *root, const char *fr
            export_and_confirm(&archive, repo, from, to, error);
 }
 
+/* Without an overlay, a layer is copied in wherever an overlay would let it show. */
+typedef struct {
+    Box *box;
+    const Layer *old;    /* What the files have rested on so far, or NULL. */
+    GHashTable *tracked; /* In the project, whether or not they are there. May be NULL. */
+    const Wait *wait;
+} Underlay;
+
 typedef struct {
     Archive *archive;
     int root;
+    GHashTable *tracked;
     Snapshot *present;
-} Underlay;
+    GHashTable *folders; /* Of what is present. */
+} Part;
+
+static bool is_tracked(const Part *part, const char *path)
+{
+    return part->tracked && g_hash_table_contains(part->tracked, path);
+}
+
+/* A copy keeps a file's time, but not a link's. */
+static Visit remove_if_untouched(void *data, const TreeNode *node)
+{
+    const Part *part = data;
+    const Entry *copy = g_hash_table_lookup(part->present, node->path);
+    Entry original = entry_from_status(ENTRY_NAME, node->path, &node->status);
+    if (!copy || is_tracked(part, node->path) || copy->size != original.size ||
+        !(S_ISLNK(original.mode) ? S_ISLNK(copy->mode) : copy->modified_ns == original.modified_ns))
+        return VISIT_CONTINUE;
+    g_hash_table_remove(part->present, node->path);
+    return archive_put_name(part->archive, ENTRY_REMOVE, node->path) ? VISIT_CONTINUE : VISIT_FAIL;
+}
 
 static Visit put_if_absent(void *data, const TreeNode *node)
 {
-    const Underlay *underlay = data;
-    if (g_hash_table_contains(underlay->present, node->path))
+    const Part *part = data;
+    bool is_folder = S_ISDIR(node->status.st_mode);
+    if (g_hash_table_contains(part->present, node->path) || is_tracked(part, node->path) ||
+        (!is_folder && g_hash_table_contains(part->folders, node->path)))
         return VISIT_SKIP;
     Entry folder = entry_from_status(ENTRY_FOLDER, node->path, &node->status);
-    bool is_put = S_ISDIR(node->status.st_mode)
-                      ? archive_put(underlay->archive, &folder)
-                      : pack_path(underlay->archive, underlay->root, node->path);
+    bool is_put = is_folder ? archive_put(part->archive, &folder)
+                            : pack_path(part->archive, part->root, node->path);
     return is_put ? VISIT_CONTINUE : VISIT_FAIL;
 }
 
-static bool copy_under(Box *box, const char *part, const char *inside, const Wait *wait,
-                       GError **error)
+static bool put_part(Part *part, const Layer *old, const char *name)
 {
-    g_autofree char *files = g_build_filename(box->layer->files, part, NULL);
-    g_autoptr(Snapshot) present = snapshot_take_folder(box->sandbox, inside, wait, error);
-    auto_close int root = present ? folder_open(files, error) : -1;
-    auto_archive Archive archive = {.fd = -1};
-    return root >= 0 &&
-           transfer_open(box->sandbox, GUEST_PUT, inside, NULL, wait, &archive, error) &&
-           transfer_confirm(
-               &archive,
-               tree_walk(root, ".", NULL, put_if_absent, &(Underlay){&archive, root, present}),
-               error);
+    g_autofree char *former = old ? g_build_filename(old->files, name, NULL) : NULL;
+    if (former && !tree_walk(AT_FDCWD, former, NULL, remove_if_untouched, part))
+        return false;
+    g_autoptr(GHashTable) folders = paths_ancestors(part->present);
+    part->folders = folders;
+    return tree_walk(part->root, ".", NULL, put_if_absent, part);
 }
 
-bool box_take_layer(Box *box, const Wait *wait, GError **error)
+static bool copy_part(const Underlay *underlay, const char *name, const char *inside,
+                      GError **error)
+{
+    Box *box = underlay->box;
+    g_autofree char *files = g_build_filename(box->layer->files, name, NULL);
+    g_autoptr(Snapshot) present = snapshot_take_folder(box->sandbox, inside, underlay->wait, error);
+    auto_close int root = present ? folder_open(files, error) : -1;
+    auto_archive Archive archive = {.fd = -1};
+    Part part = {&archive, root, inside == box->project ? underlay->tracked : NULL, present};
+    return root >= 0 &&
+           transfer_open(box->sandbox, GUEST_PUT, inside, NULL, underlay->wait, &archive, error) &&
+           transfer_confirm(&archive, put_part(&part, underlay->old, name), error);
+}
+
+static bool copy_layer(const Underlay *underlay, GError **error)
+{
+    return copy_part(underlay, LAYER_PROJECT, underlay->box->project, error) &&
+           copy_part(underlay, LAYER_HOME, SANDBOX_HOME, error) &&
+           copy_part(underlay, LAYER_VAR_TMP, "/var/tmp", error);
+}
+
+static bool take_first_layer(Box *box, const Wait *wait, GError **error)
+{
+    return !box->layer || ((sandbox_machine(box->sandbox)->is_layered ||
+                            copy_layer(&(Underlay){box, .wait = wait}, error)) &&
+                           layer_put_under(box->layer, box->folder, error));
+}
+
+/* What a layer brings or takes away is nobody's change, and must not be kept as one. */
+static bool move_baseline(Box *box, Snapshot *before, const Wait *wait, GError **error)
+{
+    g_autoptr(Snapshot) baseline = box_baseline(box, error);
+    g_autoptr(Snapshot) after = baseline ? snapshot_take(box->sandbox, wait, error) : NULL;
+    if (!after)
+        return false;
+    g_autoptr(GHashTable) changes = snapshot_changes(before, after);
+    GHashTableIter each;
+    g_hash_table_iter_init(&each, changes);
+    for (void *path, *key, *entry; g_hash_table_iter_next(&each, &path, NULL);)
+        if (g_hash_table_steal_extended(after, path, &key, &entry))
+            g_hash_table_replace(baseline, key, entry);
+        else
+            g_hash_table_remove(baseline, path);
+    g_autofree char *file = g_build_filename(box->folder, BASELINE_FILE, NULL);
+    g_autofree char *next = g_strconcat(file, ".new", NULL);
+    return snapshot_save(baseline, next, error) &&
+           (rename(next, file) == 0 || fail_errno(error, "cannot write %s", file));
+}
+
+static bool exchange_copies(Box *box, const BoxSpec *spec, const Wait *wait, GError **error)
+{
+    Git git = repo_git(spec->repo, wait);
+    g_autoptr(Listing) tracked = tree_list(&git, spec->row->base_tree, NULL, error);
+    g_autoptr(Listing) drafted = tracked ? tree_list(&git, spec->row->draft_tree, NULL, error) : NULL;
+    g_autoptr(Snapshot) before = drafted ? snapshot_take(box->sandbox, wait, error) : NULL;
+    if (!before)
+        return false;
+    listing_add_all(tracked, drafted);
+    g_autoptr(Layer) old = layer_under(spec->repo, box->folder);
+    return copy_layer(&(Underlay){box, old, tracked, wait}, error) &&
+           move_baseline(box, before, wait, error);
+}
+
+bool box_change_layer(Box *box, const BoxSpec *spec, const Wait *wait, GError **error)
 {
     if (!box->layer || layer_is_under(box->layer, box->folder))
         return true;
-    return (sandbox_machine(box->sandbox)->is_layered ||
-            (copy_under(box, LAYER_PROJECT, box->project, wait, error) &&
-             copy_under(box, LAYER_HOME, SANDBOX_HOME, wait, error) &&
-             copy_under(box, LAYER_VAR_TMP, "/var/tmp", wait, error))) &&
+    return (sandbox_machine(box->sandbox)->is_layered || exchange_copies(box, spec, wait, error)) &&
            layer_put_under(box->layer, box->folder, error);
 }
 
@@ -87,7 +173,7 @@ static bool copy_checkout(Box *box, bool will_keep, const Wait *wait, GError **e
     if (!transfer_open(box->sandbox, GUEST_PUT, box->project, NULL, wait, &archive, error) ||
         !transfer_confirm(&archive, pack_tree(&archive, AT_FDCWD, files, NULL), error))
         return false;
-    if (!box_take_layer(box, wait, error))
+    if (!take_first_layer(box, wait, error))
         return false;
     if (!will_keep)
         return true;
@@ -151,7 +237,7 @@ static bool fill_project(Box *box, const WorkspaceRow *row, const Repo *repo, co
 {
     auto_archive Archive archive = {.fd = -1};
     bool will_keep = row->name && box->purpose == PURPOSE_WORK;
-    if (!(sandbox_machine(box->sandbox)->is_layered ? box_take_layer(box, wait, error)
+    if (!(sandbox_machine(box->sandbox)->is_layered ? take_first_layer(box, wait, error)
                                                     : copy_checkout(box, will_keep, wait, error)) ||
         !transfer_open(box->sandbox, GUEST_PUT, box->project, NULL, wait, &archive, error))
         return false;

@@ -8,8 +8,8 @@
 
 /* The project as the row's draft has it, what was included, and the home folder. */
 bool box_fill(Box *box, const BoxSpec *spec, const Wait *wait, GError **error);
-/* Puts its layer under the files that it has, unless that is there already. */
-bool box_take_layer(Box *box, const Wait *wait, GError **error);
+/* Puts its layer under the files that it has, in place of any other. */
+bool box_change_layer(Box *box, const BoxSpec *spec, const Wait *wait, GError **error);
 /* How the project's files stood when they were the checkout's and no more. */
 Snapshot *box_baseline(Box *box, GError **error);
 /* Changes the files under `root` inside from those of one tree to those of another. */

@@ -12,6 +12,7 @@
 
 typedef struct {
     char *key;
+    char *usual_key;   /* What it would be if the workspace had no network of its own choosing. */
     const char *owner; /* NULL if the draft has changed none of the inputs. */
     Listing *inputs;   /* NULL for the whole tree. */
 } Plan;
@@ -19,6 +20,7 @@ typedef struct {
 static void plan_clear(Plan *plan)
 {
     g_free(plan->key);
+    g_free(plan->usual_key);
     g_clear_pointer(&plan->inputs, g_hash_table_unref);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Plan, plan_clear)
@@ -26,7 +28,7 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Plan, plan_clear)
 static char *recipe_of(const json_t *environment)
 {
     g_autoptr(json_t) recipe =
-        json_pick(environment, STRV("folder", "setup", "inputs", "variables"));
+        json_pick(environment, STRV("folder", "setup", "inputs", "hosts", "variables"));
     char *digest = json_digest(recipe);
     digest[RECIPE_LENGTH] = '\0';
     return digest;
@@ -74,6 +76,24 @@ static json_t *plan_inputs(Plan *plan, const Preparation *request, GError **erro
     return files;
 }
 
+/* An installer passes over an optional package that it cannot reach, and succeeds. */
+static void add_own_network(json_t *facts, const json_t *choices)
+{
+    json_t *allowed = json_object_get(choices, "allow"),
+           *services = json_object_get(choices, "service");
+    bool is_cut_off = json_get_flag(choices, "no_network"),
+         is_denied = json_get_flag(json_object_get(choices, "policy"), "deny_network");
+    if (json_array_size(allowed) || json_array_size(services) || is_cut_off || is_denied)
+        json_array_append_new(facts,
+                              json_pack("[O? O? b b]", allowed, services, is_cut_off, is_denied));
+}
+
+static char *key_of(const json_t *environment, const json_t *facts)
+{
+    g_autofree char *recipe = recipe_of(environment), *digest = json_digest(facts);
+    return g_strconcat(recipe, "-", digest, NULL);
+}
+
 static bool make_plan(Plan *plan, const Preparation *request, GError **error)
 {
     const WorkspaceRow *row = request->row;
@@ -81,15 +101,17 @@ static bool make_plan(Plan *plan, const Preparation *request, GError **error)
     if (!files)
         return false;
     g_autoptr(json_t) choices = choices_of(row);
+    /* What a setup has done to an image is held in one form as a layer, and in another as a copy. */
     json_t *image =
         row->image_id
-            ? json_string(row->image_id)
+            ? json_pack("[ss]", row->image_id, request->caller->settings->files)
             : toolset_describe(request->caller, json_object_get(request->environment, "setup"));
     g_autoptr(json_t) facts =
         json_pack("[o o s s O? s?]", files, image, row->provider, row->variables,
                   json_object_get(choices, "dir"), plan->owner);
-    g_autofree char *recipe = recipe_of(request->environment), *digest = json_digest(facts);
-    plan->key = g_strconcat(recipe, "-", digest, NULL);
+    plan->usual_key = key_of(request->environment, facts);
+    add_own_network(facts, choices);
+    plan->key = key_of(request->environment, facts);
     return true;
 }
 
@@ -169,9 +191,16 @@ static Build *join(Engine *engine, const char *name, bool *ret_is_ours)
     return fresh;
 }
 
+/* With the usual one, a workspace that has no network still has its dependencies. */
+static Layer *find_built(const Repo *repo, const Plan *plan)
+{
+    Layer *layer = layer_find(repo, plan->key);
+    return layer ? layer : layer_find(repo, plan->usual_key);
+}
+
 static void lead(Build *own, const char *name, const Preparation *request, const Plan *plan)
 {
-    own->layer = request->is_cold ? NULL : layer_find(request->repo, plan->key);
+    own->layer = request->is_cold ? NULL : find_built(request->repo, plan);
     if (!own->layer)
         own->layer = build(request, plan, own->steps, &own->error);
     LOCKED(&request->engine->lock);

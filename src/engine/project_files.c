@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 
 #include "base/files.h"
+#include "engine/toolset.h"
 #include "repo/trees.h"
 
 #define MANIFEST_MAX ((gsize)1 << 20)
@@ -37,7 +38,8 @@ json_t *project_environment(const Repo *repo, const WorkspaceRow *row, const Cal
     g_autoptr(Listing) listing = tree_list(&git, row->draft_tree, NULL, error);
     if (!listing)
         return NULL;
-    Reading reading = {git, listing, row->image_id ? NULL : caller_search_path(caller)};
+    g_auto(GStrv) variables = toolset_without_installs(caller, row->folder);
+    Reading reading = {git, listing, row->image_id ? NULL : g_environ_getenv(variables, "PATH")};
     ProjectFiles files = {listing, row->subfolder, read_file, has_program, &reading};
     return given ? environment_complete(given, source, &files, error)
                  : environment_propose(&files, error);

@@ -15,11 +15,17 @@
 
 static Visit take_out(void *given, const TreeNode *node)
 {
+    /* It lies above the image, so there its whiteouts mean something, and nothing is tracked. */
+    if (g_str_equal(node->path, JAIL_ROOT))
+        return VISIT_SKIP;
     mode_t mode = node->status.st_mode;
     const char *path =
         g_str_has_prefix(node->path, LAYER_PROJECT "/") ? node->path + sizeof LAYER_PROJECT : "";
     bool stays =
         S_ISDIR(mode) || ((S_ISREG(mode) || S_ISLNK(mode)) && !g_hash_table_contains(given, path));
+    /* Or it could not be copied into a sandbox that has no overlay. */
+    if (S_ISREG(mode) && !(mode & S_IRUSR))
+        fchmodat(node->parent, node->name, (mode & 0777) | S_IRUSR, 0);
     if (stays && !g_str_equal(path, ".git"))
         return VISIT_CONTINUE;
     /* What cannot be removed is hidden by the tree's own file. */
@@ -30,7 +36,8 @@ static Visit take_out(void *given, const TreeNode *node)
 /* Python's bytecode holds its source's exact time, and would all be compiled again. */
 static bool is_installed_python(const char *path)
 {
-    return g_str_has_suffix(path, ".py") && strstr(path, "/site-packages/");
+    return g_str_has_suffix(path, ".py") &&
+           (strstr(path, "/site-packages/") || strstr(path, "/lib/python3"));
 }
 
 static Visit make_older(void *now, const TreeNode *node)

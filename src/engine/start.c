@@ -65,6 +65,33 @@ static bool choose_layer(Starting *starting, GError **error)
     return true;
 }
 
+/* A layer can be in the way of the draft's files, and it takes a sandbox to mend that too. Files
+ * that are there already stay on the layer that they have. */
+static Box *start_box(const Starting *starting, GError **error)
+{
+    const Workspace *workspace = starting->workspace;
+    BoxSpec spec = {starting->row, starting->repo, workspace->folder,
+                    .environment = starting->environment, .layer = starting->layer};
+    g_autoptr(GError) cause = NULL;
+    Box *box = box_start(workspace->engine, starting->caller, &spec, &cause);
+    if (box)
+        return box;
+    bool has_files = folder_is_sealed(workspace->folder);
+    if (!spec.layer || error_is(cause, ERROR_CANCELLED) ||
+        (has_files && layer_is_under(spec.layer, workspace->folder))) {
+        fail_with(error, &cause);
+        return NULL;
+    }
+    g_autoptr(Layer) former = has_files ? layer_under(starting->repo, workspace->folder) : NULL;
+    spec.layer = former;
+    box = box_start(workspace->engine, starting->caller, &spec, error);
+    if (box)
+        workspace_notice(starting->workspace,
+                         "The sandbox is not fully set up. With what the setup made, it fails: %s.",
+                         cause->message);
+    return box;
+}
+
 static bool bring_up(Starting *starting, GError **error)
 {
     Workspace *workspace = starting->workspace;
@@ -75,9 +102,7 @@ static bool bring_up(Starting *starting, GError **error)
     if (!starting->repo || !approval_find(engine, starting->row, &starting->environment, error) ||
         !choose_layer(starting, error))
         return false;
-    BoxSpec spec = {starting->row, starting->repo, workspace->folder,
-                    .environment = starting->environment, .layer = starting->layer};
-    Box *box = box_start(engine, caller, &spec, error);
+    Box *box = start_box(starting, error);
     if (!box)
         return false;
     box->approvals = approvals;
@@ -169,6 +194,18 @@ static bool lists_differ(const json_t *a, const json_t *b)
     return (json_array_size(a) || json_array_size(b)) && !json_equal(a, b);
 }
 
+static bool needs_another_start(const json_t *now, const json_t *then)
+{
+    for (const char *const *name = STRV("setup", "inputs", "hosts", "variables", "services"); *name;
+         name++)
+        if (lists_differ(json_object_get(now, *name), json_object_get(then, *name)))
+            return true;
+    bool uses_folder = json_array_size(json_object_get(now, "setup")) ||
+                       json_array_size(json_object_get(now, "services"));
+    return uses_folder &&
+           !json_equal(json_object_get(now, "folder"), json_object_get(then, "folder"));
+}
+
 bool start_is_outdated(Workspace *workspace)
 {
     Engine *engine = workspace->engine;
@@ -180,10 +217,8 @@ bool start_is_outdated(Workspace *workspace)
     g_autoptr(json_t) environment = NULL;
     if (!row || !approval_find(engine, row, &environment, NULL))
         return false;
-    for (const char *const *name = STRV("setup", "hosts", "variables", "services"); *name; name++)
-        if (lists_differ(json_object_get(environment, *name),
-                         json_object_get(box->approved, *name)))
-            return true;
+    if (needs_another_start(environment, box->approved))
+        return true;
     box->approvals = approvals;
     return false;
 }

@@ -5,6 +5,7 @@
 
 #include "base/files.h"
 #include "base/variables.h"
+#include "wire/tree.h"
 
 #define STAMP_LENGTH 12
 
@@ -74,4 +75,26 @@ json_t *toolset_describe(const Caller *caller, const json_t *commands)
         add_tools(tools, caller, (const char *const *)words);
     }
     return tools;
+}
+
+static bool is_install(const char *entry, const char *project)
+{
+    g_autofree char *real = *entry == '/' && *project ? path_real(entry) : NULL;
+    if (!real || !path_is_within(real, project))
+        return false;
+    g_autofree char *mark = g_build_filename(real, "../pyvenv.cfg", NULL);
+    return strstr(real + strlen(project), "/node_modules") || access(mark, F_OK) == 0;
+}
+
+char **toolset_without_installs(const Caller *caller, const char *project)
+{
+    char **variables = g_strdupv(caller->variables);
+    if (!caller_search_path(caller))
+        return variables;
+    g_auto(GStrv) entries = g_strsplit(caller_search_path(caller), ":", -1);
+    g_autoptr(GString) path = g_string_new(NULL);
+    for (char **entry = entries; *entry; entry++)
+        if (!is_install(*entry, project))
+            g_string_append_printf(path, "%s%s", path->len ? ":" : "", *entry);
+    return g_environ_setenv(variables, "PATH", path->str, TRUE);
 }

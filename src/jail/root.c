@@ -50,13 +50,16 @@ Sources root_open_sources(Plan *plan)
     }
     auto_close int parent = open_folder(AT_FDCWD, plan->folder);
     bool image_is_lower = *plan->image && !(plan->flags & JAIL_IMAGE_IN_PLACE);
+    int lowest = *plan->lowest ? open_folder(AT_FDCWD, plan->lowest) : -1;
+    bool is_prepared = image_is_lower && lowest >= 0 && faccessat(lowest, JAIL_ROOT, F_OK, 0) == 0;
     return (Sources){
         .files = open_folder(parent, JAIL_FILES),
         .work = *plan->lower ? open_folder(parent, JAIL_OVERLAY_WORK) : -1,
         .lower = *plan->lower ? open_folder(AT_FDCWD, plan->lower) : -1,
-        .lowest = *plan->lowest ? open_folder(AT_FDCWD, plan->lowest) : -1,
+        .lowest = lowest,
         .tmp = check(mount_copy(parent, JAIL_TMP, WRITABLE), STAGE_MOUNTS, "bind", "/tmp"),
         .image = *plan->image ? open_folder(AT_FDCWD, plan->image) : -1,
+        .image_prepared = is_prepared ? open_folder(lowest, JAIL_ROOT) : -1,
         .image_changes = image_is_lower ? open_folder(parent, JAIL_ROOT) : -1,
         .image_work = image_is_lower ? open_folder(parent, JAIL_ROOT_WORK) : -1,
     };
@@ -166,6 +169,9 @@ static void mount_root(const Sources *sources, int image_in_place)
 {
     if (sources->image < 0)
         check(mount("tmpfs", STAGING, "tmpfs", 0, "mode=755"), STAGE_MOUNTS, "mount", "the root");
+    else if (sources->image_prepared >= 0)
+        stack_layers(sources->image, sources->image_prepared, sources->image_changes,
+                     sources->image_work);
     else if (sources->image_changes >= 0)
         stack_layers(-1, sources->image, sources->image_changes, sources->image_work);
     else

@@ -6,7 +6,7 @@
 /* Folders on the host. Those that the plan has no use for are -1. */
 typedef struct {
     int files, work, lower, lowest, tmp;
-    int image, image_changes, image_work;
+    int image, image_prepared, image_changes, image_work;
 } Sources;
 
 /* Opens everything that the plan names on the host. */

@@ -27,6 +27,17 @@ def test_nothing_runs_until_a_person_has_approved_exactly_that(user, repo, model
     assert user.verify("ws", "failed")["steps"][-1]["command"] == "test -e good"
 
 
+def test_an_agent_cannot_swap_a_proposal_between_its_reading_and_its_approval(user, repo, model):
+    user.write(".paddock.ini", FILE)
+    user.paddock("env", "propose", user.new("--name", "ws"))
+    swap = Reply(tool="environment_propose", input={"checks": ["true"]})
+    model.script["Work"] = [swap, swap, Reply("Done.")]
+    user.paddock("agent", "-w", "ws", "--harness", "builtin", "Work")
+    assert "has replaced" in user.refused("env", "approve")
+    shown = user.json("env", "show")["proposed"]["id"]
+    assert user.json("env", "approve", "--id", shown)["approved"]["checks"] == ["true"]
+
+
 def test_an_approval_is_the_projects_and_a_callers_check_is_the_workspaces(user, repo):
     user.approve(user.new("--name", "first"), "--check", "echo project")
     user.paddock("rm", "first")

@@ -5,6 +5,7 @@ import json
 import pytest
 
 from driver import read_until, until
+from test_images import base, bring, tar  # noqa: F401
 
 # Each run leaves another number.
 INSTALL = "mkdir -p out; cp lock out/installed; date +%N | tee out/run > ~/run"
@@ -177,3 +178,69 @@ def test_a_service_that_does_not_come_up_is_inconclusive(user, repo, command, wo
     assert words in shown(check) and check["steps"][-1]["role"] == "service"
     user.inside("ws", "true")
     assert "s did not start" in user.notes("ws", "notice")[-1]["text"]
+
+
+def test_a_build_with_another_network_is_not_shared_but_may_use_the_usual_one(user, repo, site):
+    # As an installer passes over an optional package.
+    fetch = ["--setup", f"curl -s http://{site.name}/ > ~/got || true", "--check", "cat ~/got"]
+    user.approve(user.new("--name", "open", "--allow", site.name), *fetch)
+    assert shown(user.verify("open")) == "hello\n"
+    assert shown(user.verify(user.new("--name", "usual"))) == ""
+    user.approve("usual", *fetch, "--host", site.name)
+    assert shown(user.verify(user.new("--name", "cut", "--no-network"))) == ""
+    assert shown(user.verify("usual")) == "hello\n"
+    assert shown(user.verify(user.new("--allow", site.other, "--no-network"))) == "hello\n"
+
+
+def test_what_the_host_has_installed_in_the_project_does_not_stand_in_for_a_setup(user, repo):
+    user.write(".gitignore", "node_modules/\n.venv/\n")
+    user.write(".venv/pyvenv.cfg", "")
+    for folder in "node_modules/.bin", ".venv/bin":
+        user.write(f"{folder}/dropped", "#!/bin/sh\n", "755")
+        user.env["PATH"] = f"{repo}/{folder}:{user.env['PATH']}"
+    user.verify(user.new("--check", "dropped"))
+    name = user.new("--setup", "! dropped", "--check", "dropped")
+    assert user.verify(name, "inconclusive")["obstacle"]["cause"] == "program"
+
+
+@pytest.mark.also_root
+@pytest.mark.also_remote
+def test_what_a_setup_does_to_an_images_root_is_kept(user, repo, base):  # noqa: F811
+    bring(user, tar(base))
+    change = "echo new > /opt/tool; rm /opt/app/version"
+    look = "cat /opt/tool; test ! -e /opt/app/version; echo spoilt > /opt/tool"
+    user.new("--name", "ws", "--image", "small", "--setup", change, "--check", look)
+    assert user.paddock("exec", "ws", "--", "sh", "-ec", look).stdout == "new\n"
+    assert shown(user.verify("ws")) == shown(user.verify("ws")) == "new\n"
+
+
+@pytest.mark.also_remote
+def test_a_new_setup_replaces_the_old_result_and_leaves_the_draft_alone(user, repo):
+    user.inside(user.new("--name", "ws"), "rm numbers.txt", "--keep")
+    look = "cat made/version; ls made; test ! -e numbers.txt; cat docs/guide.md"
+    for version in "1", "2":
+        make = f"mkdir made; echo {version} | tee made/version numbers.txt docs > made/{version}"
+        make += "; touch unreadable; chmod 0 unreadable; mkfifo pipe"
+        user.approve("ws", "--setup", make, "--input", "*.py", "--check", look)
+        expected = f"{version}\n{version}\nversion\nguide\n"
+        assert user.inside("ws", look) == shown(user.verify("ws")) == expected
+        user.paddock("keep", "ws")
+        assert user.draft("ws") == {"numbers.txt": "deleted"}
+
+
+def test_a_setup_that_lacked_an_input_reaches_the_working_sandbox_once_it_has_it(user, repo):
+    given = ["--setup", "cp docs/guide.md ~/made", "--check", "true", "--input"]
+    user.approve(user.new("--name", "ws"), *given, "src")
+    user.inside("ws", "cat ~/made", status=1)
+    user.approve("ws", *given, "docs")
+    assert user.inside("ws", "cat ~/made") == "guide\n"
+
+
+@pytest.mark.also_remote
+def test_a_draft_that_collides_with_the_setups_result_locks_nobody_out(user, project):
+    user.inside("ws", "rm -r out; ln -s src out", "--keep")
+    user.paddock("engine", "stop")
+    user.sh(f"rm {user.state}/sandboxes/*/seal")  # As after a power cut.
+    assert user.inside("ws", "readlink out") == "src\n"
+    assert "not fully set up" in user.notes("ws", "notice")[0]["text"]
+    assert "out" in user.verify("ws", "inconclusive")["obstacle"]["text"]

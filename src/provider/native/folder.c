@@ -9,6 +9,9 @@
 #include "provider/native/diagnose.h"
 #include "wire/scope.h"
 
+/* In a prepared layer, a root that was copied whole. One that was an overlay leaves JAIL_ROOT. */
+#define WHOLE_ROOT "whole_root"
+
 /* Root is never mapped to itself: even without capabilities it would own the host's files. */
 Owner owner_of_sandboxes(const Settings *settings)
 {
@@ -95,6 +98,16 @@ static bool prepare_folders(int folder, const Layout *layout, const Owner *owner
            (!layout->root_is_layer || make_own(folder, JAIL_ROOT, owner));
 }
 
+static bool copy_root(const MachineSpec *spec, const Wait *wait, GError **error)
+{
+    g_autofree char *root = g_build_filename(spec->folder, JAIL_ROOT, NULL);
+    g_autofree char *prepared = spec->prepared && exists(spec->prepared, WHOLE_ROOT)
+                                    ? g_build_filename(spec->prepared, WHOLE_ROOT, NULL)
+                                    : NULL;
+    return folder_remove(root, error) &&
+           folder_copy(prepared ? prepared : spec->image, root, wait, error);
+}
+
 bool layout_prepare(const MachineSpec *spec, const Layout *layout, const Wait *wait, GError **error)
 {
     Owner owner = owner_of_sandboxes(spec->settings);
@@ -103,8 +116,7 @@ bool layout_prepare(const MachineSpec *spec, const Layout *layout, const Wait *w
         return false;
     bool needs_copy = spec->image && !spec->is_builder && !layout->root_is_layer &&
                       (!exists(spec->folder, JAIL_FILES) || exists(spec->folder, JAIL_ROOT_WORK));
-    g_autofree char *root = g_build_filename(spec->folder, JAIL_ROOT, NULL);
-    if (needs_copy && (!folder_remove(root, error) || !folder_copy(spec->image, root, wait, error)))
+    if (needs_copy && !copy_root(spec, wait, error))
         return false;
     return prepare_folders(folder, layout, &owner) || fail_to_give(spec->folder, error);
 }
@@ -131,5 +143,9 @@ bool layout_copy(const char *from, const char *to, const Wait *wait, GError **er
 bool layout_take(const char *folder, const char *layer, GError **error)
 {
     g_autofree char *files = g_build_filename(folder, JAIL_FILES, NULL);
-    return rename(files, layer) == 0 || fail_errno(error, "cannot move %s", files);
+    g_autofree char *root = g_build_filename(folder, JAIL_ROOT, NULL);
+    g_autofree char *kept =
+        g_build_filename(layer, exists(folder, JAIL_ROOT_WORK) ? JAIL_ROOT : WHOLE_ROOT, NULL);
+    return (rename(files, layer) == 0 && (!exists(folder, JAIL_ROOT) || rename(root, kept) == 0)) ||
+           fail_errno(error, "cannot move the files of %s", folder);
 }
