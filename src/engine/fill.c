@@ -148,7 +148,8 @@ static bool exchange_copies(Box *box, const BoxSpec *spec, const Wait *wait, GEr
 {
     Git git = repo_git(spec->repo, wait);
     g_autoptr(Listing) tracked = tree_list(&git, spec->row->base_tree, NULL, error);
-    g_autoptr(Listing) drafted = tracked ? tree_list(&git, spec->row->draft_tree, NULL, error) : NULL;
+    g_autoptr(Listing) drafted =
+        tracked ? tree_list(&git, spec->row->draft_tree, NULL, error) : NULL;
     g_autoptr(Snapshot) before = drafted ? snapshot_take(box->sandbox, wait, error) : NULL;
     if (!before)
         return false;

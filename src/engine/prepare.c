@@ -101,7 +101,8 @@ static bool make_plan(Plan *plan, const Preparation *request, GError **error)
     if (!files)
         return false;
     g_autoptr(json_t) choices = choices_of(row);
-    /* What a setup has done to an image is held in one form as a layer, and in another as a copy. */
+    /* What a setup has done to an image is held in one form as a layer, and in another as a copy.
+     */
     json_t *image =
         row->image_id
             ? json_pack("[ss]", row->image_id, request->caller->settings->files)

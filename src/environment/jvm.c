@@ -84,8 +84,7 @@ static void propose_gradle_setup(Plan *plan, Place root, const char *gradle, boo
 
 void gradle_propose(Plan *plan, Place place)
 {
-    if (!place_first(place, GRADLE_SETTINGS) &&
-        !place_first(place, GRADLE_SCRIPTS))
+    if (!place_first(place, GRADLE_SETTINGS) && !place_first(place, GRADLE_SCRIPTS))
         return;
     Place root = place;
     for (Place above = place; !place_first(root, GRADLE_SETTINGS) && place_go_up(&above);)

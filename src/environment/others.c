@@ -93,7 +93,8 @@ void dotnet_inputs(Plan *plan, Place place)
 static const char *dotnet_test_flag(Place place, const char *file)
 {
     if (!place_find_up(&place, "global.json") ||
-        !place_says(place, "global.json", "(?i)\"runner\"\\s*:\\s*\"Microsoft\\.Testing\\.Platform"))
+        !place_says(place, "global.json",
+                    "(?i)\"runner\"\\s*:\\s*\"Microsoft\\.Testing\\.Platform"))
         return "";
     return g_str_has_suffix(file, "proj") ? "--project " : "--solution ";
 }
@@ -113,6 +114,8 @@ void dotnet_propose(Plan *plan, Place place)
                "compiles the .NET projects");
     if (place_any_says(place, place_list(place, "\\.(\\w+proj|props)$"),
                        "(?i)Microsoft\\.NET\\.Test\\.Sdk|xunit|nunit|mstest|\"TUnit\""))
-        plan_check(plan, place, place_format(place, "dotnet test %s%s --no-build", dotnet_test_flag(place, file), word),
-                   "a project uses a test framework");
+        plan_check(
+            plan, place,
+            place_format(place, "dotnet test %s%s --no-build", dotnet_test_flag(place, file), word),
+            "a project uses a test framework");
 }

@@ -47,7 +47,9 @@ def crates(user, site):
         user.write(index / name[:2] / name[2:4] / name, site.publish_crate("/crates", name))
     user.sh(COMMIT, cwd=index)
     source = f'[source.m]\nregistry = "https://{site.name}/git/index"\n'
-    user.write(user.home / ".cargo/config.toml", '[source.crates-io]\nreplace-with = "m"\n' + source)
+    user.write(
+        user.home / ".cargo/config.toml", '[source.crates-io]\nreplace-with = "m"\n' + source
+    )
     user.env["CARGO_HTTP_CAINFO"] = user.env["SSL_CERT_FILE"]
 
 
@@ -202,7 +204,8 @@ def roles(check):
 
 
 @pytest.mark.parametrize(
-    "name", [pytest.param(name, marks=[pytest.mark.only_full] * (name in SLOW)) for name in PROJECTS]
+    "name",
+    [pytest.param(name, marks=[pytest.mark.only_full] * (name in SLOW)) for name in PROJECTS],
 )
 def test_a_proposal_is_right_and_its_checks_run(user, site, name):
     project = PROJECTS[name]
