@@ -1,7 +1,7 @@
 # Each folder lists its own files, as FOLDER_sources.
 foreach folder : [
   'wire', 'guest', 'jail', 'base', 'client', 'cli', 'policy', 'http', 'provider', 'sandbox', 'repo',
-  'rootfs', 'store', 'gateway', 'harness', 'environment', 'engine', 'api', 'server',
+  'rootfs', 'store', 'account', 'gateway', 'harness', 'environment', 'engine', 'api', 'server',
 ]
   subdir(folder)
 endforeach
@@ -68,12 +68,15 @@ engine_needs = [
   dependency('libarchive', version: '>= 3.6'),
   dependency('libcurl', version: '>= 7.85'),
   dependency('libmicrohttpd', version: '>= 0.9.75'),
+  dependency('gnutls'),
+  dependency('libsodium'),
+  cc.find_library('wslay', has_headers: 'wslay/wslay.h'),
 ]
 engine = declare_dependency(
   link_with: static_library('engine',
     policy_sources, http_sources, provider_sources, sandbox_sources, repo_sources, rootfs_sources,
     store_sources, gateway_sources, harness_sources, engine_sources, api_sources, server_sources,
-    environment_sources,
+    environment_sources, account_sources,
     data['builtin_prompt'], data['closed_hosts'], data['credentials'], data['decisive'],
     data['disposable'], data['guards'], data['host_etc'],
     data['opencode_plugin'], data['presets'], data['prices'], data['runs_on_host'],

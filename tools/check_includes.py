@@ -11,6 +11,7 @@ ROWS = [
     {"engine"},
     {"harness"},
     {"gateway"},
+    {"account"},
     {"sandbox", "repo", "rootfs", "store"},
     {"provider", "environment"},
     {"http", "policy"},
@@ -34,6 +35,9 @@ LIBRARIES = {
     "archive.h": {"rootfs"},
     "curl/curl.h": {"http"},
     "microhttpd.h": {"http"},
+    "gnutls/gnutls.h": {"http"},
+    "wslay/wslay.h": {"http"},
+    "sodium.h": {"account"},
     "glib.h": set().union(*ROWS) - INSIDE - {"wire"},
     "jansson.h": {"base"},
 }

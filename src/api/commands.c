@@ -22,6 +22,24 @@ static bool read_command(const Call *call, char **argv, Command *ret, GError **e
                 output_max);
 }
 
+/* A program's command must end. A terminal has a person at it. */
+json_t *adapt_command(const Call *call, GError **error)
+{
+    g_autoptr(json_t) params = json_copy((json_t *)call->params);
+    const json_t *timeout = json_object_get(params, "timeout");
+    guint usual = call->caller->settings->command_seconds;
+    json_object_del(params, "stdin"); /* The door writes it. */
+    if (json_get_string(params, "terminal"))
+        return g_steal_pointer(&params);
+    if (json_number_value(timeout) > 2.0 * usual) {
+        fail(error, ERROR_INVALID, "\"timeout\" can be %u seconds at most", 2 * usual);
+        return NULL;
+    }
+    if (!timeout || json_is_null(timeout))
+        json_object_set_new(params, "timeout", json_integer(usual));
+    return g_steal_pointer(&params);
+}
+
 static json_t *report(const Outcome *outcome)
 {
     return json_pack("{si sb ss?}", "exit_status", outcome->status, "timed_out", outcome->timed_out,

@@ -19,7 +19,7 @@ json_t *converse(const Call *call, const char *prompt, GError **error);
 Handler handle_environment, handle_propose, handle_set_environment, handle_approve, handle_receipt;
 
 /* commands.c */
-Handler handle_run, handle_exec, handle_copy_in, handle_copy_out;
+Handler handle_run, handle_exec, handle_copy_in, handle_copy_out, adapt_command;
 
 /* drafts.c */
 Handler handle_diff, handle_keep, handle_drop, handle_apply;
@@ -32,3 +32,9 @@ Handler handle_image_list, handle_image_import, handle_image_build, handle_image
 
 /* machine.c */
 Handler handle_harnesses, handle_doctor, handle_gc, handle_engine_status, handle_engine_stop;
+Handler handle_serve;
+
+/* teams.c */
+Handler handle_team_list, handle_team_add, handle_whoami, handle_user_list, handle_user_add;
+Handler handle_user_link, handle_user_set_role, handle_user_remove;
+Handler handle_token_create, handle_token_list, handle_token_revoke;

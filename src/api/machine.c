@@ -48,3 +48,8 @@ json_t *handle_engine_stop(const Call *call, GError **error)
     flag_raise(call->engine->stop);
     return json_pack("{si}", "pid", getpid());
 }
+
+json_t *handle_serve(const Call *call, GError **error)
+{
+    return call->engine->serve(call->engine, call->caller, call->params, error);
+}

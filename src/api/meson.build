@@ -7,8 +7,10 @@ api_sources = files(
   'images.c',
   'machine.c',
   'operations.c',
+  'params.c',
   'status.c',
   'table.c',
+  'teams.c',
   'turns.c',
   'workspaces.c',
 )

@@ -3,111 +3,150 @@
 #include <string.h>
 
 #include "harness/harness.h"
+#include "store/teams.h"
 
-#define SECONDS_MAX 1e9
+static const Param workspace_param = {"workspace", PARAM_TEXT};
 
-static const Param workspace_param = {"workspace", PARAM_TEXT, false};
-
-static const char *const type_names[] = {
-    [PARAM_TEXT] = "a string",
-    [PARAM_BYTES] = "a string",
-    [PARAM_BYTES_LIST] = "a list of strings that is not empty",
-    [PARAM_FLAG] = "true or false",
-    [PARAM_COUNT] = "a whole number, 0 or more",
-    [PARAM_SECONDS] = "a number of seconds, more than 0 and at most a billion",
-    [PARAM_NUMBER] = "a number",
-    [PARAM_OBJECT] = "an object",
-    [PARAM_LIST] = "a list",
-};
-
-static bool has_type(const json_t *value, ParamType type)
+const Operation *operation_find(const char *name, GError **error)
 {
-    g_autofree char *bytes = type == PARAM_BYTES ? json_to_bytes(value) : NULL;
-    g_auto(GStrv) list = type == PARAM_BYTES_LIST ? json_to_bytes_list(value) : NULL;
-    switch (type) {
-    case PARAM_TEXT:
-        return json_is_string(value);
-    case PARAM_BYTES:
-        return bytes != NULL;
-    case PARAM_BYTES_LIST:
-        return list && *list;
-    case PARAM_FLAG:
-        return json_is_boolean(value);
-    case PARAM_COUNT:
-        return json_is_integer(value) && json_integer_value(value) >= 0;
-    case PARAM_NUMBER:
-        return json_is_number(value);
-    case PARAM_OBJECT:
-        return json_is_object(value);
-    case PARAM_LIST:
-        return json_is_array(value);
-    case PARAM_SECONDS:
-        return json_number_value(value) > 0 && json_number_value(value) <= SECONDS_MAX;
-    }
-    return false;
+    for (const Operation *operation = operations; operation->name; operation++)
+        if (g_strcmp0(operation->name, name) == 0)
+            return operation;
+    fail(error, ERROR_INVALID, "there is no operation called \"%s\"", name ? name : "");
+    return NULL;
 }
 
 static bool takes_workspace(const Operation *operation)
 {
-    return strstr(operation->path, "{workspace}") != NULL;
+    return operation->path && strstr(operation->path, "{workspace}");
 }
 
-static bool check_param(const Param *param, const json_t *params, json_t *unknown, GError **error)
+GPtrArray *operation_params(const Operation *operation)
 {
-    const json_t *value = json_object_get(params, param->name);
-    json_object_del(unknown, param->name);
-    if (!value || json_is_null(value))
-        return !param->is_required || fail(error, ERROR_INVALID, "\"%s\" is missing", param->name);
-    return has_type(value, param->type) ||
-           fail(error, ERROR_INVALID, "\"%s\" must be %s", param->name, type_names[param->type]);
-}
-
-static bool check_params(const Operation *operation, const json_t *params, GError **error)
-{
-    if (!json_is_object(params))
-        return fail(error, ERROR_INVALID, "the parameters must be a JSON object");
-    g_autoptr(json_t) unknown = json_copy((json_t *)params);
-    if (takes_workspace(operation) && !check_param(&workspace_param, params, unknown, error))
-        return false;
+    GPtrArray *params = g_ptr_array_new();
+    if (takes_workspace(operation))
+        g_ptr_array_add(params, (void *)&workspace_param);
     for (size_t i = 0; i < PARAM_LISTS_MAX; i++)
         for (const Param *param = operation->params[i]; param && param->name; param++)
-            if (!check_param(param, params, unknown, error))
-                return false;
+            g_ptr_array_add(params, (void *)param);
+    return params;
+}
+
+GPtrArray *operation_http_params(const Operation *operation)
+{
+    GPtrArray *params = operation_params(operation);
+    for (const Param *param = operation->adapted; param && param->name; param++)
+        g_ptr_array_add(params, (void *)param);
+    return params;
+}
+
+static bool is_given(const json_t *value)
+{
+    return value && !json_is_null(value) && !json_is_false(value);
+}
+
+static bool check_param(const Param *param, const Caller *caller, const json_t *given,
+                        GError **error)
+{
+    const json_t *value = json_object_get(given, param->name);
+    return param_check(param, value, error) &&
+           (!param->is_operators || !is_given(value) || caller->role == ROLE_OPERATOR ||
+            fail(error, ERROR_FORBIDDEN, "only the server's operator can use \"%s\"", param->name));
+}
+
+static bool check_params(const Operation *operation, const Caller *caller, const json_t *given,
+                         GError **error)
+{
+    g_autoptr(json_t) unknown = json_copy((json_t *)given);
+    g_autoptr(GPtrArray) params = operation_params(operation);
+    for (guint i = 0; i < params->len; i++) {
+        const Param *param = params->pdata[i];
+        json_object_del(unknown, param->name);
+        if (!check_param(param, caller, given, error))
+            return false;
+    }
     return !json_object_size(unknown) ||
            fail(error, ERROR_INVALID, "%s has no parameter \"%s\"", operation->name,
                 json_object_iter_key(json_object_iter(unknown)));
 }
 
-static bool admit(const Operation *operation, const Caller *caller, const char *name,
-                  const json_t *params, GError **error)
+bool operation_check_role(const Operation *operation, const Caller *caller, GError **error)
 {
-    if (!operation->name)
-        return fail(error, ERROR_INVALID, "there is no operation called \"%s\"", name ? name : "");
-    if (caller->role < operation->least_role)
-        return fail(error, ERROR_FORBIDDEN, "your role does not allow %s", name);
-    return check_params(operation, params, error);
+    if (!operation->path && !caller->is_local)
+        return fail(error, ERROR_FORBIDDEN, "%s works only on the server's own machine",
+                    operation->name);
+    return caller->role >= operation->least_role ||
+           fail(error, ERROR_FORBIDDEN, "%s needs the role %s, and yours is %s", operation->name,
+                role_name(operation->least_role), role_name(caller->role));
+}
+
+static bool load_settings(const Operation *operation, Engine *engine, Caller *caller,
+                          GError **error)
+{
+    if (operation->skips_settings)
+        return true;
+    caller->settings = settings_load(engine->settings_file, error);
+    if (caller->settings)
+        harness_settle_default(caller->settings, caller_search_path(caller));
+    return caller->settings != NULL;
+}
+
+static bool find_workspace(const Operation *operation, Call *call, GError **error)
+{
+    const json_t *name = json_object_get(call->params, workspace_param.name);
+    return !takes_workspace(operation) ||
+           (call->row =
+                call_find_workspace(call->engine, call->caller, json_string_value(name), error));
+}
+
+/* The operator acts for any team by naming it. */
+static bool enter_team(Engine *engine, Caller *caller, const json_t *params, GError **error)
+{
+    const char *name = json_get_string(params, "team");
+    char *id = name ? store_find_team(engine->store, name, error) : NULL;
+    if (id) {
+        g_free(caller->team_id);
+        caller->team_id = id;
+    }
+    return !name || id;
+}
+
+bool operation_admit(const Operation *operation, Engine *engine, Caller *caller,
+                     const json_t *params, bool adapts, Call *call, GError **error)
+{
+    *call = (Call){engine, caller, json_incref((json_t *)params)};
+    adapts = adapts && operation->adapt;
+    if (!operation_check_role(operation, caller, error))
+        return false;
+    if (!json_is_object(params))
+        return fail(error, ERROR_INVALID, "the parameters must be a JSON object");
+    if ((!adapts && !check_params(operation, caller, params, error)) ||
+        !load_settings(operation, engine, caller, error) || !find_workspace(operation, call, error))
+        return false;
+    if (adapts) {
+        for (const Param *param = operation->adapted; param && param->name; param++)
+            if (!check_param(param, caller, params, error))
+                return false;
+        g_autoptr(json_t) given = (json_t *)call->params;
+        call->params = operation->adapt(call, error);
+        if (!call->params || !check_params(operation, caller, call->params, error))
+            return false;
+    }
+    return enter_team(engine, caller, call->params, error);
+}
+
+void call_clear(Call *call)
+{
+    json_decref((json_t *)call->params);
+    workspace_row_free((WorkspaceRow *)call->row);
 }
 
 json_t *operation_call(Engine *engine, Caller *caller, const char *name, const json_t *params,
                        GError **error)
 {
-    const Operation *operation = operations;
-    while (operation->name && g_strcmp0(operation->name, name) != 0)
-        operation++;
-    if (!admit(operation, caller, name, params, error))
-        return NULL;
-    if (!operation->skips_settings) {
-        caller->settings = settings_load(engine->settings_file, error);
-        if (!caller->settings)
-            return NULL;
-        harness_settle_default(caller->settings, caller_search_path(caller));
-    }
-    g_autoptr(WorkspaceRow) row = NULL;
-    if (takes_workspace(operation)) {
-        row = call_find_workspace(engine, caller, json_get_string(params, workspace_param.name),
-                                  error);
-        if (!row)
-            return NULL;
-    }
-    return operation->handle(&(Call){engine, caller, params, row}, error);
+    const Operation *operation = operation_find(name, error);
+    g_auto(Call) call = {0};
+    return operation && operation_admit(operation, engine, caller, params, false, &call, error)
+               ? operation->handle(&call, error)
+               : NULL;
 }

@@ -3,40 +3,60 @@
 #pragma once
 
 #include "api/call.h"
+#include "api/params.h"
 
+#define PARAM_LISTS_MAX 6
+
+/* How it answers over HTTP. docs/api.md describes each. */
 typedef enum {
-    PARAM_TEXT,
-    PARAM_BYTES, /* As json_bytes() writes them. */
-    PARAM_BYTES_LIST,
-    PARAM_FLAG,
-    PARAM_COUNT,
-    PARAM_SECONDS,
-    PARAM_NUMBER,
-    PARAM_OBJECT,
-    PARAM_LIST,
-} ParamType;
+    ANSWER_JSON,    /* Its result, after its events if the client accepts a stream of them. */
+    ANSWER_EVENTS,  /* Its events as a stream, and nothing else. */
+    ANSWER_LINES,   /* The same as a file, with one on each line. */
+    ANSWER_TURN,    /* Its events as a stream, then any failure, then [DONE]. */
+    ANSWER_OUTPUT,  /* Its result, with what its streams gave. Or by WebSocket. */
+    ANSWER_CONTENT, /* What its one stream gives, as the body. */
+    ANSWER_SOCKET,  /* Only by WebSocket. */
+} AnswerKind;
 
 typedef struct {
     const char *name;
-    ParamType type;
-    bool is_required;
-} Param;
-
-#define PARAM_LISTS_MAX 5
-
-typedef struct {
-    const char *name;
-    const char *method, *path;
+    const char *method, *path; /* NULL if only the socket has it. A {name} is that parameter. */
     Role least_role;
     Handler *handle;
+    const char *summary;
     const Param *params[PARAM_LISTS_MAX]; /* Each list ends in a NULL name. */
     /* It works even while the settings file is wrong, and gets no settings. */
     bool skips_settings;
+
+    /* The rest is for HTTP. */
+    AnswerKind answer;
+    unsigned status;          /* If not 200. */
+    const char *content_type; /* For ANSWER_CONTENT. */
+    bool takes_bulk;          /* Its body may be large. */
+    /* Returns the parameters, given a call that has the request's own, unchecked. */
+    Handler *adapt;
+    const Param *adapted; /* What else that takes. */
 } Operation;
 
-/* Ends in a NULL name. An operation whose path has {workspace} takes that parameter too. */
+/* Ends in a NULL name. */
 extern const Operation operations[];
 
-/* Loads the caller's settings, checks the call, and runs it. */
+const Operation *operation_find(const char *name, GError **error);
+/* Of const Param. One whose path has {workspace} takes that too. */
+GPtrArray *operation_params(const Operation *operation);
+/* The same, with what its adapter takes. */
+GPtrArray *operation_http_params(const Operation *operation);
+
+bool operation_check_role(const Operation *operation, const Caller *caller, GError **error);
+
+/* Loads the caller's settings, checks the call, and finds its workspace in the caller's team. The
+ * message of an ERROR_INVALID names the parameter, in quotes. `*call` is to be cleared in any case.
+ */
+bool operation_admit(const Operation *operation, Engine *engine, Caller *caller,
+                     const json_t *params, bool adapts, Call *call, GError **error);
+void call_clear(Call *call);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Call, call_clear)
+
+/* Finds, admits and runs it. */
 json_t *operation_call(Engine *engine, Caller *caller, const char *name, const json_t *params,
                        GError **error);

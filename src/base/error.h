@@ -16,6 +16,12 @@ typedef enum {
     ERROR_NO_SPACE,
     ERROR_CANCELLED,
     ERROR_TIMED_OUT,
+    ERROR_UNAUTHORIZED, /* Nobody knows who is asking. */
+    ERROR_OUT_OF_CREDITS,
+    ERROR_WRONG_METHOD,
+    ERROR_TOO_LARGE,
+    ERROR_TOO_MANY,    /* Of the caller's own making. */
+    ERROR_UNAVAILABLE, /* For now, and through no fault of the caller's. */
 } ErrorCode;
 
 GQuark error_domain(void);

@@ -46,7 +46,7 @@ bool folder_copy(const char *from, const char *to, const Wait *wait, GError **er
                                     (int)strcspn(errors->str, "\n"), errors->str));
 }
 
-static Visit visit_to_count(void *total, const TreeNode *node)
+static VisitResult visit_to_count(void *total, const TreeNode *node)
 {
     const struct stat *status = &node->status;
     *(guint64 *)total += (guint64)status->st_blocks * S_BLKSIZE /

@@ -21,6 +21,12 @@ char *secret_new(const char *prefix)
 
 char *timestamp_now(void)
 {
+    return timestamp_after(0);
+}
+
+char *timestamp_after(long seconds)
+{
     g_autoptr(GDateTime) now = g_date_time_new_now_utc();
-    return g_date_time_format(now, "%Y-%m-%dT%H:%M:%S.%f+00:00");
+    g_autoptr(GDateTime) then = g_date_time_add(now, seconds * G_TIME_SPAN_SECOND);
+    return g_date_time_format(then, "%Y-%m-%dT%H:%M:%S.%f+00:00");
 }

@@ -9,3 +9,4 @@ char *secret_new(const char *prefix);
 
 /* UTC with microseconds, as in 2026-07-01T10:00:00.000001+00:00. */
 char *timestamp_now(void);
+char *timestamp_after(long seconds);

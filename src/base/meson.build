@@ -10,6 +10,7 @@ base_sources = files(
   'limits.c',
   'message.c',
   'replacer.c',
+  'role.c',
   'settings.c',
   'state.c',
   'string_sets.c',

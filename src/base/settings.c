@@ -69,6 +69,14 @@ static const Setting table[] = {
     {"repair", "rounds", "2", FIELD(repair_rounds), WHOLE, 0, 10},
     {"repair", "model", NULL, FIELD(repair_model)},
     {"engine", "linger", "10", FIELD(linger_seconds), WHOLE, 1, YEAR},
+    {"server", "host", "127.0.0.1", FIELD(server.host)},
+    {"server", "port", "8000", FIELD(server.port), WHOLE, 0, G_MAXUINT16},
+    {"server", "url", NULL, FIELD(server.url)},
+    {"server", "certificate", NULL, FIELD(server.certificate)},
+    {"server", "key", NULL, FIELD(server.key)},
+    {"server", "behind_proxy", "no", FIELD(server.behind_proxy), ONE_OF("no", "yes")},
+    {"server", "connections", "4096", FIELD(server.connections), WHOLE, 1, 16384},
+    {"server", "requests_each", "1024", FIELD(server.requests_each), WHOLE, 1, 16384},
 };
 
 static bool assign_number(void *field, const Setting *setting, const char *value, GError **error)

@@ -19,6 +19,11 @@ typedef struct {
 } VendorSettings;
 
 typedef struct {
+    char *host, *url, *certificate, *key, *behind_proxy;
+    guint port, connections, requests_each;
+} ServerSettings;
+
+typedef struct {
     char *harness, *model, *policy_file;
     guint silence_seconds;
     guint builtin_steps, builtin_context, builtin_retries;
@@ -40,6 +45,8 @@ typedef struct {
     char *repair_model;
 
     guint linger_seconds;
+
+    ServerSettings server;
 } Settings;
 
 /* A missing file gives the defaults. A mistake names its line. */

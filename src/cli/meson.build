@@ -1,4 +1,5 @@
 cli_sources = files(
+  'actions.c',
   'agent.c',
   'checks.c',
   'cp.c',
@@ -12,9 +13,11 @@ cli_sources = files(
   'offer.c',
   'options.c',
   'requests.c',
+  'serve.c',
   'signals.c',
   'summary.c',
   'table.c',
+  'teams.c',
   'terminal.c',
   'transcript.c',
   'verdict.c',

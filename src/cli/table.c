@@ -15,6 +15,10 @@ static const Option json[] = {{"json", 0, OPTION_FLAG, NULL, "Print JSON"}, {0}}
     {                                                                                              \
         "session", 0, OPTION_TEXT, "ID", "Only this session, as `paddock status` lists it"         \
     }
+#define TEAM_OPTION                                                                                \
+    {                                                                                              \
+        "team", 0, OPTION_TEXT, "TEAM", "For the operator: in this team, and not their own"        \
+    }
 static const Option command[] = {
     {"timeout", 0, OPTION_SECONDS, "SECONDS", "End the command after this long, with status 124"},
     {"max-output", 0, OPTION_TEXT, "SIZE", "End the command when it has printed this much"},
@@ -434,6 +438,66 @@ const Command commands[] = {
                         {"from", 0, OPTION_TEXT, "IMAGE", "Begin with this image instead"},
                         {"setup", 0, OPTION_LIST, "COMMAND", "Run this in it as root; repeatable"}),
                     bounds_options, json},
+    },
+    {
+        .name = "serve",
+        .usage = "[OPTIONS]",
+        .summary = "Serve the HTTP API to a team, until Ctrl-C",
+        .details =
+            "Every request needs a token. The model keys in its environment are the server's.\n"
+            "Each request is logged to stderr as a line of JSON.",
+        .example = "paddock serve --port 8000",
+        .run = run_serve,
+        .options = {OPTIONS(
+                        {"host", 0, OPTION_TEXT, "ADDRESS",
+                         "Listen here (default: 127.0.0.1); others need TLS"},
+                        {"port", 0, OPTION_COUNT, "PORT",
+                         "On this port, or with 0 on any (default: 8000)"},
+                        {"certificate", 0, OPTION_BYTES, "FILE", "Speak TLS, with this PEM chain"},
+                        {"key", 0, OPTION_BYTES, "FILE", "And this private key"},
+                        {"behind-proxy", 0, OPTION_FLAG, NULL,
+                         "A proxy in front speaks TLS, at --url"},
+                        {"url", 0, OPTION_TEXT, "URL", "The address that people use"}),
+                    json},
+    },
+    {
+        .name = "token",
+        .usage = "create [OPTIONS] | ls | revoke TOKEN|ID",
+        .summary = "Make, list and revoke tokens for the server",
+        .details = "create prints the token, which is stored only as a hash.",
+        .example = "paddock token create --label ci",
+        .run = run_token,
+        .least_arguments = 1,
+        .most_arguments = 2,
+        .options = {OPTIONS(
+                        {"user", 0, OPTION_TEXT, "USER", "create: for this person (default: you)"},
+                        {"label", 0, OPTION_TEXT, "TEXT", "create: what it is for"},
+                        {"expires", 0, OPTION_SECONDS, "SECONDS", "create: end it after this long"},
+                        TEAM_OPTION),
+                    json},
+    },
+    {
+        .name = "user",
+        .usage = "[ls | add USER [--role ROLE] | role USER ROLE | link [USER] | rm USER]",
+        .summary = "Invite people to the team, and give them roles",
+        .details = "Alone, it says who you are. add and link print a link that signs in once.",
+        .example = "paddock user add reviewer --role viewer",
+        .run = run_user,
+        .most_arguments = 3,
+        .options = {OPTIONS({"role", 0, OPTION_TEXT, "ROLE",
+                             "add: viewer, member (the default), admin or owner"},
+                            TEAM_OPTION),
+                    json},
+    },
+    {
+        .name = "team",
+        .usage = "ls | add NAME",
+        .summary = "List and add teams, which see nothing of each other",
+        .example = "paddock team add research",
+        .run = run_team,
+        .least_arguments = 1,
+        .most_arguments = 2,
+        .options = {json},
     },
     {
         .name = "doctor",

@@ -7,6 +7,7 @@ Caller *caller_copy(const Caller *caller, int cancel_fd)
         .team_id = g_strdup(caller->team_id),
         .person_id = g_strdup(caller->person_id),
         .role = caller->role,
+        .is_local = caller->is_local,
         .folder = g_strdup(caller->folder),
         .variables = g_strdupv(caller->variables),
         .umask = caller->umask,
@@ -16,14 +17,19 @@ Caller *caller_copy(const Caller *caller, int cancel_fd)
     return copy;
 }
 
+void caller_clear(Caller *caller)
+{
+    g_free(caller->team_id);
+    g_free(caller->person_id);
+    g_free(caller->token_id);
+    g_free(caller->folder);
+    g_strfreev(caller->variables);
+    settings_unref(caller->settings);
+}
+
 void caller_free_copy(Caller *copy)
 {
-    if (!copy)
-        return;
-    g_free((char *)copy->team_id);
-    g_free((char *)copy->person_id);
-    g_free(copy->folder);
-    g_strfreev(copy->variables);
-    settings_unref(copy->settings);
+    if (copy)
+        caller_clear(copy);
     g_free(copy);
 }

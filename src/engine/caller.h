@@ -3,18 +3,20 @@
 #pragma once
 
 #include "base/json.h"
+#include "base/role.h"
 #include "base/settings.h"
 #include "wire/frame.h"
-
-typedef enum { ROLE_VIEWER, ROLE_MEMBER, ROLE_ADMIN, ROLE_OWNER } Role;
 
 typedef struct Caller Caller;
 
 struct Caller {
-    const char *team_id, *person_id;
+    char *team_id, *person_id;
     Role role;
+    bool is_local;  /* They came by the socket, so they are the operator, on this machine. */
+    char *token_id; /* Otherwise, what they came with. */
 
-    /* For one on this machine: where they stand, and the variables that their client lists. */
+    /* Where a local one stands, and the variables that their client lists. Any other has no folder,
+     * and the variables that the server lends them. */
     char *folder;
     char **variables;
     mode_t umask;
@@ -31,6 +33,9 @@ struct Caller {
     int (*take_signal)(const Caller *caller);
     uint32_t window;
 };
+
+void caller_clear(Caller *caller);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Caller, caller_clear)
 
 /* For work that may outlast the call. It has no door. */
 Caller *caller_copy(const Caller *caller, int cancel_fd);

@@ -7,6 +7,7 @@
 #include "engine/idle.h"
 #include "engine/recovery.h"
 #include "engine/workspace.h"
+#include "http/listener.h"
 
 static bool open_parts(Engine *engine, GError **error)
 {
@@ -34,6 +35,7 @@ Engine *engine_open(const char *state, const char *settings_file, GError **error
     engine->scratch = g_build_filename(state, "engine.tmp", NULL);
     engine->changed = flag_new();
     engine->stop = flag_new();
+    engine->access_changed = flag_new();
     engine->builds = string_set_new();
     engine->workspaces =
         g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)workspace_unref);
@@ -55,6 +57,7 @@ void engine_close(Engine *engine)
     store_free(engine->store);
     close(engine->changed);
     close(engine->stop);
+    close(engine->access_changed);
     g_free(engine->state);
     g_free(engine->settings_file);
     g_free(engine->repos);
@@ -64,4 +67,36 @@ void engine_close(Engine *engine)
     g_free(engine->local_team_id);
     g_free(engine->local_person_id);
     g_free(engine);
+}
+
+char *engine_url(Engine *engine, const Settings *settings)
+{
+    const ServerSettings *server = &settings->server;
+    LOCKED(&engine->lock);
+    if (engine->url)
+        return g_strdup(engine->url);
+    return server->url
+               ? g_strndup(server->url, strlen(server->url) - g_str_has_suffix(server->url, "/"))
+               : url_of_server(server->host, (guint16)server->port, server->key != NULL);
+}
+
+static bool check_unserved(const Engine *engine, GError **error)
+{
+    return !engine->url ||
+           fail(error, ERROR_CONFLICT, "this engine is being served already, at %s", engine->url);
+}
+
+bool engine_check_unserved(Engine *engine, GError **error)
+{
+    LOCKED(&engine->lock);
+    return check_unserved(engine, error);
+}
+
+bool engine_claim_url(Engine *engine, const char *url, GError **error)
+{
+    LOCKED(&engine->lock);
+    if (url && !check_unserved(engine, error))
+        return false;
+    string_replace(&engine->url, url);
+    return true;
 }

@@ -1,11 +1,14 @@
 /* The engine: one for each state folder. */
 #pragma once
 
+#include "engine/caller.h"
 #include "engine/warden.h"
 #include "sandbox/hub.h"
 #include "store/store.h"
 
-typedef struct {
+typedef struct Engine Engine;
+
+struct Engine {
     char *state, *settings_file;
     /* In the state folder. Nothing in `scratch` outlives the engine. */
     char *repos, *sandboxes, *images, *scratch;
@@ -13,12 +16,15 @@ typedef struct {
     Hub *hub;
     Warden *warden;
     char *local_team_id, *local_person_id;
+    /* Opens the HTTP door, for as long as the call lasts. */
+    json_t *(*serve)(Engine *engine, const Caller *caller, const json_t *params, GError **error);
 
     Workers turns;
     Workers background; /* Model calls, and whatever nobody waits for. */
     Workers removals;   /* Of files that nothing needs any more. */
     int changed;        /* A flag: time to see again whether anything is idle. */
     int stop;           /* A flag: somebody asked the engine to stop. */
+    int access_changed; /* A flag: a token may no longer give what it did. */
 
     int approvals; /* Atomic. It counts them, so that a sandbox can tell that there has been none.
                     */
@@ -27,10 +33,17 @@ typedef struct {
     bool is_closing;
     GHashTable *builds;     /* Of environments, by key: those under way. */
     GHashTable *workspaces; /* Id to Workspace, for those touched since the engine started. */
-} Engine;
+    char *url;              /* While it serves HTTP. */
+};
 
 /* The caller must be the only engine on `state`, a real path. */
 Engine *engine_open(const char *state, const char *settings_file, GError **error);
 
 /* Ends every sandbox, once no call or turn is running. Their files are kept. */
 void engine_close(Engine *engine);
+
+/* Where people reach its server, or would by the settings if it were serving. */
+char *engine_url(Engine *engine, const Settings *settings);
+/* It has one server at a time. A NULL `url` gives the claim up. */
+bool engine_claim_url(Engine *engine, const char *url, GError **error);
+bool engine_check_unserved(Engine *engine, GError **error);

@@ -60,7 +60,7 @@ static bool is_tracked(const Part *part, const char *path)
 }
 
 /* A copy keeps a file's time, but not a link's. */
-static Visit remove_if_untouched(void *data, const TreeNode *node)
+static VisitResult remove_if_untouched(void *data, const TreeNode *node)
 {
     const Part *part = data;
     const Entry *copy = g_hash_table_lookup(part->present, node->path);
@@ -72,7 +72,7 @@ static Visit remove_if_untouched(void *data, const TreeNode *node)
     return archive_put_name(part->archive, ENTRY_REMOVE, node->path) ? VISIT_CONTINUE : VISIT_FAIL;
 }
 
-static Visit put_if_absent(void *data, const TreeNode *node)
+static VisitResult put_if_absent(void *data, const TreeNode *node)
 {
     const Part *part = data;
     bool is_folder = S_ISDIR(node->status.st_mode);

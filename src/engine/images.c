@@ -101,7 +101,7 @@ typedef struct {
 } Finishing;
 
 /* A builder passes over modes. Whoever copies or uses its work is the owner, and no more. */
-static Visit visit_to_finish(void *data, const TreeNode *node)
+static VisitResult visit_to_finish(void *data, const TreeNode *node)
 {
     Finishing *finishing = data;
     mode_t mode = node->status.st_mode, needed = S_ISDIR(mode) ? 0700 : S_ISREG(mode) ? 0600 : 0;

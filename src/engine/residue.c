@@ -13,7 +13,7 @@
 /* In 1981. A zip file holds no time before 1980. */
 #define EARLIEST ((time_t)350000000)
 
-static Visit take_out(void *given, const TreeNode *node)
+static VisitResult take_out(void *given, const TreeNode *node)
 {
     /* It lies above the image, so there its whiteouts mean something, and nothing is tracked. */
     if (g_str_equal(node->path, JAIL_ROOT))
@@ -40,7 +40,7 @@ static bool is_installed_python(const char *path)
            (strstr(path, "/site-packages/") || strstr(path, "/lib/python3"));
 }
 
-static Visit make_older(void *now, const TreeNode *node)
+static VisitResult make_older(void *now, const TreeNode *node)
 {
     struct timespec time = node->status.st_mtim;
     if (time.tv_sec <= EARLIEST || is_installed_python(node->path))

@@ -55,7 +55,7 @@ static bool is_needed(int parent, const char *name)
     return is_refused;
 }
 
-static Visit visit_to_copy_up(void *data, const TreeNode *node)
+static VisitResult visit_to_copy_up(void *data, const TreeNode *node)
 {
     struct statx about;
     if (statx(node->parent, node->name, AT_SYMLINK_NOFOLLOW, 0, &about) == 0 &&

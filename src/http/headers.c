@@ -40,3 +40,13 @@ Headers *headers_select(Headers *headers, const char *const *patterns)
                 g_hash_table_replace(selected, g_strdup(name), g_strdup(value));
     return selected;
 }
+
+char *headers_cookie(Headers *headers, const char *name)
+{
+    const char *all = headers_get(headers, "cookie");
+    g_auto(GStrv) cookies = g_strsplit_set(all ? all : "", ";,", -1);
+    for (char **cookie = cookies; *cookie; cookie++)
+        if (g_str_has_prefix(g_strstrip(*cookie), name) && (*cookie)[strlen(name)] == '=')
+            return g_strdup(*cookie + strlen(name) + 1);
+    return NULL;
+}

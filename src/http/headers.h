@@ -19,3 +19,6 @@ static inline const char *headers_get(Headers *headers, const char *name)
 
 /* Those whose names match one of the shell patterns. */
 Headers *headers_select(Headers *headers, const char *const *patterns);
+
+/* The value of the first cookie with that name, or NULL. */
+char *headers_cookie(Headers *headers, const char *name);

@@ -2,8 +2,11 @@ http_sources = files(
   'client.c',
   'dial.c',
   'headers.c',
+  'listener.c',
   'route.c',
   'server.c',
+  'tls.c',
   'transfer.c',
   'trust.c',
+  'websocket.c',
 )

@@ -10,6 +10,7 @@
 
 #define STRANGER_IDLE_SECONDS 10
 #define HEAD_MAX ((size_t)64 << 10)
+#define STALL_MS 30000
 #define PIECE_MAX ((size_t)16 << 10)
 
 typedef struct {
@@ -23,6 +24,8 @@ struct HttpExchange {
     char *target;
     struct MHD_Connection *connection;
     bool responded;
+    int fd; /* Once the handler writes by itself. */
+    bool has_chunks;
 };
 
 typedef struct {
@@ -38,6 +41,7 @@ static void queue(HttpRequest *request, unsigned status, Headers *headers,
     g_hash_table_iter_init(&each, headers);
     for (void *name, *value; g_hash_table_iter_next(&each, &name, &value);)
         MHD_add_response_header(response, name, value);
+    request->status = status;
     request->exchange->responded =
         MHD_queue_response(request->exchange->connection, status, response) == MHD_YES;
     MHD_destroy_response(response);
@@ -74,6 +78,71 @@ void http_respond_streamed(HttpRequest *request, unsigned status, Headers *heade
                                                  free_body)));
 }
 
+static bool write_all(int fd, const char *bytes, size_t size)
+{
+    for (size_t sent = 0; sent < size; sent += PIECE_MAX)
+        if (!io_write(fd, bytes + sent, MIN(size - sent, PIECE_MAX),
+                      &(Wait){now_ms() + STALL_MS, -1})) {
+            shutdown(fd, SHUT_RDWR);
+            return false;
+        }
+    return true;
+}
+
+static void write_head(HttpRequest *request, unsigned status, Headers *headers, const char *more)
+{
+    HttpExchange *exchange = request->exchange;
+    request->status = status;
+    exchange->fd = MHD_get_connection_info(exchange->connection, MHD_CONNECTION_INFO_CONNECTION_FD)
+                       ->connect_fd;
+    g_autoptr(GString) head = g_string_new(NULL);
+    g_string_printf(head, "HTTP/1.1 %u %s\r\n", status, MHD_get_reason_phrase_for(status));
+    GHashTableIter each;
+    g_hash_table_iter_init(&each, headers);
+    for (void *name, *value; g_hash_table_iter_next(&each, &name, &value);)
+        g_string_append_printf(head, "%s: %s\r\n", (char *)name, (char *)value);
+    g_string_append_printf(head, "%s\r\n", more);
+    write_all(exchange->fd, head->str, head->len);
+}
+
+int http_switch(HttpRequest *request, Headers *headers)
+{
+    write_head(request, MHD_HTTP_SWITCHING_PROTOCOLS, headers, "");
+    return request->exchange->fd;
+}
+
+void http_begin(HttpRequest *request, unsigned status, Headers *headers)
+{
+    write_head(request, status, headers,
+               request->exchange->has_chunks ? "connection: close\r\ntransfer-encoding: chunked\r\n"
+                                             : "connection: close\r\n");
+}
+
+static bool write_chunk(const HttpExchange *exchange, const void *bytes, size_t size)
+{
+    if (!exchange->has_chunks)
+        return write_all(exchange->fd, bytes, size);
+    g_autoptr(GString) chunk = g_string_sized_new(size + 32);
+    g_string_printf(chunk, "%zx\r\n", size);
+    g_string_append(g_string_append_len(chunk, bytes, (gssize)size), "\r\n");
+    return write_all(exchange->fd, chunk->str, chunk->len);
+}
+
+bool http_write(HttpRequest *request, const void *bytes, size_t size)
+{
+    return !size || write_chunk(request->exchange, bytes, size);
+}
+
+bool http_can_write(const HttpRequest *request)
+{
+    return poll(&(struct pollfd){request->exchange->fd, POLLOUT, 0}, 1, 0) > 0;
+}
+
+void http_end(HttpRequest *request)
+{
+    write_chunk(request->exchange, "", 0);
+}
+
 static void refuse_request(HttpRequest *request, unsigned status, const char *why)
 {
     g_autoptr(Headers) headers = headers_new();
@@ -92,16 +161,15 @@ static enum MHD_Result add_header(void *data, enum MHD_ValueKind kind, const cha
 }
 
 /* libmicrohttpd accepts requests whose length can be read in two ways. */
-static void check_length(HttpRequest *request, size_t body_max)
+static void check_length(HttpRequest *request)
 {
     const char *length = headers_get(request->headers, "content-length");
-    guint64 size;
     if (!length)
         return;
     if (headers_get(request->headers, "transfer-encoding") ||
-        !g_ascii_string_to_unsigned(length, 10, 0, G_MAXUINT64, &size, NULL))
+        !g_ascii_string_to_unsigned(length, 10, 0, G_MAXUINT64, &request->length, NULL))
         refuse_request(request, MHD_HTTP_BAD_REQUEST, "The request's length is ambiguous.\n");
-    else if (size > body_max)
+    else if (request->length > request->body_max)
         refuse_request(request, MHD_HTTP_CONTENT_TOO_LARGE, "The request is too large.\n");
 }
 
@@ -112,13 +180,14 @@ static void admit(const Connection *connection, HttpExchange *exchange, const ch
         .method = method,
         .target = exchange->target,
         .headers = headers_new(),
+        .body_max = connection->service->body_max,
         .body = g_byte_array_new(),
         .hangup_fd = connection->hangup_fd,
         .exchange = exchange,
     };
     MHD_get_connection_values(exchange->connection, MHD_HEADER_KIND, add_header, request);
     if (!exchange->responded)
-        check_length(request, connection->service->body_max);
+        check_length(request);
     if (!exchange->responded)
         connection->service->admit(connection->data, request);
     if (!exchange->responded)
@@ -135,12 +204,13 @@ static enum MHD_Result on_request(void *data, struct MHD_Connection *peer, const
     HttpExchange *exchange = *state;
     HttpRequest *request = &exchange->request;
     if (!request->method) {
+        exchange->has_chunks = !g_str_equal(version, MHD_HTTP_VERSION_1_0);
         admit(connection, exchange, method);
         return MHD_YES;
     }
     if (*piece_size) {
         /* No answer can be queued in the middle of a chunked body, so the connection ends. */
-        if (request->body->len + *piece_size > connection->service->body_max)
+        if (request->body->len + *piece_size > request->body_max)
             return MHD_NO;
         g_byte_array_append(request->body, (const guint8 *)piece, (guint)*piece_size);
         *piece_size = 0;
@@ -163,9 +233,12 @@ static void *on_target(void *data, const char *target, struct MHD_Connection *pe
 static void on_completed(void *data, struct MHD_Connection *peer, void **state,
                          enum MHD_RequestTerminationCode code)
 {
+    const Connection *connection = data;
     g_autofree HttpExchange *exchange = g_steal_pointer(state);
     if (!exchange)
         return;
+    if (connection->service->finish)
+        connection->service->finish(connection->data, &exchange->request);
     g_clear_pointer(&exchange->request.headers, g_hash_table_unref);
     g_clear_pointer(&exchange->request.body, g_byte_array_unref);
     g_free(exchange->target);
@@ -192,7 +265,7 @@ void http_serve(int fd, const HttpService *service, void *data)
     struct MHD_Daemon *daemon = MHD_start_daemon(
         MHD_USE_EPOLL | MHD_USE_NO_LISTEN_SOCKET, 0, NULL, NULL, on_request, &connection,
         MHD_OPTION_URI_LOG_CALLBACK, on_target, NULL, MHD_OPTION_NOTIFY_COMPLETED, on_completed,
-        NULL, MHD_OPTION_CONNECTION_MEMORY_LIMIT, HEAD_MAX, MHD_OPTION_CONNECTION_TIMEOUT,
+        &connection, MHD_OPTION_CONNECTION_MEMORY_LIMIT, HEAD_MAX, MHD_OPTION_CONNECTION_TIMEOUT,
         (unsigned)STRANGER_IDLE_SECONDS, MHD_OPTION_SIGPIPE_HANDLED_BY_APP, 1, MHD_OPTION_END);
     struct sockaddr_in nowhere = {.sin_family = AF_INET};
     if (!daemon || hangup_fd < 0 || !io_set_nonblocking(fd))

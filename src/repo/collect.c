@@ -106,7 +106,7 @@ static bool repack_drafts(const Repo *repo, GHashTable *roots, GHashTable *kept,
     return true;
 }
 
-static Visit remove_unless_wanted(void *wanted, const TreeNode *node)
+static VisitResult remove_unless_wanted(void *wanted, const TreeNode *node)
 {
     if (S_ISREG(node->status.st_mode) && !g_hash_table_contains(wanted, node->name))
         unlinkat(node->parent, node->name, 0);

@@ -32,7 +32,7 @@ GHashTable *landing_survey(int root, GHashTable *paths)
     return found;
 }
 
-static Visit visit_if_leaving(void *leaving, const TreeNode *node)
+static VisitResult visit_if_leaving(void *leaving, const TreeNode *node)
 {
     return node->folder >= 0 || g_hash_table_contains(leaving, node->path) ? VISIT_CONTINUE
                                                                            : VISIT_FAIL;

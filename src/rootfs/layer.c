@@ -57,7 +57,7 @@ typedef struct {
     const char *folder;
 } Clearing;
 
-static Visit visit_to_clear(void *data, const TreeNode *node)
+static VisitResult visit_to_clear(void *data, const TreeNode *node)
 {
     const Clearing *clearing = data;
     g_autofree char *path = g_build_filename(clearing->folder, node->path, NULL);

@@ -13,6 +13,7 @@
 #include "engine/idle.h"
 #include "engine/queue.h"
 #include "rootfs/import.h"
+#include "server/front/front.h"
 #include "server/socket.h"
 #include "wire/call_protocol.h"
 #include "wire/scope.h"
@@ -104,6 +105,7 @@ static bool run(const char *folder, const char *settings_file, int *ready, GErro
     Engine *engine = engine_open(real, settings_file, error);
     Door *door = engine ? door_open(engine, state, error) : NULL;
     if (door) {
+        engine->serve = front_serve;
         close_fd(ready);
         serve(engine, door, signals);
         flag_raise(engine->stop);

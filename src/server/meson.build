@@ -1,3 +1,17 @@
 server_sources = files(
+  'framed.c',
+  'front/answer.c',
+  'front/bridge.c',
+  'front/front.c',
+  'front/guard.c',
+  'front/meters.c',
+  'front/openapi.c',
+  'front/pages.c',
+  'front/peers.c',
+  'front/route.c',
+  'front/signin.c',
+  'front/site.c',
+  'front/throttle.c',
+  'front/visit.c',
   'socket.c',
 )

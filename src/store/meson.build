@@ -1,4 +1,5 @@
 store_sources = files(
+  'audit.c',
   'checks.c',
   'events.c',
   'images.c',
@@ -7,6 +8,8 @@ store_sources = files(
   'schema.c',
   'sessions.c',
   'store.c',
+  'teams.c',
+  'tokens.c',
   'usage.c',
   'workspaces.c',
 )

@@ -77,6 +77,26 @@ bool query_end(Query *query, GError **error)
     return query->result == SQLITE_DONE || store_fail(query->store, error);
 }
 
+static json_t *query_value(Query *query, int column)
+{
+    return sqlite3_column_type(query->statement, column) == SQLITE_INTEGER
+               ? json_integer(query_integer(query, column))
+               : json_text((const char *)sqlite3_column_text(query->statement, column));
+}
+
+json_t *query_objects(Query *query, GError **error)
+{
+    g_autoptr(json_t) rows = json_array();
+    while (query_next(query)) {
+        json_t *row = json_object();
+        for (int i = 0; i < sqlite3_column_count(query->statement); i++)
+            json_object_set_new(row, sqlite3_column_name(query->statement, i),
+                                query_value(query, i));
+        json_array_append_new(rows, row);
+    }
+    return query_end(query, error) ? g_steal_pointer(&rows) : NULL;
+}
+
 bool store_write(Store *store, Durability durability, GError **error, const char *sql,
                  const char *types, ...)
 {

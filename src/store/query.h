@@ -3,6 +3,7 @@
 
 #include <sqlite3.h>
 
+#include "base/json.h"
 #include "base/threads.h"
 #include "store/store.h"
 
@@ -29,6 +30,9 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Query, query_clear)
 bool query_next(Query *query);
 char *query_string(Query *query, int column);
 gint64 query_integer(Query *query, int column);
+
+/* The remaining rows, each an object with a member for each column. */
+json_t *query_objects(Query *query, GError **error);
 
 /* Runs it to its end, and says whether all went well. */
 bool query_end(Query *query, GError **error);

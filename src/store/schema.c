@@ -153,5 +153,27 @@ const char *const schema_migrations[] = {
     "  text TEXT NOT NULL,"
     "  asks INTEGER NOT NULL,"
     "  rounds INTEGER NOT NULL);",
+
+    "ALTER TABLE members ADD COLUMN has_joined INTEGER NOT NULL DEFAULT 0;"
+    "CREATE UNIQUE INDEX members_by_person ON members (person_id);"
+    "CREATE TABLE tokens ("
+    "  id TEXT PRIMARY KEY,"
+    "  hash TEXT NOT NULL UNIQUE,"
+    "  kind TEXT NOT NULL,"
+    "  person_id TEXT NOT NULL REFERENCES members (person_id) ON DELETE CASCADE,"
+    "  label TEXT,"
+    "  created_at TEXT NOT NULL,"
+    "  expires_at TEXT,"
+    "  last_used_at TEXT);"
+    "CREATE INDEX tokens_by_person ON tokens (person_id);"
+
+    "CREATE TABLE audit ("
+    "  id INTEGER PRIMARY KEY,"
+    "  team_id TEXT NOT NULL REFERENCES teams,"
+    "  person_id TEXT NOT NULL REFERENCES people,"
+    "  at TEXT NOT NULL,"
+    "  action TEXT NOT NULL,"
+    "  details TEXT NOT NULL);"
+    "CREATE INDEX audit_by_team ON audit (team_id, id);",
     NULL,
 };

@@ -84,11 +84,11 @@ static bool add_local_owner(Store *store, GError **error)
 {
     g_autofree char *team = id_new();
     g_autofree char *person = id_new();
-    g_autofree char *script =
-        g_strdup_printf("BEGIN; INSERT INTO teams VALUES ('%1$s', 'local');"
-                        "INSERT INTO people VALUES ('%2$s', 'local', 1);"
-                        "INSERT INTO members VALUES ('%1$s', '%2$s', 'owner'); COMMIT",
-                        team, person);
+    g_autofree char *script = g_strdup_printf(
+        "BEGIN; INSERT INTO teams VALUES ('%1$s', 'local');"
+        "INSERT INTO people VALUES ('%2$s', 'local', 1);"
+        "INSERT INTO members (team_id, person_id, role) VALUES ('%1$s', '%2$s', 'owner'); COMMIT",
+        team, person);
     return execute(store, script, error);
 }
 

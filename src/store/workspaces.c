@@ -119,6 +119,13 @@ GPtrArray *store_workspaces(Store *store, const char *team_id, GError **error)
     return read_rows(&query, error);
 }
 
+json_t *store_count_workspaces(Store *store, GError **error)
+{
+    g_auto(Query) query =
+        query_start(store, "SELECT state, count(*) AS count FROM workspaces GROUP BY state", "");
+    return query_objects(&query, error);
+}
+
 bool store_set_state(Store *store, const char *id, const char *state, const char *error_message,
                      bool durable, GError **error)
 {

@@ -1,6 +1,7 @@
 /* Workspaces. */
 #pragma once
 
+#include "base/json.h"
 #include "store/store.h"
 
 #define STATE_STARTING "starting"
@@ -54,6 +55,9 @@ GPtrArray *store_match_workspaces(Store *store, const char *team_id, const char 
 
 /* Oldest first. A NULL team is every team. */
 GPtrArray *store_workspaces(Store *store, const char *team_id, GError **error);
+
+/* [{state, count}], of every team. */
+json_t *store_count_workspaces(Store *store, GError **error);
 
 bool store_set_state(Store *store, const char *id, const char *state, const char *error_message,
                      bool durable, GError **error);

@@ -53,7 +53,7 @@ static bool pack_node(Archive *archive, const TreeNode *node, int *ret_unreadabl
     return !readable || pack_file(archive, node->path, fd, &status);
 }
 
-static Visit visit_for_tree(void *data, const TreeNode *node)
+static VisitResult visit_for_tree(void *data, const TreeNode *node)
 {
     Archive *archive = data;
     mode_t mode = node->status.st_mode;
@@ -74,7 +74,7 @@ bool pack_tree(Archive *archive, int parent, const char *name, const char *label
     return tree_walk(parent, name, label, visit_for_tree, archive);
 }
 
-static Visit visit_for_copy(void *archive, const TreeNode *node)
+static VisitResult visit_for_copy(void *archive, const TreeNode *node)
 {
     return path_has_git(node->path) ? VISIT_SKIP : visit_for_tree(archive, node);
 }
@@ -118,7 +118,7 @@ static bool hides_lower(const TreeNode *node)
     return fgetxattr(node->folder, "user.overlay.opaque", &value, 1) == 1 && value == 'y';
 }
 
-static Visit visit_for_listing(void *data, const TreeNode *node)
+static VisitResult visit_for_listing(void *data, const TreeNode *node)
 {
     Listing *listing = data;
     if (strcmp(node->path, ".git") == 0)

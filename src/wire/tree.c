@@ -171,7 +171,7 @@ static bool walk_item(Walk *walk, int parent, const char *name, int depth)
     if (node.error == ENOENT && depth > 0)
         return true; /* Removed since it was listed. */
 
-    Visit next = walk->visit(walk->data, &node);
+    VisitResult next = walk->visit(walk->data, &node);
     if (next == VISIT_CONTINUE && dir)
         return walk_contents(walk, dir, depth);
     return next != VISIT_FAIL;

@@ -29,8 +29,8 @@ typedef struct {
     int error;  /* Why it could not be examined or entered, or 0. */
 } TreeNode;
 
-typedef enum { VISIT_CONTINUE, VISIT_SKIP, VISIT_FAIL } Visit;
-typedef Visit TreeVisitor(void *data, const TreeNode *node);
+typedef enum { VISIT_CONTINUE, VISIT_SKIP, VISIT_FAIL } VisitResult;
+typedef VisitResult TreeVisitor(void *data, const TreeNode *node);
 
 /* Visits what `name` in `parent` holds, each folder before its contents. With a `label`, the
  * item itself is visited too, and paths begin with the label. */

@@ -10,6 +10,7 @@ import pytest
 
 from driver import KEY, Installation, User
 from scripted_model import ScriptedModel
+from server import Server
 from sites import Authority, Site
 from tmux import Terminal
 
@@ -109,3 +110,10 @@ def site(user, authority, worker_id):
 def terminal(user):
     with Terminal(user) as terminal:
         yield terminal
+
+
+@pytest.fixture
+def server(user):
+    """Ask for `model` before this, if the server is to have its key."""
+    with Server(user) as server:
+        yield server

@@ -12,15 +12,27 @@ static void assert_refused(Engine *engine, Caller *caller, const char *name, con
     g_clear_pointer(&caller->settings, settings_unref);
 }
 
+/* A viewer reads, and looks after their own tokens. */
+static bool is_for_viewers(const Operation *operation)
+{
+    return (g_str_equal(operation->method, "GET") && operation->answer != ANSWER_SOCKET) ||
+           g_str_has_prefix(operation->name, "token.") || g_str_equal(operation->name, "user.link");
+}
+
 TEST(every_row_is_distinct_and_refuses_too_low_a_role)
 {
     g_autoptr(GHashTable) seen = string_set_new();
     g_autoptr(json_t) none = json_object();
     for (const Operation *operation = operations; operation->name; operation++) {
         g_assert_true(g_hash_table_add(seen, g_strdup(operation->name)));
-        g_assert_true(
-            g_hash_table_add(seen, g_strconcat(operation->method, operation->path, NULL)));
-        g_assert_true(g_str_equal(operation->method, "GET") || operation->least_role > ROLE_VIEWER);
+        g_assert_nonnull(operation->summary);
+        if (operation->path)
+            g_assert_true(
+                g_hash_table_add(seen, g_strconcat(operation->method, operation->path, NULL)));
+        else
+            assert_refused(NULL, &(Caller){.role = ROLE_OPERATOR}, operation->name, none,
+                           ERROR_FORBIDDEN);
+        g_assert_true(operation->least_role > ROLE_VIEWER || is_for_viewers(operation));
         for (Role role = ROLE_VIEWER; role < operation->least_role; role++)
             assert_refused(NULL, &(Caller){.role = role}, operation->name, none, ERROR_FORBIDDEN);
     }

@@ -33,7 +33,7 @@ static bool fail_to_give(const char *path, GError **error)
     return fail_errno(error, "cannot prepare %s", path);
 }
 
-static Visit visit_to_give(void *owner, const TreeNode *node)
+static VisitResult visit_to_give(void *owner, const TreeNode *node)
 {
     return give(node->parent, node->name, owner) ? VISIT_CONTINUE : VISIT_FAIL;
 }

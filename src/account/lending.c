@@ -1,0 +1,33 @@
+#include "account/lending.h"
+
+#include "base/variables.h"
+
+/* Tools, the models and the way out. Nothing by which git could find a credential. */
+static const char *const lent[] = {
+    "PATH",
+    "ANTHROPIC_API_KEY",
+    "ANTHROPIC_BASE_URL",
+    "OPENAI_API_KEY",
+    "OPENAI_BASE_URL",
+    "http_proxy",
+    "HTTP_PROXY",
+    "https_proxy",
+    "HTTPS_PROXY",
+    "all_proxy",
+    "ALL_PROXY",
+    "no_proxy",
+    "NO_PROXY",
+    "SSL_CERT_DIR",
+    CERTIFICATE_VARIABLES,
+    NULL,
+};
+
+char **variables_for_team(const char *const *operators)
+{
+    char **variables = g_new0(char *, 1);
+    variable_set(&variables, "HOME", "/nonexistent");
+    for (const char *const *name = lent; *name; name++)
+        if (variable_get(operators, *name))
+            variable_set(&variables, *name, variable_get(operators, *name));
+    return variables;
+}

@@ -1,0 +1,5 @@
+/* What of the operator's a team may use. */
+#pragma once
+
+/* Those of the variables that `paddock serve` was started with which serve everybody. */
+char **variables_for_team(const char *const *operators);

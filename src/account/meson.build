@@ -1,0 +1,4 @@
+account_sources = files(
+  'lending.c',
+  'tokens.c',
+)

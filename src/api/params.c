@@ -1,0 +1,69 @@
+#include "api/params.h"
+
+static const struct {
+    const char *words, *schema;
+} types[] = {
+    [PARAM_TEXT] = {"a string", "{\"type\": \"string\"}"},
+    [PARAM_BYTES] = {"a string", "{\"type\": \"string\"}"},
+    [PARAM_BYTES_LIST] =
+        {"a list of strings that is not empty",
+         "{\"type\": \"array\", \"items\": {\"type\": \"string\"}, \"minItems\": 1}"},
+    [PARAM_FLAG] = {"true or false", "{\"type\": \"boolean\"}"},
+    [PARAM_COUNT] = {"a whole number, 0 or more", "{\"type\": \"integer\", \"minimum\": 0}"},
+    [PARAM_SECONDS] = {"a number of seconds, more than 0 and at most a billion",
+                       "{\"type\": \"number\", \"exclusiveMinimum\": 0, \"maximum\": 1000000000}"},
+    [PARAM_NUMBER] = {"a number", "{\"type\": \"number\"}"},
+    [PARAM_OBJECT] = {"an object", "{\"type\": \"object\"}"},
+    [PARAM_LIST] = {"a list", "{\"type\": \"array\", \"items\": {}}"},
+};
+
+static bool has_type(const json_t *value, ParamType type)
+{
+    g_autofree char *bytes = type == PARAM_BYTES ? json_to_bytes(value) : NULL;
+    g_auto(GStrv) list = type == PARAM_BYTES_LIST ? json_to_bytes_list(value) : NULL;
+    switch (type) {
+    case PARAM_TEXT:
+        return json_is_string(value);
+    case PARAM_BYTES:
+        return bytes != NULL;
+    case PARAM_BYTES_LIST:
+        return list && *list;
+    case PARAM_FLAG:
+        return json_is_boolean(value);
+    case PARAM_COUNT:
+        return json_is_integer(value) && json_integer_value(value) >= 0;
+    case PARAM_NUMBER:
+        return json_is_number(value);
+    case PARAM_OBJECT:
+        return json_is_object(value);
+    case PARAM_LIST:
+        return json_is_array(value);
+    case PARAM_SECONDS:
+        return json_number_value(value) > 0 && json_number_value(value) <= SECONDS_MAX;
+    }
+    return false;
+}
+
+bool param_check(const Param *param, const json_t *value, GError **error)
+{
+    if (!value || json_is_null(value))
+        return !param->is_required || fail(error, ERROR_INVALID, "\"%s\" is missing", param->name);
+    return has_type(value, param->type) ||
+           fail(error, ERROR_INVALID, "\"%s\" must be %s", param->name, types[param->type].words);
+}
+
+json_t *param_from_text(ParamType type, const char *text)
+{
+    if (type == PARAM_BYTES_LIST)
+        return json_pack("[o]", json_bytes(text));
+    if (type == PARAM_FLAG && strlen(text) <= 1 && strchr("01", *text))
+        return json_boolean(*text != '0');
+    json_t *value =
+        type == PARAM_TEXT || type == PARAM_BYTES ? NULL : json_loads(text, JSON_DECODE_ANY, NULL);
+    return value ? value : json_bytes(text);
+}
+
+json_t *param_schema(ParamType type)
+{
+    return json_loads(types[type].schema, 0, NULL);
+}

@@ -1,0 +1,91 @@
+#include "server/framed.h"
+
+#include <signal.h>
+
+#include "api/operations.h"
+#include "base/message.h"
+#include "wire/scope.h"
+
+#define REQUEST_TIMEOUT_MS 10000
+
+/* A reader may take as long as it likes, as a pager does. It holds up nothing but its own call. */
+static bool send_event(const Caller *caller, const json_t *event)
+{
+    return message_send(caller->wait.cancel_fd, CALL_EVENT, event, &wait_forever);
+}
+
+static bool send_streams(const Caller *caller, Frame *streams)
+{
+    streams->type = CALL_STREAMS;
+    return frame_send(caller->wait.cancel_fd, streams, &wait_forever);
+}
+
+static int take_signal(const Caller *caller)
+{
+    auto_frame Frame frame = {0};
+    uint32_t number;
+    if (!frame_receive(caller->wait.cancel_fd, 2 * sizeof number, &wait_forever, &frame))
+        return -1;
+    Reader in = reader_of(&frame.payload);
+    if (frame.type != CALL_SIGNAL || !take_u32(&in, &number) || number == 0 || number >= NSIG)
+        return -1;
+    take_u32(&in, &((Caller *)caller)->window);
+    return (int)number;
+}
+
+void framed_attach(Caller *caller, int fd)
+{
+    caller->wait = (Wait){NO_DEADLINE, fd};
+    caller->send_event = send_event;
+    caller->send_streams = send_streams;
+    caller->take_signal = take_signal;
+}
+
+void framed_reply(Engine *engine, int fd, const json_t *result, const GError *error)
+{
+    g_autoptr(GError) instead = NULL;
+    if (result && !message_send(fd, CALL_RESULT, result, &wait_forever) && errno == EMSGSIZE)
+        fail(&instead, ERROR_FAILED, "the result is larger than %zu MiB", CALL_PAYLOAD_MAX >> 20);
+    else if (error_is(error, ERROR_CANCELLED) && flag_is_raised(engine->stop))
+        fail(&instead, ERROR_FAILED, "the engine was stopped while this was running");
+    g_autoptr(json_t) reply = instead || error ? message_of_error(instead ? instead : error) : NULL;
+    if (reply)
+        message_send(fd, CALL_ERROR, reply, &wait_forever);
+}
+
+static json_t *receive_request(int fd, GError **error)
+{
+    Wait wait = wait_for(REQUEST_TIMEOUT_MS, -1);
+    g_autoptr(json_t) hello = json_pack("{ss si}", "version", PADDOCK_VERSION, "pid", getpid());
+    auto_frame Frame frame = {0};
+    if (!message_send(fd, CALL_HELLO, hello, &wait) ||
+        !frame_receive(fd, CALL_PAYLOAD_MAX, &wait, &frame)) {
+        fail_errno(error, "cannot read the request");
+        return NULL;
+    }
+    json_t *request = frame.type == CALL_REQUEST ? message_parse(&frame) : NULL;
+    if (!request)
+        fail(error, ERROR_INVALID, "the request is not JSON");
+    return request;
+}
+
+static bool read_whereabouts(Caller *caller, const json_t *about, GError **error)
+{
+    caller->folder = json_to_bytes(json_object_get(about, "folder"));
+    caller->variables = json_to_bytes_list(json_object_get(about, "variables"));
+    caller->umask = (mode_t)json_get_integer(about, "umask") & 0777;
+    return (caller->variables && (!caller->folder || g_path_is_absolute(caller->folder))) ||
+           fail(error, ERROR_INVALID, "the request does not say who is calling");
+}
+
+void framed_serve(Engine *engine, int fd, Caller *caller)
+{
+    g_autoptr(GError) error = NULL;
+    g_autoptr(json_t) request = receive_request(fd, &error), result = NULL;
+    framed_attach(caller, fd);
+    if (request &&
+        (!caller->is_local || read_whereabouts(caller, json_object_get(request, "caller"), &error)))
+        result = operation_call(engine, caller, json_get_string(request, "operation"),
+                                json_object_get(request, "params"), &error);
+    framed_reply(engine, fd, result, error);
+}

@@ -1,0 +1,121 @@
+#include "server/front/guard.h"
+
+#include "account/lending.h"
+#include "base/string_sets.h"
+#include "http/websocket.h"
+#include "store/tokens.h"
+
+#define BEARER "bearer "
+
+void guard_note_address(Visit *visit)
+{
+    const char *chain =
+        visit->peer->front->site.has_proxy ? visit_header(visit, "x-forwarded-for") : NULL;
+    /* Only the last is the proxy's own word. */
+    g_autofree char *last =
+        chain ? g_strstrip(g_strdup(strrchr(chain, ',') ? strrchr(chain, ',') + 1 : chain)) : NULL;
+    bool is_address = last && g_str_is_ascii(last) && g_hostname_is_ip_address(last);
+    g_strlcpy(visit->address, is_address ? last : visit->peer->address, sizeof visit->address);
+}
+
+bool guard_check_host(const Visit *visit, GError **error)
+{
+    return site_has_host(&visit->peer->front->site, visit_header(visit, "host")) ||
+           fail(error, ERROR_FORBIDDEN,
+                "the Host header names another server. If that name is this one's, start it with "
+                "--url");
+}
+
+bool guard_check_origin(const Visit *visit, GError **error)
+{
+    HttpRequest *request = visit->request;
+    const char *origin = visit_header(visit, "origin");
+    const char *site = visit_header(visit, "sec-fetch-site");
+    /* A plain GET has no Origin. A link from elsewhere may lead to a page, but not to the API. */
+    bool is_ours =
+        origin || !g_str_equal(request->method, "GET") || websocket_is_asked_for(request)
+            ? site_is_origin(&visit->peer->front->site, origin, visit_header(visit, "host"))
+            : visit->page || !site || g_strv_contains(STRV("same-origin", "none"), site);
+    return is_ours ||
+           fail(error, ERROR_FORBIDDEN,
+                "a browser can ask this only from the server's own pages, and its Origin "
+                "header must say so");
+}
+
+/* With that prefix, a browser lets no sibling domain set it, such as a preview's. */
+static const char *cookie_name(const Site *site)
+{
+    return site->is_secure ? "__Host-paddock_session" : "paddock_session";
+}
+
+char *guard_cookie(const Site *site, const char *token)
+{
+    return g_strdup_printf("%s=%s; Path=/; Max-Age=%d; HttpOnly; SameSite=Lax%s", cookie_name(site),
+                           token, SESSION_SECONDS, site->is_secure ? "; Secure" : "");
+}
+
+static char *shown_token(const Visit *visit, TokenKind *ret_kind)
+{
+    const char *authorization = visit_header(visit, "authorization");
+    const char *key = visit_header(visit, "x-api-key");
+    if (authorization && !g_ascii_strncasecmp(authorization, BEARER, strlen(BEARER)))
+        key = authorization + strlen(BEARER);
+    *ret_kind = key ? TOKEN_API : TOKEN_SESSION;
+    return key ? g_strstrip(g_strdup(key))
+               : headers_cookie(visit->request->headers, cookie_name(&visit->peer->front->site));
+}
+
+bool guard_check_rate(const Visit *visit, GError **error)
+{
+    return !throttle_is_spent(visit->peer->front->throttle, visit->address, now_ms()) ||
+           fail(error, ERROR_TOO_MANY,
+                "this address has shown %d wrong tokens or links. Try again in a minute",
+                FAILURES_MAX);
+}
+
+void guard_count_failure(const Visit *visit)
+{
+    throttle_count(visit->peer->front->throttle, visit->address, now_ms());
+}
+
+static void fill_caller(Visit *visit)
+{
+    const Member *member = visit->member;
+    const Caller *starter = visit->peer->front->starter;
+    Caller *caller = &visit->caller;
+    caller->team_id = g_strdup(member->team_id);
+    caller->person_id = g_strdup(member->person_id);
+    caller->role = member->role;
+    caller->variables = member->role == ROLE_OPERATOR
+                            ? g_strdupv(starter->variables)
+                            : variables_for_team(caller_variables(starter));
+    caller->umask = 022;
+}
+
+/* A good token passes whatever else has come from its address. It cannot be guessed, and otherwise
+ * one stranger could lock out a whole office. */
+bool guard_identify(Visit *visit, GError **error)
+{
+    Store *store = visit->peer->front->engine->store;
+    Pass *pass = &visit->pass;
+    g_autofree char *token = shown_token(visit, &pass->kind);
+    if (!token)
+        return fail(error, ERROR_UNAUTHORIZED,
+                    "this needs a token, as `Authorization: Bearer TOKEN`. `paddock token create` "
+                    "makes one");
+    pass->hash = token_hash(token);
+    g_autoptr(GError) cause = NULL;
+    visit->member = token_identify(store, pass->hash, pass->kind, &visit->caller.token_id, &cause);
+    if (!visit->member) {
+        bool may_try = guard_check_rate(visit, error);
+        guard_count_failure(visit);
+        return may_try && fail_with(error, &cause);
+    }
+    pass->person_id = visit->member->person_id;
+    pass->role = visit->member->role;
+    if (pass->kind == TOKEN_SESSION && !guard_check_origin(visit, error))
+        return false;
+    store_note_token_use(store, visit->caller.token_id);
+    fill_caller(visit);
+    return true;
+}

@@ -1,0 +1,21 @@
+/* Who a request is from. A browser sends its cookie wherever a page tells it to, so a request with
+ * one must also show that the page was ours. */
+#pragma once
+
+#include "server/front/visit.h"
+
+void guard_note_address(Visit *visit);
+
+bool guard_check_host(const Visit *visit, GError **error);
+/* For a request that a page of another origin must not be able to make. */
+bool guard_check_origin(const Visit *visit, GError **error);
+
+/* Sets the visit's member, pass and caller. */
+bool guard_identify(Visit *visit, GError **error);
+
+/* Refuses an address that has been wrong too often. */
+bool guard_check_rate(const Visit *visit, GError **error);
+void guard_count_failure(const Visit *visit);
+
+/* The value of the Set-Cookie for that session's token. */
+char *guard_cookie(const Site *site, const char *token);

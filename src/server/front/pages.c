@@ -1,0 +1,112 @@
+#include "server/front/pages.h"
+
+#include "engine/idle.h"
+#include "server/front/answer.h"
+#include "server/front/guard.h"
+#include "server/front/openapi.h"
+#include "server/front/signin.h"
+
+#define STYLE                                                                                      \
+    ":root{color-scheme:light dark}body{font:1rem/1.5 system-ui;max-width:32rem;"                  \
+    "margin:20vh auto;padding:0 1rem}button{font:inherit;padding:.5rem 1.5rem}"
+
+void page_respond(Visit *visit, unsigned status, Headers *headers, const char *title,
+                  const char *body)
+{
+    g_autoptr(Headers) all = headers ? g_hash_table_ref(headers) : headers_new();
+    headers_add(all, "content-type", "text/html; charset=utf-8");
+    headers_add(all, "cache-control", "no-store");
+    /* With no referrer at all, a browser would give a form's Origin as null. */
+    headers_add(all, "referrer-policy", "same-origin");
+    headers_add(all, "content-security-policy",
+                "default-src 'none'; style-src 'unsafe-inline'; frame-ancestors 'none'");
+    g_autofree char *heading = g_markup_escape_text(title, -1);
+    g_autofree char *page = g_strdup_printf(
+        "<!doctype html>\n<html lang=en><meta name=viewport content='width=device-width'>"
+        "<title>%1$s</title><style>" STYLE "</style>\n<main><h1>%1$s</h1>\n%2$s</main></html>\n",
+        heading, body);
+    http_respond(visit->request, status, all, page);
+}
+
+static bool serve_home(Visit *visit, GError **error)
+{
+    bool is_known = guard_identify(visit, NULL);
+    const Member *member = visit->member;
+    g_autofree char *body =
+        is_known ? g_markup_printf_escaped("<p>You are signed in as %s, with the role %s in the "
+                                           "team %s.<p><a href='/openapi.json'>The API</a>",
+                                           member->name, role_name(member->role), member->team_name)
+                 : g_strdup("<p>To sign in, open the link that <code>paddock user link</code> "
+                            "prints, or your invitation.");
+    page_respond(visit, is_known ? 200 : 401, NULL, "Paddock", body);
+    return true;
+}
+
+static bool serve_health(Visit *visit, GError **error)
+{
+    g_autoptr(json_t) health = json_pack("{ss}", "status", "ok");
+    answer_json(visit, 200, health);
+    return true;
+}
+
+static bool serve_openapi(Visit *visit, GError **error)
+{
+    g_autoptr(json_t) document = openapi_describe(visit->peer->front->site.url);
+    answer_json(visit, 200, document);
+    return true;
+}
+
+static void print_gauge(GString *out, const char *name, const char *help, guint value)
+{
+    meters_print_head(out, name, "gauge", help);
+    g_string_append_printf(out, "paddock_%s %u\n", name, value);
+}
+
+static void print_peers(GString *out, Front *front)
+{
+    LOCKED(&front->lock);
+    guint endless = 0;
+    for (const GList *each = front->peers.head; each; each = each->next)
+        endless += ((const Peer *)each->data)->is_endless;
+    print_gauge(out, "http_connections", "Open connections.", front->peers.length);
+    print_gauge(out, "http_streams", "Open event streams and WebSockets.", endless);
+}
+
+static void print_workspaces(GString *out, const json_t *counts)
+{
+    meters_print_head(out, "workspaces", "gauge", "Workspaces of all teams.");
+    for (size_t i = 0; i < json_array_size(counts); i++)
+        g_string_append_printf(out, "paddock_workspaces{state=\"%s\"} %lld\n",
+                               json_get_string(json_array_get(counts, i), "state"),
+                               json_get_integer(json_array_get(counts, i), "count"));
+}
+
+/* They tell of every team, so they are for the operator's own. A viewer there can scrape them. */
+static bool serve_metrics(Visit *visit, GError **error)
+{
+    Front *front = visit->peer->front;
+    if (!g_str_equal(visit->caller.team_id, front->engine->local_team_id))
+        return fail(error, ERROR_FORBIDDEN, "the metrics are for the operator's own team");
+    g_autoptr(json_t) counts = store_count_workspaces(front->engine->store, error);
+    if (!counts)
+        return false;
+    g_autoptr(GString) out = g_string_new(NULL);
+    print_peers(out, front);
+    print_gauge(out, "sandboxes", "Workspaces' sandboxes, running or frozen.",
+                idle_count_sandboxes(front->engine));
+    print_workspaces(out, counts);
+    meters_print(front->meters, out);
+    g_autoptr(Headers) headers = answer_headers("text/plain; version=0.0.4; charset=utf-8");
+    http_respond(visit->request, 200, headers, out->str);
+    return true;
+}
+
+const Page pages[] = {
+    {"GET", "/", NEEDS_HOST, serve_home},
+    {"GET", "/healthz", NEEDS_NOTHING, serve_health},
+    {"GET", "/openapi.json", NEEDS_TOKEN, serve_openapi},
+    {"GET", "/metrics", NEEDS_TOKEN, serve_metrics},
+    {"GET", "/signin/{code}", NEEDS_HOST, signin_offer},
+    {"POST", "/signin/{code}", NEEDS_HOST, signin_redeem},
+    {0},
+};

@@ -1,0 +1,36 @@
+/* The front's connections: letting them in, and seeing that none holds anything for long. */
+#pragma once
+
+#include "server/front/front.h"
+
+#define HEAD_MS 10000
+#define BODY_MS 60000
+#define KEEP_ALIVE_MS 60000
+#define PING_MS 15000
+
+/* These four are for the front's own thread. */
+
+void peers_accept(Front *front);
+/* Cuts those that are late, and pings quiet streams. */
+void peers_tend(Front *front);
+/* Cuts those whose token no longer gives what it did. */
+void peers_check_passes(Front *front);
+
+typedef enum {
+    DISMISS_IDLE,  /* And those whose request would never end. */
+    DISMISS_BUSY,  /* Cancels their requests, and they can still say so. */
+    DISMISS_STUCK, /* Frees those that are writing. */
+} Dismissal;
+
+/* Then waits for all to have left. */
+void peers_dismiss(Front *front, Dismissal dismissal, const Wait *wait);
+
+/* These are for the peer's thread, in this order for each request. */
+
+/* `pass` is copied, and is NULL for a page that needs none. */
+bool peer_begin(Peer *peer, const Pass *pass, GError **error);
+/* The body has come, and the answer may take as long as it must. */
+void peer_work(Peer *peer, bool is_endless);
+/* The answer is ready, and only has to be taken. */
+void peer_rest(Peer *peer);
+void peer_finish(Peer *peer);

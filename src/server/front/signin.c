@@ -1,0 +1,66 @@
+#include "server/front/signin.h"
+
+#include "server/front/answer.h"
+#include "server/front/guard.h"
+#include "server/front/pages.h"
+
+static bool wants_json(const Visit *visit)
+{
+    const char *accept = visit_header(visit, "accept");
+    return accept && strstr(accept, "application/json");
+}
+
+static bool turn_away(Visit *visit, GError **cause, GError **error)
+{
+    guard_count_failure(visit);
+    if (wants_json(visit) || !error_is(*cause, ERROR_UNAUTHORIZED))
+        return fail_with(error, cause);
+    visit->code = error_code_name(*cause);
+    page_respond(visit, 401, NULL, "This link does not work",
+                 "<p>It has been used, or has expired. Ask for another.");
+    return true;
+}
+
+bool signin_offer(Visit *visit, GError **error)
+{
+    if (!guard_check_rate(visit, error))
+        return false;
+    g_autoptr(GError) cause = NULL;
+    g_autofree char *hash = token_hash(json_get_string(visit->named, "code"));
+    g_autoptr(Member) member =
+        token_identify(visit->peer->front->engine->store, hash, TOKEN_LINK, NULL, &cause);
+    if (!member)
+        return turn_away(visit, &cause, error);
+    g_autofree char *body =
+        g_markup_printf_escaped("<p>This link works once. It is for %s, in the team %s."
+                                "<form method=post><button autofocus>Sign in</button></form>",
+                                member->name, member->team_name);
+    page_respond(visit, 200, NULL, "Sign in to Paddock", body);
+    return true;
+}
+
+bool signin_redeem(Visit *visit, GError **error)
+{
+    const Front *front = visit->peer->front;
+    bool is_program = wants_json(visit);
+    /* Or another site could sign its visitor in as somebody else. */
+    if (!guard_check_rate(visit, error) ||
+        (visit_header(visit, "origin") && !guard_check_origin(visit, error)))
+        return false;
+    g_autoptr(GError) cause = NULL;
+    g_autoptr(json_t) token = token_redeem(
+        front->engine->store, json_get_string(visit->named, "code"),
+        is_program ? TOKEN_API : TOKEN_SESSION, is_program ? "login" : "browser", &cause);
+    if (!token)
+        return turn_away(visit, &cause, error);
+    if (is_program) {
+        answer_json(visit, 200, token);
+        return true;
+    }
+    g_autofree char *cookie = guard_cookie(&front->site, json_get_string(token, "token"));
+    g_autoptr(Headers) headers = headers_new();
+    headers_add(headers, "set-cookie", cookie);
+    headers_add(headers, "location", "/");
+    page_respond(visit, 303, headers, "Signed in", "");
+    return true;
+}

@@ -1,0 +1,26 @@
+/* Where the server listens, and the names that it answers to. */
+#pragma once
+
+#include "engine/caller.h"
+#include "engine/engine.h"
+#include "http/listener.h"
+#include "http/tls.h"
+
+typedef struct {
+    Listener listener;
+    Tls *tls;       /* NULL if it speaks plain HTTP. */
+    char *url;      /* As people reach it, with no path. That is also a browser's Origin. */
+    char *name;     /* The host in that. */
+    bool is_secure; /* People reach it by TLS, ours or a proxy's. */
+    bool has_proxy; /* So every peer is that, and says whom it stands for. */
+} Site;
+
+/* By the settings, and the parameters of `serve` over them. `site` is to be cleared in any case. */
+bool site_open(Site *site, const Engine *engine, const Caller *caller, const json_t *params,
+               GError **error);
+void site_clear(Site *site);
+
+/* Whether a Host header names us. Any other name may be a stranger's, pointed at our address. */
+bool site_has_host(const Site *site, const char *host);
+/* Whether a request with those two headers comes from one of our own pages. */
+bool site_is_origin(const Site *site, const char *origin, const char *host);

@@ -1,0 +1,110 @@
+#include "server/front/visit.h"
+
+#include "server/front/answer.h"
+#include "server/front/bridge.h"
+#include "server/front/guard.h"
+#include "server/front/peers.h"
+#include "server/front/route.h"
+
+/* Nothing is read of a request, and nothing is told about the routes, before its token is good. */
+static bool check(Visit *visit, GError **error)
+{
+    g_autoptr(GError) astray = NULL;
+    route_find(visit, &astray);
+    const Page *page = visit->page;
+    if (page && page->needs != NEEDS_TOKEN)
+        return (page->needs == NEEDS_NOTHING || guard_check_host(visit, error)) &&
+               peer_begin(visit->peer, NULL, error);
+    if (!guard_check_host(visit, error) || !guard_identify(visit, error) ||
+        !peer_begin(visit->peer, &visit->pass, error))
+        return false;
+    if (astray)
+        return fail_with(error, &astray);
+    return page || operation_check_role(visit->operation, &visit->caller, error);
+}
+
+static void admit(void *data, HttpRequest *request)
+{
+    Peer *peer = data;
+    Visit *visit = peer->visit = g_new(Visit, 1);
+    *visit = (Visit){.peer = peer, .request = request, .began = g_get_monotonic_time()};
+    guard_note_address(visit);
+    g_autoptr(GError) error = NULL;
+    bool is_let_in = check(visit, &error);
+    request->body_max = visit->operation && visit->operation->takes_bulk ? BULK_MAX
+                        : visit->member                                  ? BODY_MAX
+                                                                         : STRANGER_BODY_MAX;
+    if (is_let_in && request->length > request->body_max)
+        fail(&error, ERROR_TOO_LARGE, "this request's body can have %zu bytes", request->body_max);
+    if (error)
+        answer_error(visit, error);
+}
+
+static void call(Visit *visit)
+{
+    const Operation *operation = visit->operation;
+    g_autoptr(GError) error = NULL;
+    g_autoptr(json_t) params = route_params(visit, &error);
+    g_auto(Call) call = {0};
+    visit->caller.wait = (Wait){NO_DEADLINE, visit->request->hangup_fd};
+    if (!params || !operation_admit(operation, visit->peer->front->engine, &visit->caller, params,
+                                    true, &call, &error)) {
+        answer_unfit(visit, error);
+        return;
+    }
+    visit->workspace_id = call.row ? g_strdup(call.row->id) : NULL;
+    if (operation->answer >= ANSWER_OUTPUT)
+        bridge_call(visit, &call, json_object_get(params, "stdin"));
+    else
+        answer_call(visit, &call);
+}
+
+static void handle(void *data, HttpRequest *request)
+{
+    Peer *peer = data;
+    Visit *visit = peer->visit;
+    const Operation *operation = visit->operation;
+    peer_work(peer,
+              websocket_is_asked_for(request) || (operation && operation->answer == ANSWER_EVENTS));
+    g_autoptr(GError) error = NULL;
+    if (operation)
+        call(visit);
+    else if (!visit->page->serve(visit, &error))
+        answer_error(visit, error);
+    peer_rest(peer);
+}
+
+static void finish(void *data, HttpRequest *request)
+{
+    Peer *peer = data;
+    g_autofree Visit *visit = g_steal_pointer(&peer->visit);
+    if (!visit)
+        return;
+    const Operation *operation = visit->operation;
+    const Page *page = visit->page;
+    const Member *member = visit->member;
+    meters_add(peer->front->meters, &(Served){
+                                        .method = operation ? operation->method
+                                                  : page    ? page->method
+                                                            : NULL,
+                                        .route = operation ? operation->path
+                                                 : page    ? page->path
+                                                           : NULL,
+                                        .status = request->status,
+                                        .microseconds = g_get_monotonic_time() - visit->began,
+                                        .address = visit->address,
+                                        .team = member ? member->team_name : NULL,
+                                        .user = member ? member->name : NULL,
+                                        .workspace_id = visit->workspace_id,
+                                        .code = visit->code,
+                                    });
+    peer_finish(peer);
+    caller_clear(&visit->caller);
+    member_free(visit->member);
+    g_free(visit->pass.hash);
+    json_decref(visit->named);
+    g_free(visit->workspace_id);
+}
+
+/* The peer's own deadlines are the only ones. */
+const HttpService visit_service = {G_MAXSIZE, 0, admit, handle, finish};
