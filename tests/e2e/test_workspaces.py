@@ -18,7 +18,9 @@ def test_status_has_the_promised_fields(user, repo):
         {"path": "numbers.txt", "status": "deleted"},
     ]
     assert re.search(
-        rf"^ws +\w{{8}} +active +pending +\d+K +\w+ +main +{repo}$", user.paddock("ls").stdout, re.M
+        rf"^ws +\w{{8}} +active +pending +- +\d+K +\w+ +main +{repo}$",
+        user.paddock("ls").stdout,
+        re.M,
     )
     assert "$ bash" in user.paddock("events").stdout
 
