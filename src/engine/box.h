@@ -12,7 +12,7 @@
 #include "sandbox/snapshot.h"
 #include "store/workspaces.h"
 
-typedef enum { PURPOSE_WORK, PURPOSE_BUILD, PURPOSE_CHECK } Purpose;
+typedef enum { PURPOSE_WORK, PURPOSE_BUILD, PURPOSE_CHECK, PURPOSE_PREVIEW } Purpose;
 
 typedef struct {
     const WorkspaceRow *row; /* One with no name is a throw-away, and its `repo` may be NULL. */
