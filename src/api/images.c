@@ -2,11 +2,9 @@
 #include "api/handlers.h"
 #include "engine/image_build.h"
 
-#define STANDARD_IMAGE "standard"
-
 json_t *handle_image_list(const Call *call, GError **error)
 {
-    return images_list(call->engine, call->caller->team_id, error);
+    return images_list(call->engine, call->caller, error);
 }
 
 json_t *handle_image_import(const Call *call, GError **error)
@@ -29,7 +27,6 @@ json_t *handle_image_build(const Call *call, GError **error)
 json_t *handle_image_remove(const Call *call, GError **error)
 {
     const char *name = json_get_string(call->params, "name");
-    return image_remove(call->engine, call->caller->team_id, name, error)
-               ? json_pack("{ss}", "name", name)
-               : NULL;
+    return image_remove(call->engine, call->caller, name, error) ? json_pack("{ss}", "name", name)
+                                                                 : NULL;
 }

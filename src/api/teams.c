@@ -1,5 +1,6 @@
 #include "account/tokens.h"
 #include "api/handlers.h"
+#include "engine/keyring.h"
 #include "store/audit.h"
 #include "store/tokens.h"
 
@@ -178,6 +179,7 @@ json_t *handle_user_remove(const Call *call, GError **error)
 {
     g_autoptr(Member) member = named_member(call, error);
     if (!member || !check_manages(call, member, error) ||
+        !keyring_remove_all(call->engine, member->team_id, member->person_id, error) ||
         !store_remove_member(call->engine->store, member->person_id, error))
         return NULL;
     flag_raise(call->engine->access_changed);

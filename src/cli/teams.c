@@ -48,7 +48,7 @@ static void print_user(const json_t *user)
 
 static void print_removed_user(const json_t *user)
 {
-    print_styled(stdout, PLAIN, "Removed %s, with their tokens. Their workspaces stay.",
+    print_styled(stdout, PLAIN, "Removed %s, with their tokens and keys. Their workspaces stay.",
                  field(user, "user"));
     putchar('\n');
 }

@@ -4,6 +4,7 @@
 #include <glob.h>
 
 #include "base/files.h"
+#include "engine/access.h"
 #include "policy/names.h"
 #include "sandbox/transfer.h"
 #include "wire/pack.h"
@@ -172,9 +173,14 @@ static bool pack_files(Archive *archive, GHashTable *files)
     return true;
 }
 
-json_t *agents_furnish(Sandbox *sandbox, const Harness *harness, const Caller *caller,
+json_t *agents_furnish(const Lease *lease, const Harness *harness, const Caller *caller,
                        GError **error)
 {
+    Engine *engine = lease->workspace->engine;
+    Sandbox *sandbox = lease->box->sandbox;
+    g_autoptr(WorkspaceRow) row = store_workspace(engine->store, lease->workspace->id, error);
+    if (!row || !access_may_be_personal(engine, caller, row))
+        return row ? json_array() : NULL;
     g_autoptr(GHashTable) files = string_map_new();
     g_autoptr(json_t) left_out = json_array();
     Gathering all = {files, left_out};
@@ -184,7 +190,8 @@ json_t *agents_furnish(Sandbox *sandbox, const Harness *harness, const Caller *c
     g_autoptr(GError) cause = NULL;
     if (!g_hash_table_size(files))
         return g_steal_pointer(&left_out);
-    if (!transfer_open(sandbox, GUEST_PUT, SANDBOX_HOME, NULL, &wait_forever, &archive, error))
+    if (!access_make_personal(engine, row, error) ||
+        !transfer_open(sandbox, GUEST_PUT, SANDBOX_HOME, NULL, &wait_forever, &archive, error))
         return NULL;
     /* What the agent has put in their way must not lock the person out. */
     if (!transfer_confirm(&archive, pack_files(&archive, files), &cause))

@@ -3,6 +3,7 @@
 
 #include "engine/caller.h"
 #include "engine/outfit.h"
+#include "engine/workspace.h"
 #include "harness/harness.h"
 #include "sandbox/sandbox.h"
 
@@ -11,7 +12,8 @@
 void agents_outfit(Outfit *outfit, const Caller *caller, const Management *management,
                    bool has_image, bool takes_turns);
 
-/* Copies the person's own instructions, skills and commands for that agent into the home folder.
+/* Copies the operator's own instructions, skills and commands for that agent into the home folder,
+ * unless the team can use the workspace.
  * Returns what was left out, as [{path, reason}]. */
-json_t *agents_furnish(Sandbox *sandbox, const Harness *harness, const Caller *caller,
+json_t *agents_furnish(const Lease *lease, const Harness *harness, const Caller *caller,
                        GError **error);

@@ -8,4 +8,4 @@ bool workspace_amend_locked(Workspace *workspace, const char *name, json_t *valu
 /* At once, if its sandbox is running. */
 bool workspace_set_budget(Workspace *workspace, json_t *dollars, GError **error);
 /* One more destination, at once too. Returns the rule as it is stored. */
-char *workspace_allow(Workspace *workspace, const char *host, GError **error);
+char *workspace_allow(Workspace *workspace, const Caller *caller, const char *host, GError **error);

@@ -1,14 +1,20 @@
 #include "engine/approval.h"
 
 #include "base/ids.h"
+#include "engine/access.h"
 #include "engine/amend.h"
 #include "engine/choices.h"
 #include "engine/project_files.h"
+#include "engine/reserved.h"
+#include "store/audit.h"
 #include "store/checks.h"
 #include "store/sessions.h"
+#include "store/teams.h"
 #include "wire/tree.h"
 
 #define ID_LEAST 8
+/* The operator, who is mostly alone. */
+#define LOCAL_NAME "local"
 /* In a proposal: an agent made it while another was pending, which a person may have read. */
 #define REPLACES "replaces_another"
 
@@ -34,15 +40,29 @@ json_t *approval_require(Engine *engine, const WorkspaceRow *row, GError **error
     return environment;
 }
 
-static void sign(json_t *environment, const Caller *caller, const char *scope)
+static void sign(Engine *engine, json_t *environment, const Caller *caller, const char *scope)
 {
     g_autofree char *now = timestamp_now();
-    json_object_update_new(environment, json_pack("{ss ss ss}", "approved_by", caller->person_id,
-                                                  "approved_at", now, "scope", scope));
+    g_autofree char *name = store_person_name(engine->store, caller->person_id);
+    json_object_update_new(environment,
+                           json_pack("{ss ss? ss ss}", "approved_by", caller->person_id,
+                                     "approved_by_user", name, "approved_at", now, "scope", scope));
 }
 
-bool approval_take_callers(json_t *choices, const Repo *repo, const WorkspaceRow *row,
-                           const Caller *caller, GError **error)
+static void record(Engine *engine, const WorkspaceRow *row, const json_t *environment)
+{
+    audit_add(engine->store, row->team_id, json_get_string(environment, "approved_by"),
+              "environment.approved",
+              json_pack("{ss? ss sO sO sO? sO? sO?}", "workspace", row->name, "workspace_id",
+                        row->id, "environment_id", json_object_get(environment, "id"), "scope",
+                        json_object_get(environment, "scope"), "setup",
+                        json_object_get(environment, "setup"), "checks",
+                        json_object_get(environment, "checks"), "hosts",
+                        json_object_get(environment, "hosts")));
+}
+
+bool approval_take_callers(Engine *engine, json_t *choices, const Repo *repo,
+                           const WorkspaceRow *row, const Caller *caller, GError **error)
 {
     json_t *checks = json_object_get(choices, "check");
     if (!json_array_size(checks))
@@ -50,8 +70,10 @@ bool approval_take_callers(json_t *choices, const Repo *repo, const WorkspaceRow
     g_autoptr(json_t) given =
         json_pack("{sO sO}", "setup", json_object_get(choices, "setup"), "checks", checks);
     json_t *environment = project_environment(repo, row, caller, given, "caller", error);
-    if (environment)
-        sign(environment, caller, "workspace");
+    if (environment) {
+        sign(engine, environment, caller, "workspace");
+        record(engine, row, environment);
+    }
     return json_object_set_new(choices, CHOICE_ENVIRONMENT, environment) == 0;
 }
 
@@ -75,9 +97,12 @@ char *approval_explain(const json_t *described)
         const json_t *environment = json_object_get(described, parts[i][0]);
         g_autofree char *lines =
             json_is_object(environment) ? environment_describe(environment) : NULL;
+        const char *user = json_get_string(environment, "approved_by_user");
+        bool names = user && !g_str_equal(user, LOCAL_NAME);
         if (lines)
-            g_string_append_printf(text, "%s environment %.12s%s:\n%s", parts[i][1],
-                                   json_get_string(environment, "id"), parts[i][2], lines);
+            g_string_append_printf(text, "%s environment %.12s%s%s:\n%s", parts[i][1],
+                                   json_get_string(environment, "id"),
+                                   names ? ", by " : parts[i][2], names ? user : "", lines);
     }
     return g_string_free(text->len ? text : g_string_append(text, "There is no environment yet.\n"),
                          FALSE);
@@ -185,13 +210,15 @@ static bool check_proposal(const WorkspaceRow *row, const json_t *proposal, cons
                 row->name);
 }
 
-/* Workspaces that began empty have no project in common, whatever the store says. */
+/* Workspaces that began empty have no project in common, whatever the store says. And what is
+ * approved for a project of the operator's runs beside their mounts, so only they can do that. */
 static bool put_in_force(Workspace *workspace, const WorkspaceRow *row, const json_t *choices,
                          const Caller *caller, json_t *environment, GError **error)
 {
-    bool is_own = json_object_get(choices, CHOICE_ENVIRONMENT) || (!*row->folder && !row->remote);
+    bool is_own = json_object_get(choices, CHOICE_ENVIRONMENT) || (!*row->folder && !row->remote) ||
+                  (caller->role != ROLE_OPERATOR && !access_is_by_team(row));
     json_object_del(environment, REPLACES);
-    sign(environment, caller, is_own ? "workspace" : "project");
+    sign(workspace->engine, environment, caller, is_own ? "workspace" : "project");
     if (is_own)
         return workspace_amend_locked(workspace, CHOICE_ENVIRONMENT, environment, error);
     const char *folder = json_get_string(environment, "folder");
@@ -210,13 +237,18 @@ json_t *approval_grant(Workspace *workspace, const Caller *caller, const char *i
     g_autoptr(json_t) choices = row ? choices_of(row) : NULL;
     json_t *environment = json_object_get(choices, CHOICE_PROPOSAL);
     if (!row || !check_proposal(row, environment, id, error) ||
+        !reserved_check_hosts(caller, json_object_get(environment, "hosts"), error) ||
         !put_in_force(workspace, row, choices, caller, environment, error))
         return NULL;
+    record(engine, row, environment);
     g_atomic_int_inc(&engine->approvals);
     workspace_amend_locked(workspace, CHOICE_PROPOSAL, json_null(), NULL);
+    const char *user =
+        caller->role == ROLE_OPERATOR ? NULL : json_get_string(environment, "approved_by_user");
     workspace_log(workspace, "environment.approved",
                   json_pack("{sO so}", "environment", environment, "text",
-                            json_sprintf("Environment %.12s was approved.",
-                                         json_get_string(environment, "id"))));
+                            json_sprintf("Environment %.12s was approved%s%s.",
+                                         json_get_string(environment, "id"), user ? " by " : "",
+                                         user ? user : "")));
     return json_incref(environment);
 }

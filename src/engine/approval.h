@@ -8,14 +8,15 @@
 #define CHOICE_ENVIRONMENT "environment"
 #define CHOICE_PROPOSAL "proposal"
 
-/* `*ret` is NULL if there is none. It has `approved_by`, `approved_at` and `scope` too. */
+/* `*ret` is NULL if there is none. It has `approved_by`, `approved_by_user`, `approved_at` and
+ * `scope` too. */
 bool approval_find(Engine *engine, const WorkspaceRow *row, json_t **ret, GError **error);
 /* The same, where none is an error that says what to do. */
 json_t *approval_require(Engine *engine, const WorkspaceRow *row, GError **error);
 /* Makes the choices' `setup` and `check`, if there is one, their environment, as the caller's own.
  */
-bool approval_take_callers(json_t *choices, const Repo *repo, const WorkspaceRow *row,
-                           const Caller *caller, GError **error);
+bool approval_take_callers(Engine *engine, json_t *choices, const Repo *repo,
+                           const WorkspaceRow *row, const Caller *caller, GError **error);
 
 /* {approved, proposed}, either of which may be null. */
 json_t *approval_describe(Engine *engine, const WorkspaceRow *row, GError **error);

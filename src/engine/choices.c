@@ -1,5 +1,7 @@
 #include "engine/choices.h"
 
+#include "base/variables.h"
+#include "engine/reserved.h"
 #include "harness/harness.h"
 #include "policy/hosts.h"
 #include "policy/names.h"
@@ -37,7 +39,7 @@ static json_t *read_service(const Chooser *chooser, const char *text, GError **e
 /* No shell expands a tilde that follows an equals sign. */
 static char *host_path(const Caller *caller, const char *given)
 {
-    const char *home = g_environ_getenv(caller->variables, "HOME");
+    const char *home = variable_real_home(caller_variables(caller));
     if (home && path_is_within(given, "~"))
         return g_build_filename(home, given + 1, NULL);
     return g_canonicalize_filename(given, caller->folder ? caller->folder : "/");
@@ -232,20 +234,27 @@ json_t *choices_new(const Engine *engine, const Caller *caller, const json_t *pa
 {
     g_autoptr(json_t) choices =
         json_pack("{sb}", "no_network", json_get_flag(params, "no_network"));
-    if (!take_plain(choices, caller->settings, params, error))
+    if (!reserved_check_params(caller, params, error) ||
+        !take_plain(choices, caller->settings, params, error))
         return NULL;
     g_autofree char *project = choices_project(choices);
     Chooser chooser = {engine, caller, project};
     bool is_fit =
         take_lists(choices, &chooser, params, error) && take_limits(choices, params, error) &&
         take_policy(choices, &chooser, params, error) && choices_check_agreement(choices, error);
-    return is_fit ? g_steal_pointer(&choices) : NULL;
+    Limits limits = choices_limits(choices, caller->settings);
+    return is_fit && reserved_check_limits(caller, &limits, error) &&
+                   reserved_check_hosts(caller, json_object_get(choices, "allow"), error)
+               ? g_steal_pointer(&choices)
+               : NULL;
 }
 
 /* From the caller's folder if that is in the project, and otherwise from the project's top. */
 static json_t *place_in_project(const Caller *caller, const WorkspaceRow *row, const char *given,
                                 GError **error)
 {
+    if (!reserved_check(caller, "include a file of its machine", error))
+        return NULL;
     const char *root = *row->folder ? row->folder : caller->folder;
     bool stands_in_it = caller->folder && path_is_within(caller->folder, root);
     g_autofree char *path = g_canonicalize_filename(given, stands_in_it ? caller->folder : root);

@@ -44,8 +44,9 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Making, making_clear)
 
 static bool begin(Making *making, const char *name, GError **error)
 {
-    making->scratch =
-        image_check_name(name, error) ? scratch_new(making->engine->scratch, error) : NULL;
+    making->scratch = image_check_name(making->engine, making->caller, name, error)
+                          ? scratch_new(making->engine->scratch, error)
+                          : NULL;
     if (!making->scratch)
         return false;
     making->folder = g_build_filename(making->scratch->path, "image", NULL);
@@ -110,11 +111,25 @@ static bool learn_mirrors(const Making *making, GError **error)
     return true;
 }
 
+/* Before anything of the caller's goes in. An image names its own mirrors, so a team could
+ * otherwise name any private host as one. */
+static void vouch_for_mirrors(const Making *making)
+{
+    if (making->caller->role == ROLE_OPERATOR ||
+        json_object_get(making->description, IMAGE_VOUCHED))
+        return;
+    json_t *vouched = json_array(), *mirrors = json_object_get(making->description, "mirrors");
+    for (void *each = json_object_iter(mirrors); each; each = json_object_iter_next(mirrors, each))
+        json_array_extend(vouched, json_object_iter_value(each));
+    json_object_set_new(making->description, IMAGE_VOUCHED, vouched);
+}
+
 json_t *image_import(Engine *engine, const Caller *caller, const char *name, GError **error)
 {
     g_auto(Making) making = {engine, caller};
     if (!begin(&making, name, error))
         return NULL;
+    vouch_for_mirrors(&making);
     g_autofree char *programs = program_folder();
     g_hash_table_insert(making.programs, g_strdup("paddockd"),
                         g_build_filename(programs, "paddockd", NULL));
@@ -126,7 +141,7 @@ json_t *image_import(Engine *engine, const Caller *caller, const char *name, GEr
         return NULL;
     if (outcome.status) {
         g_autofree char *said = g_strstrip(excerpt_text(&outcome.output));
-        fail(error, ERROR_FAILED, "cannot import it: %s", *said ? said : "unpacking was ended");
+        fail(error, ERROR_CONFLICT, "cannot import it: %s", *said ? said : "unpacking was ended");
         return NULL;
     }
     g_autoptr(GString) variables =
@@ -134,14 +149,14 @@ json_t *image_import(Engine *engine, const Caller *caller, const char *name, GEr
     if (!variables || !take_root(&making, builder, error))
         return NULL;
     json_object_set_new(making.description, "variables", json_loads(variables->str, 0, NULL));
-    return learn_mirrors(&making, error) ? image_publish(engine, caller->team_id, name,
-                                                         making.folder, making.description, error)
-                                         : NULL;
+    return learn_mirrors(&making, error)
+               ? image_publish(engine, caller, name, making.folder, making.description, error)
+               : NULL;
 }
 
 static bool fail_step(const char *script, const Outcome *outcome, GError **error)
 {
-    return fail(error, ERROR_FAILED,
+    return fail(error, ERROR_CONFLICT,
                 "no image was made, because the step \"%.*s\" ended with status %d",
                 (int)strcspn(script, "\n"), script, outcome->status);
 }
@@ -196,7 +211,7 @@ static bool follow_recipe(const Making *making, GError **error)
 
 static bool copy_base(const Making *making, const char *name, GError **error)
 {
-    g_autoptr(Image) base = image_open(making->engine, making->caller->team_id, name, NULL, error);
+    g_autoptr(Image) base = image_open_named(making->engine, making->caller, name, error);
     return base && json_object_update(making->description, base->description) == 0 &&
            folder_copy(base->root, making->root, &making->caller->wait, error);
 }
@@ -208,9 +223,11 @@ json_t *image_build(Engine *engine, const Caller *caller, const ImageRequest *re
     bool is_well =
         begin(&making, request->name, error) &&
         (request->base ? copy_base(&making, request->base, error) : follow_recipe(&making, error));
+    if (is_well)
+        vouch_for_mirrors(&making);
     for (const char *const *script = request->setup; is_well && script && *script; script++)
         is_well = run_step(&making, *script, error);
-    return is_well ? image_publish(engine, caller->team_id, request->name, making.folder,
-                                   making.description, error)
+    return is_well ? image_publish(engine, caller, request->name, making.folder, making.description,
+                                   error)
                    : NULL;
 }

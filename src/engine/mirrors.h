@@ -19,6 +19,7 @@ typedef struct {
     Outfit *outfit;
     GPtrArray *registries;
     char ***trusted; /* Files of certificates that the settings name, as the variables for them. */
+    bool lends_logins; /* Otherwise not even those in the machine's own files are used. */
 } Mirrors;
 
 void mirrors_add(Mirrors *mirrors, const char *const *presets);

@@ -117,7 +117,7 @@ static Source admit(Mirrors *mirrors, GHashTable *settings, const char *url)
 {
     char *plain = mirrors_admit(mirrors, url);
     g_autofree char *mark = g_strconcat(SECRET_MARK, url, NULL);
-    return (Source){plain, plain ? login_for(settings, url, plain) : NULL,
+    return (Source){plain, plain && mirrors->lends_logins ? login_for(settings, url, plain) : NULL,
                     plain && g_hash_table_contains(settings, mark)};
 }
 
@@ -204,7 +204,7 @@ static void add_yarn(Mirrors *mirrors, GHashTable *settings)
     g_auto(Source) source = admit(mirrors, settings, url);
     /* That token is for the server in its own file, and no other. */
     g_autofree char *value = token && g_strcmp0(url, server) == 0 ? expanded(mirrors, token) : NULL;
-    if (value && *value && !source.login)
+    if (value && *value && !source.login && mirrors->lends_logins)
         source.login = g_strconcat("Bearer ", value, NULL);
     Registry *registry = source.url && source.login ? mirrors_new_registry(mirrors, true) : NULL;
     if (registry)

@@ -51,7 +51,8 @@ static char *address_inside(Mirrors *mirrors, const char *url)
     g_autofree char *login = plain ? mirrors_login_of(url) : NULL;
     if (plain && !login)
         login = netrc_login(mirrors, plain);
-    Registry *registry = login ? mirrors_new_registry(mirrors, false) : NULL;
+    Registry *registry =
+        login && mirrors->lends_logins ? mirrors_new_registry(mirrors, false) : NULL;
     if (!registry)
         return g_steal_pointer(&plain);
     registry_add(registry, &(RegistrySource){plain, NULL, login});

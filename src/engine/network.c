@@ -1,5 +1,8 @@
 #include "engine/network.h"
 
+#include "account/lending.h"
+#include "engine/access.h"
+#include "engine/images.h"
 #include "engine/mirrors.h"
 #include "engine/refusals.h"
 #include "gateway/outward.h"
@@ -33,9 +36,10 @@ static void report(void *data, const Incident *incident)
     refusal_note(keeper->journal, &keeper->asker, incident);
 }
 
-/* `answers` are a probe's. NULL `presets` are all. */
+/* `answers` are a probe's. NULL `presets` are all. With a list of `vouched` origins, any other must
+ * be public. */
 static void add_origins(GArray *rules, const json_t *answers, const char *const *presets,
-                        Zone reach)
+                        Zone reach, const json_t *vouched)
 {
     const char *preset;
     const json_t *origins;
@@ -45,8 +49,10 @@ static void add_origins(GArray *rules, const json_t *answers, const char *const 
              (!presets || g_strv_contains(presets, preset)) && i < json_array_size(origins); i++) {
             const char *origin = json_string_value(json_array_get(origins, i));
             HostRule rule;
-            if (origin && mirror_rule_parse(origin, reach, &rule))
-                g_array_append_val(rules, rule);
+            if (!origin || !mirror_rule_parse(origin, reach, &rule))
+                continue;
+            rule.is_public_only = vouched && !json_list_has(vouched, origin);
+            g_array_append_val(rules, rule);
         }
     }
 }
@@ -58,7 +64,7 @@ static bool discover(void *data, Egress *egress, const Wait *wait)
     g_autoptr(json_t) answers =
         host_probe_ask(&keeper->probe, (const char *const *)keeper->presets, wait);
     g_auto(HostRules) found = host_rules_new();
-    add_origins(found.allowed, answers, NULL, ZONE_LOOPBACK);
+    add_origins(found.allowed, answers, NULL, ZONE_LOOPBACK, NULL);
     for (guint i = 0; i < found.allowed->len; i++)
         egress_allow(egress, &g_array_index(found.allowed, HostRule, i));
     for (char **preset = keeper->presets; *preset; preset++)
@@ -94,6 +100,21 @@ static char **presets_for(const json_t *choices, const Settings *settings, GErro
     return presets_choose(json_get_flag(choices, "no_network") ? "none" : settings->presets, error);
 }
 
+/* What a team has allowed stays public, even if the operator marks it as internal later. */
+static bool add_allowed(GArray *rules, const json_t *choices, GError **error)
+{
+    guint first = rules->len;
+    if (!add_rules(rules, json_to_bytes_list(json_object_get(choices, "allow")), host_rule_parse,
+                   error))
+        return false;
+    for (guint i = first; json_get_flag(choices, CHOICE_BY_TEAM) && i < rules->len; i++) {
+        HostRule *rule = &g_array_index(rules, HostRule, i);
+        g_autofree char *text = host_rule_text(rule);
+        rule->is_public_only = !json_list_has(json_object_get(choices, CHOICE_VOUCHED), text);
+    }
+    return true;
+}
+
 static bool add_chosen(HostRules *rules, const NetworkSpec *spec, GError **error)
 {
     const Settings *settings = spec->caller->settings;
@@ -106,8 +127,7 @@ static bool add_chosen(HostRules *rules, const NetworkSpec *spec, GError **error
                      error) &&
            add_rules(rules->allowed, json_to_bytes_list(json_object_get(spec->choices, "service")),
                      service_rule_parse, error) &&
-           add_rules(rules->allowed, json_to_bytes_list(json_object_get(spec->choices, "allow")),
-                     host_rule_parse, error);
+           add_allowed(rules->allowed, spec->choices, error);
 }
 
 static char **variables_of(const Network *network, const Caller *caller)
@@ -151,13 +171,15 @@ Network *network_new(const NetworkSpec *spec, Outfit *outfit, GError **error)
 {
     const Caller *caller = spec->caller;
     const WorkspaceRow *row = spec->row;
+    bool is_personal = access_may_be_personal(spec->engine, caller, row);
+    g_auto(GStrv) lent = is_personal ? NULL : variables_for_team(caller_variables(caller));
+    const char *const *variables = lent ? (const char *const *)lent : caller_variables(caller);
     g_autoptr(Keeper) keeper = g_new(Keeper, 1);
     *keeper = (Keeper){
         journal_ref(spec->journal),
         {g_strdup(row->name),
          json_get_flag(json_object_get(spec->choices, "policy"), "deny_network")},
-        host_probe_new(spec->engine->state, caller_variables(caller),
-                       *row->folder ? row->folder : NULL),
+        host_probe_new(spec->engine->state, variables, *row->folder ? row->folder : NULL),
         presets_for(spec->choices, caller->settings, error),
     };
     const char *const *presets = (const char *const *)keeper->presets;
@@ -168,18 +190,20 @@ Network *network_new(const NetworkSpec *spec, Outfit *outfit, GError **error)
     Network *network = g_new0(Network, 1);
     network->registries = g_ptr_array_new_with_free_func((GDestroyNotify)registry_unref);
     presets_add_hosts(presets, &rules);
-    mirrors_add(&(Mirrors){caller_variables(caller), &keeper->probe, &caller->wait, &rules, outfit,
-                           network->registries, &network->trusted},
+    mirrors_add(&(Mirrors){variables, &keeper->probe, &caller->wait, &rules, outfit,
+                           network->registries, &network->trusted, is_personal},
                 presets);
     /* An image may name its company's mirror, but nothing on this machine. */
     bool takes_all = spec->is_builder && !json_get_flag(spec->choices, "no_network");
     add_origins(rules.allowed, json_object_get(spec->image, "mirrors"), takes_all ? NULL : presets,
-                ZONE_PRIVATE);
+                ZONE_PRIVATE, json_object_get(spec->image, IMAGE_VOUCHED));
     add_certificates(network, spec, outfit);
 
     network->ports = list_ports(&rules, network->registries);
     network->egress = egress_new(&rules, &(EgressHooks){report, discover, g_steal_pointer(&keeper),
                                                         (GDestroyNotify)keeper_free});
+    if (is_personal && network->registries->len && !access_make_personal(spec->engine, row, error))
+        g_clear_pointer(&network, network_free);
     return network;
 }
 

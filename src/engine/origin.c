@@ -4,13 +4,20 @@
 
 #include "base/ids.h"
 #include "base/variables.h"
+#include "engine/access.h"
 #include "engine/approval.h"
 #include "engine/choices.h"
+#include "engine/escort.h"
+#include "engine/reserved.h"
 #include "provider/provider.h"
 #include "repo/clone.h"
 #include "repo/history.h"
 #include "repo/supply.h"
+#include "store/audit.h"
 #include "store/projects.h"
+
+/* No host's name has a space in it. */
+#define TEAM_KEY_PREFIX "team "
 
 void origin_options_clear(OriginOptions *options)
 {
@@ -58,8 +65,21 @@ static bool is_bare_repository(const char *path)
     return true;
 }
 
+/* A mirror holds whatever any of its users could fetch, submodules too. A team's people share their
+ * workspaces, and so can share that, but the operator's credentials fill only the operator's. */
+static bool read_teams_url(const char *text, Url **ret, GError **error)
+{
+    *ret = text && url_check_web(text, error) ? url_parse(text, NULL, error) : NULL;
+    g_autofree char *key = *ret ? g_strconcat(TEAM_KEY_PREFIX, (*ret)->key, NULL) : NULL;
+    if (key)
+        string_replace(&(*ret)->key, key);
+    return !text || *ret;
+}
+
 bool origin_url(const Caller *caller, const OriginOptions *options, Url **ret, GError **error)
 {
+    if (caller->role != ROLE_OPERATOR)
+        return read_teams_url(options->folder, ret, error);
     const char *folder = caller->folder ? caller->folder : "/";
     g_autofree char *path =
         options->folder ? g_canonicalize_filename(options->folder, folder) : NULL;
@@ -129,6 +149,12 @@ static Capture *capture_for(Engine *engine, const Caller *caller, const OriginOp
                             GError **error)
 {
     bool is_absolute = options->folder && g_path_is_absolute(options->folder);
+    if (!caller->is_local && !options->folder) {
+        fail(error, ERROR_INVALID, "\"repo\" must be given, or \"empty\"");
+        return NULL;
+    }
+    if (!reserved_check(caller, "start from a folder of its machine", error))
+        return NULL;
     if (!caller->folder && !is_absolute) {
         fail(error, ERROR_NOT_FOUND,
              "the current folder no longer exists. Go to a project's folder");
@@ -229,8 +255,12 @@ static bool start_from_remote(Origin *origin, const Caller *caller, const Origin
     Engine *engine = origin->engine;
     WorkspaceRow *row = origin->row;
     const char *token = origin_token(caller, json_get_string(options->params, "git_token"), url);
-    g_autoptr(Remote) remote =
-        remote_new(url, &(Access){caller_variables(caller), NULL, token, &caller->wait}, error);
+    g_autoptr(Escort) escort = escort_new(engine, caller, false, error);
+    if (!escort) {
+        url_free(url);
+        return false;
+    }
+    g_autoptr(Remote) remote = escort_to(escort, url, NULL, token, error);
     g_autoptr(Clone) clone =
         remote ? clone_plan(remote, options->base, row->push_branch, error) : NULL;
     row->project_id =
@@ -252,10 +282,15 @@ static bool choose_image(Origin *origin, const Caller *caller, const OriginOptio
                          json_t *choices, GError **error)
 {
     const char *name = json_get_string(options->params, "image");
-    name = name ? name : caller->settings->image;
-    if (options->builder || g_str_equal(name, HOST_IMAGE))
+    if (options->builder)
         return true;
-    origin->image = image_open(origin->engine, caller->team_id, name, NULL, error);
+    const char *usual = image_usual_name(origin->engine, caller);
+    name = name ? name : usual;
+    if (g_str_equal(name, HOST_IMAGE))
+        return g_str_equal(usual, HOST_IMAGE) ||
+               reserved_check(caller, "use its machine's own tools, now that it has an image",
+                              error);
+    origin->image = image_open_named(origin->engine, caller, name, error);
     origin->row->image_id = origin->image ? g_strdup(origin->image->id) : NULL;
     json_object_set_new(choices, "image", json_text(name));
     json_object_set_new(choices, "image_mirrors",
@@ -269,6 +304,17 @@ static void note_start(json_t *choices, const OriginOptions *options, const Work
     json_object_set_new(choices, CHOICE_BASE, json_bytes(options->base ? options->base : "HEAD"));
     if (!row->remote && row->pushed_commit)
         json_object_set_new(choices, CHOICE_OWN_TIP, json_string(row->pushed_commit));
+}
+
+/* Not what the operator allows a command of their own, which must wait for no sync. */
+static void record_hosts(Engine *engine, const Caller *caller, const OriginOptions *options,
+                         const WorkspaceRow *row, const json_t *choices, bool is_throwaway)
+{
+    json_t *hosts = json_object_get(choices, "allow");
+    if (json_array_size(hosts) && !options->builder && !(is_throwaway && caller->is_local))
+        audit_add(
+            engine->store, caller->team_id, caller->person_id, "network.allowed",
+            json_pack("{ss? sO}", "workspace_id", is_throwaway ? NULL : row->id, "hosts", hosts));
 }
 
 Origin *origin_prepare(Engine *engine, const Caller *caller, const OriginOptions *options,
@@ -289,9 +335,12 @@ Origin *origin_prepare(Engine *engine, const Caller *caller, const OriginOptions
         url ? start_from_remote(origin, caller, options, g_steal_pointer(&url), own_drafts, error)
             : start_from_folder(origin, caller, options, own_drafts, error);
     if (!has_start || !choices_fit_project(choices, caller, row, origin->repo, error) ||
-        !approval_take_callers(choices, origin->repo, row, caller, error))
+        !approval_take_callers(engine, choices, origin->repo, row, caller, error))
         return NULL;
     note_start(choices, options, row);
+    record_hosts(engine, caller, options, row, choices, own_drafts != NULL);
+    if (caller->role != ROLE_OPERATOR)
+        json_object_set_new(choices, CHOICE_BY_TEAM, json_true());
     row->choices = json_to_line(choices);
     return g_steal_pointer(&origin);
 }

@@ -1,7 +1,9 @@
 #include "engine/outlet.h"
 
 #include "base/threads.h"
+#include "engine/access.h"
 #include "engine/origin.h"
+#include "engine/reserved.h"
 #include "repo/history.h"
 #include "repo/local.h"
 #include "store/projects.h"
@@ -14,6 +16,7 @@ void outlet_free(Outlet *outlet)
     if (!outlet)
         return;
     remote_free(outlet->remote);
+    escort_free(outlet->escort);
     g_free(outlet->remote_name);
     g_free(outlet->branch);
     if (outlet->refs)
@@ -36,6 +39,9 @@ static Url *url_for(Outlet *outlet, const Caller *caller, const WorkspaceRow *ro
 {
     if (row->remote)
         return url_parse(row->remote, "/", error);
+    if (*row->folder &&
+        !reserved_check(caller, "reach the remote of a folder of its machine", error))
+        return NULL;
     if (!*row->folder) {
         fail(error, ERROR_CONFLICT,
              "%1$s began empty, so it has no remote. Use `paddock diff %1$s`, or `paddock cp`",
@@ -76,15 +82,18 @@ Outlet *outlet_open(Workspace *workspace, const Caller *caller, WorkspaceRow *ro
 {
     g_autoptr(Outlet) outlet = g_new0(Outlet, 1);
     outlet->branch = outlet_branch(row);
-    Url *url = url_for(outlet, caller, row, error);
+    bool is_by_team = access_is_by_team(row);
+    outlet->escort = escort_new(workspace->engine, caller, is_by_team, error);
+    Url *url = outlet->escort ? url_for(outlet, caller, row, error) : NULL;
     if (!url)
         return NULL;
     /* A checkout's remote can be changed, so no token is carried over to what it is now. */
     g_autofree char *recalled = row->remote ? outlet_recall_token(workspace, caller, row) : NULL;
-    token = origin_token(caller, token, url);
-    Access access = {caller_variables(caller), row->remote ? NULL : row->folder,
-                     token ? token : recalled, &caller->wait};
-    outlet->remote = remote_new(url, &access, error);
+    /* The operator's variable is not meant for a host that somebody else chose. */
+    if (!is_by_team || caller->role != ROLE_OPERATOR)
+        token = origin_token(caller, token, url);
+    outlet->remote = escort_to(outlet->escort, url, row->remote ? NULL : row->folder,
+                               token ? token : recalled, error);
     outlet->refs = outlet->remote ? remote_list(outlet->remote, false, error) : NULL;
     if (!outlet->refs)
         return NULL;

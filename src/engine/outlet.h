@@ -1,10 +1,12 @@
 /* A workspace's branch at its remote, which `push` and `sync` share. */
 #pragma once
 
+#include "engine/escort.h"
 #include "engine/workspace.h"
 #include "repo/remote.h"
 
 typedef struct {
+    Escort *escort;
     Remote *remote;
     char *remote_name; /* In the user's checkout, if the workspace began as one. */
     char *branch;

@@ -13,9 +13,11 @@
 #include "repo/lfs_transfer.h"
 #include "repo/local.h"
 #include "repo/trees.h"
+#include "store/audit.h"
 #include "store/events.h"
 #include "store/projects.h"
 #include "store/sessions.h"
+#include "store/teams.h"
 
 #define FILES_NAMED 20
 #define SUBJECT_MAX 72
@@ -119,6 +121,25 @@ static char **list_parents(const Push *push, GError **error)
     return history_tips(&push->git, (const char *const *)all, error);
 }
 
+/* Only the operator has settings of git's on this machine. Names are plain; see api/teams.c. */
+static char **identity_of(const Push *push)
+{
+    const Caller *caller = push->caller;
+    if (caller->role == ROLE_OPERATOR)
+        return g_strdupv(caller->variables);
+    g_autofree char *name = store_person_name(push->workspace->engine->store, caller->person_id);
+    g_autofree char *address =
+        g_strconcat(name, name && strchr(name, '@') ? "" : "@paddock.invalid", NULL);
+    char **variables = g_strdupv((char **)STRV("GIT_CONFIG_NOSYSTEM=1"));
+    const char *const parts[][2] = {{"GIT_AUTHOR_NAME", name},
+                                    {"GIT_COMMITTER_NAME", name},
+                                    {"GIT_AUTHOR_EMAIL", address},
+                                    {"GIT_COMMITTER_EMAIL", address}};
+    for (size_t i = 0; name && i < G_N_ELEMENTS(parts); i++)
+        variable_set(&variables, parts[i][0], parts[i][1]);
+    return variables;
+}
+
 /* The one parent itself, if that has the draft's tree already. */
 static char *commit_draft(const Push *push, GError **error)
 {
@@ -130,7 +151,9 @@ static char *commit_draft(const Push *push, GError **error)
         return NULL;
     if (g_strcmp0(tree, row->draft_tree) == 0)
         return g_strdup(parents[0]);
+    g_auto(GStrv) identity = identity_of(push);
     Git person = origin_user_git(push->caller, row);
+    person.variables = (const char *const *)identity;
     g_autofree char *trailers = push->evidence ? receipt_trailers(push->evidence) : NULL;
     g_autofree char *message =
         trailers ? history_add_trailers(&push->git, push->message, trailers, error)
@@ -205,6 +228,18 @@ static json_t *describe(const Push *push, const char *commit, bool was_sent)
                      push->row->draft_tree, "pull_request");
 }
 
+/* Admins read the log, and a path of this machine's is none of theirs. */
+static void record(const Push *push, const char *commit)
+{
+    const Url *url = push->outlet->remote->url;
+    audit_add(push->workspace->engine->store, push->row->team_id, push->caller->person_id,
+              "draft.pushed",
+              json_pack("{ss ss so so ss so}", "workspace", push->row->name, "workspace_id",
+                        push->row->id, "remote", json_text(*url->host ? url->text : NULL), "branch",
+                        json_text(push->outlet->branch), "commit", commit, "check",
+                        json_text(json_get_string(push->evidence, "result"))));
+}
+
 static json_t *deliver(const Push *push, const PushRequest *request, GError **error)
 {
     const WorkspaceRow *row = push->row;
@@ -212,6 +247,8 @@ static json_t *deliver(const Push *push, const PushRequest *request, GError **er
     bool is_new = g_strcmp0(commit, push->outlet->tip) != 0;
     if (!commit || (is_new && !send_commit(push, commit, error)))
         return NULL;
+    if (is_new)
+        record(push, commit);
     if (!store_set_pushed(push->workspace->engine->store, row->id, commit, row->draft_tree,
                           error)) {
         fail_prefix(error, "the draft was pushed, but that could not be recorded");

@@ -41,13 +41,41 @@ static char *choose(const char *const *variables, const char *name, const char *
     return g_strstrip(g_strdup(value ? value : ""));
 }
 
+static bool is_for_model(GUri *uri)
+{
+    const char *scheme = uri ? g_uri_get_scheme(uri) : "";
+    return (g_str_equal(scheme, "https") || g_str_equal(scheme, "http")) && g_uri_get_host(uri) &&
+           *g_uri_get_host(uri) && !g_uri_get_query(uri) && !g_uri_get_fragment(uri);
+}
+
+static char *trim_slashes(char *url)
+{
+    while (g_str_has_suffix(url, "/"))
+        url[strlen(url) - 1] = '\0';
+    return url;
+}
+
+char *upstream_plain_address(const char *url)
+{
+    g_autoptr(GUri) uri = g_uri_parse(url, G_URI_FLAGS_ENCODED, NULL);
+    return is_for_model(uri) ? trim_slashes(g_uri_to_string_partial(uri, G_URI_HIDE_USERINFO))
+                             : NULL;
+}
+
+char *upstream_address(Vendor vendor, const char *const *caller_variables, const Settings *settings)
+{
+    g_autofree char *url =
+        choose(caller_variables, vendors[vendor].url_variable, settings->vendors[vendor].base_url);
+    return upstream_plain_address(url);
+}
+
 static bool check(const Upstream *upstream, GUri *uri, bool needs_key, GError **error)
 {
     const VendorFacts *facts = upstream->facts;
     if (!*upstream->key && (needs_key || g_str_equal(upstream->base_url, facts->own_url)))
         return fail(error, ERROR_NOT_FOUND,
-                    "there is no model key. Set %s, or api_key under [%s] in " SETTINGS_FILE
-                    ". The key stays outside the sandbox",
+                    "there is no model key. Set %1$s, or api_key under [%2$s] in " SETTINGS_FILE
+                    ", or run `paddock key set %2$s`. The key stays outside the sandbox",
                     facts->key_variable, facts->name);
     for (const char *c = upstream->key; *c; c++)
         if (!g_ascii_isgraph(*c))
@@ -55,9 +83,7 @@ static bool check(const Upstream *upstream, GUri *uri, bool needs_key, GError **
                         "the model key holds a space or a special character. "
                         "Check %s",
                         facts->key_variable);
-    const char *scheme = uri ? g_uri_get_scheme(uri) : "";
-    if ((!g_str_equal(scheme, "https") && !g_str_equal(scheme, "http")) || !g_uri_get_host(uri) ||
-        !*g_uri_get_host(uri) || g_uri_get_query(uri) || g_uri_get_fragment(uri))
+    if (!is_for_model(uri))
         return fail(error, ERROR_FAILED,
                     "the model's address must look like https://HOST or http://HOST:PORT/PATH. "
                     "Check %s, or base_url under [%s] in " SETTINGS_FILE,
@@ -73,9 +99,7 @@ static Upstream *build(Vendor vendor, const char *const *caller_variables, const
     const VendorFacts *facts = upstream->facts = &vendors[vendor];
     upstream->key = choose(caller_variables, facts->key_variable, own->api_key);
     upstream->first_answer_ms = own->first_answer_seconds * (gint64)1000;
-    upstream->base_url = choose(caller_variables, facts->url_variable, own->base_url);
-    while (g_str_has_suffix(upstream->base_url, "/"))
-        upstream->base_url[strlen(upstream->base_url) - 1] = '\0';
+    upstream->base_url = trim_slashes(choose(caller_variables, facts->url_variable, own->base_url));
     g_autoptr(GUri) uri = g_uri_parse(upstream->base_url, G_URI_FLAGS_ENCODED, NULL);
     if (!check(upstream, uri, needs_key, error))
         return NULL;

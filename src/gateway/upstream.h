@@ -32,6 +32,12 @@ Upstream *upstream_new(Vendor vendor, const char *const *caller_variables, const
 Upstream *upstream_new_keyless(Vendor vendor, const char *const *caller_variables,
                                const Settings *settings, GError **error);
 
+/* Where those would go, as upstream_plain_address() has it. */
+char *upstream_address(Vendor vendor, const char *const *caller_variables,
+                       const Settings *settings);
+/* Without any password or last slash. NULL if no model could be there. */
+char *upstream_plain_address(const char *url);
+
 /* A copy of what it said, without the key. */
 char *upstream_redact(const Upstream *upstream, const char *text);
 

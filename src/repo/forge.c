@@ -53,6 +53,14 @@ static const Forge *recognize(const Remote *remote, const char *host)
     return NULL;
 }
 
+/* Without a token they would look for the operator's in a keyring, and they follow a redirect to
+ * anywhere. So a team's push runs one only with a token, and for the host that the server trusts.
+ */
+static bool may_run(const Forge *forge, const Remote *remote, const char *host)
+{
+    return !remote_is_confined(remote) || (remote->token && is_own_host(forge, remote, host));
+}
+
 static char *page_for(const Forge *forge, const char *project, const PullRequest *request)
 {
     g_autofree char *branch = g_uri_escape_string(request->branch, "/", FALSE);
@@ -129,9 +137,12 @@ static char *run_tool(const Forge *forge, const char *program, const Remote *rem
     g_autoptr(Scratch) scratch = scratch_new(request->scratch, error);
     if (!scratch || !make_repository(scratch->path, project, error))
         return NULL;
-    g_autofree char *host = web_host(remote->url);
+    g_autofree char *host = web_host(remote->url),
+                    *home = g_strconcat("HOME=", scratch->path, NULL);
     g_auto(GStrv) argv = command_for(forge, program, project, request);
     g_auto(GStrv) environment = environment_for(forge, remote, host);
+    if (remote_is_confined(remote))
+        variables_merge(&environment, STRV("GIT_CONFIG_NOSYSTEM=1", home));
     g_autoptr(GString) output = g_string_new(NULL);
     g_autoptr(GString) errors = g_string_new(NULL);
     ChildSpec spec = {(const char *const *)argv,
@@ -171,7 +182,9 @@ json_t *forge_open(const Remote *remote, const PullRequest *request)
     g_autoptr(GError) problem = NULL;
     for (const Forge *forge = forges; forge < forges + G_N_ELEMENTS(forges); forge++) {
         g_autofree char *program =
-            program_find(forge->program, variable_get(remote->access.variables, "PATH"));
+            may_run(forge, remote, host)
+                ? program_find(forge->program, variable_get(remote->access.variables, "PATH"))
+                : NULL;
         g_autofree char *link =
             program && (!known || known == forge)
                 ? run_tool(forge, program, remote, project, request, problem ? NULL : &problem)

@@ -1,8 +1,10 @@
 #include "repo/lfs_transfer.h"
 
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "repo/lfs.h"
+#include "repo/lfs_batch.h"
 
 #define OIDS_AT_ONCE 500
 
@@ -35,12 +37,51 @@ static bool run_lfs(const Remote *remote, const Scratch *scratch, const char *ac
     return remote_run(remote, scratch->path, action, (const char *const *)whole, error);
 }
 
-bool lfs_download(const Remote *remote, const Repo *repo, const char *commit, GError **error)
+static json_t *object_new(const char *oid, gint64 size)
+{
+    return json_pack("{ss sI}", "oid", oid, "size", (json_int_t)size);
+}
+
+/* A server wants each object's size, which only its pointer has. */
+static json_t *describe_pointers(const Git *git, const char *commit, GHashTable *paths,
+                                 GError **error)
+{
+    g_autoptr(GString) names = g_string_new(NULL);
+    GHashTableIter each;
+    g_hash_table_iter_init(&each, paths);
+    for (void *path; g_hash_table_iter_next(&each, &path, NULL);)
+        string_append_record(g_string_append_c(g_string_append(names, commit), ':'), path);
+    g_autoptr(GString) pointers =
+        git_output(git, STRV("cat-file", "-z", "--batch"), &(GitIo){.input = names}, error);
+    if (!pointers)
+        return NULL;
+    g_autoptr(GRegex) form = g_regex_new("^oid sha256:([0-9a-f]{64})\nsize (\\d{1,18})$",
+                                         G_REGEX_RAW | G_REGEX_MULTILINE, 0, NULL);
+    g_autoptr(GMatchInfo) match = NULL;
+    g_autoptr(GHashTable) seen = string_set_new();
+    json_t *objects = json_array();
+    g_regex_match_full(form, pointers->str, (gssize)pointers->len, 0, 0, &match, NULL);
+    for (; g_match_info_matches(match); g_match_info_next(match, NULL)) {
+        g_auto(GStrv) parts = g_match_info_fetch_all(match);
+        if (g_hash_table_add(seen, g_strdup(parts[1])))
+            json_array_append_new(objects,
+                                  object_new(parts[1], g_ascii_strtoll(parts[2], NULL, 10)));
+    }
+    return objects;
+}
+
+bool lfs_download(const Remote *remote, const Repo *repo, const char *commit, GHashTable *lacking,
+                  GError **error)
 {
     g_autoptr(Scratch) scratch = make_repository(repo, error);
     if (!scratch)
         return false;
     g_autofree char *store = lfs_store(repo, LFS_LENT);
+    if (remote_is_confined(remote)) {
+        Git git = repo_git(repo, remote->access.wait);
+        g_autoptr(json_t) objects = describe_pointers(&git, commit, lacking, error);
+        return objects && lfs_batch_download(remote, objects, store, scratch->path, error);
+    }
     g_autofree char *storage = g_build_filename(scratch->path, "lfs", NULL);
     g_autofree char *link = g_build_filename(storage, "objects", NULL);
     return folder_make(store, error) && folder_make(storage, error) &&
@@ -70,6 +111,21 @@ static GPtrArray *gather(const Repo *repo, GHashTable *pointers, const char *oth
     return string_set_sorted(held);
 }
 
+static bool upload_confined(const Remote *remote, const GPtrArray *oids, const Scratch *scratch,
+                            GError **error)
+{
+    g_autofree char *store = g_build_filename(scratch->path, "lfs/objects", NULL);
+    g_autoptr(json_t) objects = json_array();
+    for (guint i = 0; i < oids->len; i++) {
+        g_autofree char *file = lfs_object_path(store, oids->pdata[i]);
+        struct stat status;
+        if (stat(file, &status) < 0)
+            return fail_errno(error, "cannot read an LFS object");
+        json_array_append_new(objects, object_new(oids->pdata[i], status.st_size));
+    }
+    return lfs_batch_upload(remote, objects, store, error);
+}
+
 bool lfs_upload(const Remote *remote, const Repo *repo, const GString *revisions,
                 const char *other_store, GError **error)
 {
@@ -85,6 +141,8 @@ bool lfs_upload(const Remote *remote, const Repo *repo, const GString *revisions
     g_autoptr(Scratch) scratch = pointers ? make_repository(repo, error) : NULL;
     g_autoptr(GPtrArray) oids =
         scratch ? gather(repo, pointers, other_store, scratch, error) : NULL;
+    if (oids && remote_is_confined(remote))
+        return upload_confined(remote, oids, scratch, error);
     if (oids && oids->len && !lfs_is_installed())
         return fail(error, ERROR_FAILED, "some of the files are in LFS. Install git-lfs");
     for (guint at = 0; oids && at < oids->len; at += OIDS_AT_ONCE) {

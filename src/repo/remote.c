@@ -18,6 +18,7 @@
 #define FOLDER_SETTINGS "^(credential|http|lfs|ssh|safe)\\.|^core\\.sshcommand$"
 
 #define CREDENTIAL_CURE "Check your git credentials for it, or set " TOKEN_VARIABLE
+#define TOKEN_CURE "Store a token for it with `paddock key set git URL`, or give one"
 #define SILENCE_CURE "Check the URL and your network, and try again"
 
 /* The first that git's words hold decides. */
@@ -33,10 +34,11 @@ static const struct {
     {"Authentication failed", ERROR_FORBIDDEN, CREDENTIAL_CURE},
     {"terminal prompts disabled", ERROR_FORBIDDEN, CREDENTIAL_CURE},
     {"returned error: 403", ERROR_FORBIDDEN, CREDENTIAL_CURE},
-    {"returned error: 30", ERROR_FAILED,
+    {"returned error: 30", ERROR_NOT_FOUND,
      "It redirects, and a token is not sent on. Use the URL that it redirects to"},
     {"not found", ERROR_NOT_FOUND, "Check the URL, and that you may read it"},
     {"not appear to be a git repository", ERROR_NOT_FOUND, "Check the URL"},
+    {"Could not resolve host", ERROR_NOT_FOUND, SILENCE_CURE},
     {"too slow", ERROR_TIMED_OUT, SILENCE_CURE},
     {"timed out", ERROR_TIMED_OUT, SILENCE_CURE},
     {"", ERROR_FAILED, NULL},
@@ -99,6 +101,11 @@ static bool set_ssh_command(Remote *remote, const Git *user, GError **error)
     return true;
 }
 
+const char *remote_user(const Remote *remote)
+{
+    return remote->url->user ? remote->url->user : TOKEN_USER;
+}
+
 /* The empty value drops the person's own helpers for this host, which would store the token. */
 static void offer_token(Remote *remote)
 {
@@ -107,8 +114,40 @@ static void offer_token(Remote *remote)
     add_setting(remote, key, "");
     add_setting(remote, key, TOKEN_HELPER);
     add_setting(remote, "http.followRedirects", "false");
-    variable_set(&remote->environment, "PADDOCK_GIT_USER", url->user ? url->user : TOKEN_USER);
+    variable_set(&remote->environment, "PADDOCK_GIT_USER", remote_user(remote));
     variable_set(&remote->environment, "PADDOCK_GIT_PASSWORD", remote->token);
+}
+
+static bool choose_token(Remote *remote, const char *given, GError **error)
+{
+    const Warrant *warrant = remote->access.warrant;
+    remote->access.token = remote->token = url_is_web(remote->url) ? g_strdup(given) : NULL;
+    if (remote->token && (!*remote->token || strpbrk(remote->token, "\r\n")))
+        return fail(error, ERROR_INVALID, "a git token must be one line of text");
+    return remote->token || !url_is_web(remote->url) ||
+           warrant->find_token(warrant, remote->url, &remote->token, error);
+}
+
+static bool go_as_user(Remote *remote, GError **error)
+{
+    const Access *access = &remote->access;
+    bool has_host = *remote->url->host;
+    variable_set(&remote->environment, "GIT_ALLOW_PROTOCOL", has_host ? "https:http:ssh" : "file");
+    Git user = {.variables = access->variables, .work_tree = access->folder, .wait = access->wait};
+    return (!access->folder || take_folder_settings(remote, &user, error)) &&
+           (!has_host || set_ssh_command(remote, &user, error));
+}
+
+/* Ssh and Kerberos find the account's credentials whatever HOME says. */
+static bool go_confined(Remote *remote, GError **error)
+{
+    variables_merge(&remote->environment,
+                    STRV("GIT_ALLOW_PROTOCOL=https:http", "GIT_CONFIG_NOSYSTEM=1",
+                         "GIT_CONFIG_GLOBAL=/dev/null", "KRB5CCNAME=FILE:/nonexistent",
+                         "KRB5_CLIENT_KTNAME=FILE:/nonexistent", "no_proxy=", "NO_PROXY="));
+    add_setting(remote, "http.proxy", remote->access.warrant->proxy);
+    add_setting(remote, "http.emptyAuth", "false");
+    return url_check_web(remote->url->text, error);
 }
 
 Remote *remote_new(Url *url, const Access *access, GError **error)
@@ -116,19 +155,11 @@ Remote *remote_new(Url *url, const Access *access, GError **error)
     g_autoptr(Remote) remote = g_new0(Remote, 1);
     remote->url = url;
     remote->access = *access;
-    remote->access.token = remote->token = url_is_web(url) ? g_strdup(access->token) : NULL;
-    if (remote->token && (!*remote->token || strpbrk(remote->token, "\r\n"))) {
-        fail(error, ERROR_INVALID, "a git token must be one line of text");
-        return NULL;
-    }
     remote->environment = g_strdupv((char **)access->variables);
     variables_merge(&remote->environment,
                     STRV("GIT_ASKPASS=", "SSH_ASKPASS_REQUIRE=never", "GCM_INTERACTIVE=never"));
-    variable_set(&remote->environment, "GIT_ALLOW_PROTOCOL",
-                 *url->host ? "https:http:ssh" : "file");
-    Git user = {.variables = access->variables, .work_tree = access->folder, .wait = access->wait};
-    if ((access->folder && !take_folder_settings(remote, &user, error)) ||
-        (*url->host && !set_ssh_command(remote, &user, error)))
+    if (!choose_token(remote, access->token, error) ||
+        !(remote_is_confined(remote) ? go_confined : go_as_user)(remote, error))
         return NULL;
     add_setting(remote, "protocol.version", "2");
     add_setting(remote, "core.askPass", "");
@@ -172,8 +203,13 @@ static char *tidy(const Remote *remote, GString *said)
     return g_utf8_substring(kept->str, 0, MIN(g_utf8_strlen(kept->str, -1), SAID_MAX));
 }
 
-static bool explain(const Remote *remote, const char *action, GString *errors, GError **error)
+/* `usual` is the code for a cause that is not known. */
+static bool explain(const Remote *remote, const char *action, GString *errors, ErrorCode usual,
+                    GError **error)
 {
+    const Warrant *warrant = remote->access.warrant;
+    if (warrant->proxy && !warrant->check_proxy(warrant, error))
+        return fail_prefix(error, "cannot %s %s", action, remote->url->text);
     g_autofree char *said = tidy(remote, errors);
     size_t i = 0;
     while (!strstr(said, causes[i].words))
@@ -181,8 +217,11 @@ static bool explain(const Remote *remote, const char *action, GString *errors, G
     const char *cure = causes[i].cure;
     if (remote->token && g_strcmp0(cure, CREDENTIAL_CURE) == 0)
         cure = "Check the token, and what it is allowed";
-    return fail(error, causes[i].code, "cannot %s %s: %s%s%s", action, remote->url->text,
-                *said ? said : "git gave no reason", cure ? ". " : "", cure ? cure : "");
+    else if (warrant->proxy && g_strcmp0(cure, CREDENTIAL_CURE) == 0)
+        cure = TOKEN_CURE;
+    return fail(error, *causes[i].words ? causes[i].code : usual, "cannot %s %s: %s%s%s", action,
+                remote->url->text, *said ? said : "git gave no reason", cure ? ". " : "",
+                cure ? cure : "");
 }
 
 /* A failure of git's own only sets `io->said_no`. */
@@ -207,7 +246,7 @@ bool remote_run(const Remote *remote, const char *git_dir, const char *action,
     GitIo io = {.errors = errors};
     g_autoptr(GString) output =
         try_git(remote, git_dir, remote->access.wait, arguments, &io, error);
-    return output && (!io.said_no || explain(remote, action, errors, error));
+    return output && (!io.said_no || explain(remote, action, errors, ERROR_FAILED, error));
 }
 
 static void read_ref(GHashTable *refs, const char *value, char *name)
@@ -230,7 +269,7 @@ GHashTable *remote_list(const Remote *remote, bool with_tags, GError **error)
         with_tags ? STRV("ls-remote", "--symref", url, "HEAD", "refs/heads/*", "refs/tags/*")
                   : STRV("ls-remote", "--heads", url),
         &io, error);
-    if (!output || (io.said_no && !explain(remote, "read", errors, error)))
+    if (!output || (io.said_no && !explain(remote, "read", errors, ERROR_NOT_FOUND, error)))
         return NULL;
     GHashTable *refs = string_map_new();
     for (char *rest = output->str, *name; (name = strsep(&rest, "\n"));) {
@@ -266,7 +305,7 @@ bool remote_push(const Remote *remote, const Repo *repo, const char *commit, con
                     url);
     const char *verdict = strstr(output->str, "\t[remote rejected]");
     if (!verdict)
-        return explain(remote, "push to", errors, error);
+        return explain(remote, "push to", errors, ERROR_FAILED, error);
     g_string_append_printf(errors, "\n%.*s", (int)strcspn(verdict, "\n"), verdict);
     g_autofree char *said = tidy(remote, errors);
     return fail(error, ERROR_FORBIDDEN, "%s refused the push to %s: %s", url, branch, said);

@@ -33,6 +33,14 @@ bool url_is_meant(const char *text)
     return text[strcspn(text, ":/")] == ':';
 }
 
+bool url_check_web(const char *text, GError **error)
+{
+    return g_regex_match_simple("^https?://", text, G_REGEX_RAW | G_REGEX_CASELESS, 0) ||
+           fail(error, ERROR_FORBIDDEN,
+                "only the server's operator can use its folders and its ssh keys. Give the "
+                "repository's URL as https://HOST/PATH");
+}
+
 static bool refuse_url(GError **error, const char *reason)
 {
     return fail(error, ERROR_INVALID,

@@ -16,6 +16,10 @@ typedef struct {
 /* Whether it is spelled as a URL, or as USER@HOST:PATH, rather than as a path. */
 bool url_is_meant(const char *text);
 
+/* For those who may use nothing of this machine's. ERROR_FORBIDDEN unless it is spelled as HTTP or
+ * HTTPS. It looks at no file. */
+bool url_check_web(const char *text, GError **error);
+
 /* A path counts from `folder`, and is refused if that is NULL. */
 Url *url_parse(const char *text, const char *folder, GError **error);
 void url_free(Url *url);

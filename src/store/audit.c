@@ -13,3 +13,22 @@ void audit_add(Store *store, const char *team_id, const char *person_id, const c
                      "sssss", team_id, person_id, now, action, text))
         g_warning("the audit log lacks a %s: %s", action, error->message);
 }
+
+json_t *audit_read(Store *store, const char *team_id, const char *action, gint64 before,
+                   gint64 most, GError **error)
+{
+    g_auto(Query) query =
+        query_start(store,
+                    "SELECT a.id, at AS created_at, person_id, name AS user, action, details "
+                    "FROM audit a JOIN people p ON p.id = person_id WHERE team_id = ?1 "
+                    "AND (?2 IS NULL OR instr(action || '.', ?2 || '.') = 1) AND a.id < ?3 "
+                    "ORDER BY a.id DESC LIMIT ?4",
+                    "ssii", team_id, action, before, most);
+    json_t *entries = query_objects(&query, error);
+    for (size_t i = 0; i < json_array_size(entries); i++) {
+        json_t *entry = json_array_get(entries, i);
+        json_object_set_new(entry, "details",
+                            json_loads(json_get_string(entry, "details"), 0, NULL));
+    }
+    return entries;
+}

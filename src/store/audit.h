@@ -8,3 +8,8 @@
  * a failure goes to the engine's log and no further. */
 void audit_add(Store *store, const char *team_id, const char *person_id, const char *action,
                json_t *details);
+
+/* [{id, created_at, person_id, user, action, details}], from the newest whose id is below `before`.
+ * `action` may be NULL, or a whole action, or its part before the dot. */
+json_t *audit_read(Store *store, const char *team_id, const char *action, gint64 before,
+                   gint64 most, GError **error);

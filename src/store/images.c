@@ -15,12 +15,12 @@ bool store_add_image(Store *store, const char *id, const char *team_id, const ch
 
 json_t *store_images(Store *store, const char *team_id, GError **error)
 {
-    g_auto(Query) query =
-        query_start(store,
-                    "SELECT i.id, i.name, i.created_at, description, w.name FROM images i "
-                    "LEFT JOIN workspaces w ON w.image_id = i.id "
-                    "WHERE ?1 IS NULL OR i.team_id = ?1 ORDER BY i.name, i.id, w.name",
-                    "s", team_id);
+    g_auto(Query) query = query_start(
+        store,
+        "SELECT i.id, i.name, i.created_at, description, w.name FROM images i "
+        "LEFT JOIN workspaces w ON w.image_id = i.id AND (?1 IS NULL OR w.team_id = ?1) "
+        "WHERE ?1 IS NULL OR i.team_id = ?1 ORDER BY i.name, i.id, w.name",
+        "s", team_id);
     g_autoptr(json_t) images = json_array();
     json_t *image = NULL;
     while (query_next(&query)) {

@@ -1,0 +1,91 @@
+#include "engine/tenancy.h"
+
+#include "engine/access.h"
+
+/* In the place of a person, or of keys. It equals none. */
+#define SEVERAL "several"
+
+/* NULL if they bring none. A key in the settings is everybody's. */
+static char *digest_of_keys(const Caller *caller)
+{
+    g_autoptr(GString) keys = g_string_new(NULL);
+    for (const VendorFacts *facts = vendors; facts < vendors + VENDORS; facts++) {
+        const char *key = variable_get(caller_variables(caller), facts->key_variable);
+        if (key)
+            g_string_append_printf(keys, "%s=%s\n", facts->name, key);
+    }
+    return keys->len ? g_compute_checksum_for_string(G_CHECKSUM_SHA256, keys->str, -1) : NULL;
+}
+
+static bool check_may_use(Workspace *workspace, const Caller *caller, GError **error)
+{
+    if (caller->role == ROLE_OPERATOR)
+        return true;
+    g_autoptr(WorkspaceRow) row = store_workspace(workspace->engine->store, workspace->id, error);
+    return row && access_check_use(workspace->engine, caller, row, error);
+}
+
+static bool evict(Workspace *workspace, bool is_in_use, GError **error)
+{
+    if (is_in_use)
+        return fail(error, ERROR_CONFLICT,
+                    "somebody whose model keys are not yours is working in this sandbox, where "
+                    "each of you could spend the other's. Wait for them, or fork the workspace");
+    if (workspace->box->was_used)
+        workspace_notice(workspace, "The sandbox starts again for somebody with other model keys. "
+                                    "Its files stay, and its processes end.");
+    box_unref(workspace_take_box(workspace));
+    return true;
+}
+
+bool tenancy_enter(Workspace *workspace, const Caller *caller, bool is_in_use, GError **error)
+{
+    Tenant *tenant = &workspace->tenant;
+    g_autofree char *digest = digest_of_keys(caller);
+    if (!check_may_use(workspace, caller, error))
+        return false;
+    if (!workspace->box)
+        *tenant = (Tenant){0};
+    /* The operator could read every key anyway, and this one brings none to be taken. */
+    if (!digest && caller->role == ROLE_OPERATOR)
+        return true;
+    const char *keys = digest ? digest : "";
+    bool is_vacant = !*tenant->person_id;
+    bool is_same_person = is_vacant || g_str_equal(tenant->person_id, caller->person_id);
+    bool has_same_keys = is_vacant || g_str_equal(tenant->keys, keys);
+    bool must_evict = !is_same_person && !has_same_keys;
+    if (must_evict && !evict(workspace, is_in_use, error))
+        return false;
+    g_strlcpy(tenant->person_id, must_evict || is_same_person ? caller->person_id : SEVERAL,
+              sizeof tenant->person_id);
+    g_strlcpy(tenant->keys, must_evict || has_same_keys ? keys : SEVERAL, sizeof tenant->keys);
+    return true;
+}
+
+static Box *working_box(Engine *engine, const char *workspace_id)
+{
+    LOCKED(&engine->lock);
+    const Workspace *workspace = g_hash_table_lookup(engine->workspaces, workspace_id);
+    return workspace && workspace->box ? box_ref(workspace->box) : NULL;
+}
+
+static void withdraw(Gate *gate, const char *key)
+{
+    LOCKED(&gate->lock);
+    for (guint i = 0; i < gate->grants->len; i++) {
+        Upstream **upstreams = ((Grant *)gate->grants->pdata[i])->upstreams;
+        for (Vendor vendor = 0; vendor < VENDORS; vendor++)
+            if (upstreams[vendor] && g_str_equal(upstreams[vendor]->key, key))
+                g_clear_pointer(&upstreams[vendor], upstream_unref);
+    }
+}
+
+void tenancy_withdraw_key(Engine *engine, const char *team_id, const char *key)
+{
+    g_autoptr(GPtrArray) rows = store_workspaces(engine->store, team_id, NULL);
+    for (guint i = 0; rows && i < rows->len; i++) {
+        g_autoptr(Box) box = working_box(engine, ((WorkspaceRow *)rows->pdata[i])->id);
+        if (box)
+            withdraw(box->gate, key);
+    }
+}

@@ -1,0 +1,12 @@
+/* Whose model keys a workspace's sandbox spends. Any program inside can find every token there, so
+ * people whose keys differ never share its processes. */
+#pragma once
+
+#include "engine/workspace.h"
+
+/* Before a lease, with the workspace's lock held. A sandbox that has served somebody with other
+ * keys is ended, or if it `is_in_use` the caller is refused. */
+bool tenancy_enter(Workspace *workspace, const Caller *caller, bool is_in_use, GError **error);
+
+/* Takes it from the working sandboxes of the team's workspaces. */
+void tenancy_withdraw_key(Engine *engine, const char *team_id, const char *key);
