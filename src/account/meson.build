@@ -1,4 +1,5 @@
 account_sources = files(
   'lending.c',
   'tokens.c',
+  'vault.c',
 )

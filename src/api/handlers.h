@@ -30,6 +30,9 @@ Handler handle_push, handle_sync;
 /* images.c */
 Handler handle_image_list, handle_image_import, handle_image_build, handle_image_remove;
 
+/* keys.c, audit.c */
+Handler handle_key_list, handle_key_set, handle_key_remove, handle_audit;
+
 /* machine.c */
 Handler handle_harnesses, handle_doctor, handle_gc, handle_engine_status, handle_engine_stop;
 Handler handle_serve;

@@ -1,10 +1,12 @@
 api_sources = files(
+  'audit.c',
   'call.c',
   'checks.c',
   'commands.c',
   'drafts.c',
   'git.c',
   'images.c',
+  'keys.c',
   'machine.c',
   'operations.c',
   'params.c',

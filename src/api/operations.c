@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "engine/access.h"
+#include "engine/keyring.h"
 #include "harness/harness.h"
 #include "store/teams.h"
 
@@ -99,6 +101,17 @@ static bool find_workspace(const Operation *operation, Call *call, GError **erro
                 call_find_workspace(call->engine, call->caller, json_string_value(name), error));
 }
 
+/* What a viewer can do changes no workspace and needs no key. The variables of `serve` are lent to
+ * everybody, so nobody's stored key may join them. */
+static bool admit_to_work(const Operation *operation, const Call *call, Caller *caller,
+                          GError **error)
+{
+    if (operation->least_role < ROLE_MEMBER || !operation->path || !caller->settings)
+        return true;
+    return (!call->row || access_check_use(call->engine, caller, call->row, error)) &&
+           keyring_equip(call->engine, caller, error);
+}
+
 /* The operator acts for any team by naming it. */
 static bool enter_team(Engine *engine, Caller *caller, const json_t *params, GError **error)
 {
@@ -122,6 +135,8 @@ bool operation_admit(const Operation *operation, Engine *engine, Caller *caller,
         return fail(error, ERROR_INVALID, "the parameters must be a JSON object");
     if ((!adapts && !check_params(operation, caller, params, error)) ||
         !load_settings(operation, engine, caller, error) || !find_workspace(operation, call, error))
+        return false;
+    if (!admit_to_work(operation, call, caller, error))
         return false;
     if (adapts) {
         for (const Param *param = operation->adapted; param && param->name; param++)

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "engine/access.h"
 #include "engine/approval.h"
 #include "engine/choices.h"
 #include "engine/draft.h"
@@ -183,6 +184,7 @@ json_t *describe_workspace(const Call *call, const char *id, GError **error)
         status, json_pack("{sO? sb}", "check", check, "checking", json_array_size(running) > 0));
     json_object_set_new(status, "env", choices_variable_names(row));
     describe_bounds(status, call, row, workspace);
+    access_veil(call->caller, status);
     return g_steal_pointer(&status);
 }
 

@@ -186,6 +186,18 @@ const Operation operations[] = {
     {"harness.list", "GET", "/v1/harnesses", ROLE_VIEWER, handle_harnesses,
      "List the agents"},
 
+    {"key.list", "GET", "/v1/keys", ROLE_VIEWER, handle_key_list,
+     "List one's own stored keys and the team's, without their secrets", {team}},
+    {"key.set", "POST", "/v1/keys", ROLE_VIEWER, handle_key_set,
+     "Store a model key or a git token",
+     {PARAMS({"kind", PARAM_TEXT, REQUIRED}, {"secret", PARAM_TEXT, REQUIRED}, {"url", PARAM_TEXT}, {"shared", PARAM_FLAG}), team},
+     .status = 201},
+    {"key.remove", "DELETE", "/v1/keys/{key}", ROLE_VIEWER, handle_key_remove,
+     "Remove a stored key", {PARAMS({"key", PARAM_TEXT, REQUIRED}, {"shared", PARAM_FLAG}), team}},
+    {"audit.list", "GET", "/v1/audit", ROLE_ADMIN, handle_audit,
+     "Read the team's audit log, newest first",
+     {PARAMS({"cursor", PARAM_COUNT}, {"limit", PARAM_COUNT}, {"action", PARAM_TEXT}), team}},
+
     {"team.list", "GET", "/v1/teams", ROLE_OPERATOR, handle_team_list,
      "List the teams"},
     {"team.add", "POST", "/v1/teams", ROLE_OPERATOR, handle_team_add,

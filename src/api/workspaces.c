@@ -1,4 +1,5 @@
 #include "api/handlers.h"
+#include "engine/access.h"
 #include "engine/amend.h"
 #include "engine/create.h"
 #include "engine/disk.h"
@@ -30,6 +31,7 @@ json_t *handle_list(const Call *call, GError **error)
         json_object_set_new(
             summary, "disk_bytes",
             json_integer((json_int_t)disk_of_workspace(call->engine, rows->pdata[i])));
+        access_veil(call->caller, summary);
         json_array_append_new(list, summary);
     }
     return list;
@@ -115,7 +117,7 @@ json_t *handle_allow(const Call *call, GError **error)
     }
     g_autofree char *rule =
         workspace_await_start(workspace, &call->caller->wait, error)
-            ? workspace_allow(workspace, json_get_string(call->params, "host"), error)
+            ? workspace_allow(workspace, call->caller, json_get_string(call->params, "host"), error)
             : NULL;
     return with_status(call, "allowed", json_string(rule), error);
 }

@@ -42,6 +42,14 @@ static inline bool json_has_string(const json_t *object, const char *key, const 
     return g_strcmp0(json_get_string(object, key), expected) == 0;
 }
 
+static inline bool json_list_has(const json_t *list, const char *text)
+{
+    for (size_t i = 0; i < json_array_size(list); i++)
+        if (g_strcmp0(json_string_value(json_array_get(list, i)), text) == 0)
+            return true;
+    return false;
+}
+
 /* On one line. Free with g_free(). */
 char *json_to_line(const json_t *value);
 

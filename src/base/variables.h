@@ -20,6 +20,15 @@ static inline const char *variable_first(const char *const *variables, const cha
     return value;
 }
 
+/* A team has no HOME, so that no program finds the operator's credentials. Paddock still has to
+ * know that folder, to keep it out of their sandboxes. */
+#define REAL_HOME_VARIABLE "PADDOCK_REAL_HOME"
+
+static inline const char *variable_real_home(const char *const *variables)
+{
+    return variable_first(variables, STRV(REAL_HOME_VARIABLE, "HOME"));
+}
+
 static inline void variable_set(char ***variables, const char *name, const char *value)
 {
     *variables = g_environ_setenv(*variables, name, value, TRUE);

@@ -78,6 +78,7 @@ CommandFunction run_env, run_verify, run_receipt;                           /* c
 CommandFunction run_push, run_sync;                                         /* git.c */
 CommandFunction run_cp;                                                     /* cp.c */
 CommandFunction run_image;                                                  /* images.c */
+CommandFunction run_key, run_audit;                                         /* keys.c, audit.c */
 CommandFunction run_doctor, run_engine;                                     /* machine.c */
 CommandFunction run_serve;                                                  /* serve.c */
 CommandFunction run_team, run_user, run_token;                              /* teams.c */

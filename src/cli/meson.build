@@ -1,6 +1,7 @@
 cli_sources = files(
   'actions.c',
   'agent.c',
+  'audit.c',
   'checks.c',
   'cp.c',
   'drafts.c',
@@ -8,6 +9,7 @@ cli_sources = files(
   'git.c',
   'help.c',
   'images.c',
+  'keys.c',
   'lifecycle.c',
   'machine.c',
   'offer.c',

@@ -490,6 +490,34 @@ const Command commands[] = {
                     json},
     },
     {
+        .name = "key",
+        .usage = "set anthropic|openai [URL] | set git URL | ls | rm KIND|URL|ID",
+        .summary = "Store model keys and git tokens, encrypted",
+        .details =
+            "set reads the secret from stdin, or asks for it. It is never shown again, and is\n"
+            "sent only to its URL: for a model, by default, where your calls go now.",
+        .example = "paddock key set git https://example.com/acme/app.git < token.txt",
+        .run = run_key,
+        .least_arguments = 1,
+        .most_arguments = 3,
+        .options = {OPTIONS({"shared", 0, OPTION_FLAG, NULL,
+                             "set, rm: the whole team's model key, and not your own"},
+                            TEAM_OPTION),
+                    json},
+    },
+    {
+        .name = "audit",
+        .usage = "",
+        .summary = "Show who approved, pushed, allowed or granted what",
+        .example = "paddock audit --action draft.pushed",
+        .run = run_audit,
+        .options = {OPTIONS(
+                        {"action", 0, OPTION_TEXT, "ACTION", "Only these, as in key or key.set"},
+                        {"limit", 0, OPTION_COUNT, "N", "This many entries (default: 100)"},
+                        {"cursor", 0, OPTION_COUNT, "N", "Go on where a page ended"}, TEAM_OPTION),
+                    json},
+    },
+    {
         .name = "team",
         .usage = "ls | add NAME",
         .summary = "List and add teams, which see nothing of each other",

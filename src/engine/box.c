@@ -199,8 +199,7 @@ static bool set_bounds(Box *box, Start *start, GError **error)
     const WorkspaceRow *row = start->row;
     Engine *engine = box->engine;
     g_autoptr(Policy) policy = policy_parse(json_object_get(start->choices, "policy"), error);
-    if (!policy || (row->image_id &&
-                    !(box->image = image_open(engine, row->team_id, NULL, row->image_id, error))))
+    if (!policy || (row->image_id && !(box->image = image_open(engine, row->image_id, error))))
         return false;
     if (start->builder || box->image)
         start->image = start->builder ? start->builder->description : box->image->description;

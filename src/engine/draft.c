@@ -6,6 +6,7 @@
 #include "policy/names.h"
 #include "repo/apply.h"
 #include "repo/trees.h"
+#include "store/audit.h"
 #include "wire/scope.h"
 
 #define MOVED_ON_NAMED 200
@@ -223,6 +224,9 @@ json_t *draft_apply(Workspace *workspace, const Caller *caller, Demand demand, G
         fail_prefix(error, "the draft was applied, but that could not be recorded");
         return NULL;
     }
+    audit_add(engine->store, row->team_id, caller->person_id, "draft.applied",
+              json_pack("{ss ss ss so}", "workspace", row->name, "workspace_id", row->id, "tree",
+                        row->draft_tree, "check", json_text(json_get_string(evidence, "result"))));
     workspace_log(workspace, "draft.applied",
                   json_pack("{ss si}", "tree", row->draft_tree, "applied", (int)changes->len));
     return describe_applied(changes, moved_on);

@@ -80,7 +80,7 @@ static char **prepare(const Work *work, AgentOptions *options, GError **error)
 {
     const Turn *turn = work->turn;
     const Box *box = work->lease->box;
-    g_autoptr(json_t) left_out = agents_furnish(box->sandbox, turn->harness, turn->caller, error);
+    g_autoptr(json_t) left_out = agents_furnish(work->lease, turn->harness, turn->caller, error);
     if (!left_out ||
         !conversation_restore(work->lease, turn->harness, work->session, &options->resumes, error))
         return NULL;

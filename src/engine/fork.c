@@ -3,6 +3,7 @@
 #include <fcntl.h>
 
 #include "base/ids.h"
+#include "engine/access.h"
 #include "engine/fill.h"
 #include "engine/lifecycle.h"
 #include "engine/marks.h"
@@ -76,7 +77,8 @@ static bool duplicate(Workspace *source, const Caller *caller, const char *name,
     workspace_log(*ret, "workspace.forked",
                   json_pack("{ss so}", "from", source->id, "text",
                             json_sprintf("Forked from %s.", source_name)));
-    return repo_copy_pins(repo, source->id, row->id, &caller->wait, error) &&
+    return access_pass_on(engine, source->id, row->id, error) &&
+           repo_copy_pins(repo, source->id, row->id, &caller->wait, error) &&
            store_copy_sessions(engine->store, source->id, row->id, error) &&
            copy_files(source, *ret, row, &caller->wait, error);
 }

@@ -60,7 +60,7 @@ static bool replace_setup(Workspace *workspace, const WorkspaceRow *row, const C
     g_autoptr(json_t) choices = choices_of(row);
     g_autoptr(Repo) repo = origin_open_repo(workspace->engine, row, error);
     json_object_set(choices, "setup", setup);
-    if (!repo || !approval_take_callers(choices, repo, row, caller, error))
+    if (!repo || !approval_take_callers(workspace->engine, choices, repo, row, caller, error))
         return false;
     json_t *environment = json_object_get(choices, CHOICE_ENVIRONMENT);
     return workspace_amend(workspace, "setup", setup, error) &&

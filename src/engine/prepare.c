@@ -110,6 +110,9 @@ static bool make_plan(Plan *plan, const Preparation *request, GError **error)
     g_autoptr(json_t) facts =
         json_pack("[o o s s O? s?]", files, image, row->provider, row->variables,
                   json_object_get(choices, "dir"), plan->owner);
+    /* The operator's may hold what only their registry tokens could fetch. */
+    if (request->caller->role != ROLE_OPERATOR)
+        json_array_append_new(facts, json_string("team"));
     plan->usual_key = key_of(request->environment, facts);
     add_own_network(facts, choices);
     plan->key = key_of(request->environment, facts);

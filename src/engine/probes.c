@@ -82,6 +82,7 @@ HostProbe host_probe_new(const char *state, const char *const *caller_variables,
     variable_set(&probe.variables, "PATH",
                  g_string_append(path, "/usr/local/bin:/usr/bin:/bin:/usr/sbin")->str);
     probe.variables = g_environ_unsetenv(probe.variables, "ANTHROPIC_API_KEY");
+    probe.variables = g_environ_unsetenv(probe.variables, "OPENAI_API_KEY");
     return probe;
 }
 

@@ -37,7 +37,7 @@ static char *version_of(const Caller *caller, const char *real)
     g_autoptr(GString) stamp = g_string_new(NULL);
     g_autofree char *folder = g_path_get_dirname(real);
     g_autofree char *rustup = g_build_filename(folder, "rustup", NULL);
-    const char *home = variable_get(caller_variables(caller), "HOME"),
+    const char *home = variable_real_home(caller_variables(caller)),
                *rust_home = variable_get(caller_variables(caller), "RUSTUP_HOME");
     stamp_file(stamp, real);
     if (g_str_has_suffix(folder, "/shims"))

@@ -6,6 +6,7 @@
 #include "engine/marks.h"
 #include "engine/start.h"
 #include "engine/states.h"
+#include "engine/tenancy.h"
 #include "sandbox/limits.h"
 #include "store/events.h"
 #include "wire/scope.h"
@@ -183,6 +184,8 @@ static Lease *take_lease(Workspace *workspace, const Caller *caller, const char 
     g_autoptr(Lease) lease = g_new0(Lease, 1);
     lease->workspace = workspace_ref(workspace);
     bool is_shared = count_lease(workspace, 1);
+    if (!tenancy_enter(workspace, caller, is_shared, error))
+        return NULL;
     if (is_fresh && !make_fresh(workspace, is_shared, error))
         return NULL;
     const Box *box = workspace->box;

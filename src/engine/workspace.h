@@ -3,6 +3,11 @@
 
 #include "engine/box.h"
 
+/* Whose model keys its sandbox has been given; see tenancy.h. */
+typedef struct {
+    char person_id[40], keys[72];
+} Tenant;
+
 typedef struct {
     Engine *engine;
     char *id;
@@ -12,6 +17,7 @@ typedef struct {
      * the engine's. */
     pthread_mutex_t lock;
     pthread_mutex_t salvaging; /* Taken before that, so that a cut turn is kept once. */
+    Tenant tenant;
 
     /* Under the engine's lock. Changing the first three takes both. */
     Box *box;

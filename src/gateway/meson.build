@@ -11,6 +11,7 @@ gateway_sources = files(
   'reach.c',
   'registry.c',
   'setback.c',
+  'socks.c',
   'tls_hello.c',
   'tunnel.c',
   'upstream.c',

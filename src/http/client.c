@@ -103,6 +103,7 @@ bool http_client_send(HttpClient *client, const HttpCall *call, const Wait *wait
     curl_easy_setopt(easy, CURLOPT_HTTPHEADER, client->sent_headers);
     curl_easy_setopt(easy, CURLOPT_SUPPRESS_CONNECT_HEADERS, 1L);
     if (body) {
+        curl_easy_setopt(easy, CURLOPT_CUSTOMREQUEST, call->method);
         curl_easy_setopt(easy, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)body->len);
         curl_easy_setopt(easy, CURLOPT_POSTFIELDS, body->len ? (const char *)body->data : "");
     }

@@ -19,6 +19,7 @@ typedef struct {
     const GByteArray
         *body; /* NULL for a GET, and else a POST. It must last until the request ends. */
     const Way *way;
+    const char *method; /* In place of POST, unless it is NULL. */
 } HttpCall;
 
 /* Returns once the answer's head is in. */

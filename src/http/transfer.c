@@ -39,6 +39,7 @@ void transfer_begin(Transfer *transfer, const char *url, const Way *way)
     curl_easy_setopt(easy, CURLOPT_CONNECTTIMEOUT_MS, CONNECT_TIMEOUT_MS);
     curl_easy_setopt(easy, CURLOPT_ERRORBUFFER, transfer->failure);
     curl_easy_setopt(easy, CURLOPT_PROXY, way->proxy ? way->proxy : "");
+    curl_easy_setopt(easy, CURLOPT_NOPROXY, "");
     curl_easy_setopt(easy, CURLOPT_RESOLVE, transfer->pins);
     if (way->certificates) {
         struct curl_blob bundle = {(void *)way->certificates, strlen(way->certificates),

@@ -100,7 +100,7 @@ Verdict hosts_decide(const HostRules *rules, const char *given, guint16 port,
         return verdict != VERDICT_ALLOWED ? verdict : VERDICT_METADATA;
 
     verdict = address_parse(name, &(Address){0}) ? VERDICT_BARE_ADDRESS : VERDICT_NOT_LISTED;
-    Zone reach = is_internal(rules, name, port) ? ZONE_LOOPBACK : ZONE_PUBLIC;
+    Zone reach = ZONE_PUBLIC, marked = is_internal(rules, name, port) ? ZONE_LOOPBACK : ZONE_PUBLIC;
     guint16 service_port = 0;
     for (guint i = 0; i < rules->allowed->len; i++) {
         const HostRule *rule = &g_array_index(rules->allowed, HostRule, i);
@@ -108,7 +108,8 @@ Verdict hosts_decide(const HostRules *rules, const char *given, guint16 port,
             continue;
         if (covers_port(rule, port)) {
             verdict = VERDICT_ALLOWED;
-            reach = MAX(reach, rule->reach);
+            Zone its = rule->is_public_only ? ZONE_PUBLIC : MAX(marked, rule->reach);
+            reach = MAX(reach, its);
             service_port = service_port ? service_port : rule->service_port;
         } else if (verdict == VERDICT_NOT_LISTED) {
             verdict = VERDICT_PORT_NOT_LISTED;

@@ -13,6 +13,7 @@ typedef struct {
     guint16 service_port; /* If set, it leads to this port of the host's loopback. */
     Zone reach;
     bool is_for_login; /* It opens even a model provider's host. Nothing that is typed sets this. */
+    bool is_public_only; /* It is not the operator's, so neither `reach` nor `internal` counts. */
 } HostRule;
 
 typedef struct {

@@ -10,6 +10,7 @@ repo_sources = files(
   'history.c',
   'landing.c',
   'lfs.c',
+  'lfs_batch.c',
   'lfs_transfer.c',
   'local.c',
   'merge.c',

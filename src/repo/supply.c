@@ -87,7 +87,7 @@ static bool supply_lfs(Supply *supply, const Supplier *from, const char *tree, c
     if (!lfs_is_installed())
         fail(&cause, ERROR_FAILED, "git-lfs is not installed");
     else if (from->remote)
-        lfs_download(from->remote, repo, tree, &cause);
+        lfs_download(from->remote, repo, tree, lacking, &cause);
     else
         copy_lfs(supply, from, lacking, &cause);
     if (is_fatal(cause))

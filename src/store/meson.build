@@ -1,8 +1,10 @@
 store_sources = files(
+  'audiences.c',
   'audit.c',
   'checks.c',
   'events.c',
   'images.c',
+  'keys.c',
   'projects.c',
   'query.c',
   'schema.c',

@@ -175,5 +175,25 @@ const char *const schema_migrations[] = {
     "  action TEXT NOT NULL,"
     "  details TEXT NOT NULL);"
     "CREATE INDEX audit_by_team ON audit (team_id, id);",
+
+    "CREATE TRIGGER audit_is_not_changed BEFORE UPDATE ON audit BEGIN"
+    " SELECT RAISE(ABORT, 'the audit log is only added to'); END;"
+    "CREATE TRIGGER audit_is_not_cut BEFORE DELETE ON audit BEGIN"
+    " SELECT RAISE(ABORT, 'the audit log is only added to'); END;"
+    "CREATE TABLE keys ("
+    "  id TEXT PRIMARY KEY,"
+    "  team_id TEXT NOT NULL REFERENCES teams,"
+    "  person_id TEXT REFERENCES members (person_id) ON DELETE CASCADE," /* NULL: the team's. */
+    "  kind TEXT NOT NULL,"
+    "  address TEXT NOT NULL,"
+    "  created_at TEXT NOT NULL,"
+    "  sealed TEXT NOT NULL);"
+    "CREATE UNIQUE INDEX keys_by_owner ON keys"
+    " (team_id, kind, coalesce(person_id, ''), iif(kind = 'git', address, ''));"
+    "CREATE TABLE audiences ("
+    "  workspace_id TEXT PRIMARY KEY REFERENCES workspaces ON DELETE CASCADE,"
+    "  is_team INTEGER NOT NULL);"
+    /* Nobody noted what went into these. */
+    "INSERT INTO audiences SELECT id, 0 FROM workspaces;",
     NULL,
 };

@@ -6,6 +6,7 @@
 #include "base/files.h"
 #include "base/string_sets.h"
 #include "base/threads.h"
+#include "base/variables.h"
 #include "provider/native/survey.h"
 #include "wire/scope.h"
 
@@ -248,7 +249,7 @@ static void scan_path(Search *search)
 
 static char *real_in_home(const MachineSpec *spec, const char *name)
 {
-    const char *home = variable(spec, "HOME");
+    const char *home = variable_real_home(spec->caller_variables);
     g_autofree char *path = home ? g_build_filename(home, name, NULL) : NULL;
     return path_real(path);
 }
@@ -300,9 +301,9 @@ static Tools *remember(const char *key, Tools *tools)
 
 Tools *tools_get(const MachineSpec *spec)
 {
-    const char *const inputs[] = {variable(spec, "PATH"), variable(spec, "HOME"),
-                                  variable(spec, "RUSTUP_HOME"), spec->project,
-                                  spec->project_inside};
+    const char *const inputs[] = {
+        variable(spec, "PATH"), variable_real_home(spec->caller_variables),
+        variable(spec, "RUSTUP_HOME"), spec->project, spec->project_inside};
     g_autoptr(GString) key = g_string_new(NULL);
     for (size_t i = 0; i < COUNT(inputs); i++)
         g_string_append_printf(key, "%s\n", inputs[i] ? inputs[i] : "");
