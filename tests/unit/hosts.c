@@ -287,3 +287,16 @@ TEST(a_login_opens_its_own_vendors_hosts_and_no_more)
                     VERDICT_MODEL_HOST);
     g_assert_cmpint(hosts_decide(&rules, "api.openai.com", 22, NULL, NULL), ==, VERDICT_MODEL_HOST);
 }
+
+TEST(a_teams_rule_reaches_nothing_private)
+{
+    g_auto(HostRules) rules = rules_of(STRV("git.corp.example"), STRV("*.corp.example"));
+    HostRule teams = {"*.corp.example", .reach = ZONE_PRIVATE, .is_public_only = true};
+    g_array_append_val(rules.allowed, teams);
+    g_assert_cmpint(verdict_at(&rules, "db.corp.example", "198.51.100.1"), ==, VERDICT_ALLOWED);
+    g_assert_cmpint(verdict_at(&rules, "db.corp.example", "10.0.0.1"), ==, VERDICT_PRIVATE);
+    g_assert_cmpint(verdict_at(&rules, "db.corp.example", "127.0.0.1"), ==, VERDICT_PRIVATE);
+    g_assert_cmpint(verdict_at(&rules, "git.corp.example", "10.0.0.1"), ==, VERDICT_ALLOWED);
+    g_assert_cmpint(verdict_at(&rules, "git.corp.example", "169.254.169.254"), ==,
+                    VERDICT_METADATA);
+}
