@@ -1,6 +1,7 @@
 #include "engine/tenancy.h"
 
 #include "engine/access.h"
+#include "engine/queue.h"
 
 /* In the place of a person, or of keys. It equals none. */
 #define SEVERAL "several"
@@ -25,12 +26,17 @@ static bool check_may_use(Workspace *workspace, const Caller *caller, GError **e
     return row && access_check_use(workspace->engine, caller, row, error);
 }
 
+static bool refuse_company(GError **error)
+{
+    return fail(error, ERROR_CONFLICT,
+                "somebody whose model keys are not yours is working in this sandbox, where each of "
+                "you could spend the other's. Wait for them, and then go on or fork the workspace");
+}
+
 static bool evict(Workspace *workspace, bool is_in_use, GError **error)
 {
     if (is_in_use)
-        return fail(error, ERROR_CONFLICT,
-                    "somebody whose model keys are not yours is working in this sandbox, where "
-                    "each of you could spend the other's. Wait for them, or fork the workspace");
+        return refuse_company(error);
     if (workspace->box->was_used)
         workspace_notice(workspace, "The sandbox starts again for somebody with other model keys. "
                                     "Its files stay, and its processes end.");
@@ -59,6 +65,22 @@ bool tenancy_enter(Workspace *workspace, const Caller *caller, bool is_in_use, G
     g_strlcpy(tenant->person_id, must_evict || is_same_person ? caller->person_id : SEVERAL,
               sizeof tenant->person_id);
     g_strlcpy(tenant->keys, must_evict || has_same_keys ? keys : SEVERAL, sizeof tenant->keys);
+    return true;
+}
+
+bool tenancy_check_may_steer(Engine *engine, const char *workspace_id, const Caller *caller,
+                             GError **error)
+{
+    g_autoptr(Workspace) workspace = workspace_get(engine, workspace_id);
+    g_autoptr(GPtrArray) turns = turns_list(workspace, NULL);
+    g_autofree char *own = digest_of_keys(caller);
+    for (guint i = 0; caller->role != ROLE_OPERATOR && i < turns->len; i++) {
+        const Turn *turn = turns->pdata[i];
+        g_autofree char *theirs = digest_of_keys(turn->caller);
+        if (turn->harness && flag_is_raised(turn->begun) && g_strcmp0(own, theirs) != 0 &&
+            !g_str_equal(turn->caller->person_id, caller->person_id))
+            return refuse_company(error);
+    }
     return true;
 }
 

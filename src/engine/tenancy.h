@@ -8,5 +8,10 @@
  * keys is ended, or if it `is_in_use` the caller is refused. */
 bool tenancy_enter(Workspace *workspace, const Caller *caller, bool is_in_use, GError **error);
 
+/* Before answering a turn, or typing into its terminal. That takes no lease, and yet spends the
+ * keys of whoever began it. */
+bool tenancy_check_may_steer(Engine *engine, const char *workspace_id, const Caller *caller,
+                             GError **error);
+
 /* Takes it from the working sandboxes of the team's workspaces. */
 void tenancy_withdraw_key(Engine *engine, const char *team_id, const char *key);

@@ -4,12 +4,14 @@ import json
 import os
 import re
 import sqlite3
+import threading
 from contextlib import closing
 from pathlib import Path
 
 import pytest
+from websocket import WebSocketBadStatusException
 
-from driver import KEY, read_until
+from driver import KEY, read_until, until
 from git_server import NO_TOKEN, TOKEN, files_holding
 from scripted_model import Reply, ScriptedModel, write
 from server import Client, Server
@@ -92,6 +94,24 @@ def test_a_key_that_was_left_in_a_sandbox_serves_nobody_else(user, model):
         user.paddock("exec", "ws", "--", "sh", "-c", CALL, env={"ANTHROPIC_API_KEY": KEY})
         bob.inside("ws", CALL)
         assert spent(model) == [KEY]
+
+
+def test_nobody_steers_a_turn_that_runs_on_anothers_key(model, server):
+    model.key, hold = ANNS, threading.Event()
+    model.script["hello"] = [Reply("Hi.", hold=hold)]
+    ann, bob = server.person("ann"), server.person("bob")
+    store(ann, ANNS)
+    ann.new("ws", harness="builtin")
+    with ann.open("POST", f"{W}/prompt", {"prompt": "hello"}) as turn:
+        until(lambda: model.requests, "the turn's call")
+        bob.post(f"{W}/answer", {"text": "yes"}, status=409)
+        ann.post(f"{W}/answer", {"text": "yes"}, status=404)
+        with pytest.raises(WebSocketBadStatusException, match="409"):
+            bob.websocket(f"{W}/attach", terminal="xterm")
+        hold.set()
+        turn.read()
+    bob.stream("POST", f"{W}/prompt", {"prompt": "hello"})
+    assert spent(model) == [ANNS, KEY]
 
 
 def test_a_key_goes_only_to_its_own_address(user, model):
