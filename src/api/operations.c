@@ -4,6 +4,7 @@
 
 #include "engine/access.h"
 #include "engine/keyring.h"
+#include "engine/tenancy.h"
 #include "harness/harness.h"
 #include "store/teams.h"
 
@@ -108,8 +109,10 @@ static bool admit_to_work(const Operation *operation, const Call *call, Caller *
 {
     if (operation->least_role < ROLE_MEMBER || !operation->path || !caller->settings)
         return true;
+    bool steers = call->row && g_strv_contains(STRV("turn.answer", "turn.attach"), operation->name);
     return (!call->row || access_check_use(call->engine, caller, call->row, error)) &&
-           keyring_equip(call->engine, caller, error);
+           keyring_equip(call->engine, caller, error) &&
+           (!steers || tenancy_check_may_steer(call->engine, call->row->id, caller, error));
 }
 
 /* The operator acts for any team by naming it. */

@@ -1,5 +1,6 @@
 unit = executable('unit',
   files(
+    'access.c',
     'apply.c',
     'archive.c',
     'base.c',

@@ -12,11 +12,12 @@ static void assert_refused(Engine *engine, Caller *caller, const char *name, con
     g_clear_pointer(&caller->settings, settings_unref);
 }
 
-/* A viewer reads, and looks after their own tokens. */
+/* A viewer reads, and looks after their own tokens and keys. */
 static bool is_for_viewers(const Operation *operation)
 {
     return (g_str_equal(operation->method, "GET") && operation->answer != ANSWER_SOCKET) ||
-           g_str_has_prefix(operation->name, "token.") || g_str_equal(operation->name, "user.link");
+           g_str_has_prefix(operation->name, "token.") ||
+           g_str_has_prefix(operation->name, "key.") || g_str_equal(operation->name, "user.link");
 }
 
 TEST(every_row_is_distinct_and_refuses_too_low_a_role)
