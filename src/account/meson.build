@@ -1,4 +1,5 @@
 account_sources = files(
   'lending.c',
+  'queue.c',
   'tokens.c',
 )
