@@ -13,6 +13,7 @@ cli_sources = files(
   'offer.c',
   'options.c',
   'requests.c',
+  'room.c',
   'serve.c',
   'signals.c',
   'summary.c',

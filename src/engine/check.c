@@ -20,6 +20,7 @@ typedef struct {
     json_t *environment;
     json_t *record, *steps; /* The second is a member of the first. */
     Scratch *scratch;
+    Place *place; /* For its build too. */
     Box *box;
 } Check;
 
@@ -33,8 +34,10 @@ static void check_clear(Check *check)
     if (check->box) {
         sandbox_kill(check->box->sandbox);
         check->box->trash = g_steal_pointer(&check->scratch);
+        check->box->place = g_steal_pointer(&check->place);
         workers_start(&check->workspace->engine->removals, clear_away, check->box);
     }
+    place_free(check->place);
     scratch_free(check->scratch);
     json_decref(check->record);
     json_decref(check->environment);
@@ -131,7 +134,9 @@ static bool begin(Check *check, bool is_cold, GError **error)
 static bool carry_out(Check *check, GError **error)
 {
     Engine *engine = check->workspace->engine;
-    const Caller *caller = check->caller;
+    Caller placed = *check->caller;
+    placed.has_place = true;
+    const Caller *caller = &placed;
     const json_t *environment = check->environment;
     Preparation preparation = {engine,      caller,      check->row,
                                check->repo, environment, json_get_flag(check->record, "cold"),
@@ -172,6 +177,9 @@ static json_t *find_obstacle(const json_t *steps, const GError *cause)
                                       json_get_string(failed, "role")));
     if (error_is(cause, ERROR_CANCELLED))
         return json_pack("{ss ss}", "cause", "stopped", "text", "The check was stopped.");
+    if (error_is(cause, ERROR_TOO_MANY))
+        return json_pack("{ss so}", "cause", "room", "text",
+                         json_sprintf("The check did not run: %s.", cause->message));
     g_autofree char *text =
         g_strdup_printf("The sandbox broke: %s. `paddock doctor` may say why.", cause->message);
     return json_pack("{ss so}", "cause", "sandbox", "text", json_text(text));
@@ -189,11 +197,12 @@ static bool conclude(Engine *engine, const json_t *record, GError **error)
 json_t *check_run(Workspace *workspace, const Caller *caller, bool is_cold, GError **error)
 {
     g_auto(Check) check = {workspace, caller};
-    gint64 started = now_ms();
     if (!begin(&check, is_cold, error))
         return NULL;
     g_autoptr(GError) cause = NULL;
-    bool has_passed = carry_out(&check, &cause);
+    check.place = place_take(workspace->engine, caller, ROOM_CHECK, workspace->id, &cause);
+    gint64 started = now_ms();
+    bool has_passed = check.place && carry_out(&check, &cause);
     json_t *obstacle = has_passed ? NULL : find_obstacle(check.steps, cause);
     Git git = repo_git(check.repo, &wait_forever);
     g_autoptr(GError) unread = NULL;

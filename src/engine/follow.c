@@ -2,6 +2,7 @@
 
 #include <signal.h>
 
+#include "engine/room_report.h"
 #include "store/events.h"
 #include "wire/scope.h"
 
@@ -16,12 +17,25 @@ typedef struct {
     const Turn *turn; /* Or NULL. What follows its last event is the next one's. */
 } Follower;
 
+/* A turn's caller has been told of a wait before it as that went on. */
+static bool is_past_wait(const Follower *follower, const json_t *message)
+{
+    if (!follower->turn ||
+        !json_has_string(json_object_get(message, "metadata"), "kind", ROOM_QUEUED))
+        return false;
+    g_autoptr(json_t) standing =
+        room_announced_standing(follower->turn->workspace->engine, follower->workspace_id);
+    return !standing;
+}
+
 /* An errand's message is the workspace's too, but a client would take its end for its own turn's.
  */
 static bool is_wanted(const Follower *follower, const json_t *event)
 {
     const json_t *message = event_message(event);
     EventType type = event_type(event);
+    if (is_past_wait(follower, message))
+        return false;
     return !follower->session_id || json_has_string(message, "session_id", follower->session_id) ||
            (json_has_string(message, "session_id", follower->workspace_id) &&
             type != EVENT_USER_PROMPT && type != EVENT_TURN_ENDED);
@@ -82,6 +96,28 @@ static bool heed_signal(Turn *turn, const Caller *caller, GError **error)
     return number >= 0 || fail(error, ERROR_CANCELLED, "the caller has gone");
 }
 
+/* The log is not sent before the turn has begun, so meanwhile it only says when to look. */
+static bool await_beginning(Turn *turn, const Caller *caller, GError **error)
+{
+    const Workspace *workspace = turn->workspace;
+    g_autoptr(EventWatch) watch = events_watch(workspace->engine->store, workspace->id);
+    g_autoptr(json_t) told = NULL;
+    while (!flag_is_raised(turn->begun) && !flag_is_raised(turn->done)) {
+        flag_lower(watch->flag);
+        g_autoptr(json_t) standing = room_announced_standing(workspace->engine, workspace->id);
+        if (standing && !json_equal(standing, told)) {
+            room_tell(caller, workspace->id, standing);
+            json_decref(told);
+            told = g_steal_pointer(&standing);
+        }
+        struct pollfd fds[] = {
+            {turn->begun, POLLIN, 0}, {turn->done, POLLIN, 0}, {watch->flag, POLLIN, 0}};
+        if (!io_poll(fds, COUNT(fds), &caller->wait) && !heed_signal(turn, caller, error))
+            return false;
+    }
+    return true;
+}
+
 bool follow_await_start(Turn *turn, const Caller *caller, GError **error)
 {
     if (turn->was_queued && !flag_is_raised(turn->begun)) {
@@ -93,10 +129,8 @@ bool follow_await_start(Turn *turn, const Caller *caller, GError **error)
                           "The agent is still at work. This is queued, and comes next.")));
         caller->send_event(caller, event);
     }
-    for (struct pollfd fds[] = {{turn->begun, POLLIN, 0}, {turn->done, POLLIN, 0}};
-         !io_poll(fds, COUNT(fds), &caller->wait);)
-        if (!heed_signal(turn, caller, error))
-            return false;
+    if (!await_beginning(turn, caller, error))
+        return false;
     if (!flag_is_raised(turn->begun))
         g_propagate_error(error, g_error_copy(turn->error));
     return flag_is_raised(turn->begun);

@@ -1,6 +1,7 @@
 #include "engine/idle.h"
 
 #include "engine/pause.h"
+#include "engine/yield.h"
 
 /* When it is to be frozen or, if it is, released. The engine's lock must be held. */
 static gint64 due_at(const Workspace *workspace)
@@ -57,7 +58,10 @@ static IdleReport survey(Engine *engine, gint64 now)
 
 IdleReport idle_tend(Engine *engine)
 {
-    return survey(engine, now_ms());
+    gint64 next_yield = yield_tend(engine);
+    IdleReport report = survey(engine, now_ms());
+    report.next_due = MIN(report.next_due, next_yield);
+    return report;
 }
 
 void idle_release_all(Engine *engine)

@@ -63,6 +63,9 @@ engine_sources = files(
   'repair.c',
   'requests.c',
   'residue.c',
+  'room.c',
+  'room_report.c',
+  'rooms.c',
   'screen.c',
   'services.c',
   'setup.c',
@@ -80,4 +83,5 @@ engine_sources = files(
   'warden.c',
   'work.c',
   'workspace.c',
+  'yield.c',
 )

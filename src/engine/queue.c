@@ -282,13 +282,20 @@ static void raise_stops(const GPtrArray *turns)
         flag_raise(((Turn *)turns->pdata[i])->stop);
 }
 
+static guint cancel_waits(const Workspace *workspace)
+{
+    LOCKED(&workspace->engine->lock);
+    return room_cancel(workspace->engine, workspace->id);
+}
+
 guint turns_stop(Workspace *workspace, const char *session_id, const Wait *wait)
 {
     g_autoptr(GPtrArray) turns = turns_list(workspace, session_id);
     raise_stops(turns);
+    guint waits = session_id ? 0 : cancel_waits(workspace);
     for (guint i = 0; i < turns->len; i++)
         io_wait(((Turn *)turns->pdata[i])->done, POLLIN, wait);
-    return turns->len;
+    return turns->len + waits;
 }
 
 static void stop_in(void *id, void *workspace, void *unused)

@@ -33,7 +33,8 @@ Turn *turn_start(Workspace *workspace, const Caller *caller, const TurnRequest *
 GPtrArray *turns_list(Workspace *workspace, const char *session_id);
 guint turns_running(Workspace *workspace, const char *session_id);
 
-/* Stops them, waits until their work is kept, and returns how many there were. */
+/* Stops them, waits until their work is kept, and returns how many there were. With no
+ * session, it also ends and counts whatever else of the workspace is waiting for room. */
 guint turns_stop(Workspace *workspace, const char *session_id, const Wait *wait);
 
 /* The same for every workspace. No turn starts once the engine's `stop` is raised. */

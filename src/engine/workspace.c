@@ -19,6 +19,7 @@ Workspace *workspace_get(Engine *engine, const char *id)
         workspace->engine = engine;
         workspace->id = g_strdup(id);
         workspace->folder = g_build_filename(engine->sandboxes, id, NULL);
+        workspace->place = (Place){.engine = engine, ROOM_WORK, workspace->id};
         workspace->turns = g_ptr_array_new();
         workspace->abort_start = workspace->started = -1;
         g_hash_table_insert(engine->workspaces, workspace->id, workspace);
@@ -58,6 +59,7 @@ Box *workspace_swap_box(Workspace *workspace, Box *box)
     Box *old = workspace->box;
     workspace->box = box;
     workspace->frozen_since = 0;
+    place_note_sandbox(&workspace->place, box ? SEAT_WORKING : SEAT_EMPTY);
     flag_raise(workspace->engine->changed);
     return old;
 }
@@ -95,6 +97,7 @@ void workspace_set_frozen(Workspace *workspace, bool is_frozen)
 {
     LOCKED(&workspace->engine->lock);
     workspace->frozen_since = is_frozen ? now_ms() : 0;
+    place_note_sandbox(&workspace->place, is_frozen ? SEAT_RESTING : SEAT_WORKING);
     flag_raise(workspace->engine->changed);
 }
 
@@ -119,7 +122,9 @@ bool workspace_await_start(Workspace *workspace, const Wait *wait, GError **erro
 void workspace_doom(Workspace *workspace, bool is_doomed)
 {
     LOCKED(&workspace->engine->lock);
-    workspace->is_doomed = is_doomed;
+    workspace->is_doomed = workspace->place.is_closed = is_doomed;
+    if (is_doomed)
+        room_cancel(workspace->engine, workspace->id);
     if (is_doomed && workspace->abort_start >= 0)
         flag_raise(workspace->abort_start);
 }
@@ -174,11 +179,39 @@ static bool make_fresh(Workspace *workspace, bool is_shared, GError **error)
     return true;
 }
 
+/* Whoever is making a workspace removes it if it has not started, unless it has an error. One that
+ * was only stopped should stay. */
+static void keep_unborn(Workspace *workspace)
+{
+    LOCKED(&workspace->lock);
+    g_autoptr(WorkspaceRow) row = store_workspace(workspace->engine->store, workspace->id, NULL);
+    pthread_mutex_lock(&workspace->engine->lock);
+    bool is_doomed = workspace->is_doomed;
+    pthread_mutex_unlock(&workspace->engine->lock);
+    if (row && !is_doomed && g_str_equal(row->state, STATE_STARTING))
+        state_move(workspace, STATE_ERROR, "it was stopped while it waited for room", NULL);
+}
+
+static bool enter(Workspace *workspace, const Caller *caller, GError **error)
+{
+    Admission admission = place_enter(&workspace->place, caller, error);
+    if (admission == ADMISSION_CANCELLED)
+        keep_unborn(workspace);
+    if (admission != ADMITTED)
+        return false;
+    if (workspace_await_start(workspace, &caller->wait, error))
+        return true;
+    place_leave(&workspace->place);
+    return false;
+}
+
 static Lease *take_lease(Workspace *workspace, const Caller *caller, const char *program,
                          bool is_fresh, GError **error)
 {
-    if (!workspace_await_start(workspace, &caller->wait, error))
+    if (!enter(workspace, caller, error))
         return NULL;
+    Caller placed = *caller;
+    placed.has_place = true;
     LOCKED(&workspace->lock);
     g_autoptr(Lease) lease = g_new0(Lease, 1);
     lease->workspace = workspace_ref(workspace);
@@ -198,7 +231,7 @@ static Lease *take_lease(Workspace *workspace, const Caller *caller, const char 
         if (is_running && !check_program(box, caller, program, error))
             return NULL;
     }
-    if (!is_running && !start_sandbox_of(workspace, caller, error))
+    if (!is_running && !start_sandbox_of(workspace, &placed, error))
         return NULL;
     if (workspace->frozen_since)
         thaw(workspace);
@@ -226,6 +259,7 @@ void lease_free(Lease *lease)
         return;
     box_unref(lease->box);
     count_lease(lease->workspace, -1);
+    place_leave(&lease->workspace->place);
     flag_raise(lease->workspace->engine->changed);
     workspace_unref(lease->workspace);
     g_free(lease);

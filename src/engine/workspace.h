@@ -7,6 +7,7 @@ typedef struct {
     Engine *engine;
     char *id;
     char *folder; /* Its sandbox's files. */
+    Place place;  /* Each lease is one of its users. */
 
     /* Held to start, freeze or end its sandbox, and to change its state or its draft. Taken before
      * the engine's. */
@@ -36,9 +37,9 @@ typedef struct {
     Box *box;
 } Lease;
 
-/* Thaws or starts the sandbox if it is not running. `program` is what will be run in it, or NULL. A
- * sandbox has the tools of the caller who started it, so one in which nothing has run yet is
- * started again for a caller with another PATH. */
+/* Waits for room, and thaws or starts the sandbox if it is not running. `program` is what will be
+ * run in it, or NULL. A sandbox has the tools of the caller who started it, so one in which nothing
+ * has run yet is started again for a caller with another PATH. */
 Lease *workspace_lease(Workspace *workspace, const Caller *caller, const char *program,
                        GError **error);
 /* The same with a sandbox that has the base, the setup and the draft, and nothing else. */
@@ -51,7 +52,7 @@ bool workspace_is_leased(Workspace *workspace);
 
 /* For use before taking its lock, which a start can hold for as long as its setup runs. */
 bool workspace_await_start(Workspace *workspace, const Wait *wait, GError **error);
-/* While it is doomed, any start of its sandbox is ended. */
+/* While it is doomed, any start of its sandbox is ended, and so is any wait for room. */
 void workspace_doom(Workspace *workspace, bool is_doomed);
 
 /* For the next four, the workspace's lock must be held. */
