@@ -27,6 +27,9 @@ Handler handle_diff, handle_keep, handle_drop, handle_apply;
 /* git.c */
 Handler handle_push, handle_sync;
 
+/* room.c */
+Handler handle_queue;
+
 /* images.c */
 Handler handle_image_list, handle_image_import, handle_image_build, handle_image_remove;
 

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "engine/rooms.h"
 #include "harness/harness.h"
 #include "store/teams.h"
 
@@ -86,9 +87,11 @@ static bool load_settings(const Operation *operation, Engine *engine, Caller *ca
     if (operation->skips_settings)
         return true;
     caller->settings = settings_load(engine->settings_file, error);
-    if (caller->settings)
-        harness_settle_default(caller->settings, caller_search_path(caller));
-    return caller->settings != NULL;
+    if (!caller->settings)
+        return false;
+    harness_settle_default(caller->settings, caller_search_path(caller));
+    rooms_configure(engine, caller->settings);
+    return true;
 }
 
 static bool find_workspace(const Operation *operation, Call *call, GError **error)
@@ -115,6 +118,7 @@ bool operation_admit(const Operation *operation, Engine *engine, Caller *caller,
                      const json_t *params, bool adapts, Call *call, GError **error)
 {
     *call = (Call){engine, caller, json_incref((json_t *)params)};
+    caller->original = caller;
     adapts = adapts && operation->adapt;
     if (!operation_check_role(operation, caller, error))
         return false;

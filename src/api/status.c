@@ -10,6 +10,7 @@
 #include "engine/outlet.h"
 #include "engine/queue.h"
 #include "engine/repair.h"
+#include "engine/room_report.h"
 #include "engine/states.h"
 #include "engine/sync.h"
 #include "store/checks.h"
@@ -63,6 +64,7 @@ static json_t *summarize(Engine *engine, const WorkspaceRow *row, const json_t *
                            json_text(row->base_branch), "error_message",
                            json_text(row->error_message), "sandbox", sandbox_state(workspace),
                            "working", turns->len > 0, "waiting", list_waiting(turns)));
+    json_object_update_new(summary, json_pack("{so?}", "queue", room_standing(engine, row->id)));
     json_array_append_new(json_object_get(summary, "waiting"), repair_question(check));
     json_object_set_new(summary, "check_result", json_text(json_get_string(check, "result")));
     return summary;

@@ -107,6 +107,9 @@ const Operation operations[] = {
     {"workspace.stop", "POST", W "/stop", ROLE_MEMBER, handle_stop,
      "End a workspace's sandbox for good, and keep its draft"},
 
+    {"queue.get", "GET", "/v1/queue", ROLE_VIEWER, handle_queue,
+     "Show what of the team's has a place, and what waits for one", {team}},
+
     {"task", "POST", "/v1/tasks", ROLE_MEMBER, handle_task,
      "Make a workspace, and send its first message", {origin, bounds, lasting, agent, message},
      .answer = ANSWER_TURN, .takes_bulk = true},

@@ -23,6 +23,13 @@ typedef struct {
     guint port, connections, requests_each;
 } ServerSettings;
 
+/* A limit of 0 is left to the preset, or to the machine. */
+typedef struct {
+    char *preset;
+    guint person, team, workspaces, waiting, grace_seconds;
+    guint sandboxes, builds, checks, previews;
+} RoomSettings;
+
 typedef struct {
     char *harness, *model, *policy_file;
     guint silence_seconds;
@@ -40,6 +47,8 @@ typedef struct {
 
     guint service_seconds;
     guint64 check_output_max;
+
+    RoomSettings room;
 
     guint repair_rounds;
     char *repair_model;

@@ -5,6 +5,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "cli/summary.h"
 #include "cli/terminal.h"
 #include "client/call.h"
 
@@ -32,8 +33,8 @@ int invocation_report(Invocation *invocation, const char *operation,
 {
     if (!invocation_take_workspace(invocation, error))
         return EXIT_FAILURE;
-    g_autoptr(json_t) result =
-        client_call(invocation->client, operation, invocation->params, NULL, error);
+    g_autoptr(json_t) result = client_call(invocation->client, operation, invocation->params,
+                                           &(CallHooks){.on_event = print_if_queued}, error);
     if (result)
         (invocation->wants_json ? print_json : print)(result);
     return result ? EXIT_SUCCESS : EXIT_FAILURE;

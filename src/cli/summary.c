@@ -139,6 +139,13 @@ void print_remark(const json_t *event)
     fputs(tty_is_raw() && isatty(STDERR_FILENO) ? "\r\n" : "\n", stderr);
 }
 
+bool print_if_queued(void *data, const json_t *event, GError **error)
+{
+    if (json_has_string(json_object_get(event_message(event), "metadata"), "kind", "room.queued"))
+        print_remark(event);
+    return true;
+}
+
 void print_progress(const char *bytes, size_t size)
 {
     g_autoptr(GString) safe = g_string_new(NULL);

@@ -335,6 +335,15 @@ const Command commands[] = {
         .options = {json},
     },
     {
+        .name = "queue",
+        .usage = "[OPTIONS]",
+        .summary = "Show what is waiting for room, and what has it",
+        .details = "Ctrl-C, `paddock stop` and `paddock rm` take work out of the queue.",
+        .example = "paddock queue",
+        .run = run_queue,
+        .options = {OPTIONS(TEAM_OPTION), json},
+    },
+    {
         .name = "events",
         .usage = "[WS] [OPTIONS]",
         .summary = "Show what has happened in a workspace",

@@ -185,6 +185,18 @@ static void print_notice(Transcript *transcript, const json_t *message, const js
     print_line(transcript, YELLOW, "%s", field(metadata, "text"));
 }
 
+static void print_place(Transcript *transcript, const json_t *message, const json_t *metadata)
+{
+    if (transcript->is_history) {
+        print_notice(transcript, message, metadata);
+        return;
+    }
+    end_line(transcript);
+    fflush(stdout);
+    print_styled(stderr, YELLOW, "paddock: %s", field(metadata, "text"));
+    fputc('\n', stderr);
+}
+
 /* A program that is refused tries again, often many times. */
 static void print_once(Transcript *transcript, const json_t *message, const json_t *metadata)
 {
@@ -252,6 +264,7 @@ static const struct {
     {EVENT_RUNTIME_STATE, NULL, print_state, false},
     {EVENT_STATUS, "capture", print_capture, false},
     {EVENT_STATUS, "notice", print_notice, false},
+    {EVENT_STATUS, "room.queued", print_place, false},
     {EVENT_STATUS, "network.refused", print_once, false},
     {EVENT_STATUS, "network.failed", print_once, false},
     {EVENT_STATUS, "network.allowed", print_allowed, false},
@@ -281,6 +294,9 @@ static const struct {
     {EVENT_STATUS, "workspace.synced", print_remarkable, true},
     {EVENT_STATUS, "workspace.forked", print_remarkable, true},
     {EVENT_STATUS, "message.queued", print_queued, true},
+    {EVENT_STATUS, "room.entered", print_remarkable, true},
+    {EVENT_STATUS, "room.left", print_remarkable, true},
+    {EVENT_STATUS, "room.yielded", print_remarkable, true},
     {EVENT_STATUS, "terminal.started", print_attached, true},
     {EVENT_PERMISSION_REQUESTED, NULL, print_asked, true},
     {EVENT_INPUT_REQUESTED, NULL, print_asked, true},

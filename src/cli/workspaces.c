@@ -13,7 +13,7 @@ int run_new(Invocation *invocation, GError **error)
 {
     g_autoptr(json_t) status =
         client_call(invocation->client, "workspace.create", invocation->params,
-                    &(CallHooks){.on_slow = print_preparing}, error);
+                    &(CallHooks){.on_event = print_if_queued, .on_slow = print_preparing}, error);
     if (!status)
         return EXIT_FAILURE;
     if (invocation->wants_json) {
@@ -34,11 +34,14 @@ static int widest(const json_t *list, const char *key, const char *title)
 }
 
 /* Of five agents, a person wants to know which needs them. */
-static const char *activity_of(const json_t *summary)
+static char *activity_of(const json_t *summary)
 {
+    json_int_t position = json_get_integer(json_object_get(summary, "queue"), "position");
     if (json_array_size(json_object_get(summary, "waiting")))
-        return "waiting";
-    return json_get_flag(summary, "working") ? "working" : field(summary, "state");
+        return g_strdup("waiting");
+    if (position)
+        return g_strdup_printf("queue:%lld", position);
+    return g_strdup(json_get_flag(summary, "working") ? "working" : field(summary, "state"));
 }
 
 static void print_list(const json_t *list)
@@ -55,11 +58,11 @@ static void print_list(const json_t *list)
     putchar('\n');
     for (size_t i = 0; i < json_array_size(list); i++) {
         const json_t *row = json_array_get(list, i);
-        g_autofree char *age = age_of(field(row, "created_at"));
+        g_autofree char *age = age_of(field(row, "created_at")), *activity = activity_of(row);
         g_autofree char *disk = size_text((guint64)json_get_integer(row, "disk_bytes"));
         const char *project = *field(row, "folder") ? field(row, "folder") : field(row, "remote");
         print_styled(stdout, PLAIN, "%-*s  %.8s  %-8s  %-7s  %-12s  %6s  %4s  %-*s  %s", name_width,
-                     field(row, "workspace_name"), field(row, "workspace_id"), activity_of(row),
+                     field(row, "workspace_name"), field(row, "workspace_id"), activity,
                      field(row, "draft_state"),
                      *field(row, "check_result") ? field(row, "check_result") : "-", disk, age,
                      branch_width, *field(row, "branch") ? field(row, "branch") : "-",
@@ -197,6 +200,8 @@ static void print_status(const json_t *status)
                json_get_flag(status, "push_on_exit") ? ", pushed on exit" : "");
     if (json_get_string(status, "error_message"))
         print_fact("Error", "%s", field(status, "error_message"));
+    if (json_is_object(json_object_get(status, "queue")))
+        print_fact("Queued", "%s", field(json_object_get(status, "queue"), "text"));
     print_project(status);
     print_sessions(json_object_get(status, "sessions"));
     print_usage(status);

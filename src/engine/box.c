@@ -32,6 +32,7 @@ static void box_clear(void *data)
     Box *box = data;
     ward_free(box->ward);
     sandbox_free(box->sandbox);
+    place_free(box->place);
     network_free(box->network);
     guard_unref(box->guard);
     mcp_door_close(box->door);
@@ -317,10 +318,25 @@ static Box *box_new(Engine *engine, const Caller *caller, const BoxSpec *spec)
     return box;
 }
 
+static bool take_place(Box *box, const Caller *caller, const BoxSpec *spec, GError **error)
+{
+    static const RoomKind rooms[] = {[PURPOSE_WORK] = ROOM_WORK,
+                                     [PURPOSE_BUILD] = ROOM_BUILD,
+                                     [PURPOSE_CHECK] = ROOM_CHECK,
+                                     [PURPOSE_PREVIEW] = ROOM_PREVIEW};
+    if (!caller->has_place)
+        box->place =
+            place_take(box->engine, caller, spec->builder ? ROOM_BUILD : rooms[spec->purpose],
+                       spec->row->name ? spec->row->id : NULL, error);
+    return caller->has_place || box->place;
+}
+
 Box *box_start(Engine *engine, const Caller *caller, const BoxSpec *spec, GError **error)
 {
     const char *folder = spec->folder, *changed = spec->builder ? spec->builder->root : NULL;
     g_autoptr(Box) box = box_new(engine, caller, spec);
+    if (!take_place(box, caller, spec, error))
+        return NULL;
     g_auto(Start) start = {caller,        spec->row,    spec->only_files ? NULL : spec->repo,
                            spec->builder, box->choices, .outfit = outfit_new()};
     if (!set_bounds(box, &start, error) || (box->was_filled && !folder_remove(folder, error)) ||

@@ -6,6 +6,7 @@
 #include "engine/mcp_door.h"
 #include "engine/network.h"
 #include "engine/origin.h"
+#include "engine/room.h"
 #include "gateway/gate.h"
 #include "harness/agent.h"
 #include "repo/checkout.h"
@@ -37,6 +38,7 @@ typedef struct {
     Guard *guard;
     McpDoor *door; /* NULL unless it is a workspace's working sandbox. */
     Ward *ward;
+    Place *place; /* NULL if it is in one that its caller had. */
     json_t *choices;
     Management management; /* It points into the rest. */
     Limits limits;

@@ -32,6 +32,12 @@ struct Caller {
     /* Blocks for the next signal. -1 if they have gone. SIGWINCH also sets `window`. */
     int (*take_signal)(const Caller *caller);
     uint32_t window;
+
+    /* The caller itself, while its call lasts. The door works only for that one, and a copy by
+     * assignment can reach it here. */
+    const Caller *original;
+    /* It has a place already, which the sandboxes that it starts will use. */
+    bool has_place;
 };
 
 void caller_clear(Caller *caller);

@@ -6,6 +6,7 @@
 #include "base/string_sets.h"
 #include "engine/idle.h"
 #include "engine/recovery.h"
+#include "engine/rooms.h"
 #include "engine/workspace.h"
 #include "http/listener.h"
 
@@ -36,6 +37,7 @@ Engine *engine_open(const char *state, const char *settings_file, GError **error
     engine->changed = flag_new();
     engine->stop = flag_new();
     engine->access_changed = flag_new();
+    engine->rooms = rooms_new();
     engine->builds = string_set_new();
     engine->workspaces =
         g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)workspace_unref);
@@ -52,6 +54,7 @@ void engine_close(Engine *engine)
     workers_wait(&engine->background);
     g_hash_table_unref(engine->workspaces);
     g_hash_table_unref(engine->builds);
+    rooms_free(engine->rooms);
     warden_free(engine->warden);
     hub_free(engine->hub);
     store_free(engine->store);

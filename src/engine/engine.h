@@ -7,6 +7,7 @@
 #include "store/store.h"
 
 typedef struct Engine Engine;
+typedef struct Rooms Rooms;
 
 struct Engine {
     char *state, *settings_file;
@@ -31,6 +32,7 @@ struct Engine {
 
     pthread_mutex_t lock; /* Guards all below, and what says so in a Workspace. */
     bool is_closing;
+    Rooms *rooms;
     GHashTable *builds;     /* Of environments, by key: those under way. */
     GHashTable *workspaces; /* Id to Workspace, for those touched since the engine started. */
     char *url;              /* While it serves HTTP. */

@@ -168,6 +168,7 @@ bool lifecycle_remove(Workspace *workspace, Removal removal, GError **error)
         return false;
     }
 
+    workspace_doom(workspace, true);
     Remains *remains = g_new0(Remains, 1);
     remains->engine = engine;
     remains->box = workspace_take_box(workspace);

@@ -1,4 +1,5 @@
 #include "engine/naming.h"
+#include "engine/rooms.h"
 
 #include <string.h>
 
@@ -35,6 +36,11 @@ bool naming_check(const char *name, GError **error)
 
 bool naming_add_row(Engine *engine, WorkspaceRow *row, const char *name, GError **error)
 {
+    /* Held from counting to adding, so that two callers cannot both have the last one. */
+    static pthread_mutex_t adding = PTHREAD_MUTEX_INITIALIZER;
+    LOCKED(&adding);
+    if (!rooms_check_workspaces(engine, row->team_id, row->person_id, error))
+        return false;
     for (int attempt = 0;; attempt++) {
         g_free(row->name);
         row->name = name ? g_strdup(name) : generate_name(attempt);

@@ -126,6 +126,14 @@ json_t *store_count_workspaces(Store *store, GError **error)
     return query_objects(&query, error);
 }
 
+gint64 store_count_team_workspaces(Store *store, const char *team_id, const char *except_person_id)
+{
+    g_auto(Query) query =
+        query_start(store, "SELECT count(*) FROM workspaces WHERE team_id = ? AND person_id != ?",
+                    "ss", team_id, except_person_id);
+    return query_next(&query) ? query_integer(&query, 0) : 0;
+}
+
 bool store_set_state(Store *store, const char *id, const char *state, const char *error_message,
                      bool durable, GError **error)
 {

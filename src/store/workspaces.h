@@ -58,6 +58,7 @@ GPtrArray *store_workspaces(Store *store, const char *team_id, GError **error);
 
 /* [{state, count}], of every team. */
 json_t *store_count_workspaces(Store *store, GError **error);
+gint64 store_count_team_workspaces(Store *store, const char *team_id, const char *except_person_id);
 
 bool store_set_state(Store *store, const char *id, const char *state, const char *error_message,
                      bool durable, GError **error);

@@ -1,6 +1,7 @@
 #include "server/front/pages.h"
 
 #include "engine/idle.h"
+#include "engine/room_report.h"
 #include "server/front/answer.h"
 #include "server/front/guard.h"
 #include "server/front/openapi.h"
@@ -81,6 +82,27 @@ static void print_workspaces(GString *out, const json_t *counts)
                                json_get_integer(json_array_get(counts, i), "count"));
 }
 
+static void print_rooms(GString *out, Engine *engine)
+{
+    static const struct {
+        const char *name, *help;
+        glong offset;
+    } gauges[] = {
+        {"room_places", "What the machine holds.", offsetof(RoomCounts, places)},
+        {"room_taken", "Places that are taken.", offsetof(RoomCounts, taken)},
+        {"room_waiting", "Calls that wait for a place.", offsetof(RoomCounts, waiting)},
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(gauges); i++) {
+        meters_print_head(out, gauges[i].name, "gauge", gauges[i].help);
+        for (RoomKind kind = 0; kind < ROOM_KINDS; kind++) {
+            RoomCounts counts = room_count(engine, kind);
+            g_string_append_printf(out, "paddock_%s{room=\"%s\"} %u\n", gauges[i].name,
+                                   room_name(kind),
+                                   G_STRUCT_MEMBER(guint, &counts, gauges[i].offset));
+        }
+    }
+}
+
 /* They tell of every team, so they are for the operator's own. A viewer there can scrape them. */
 static bool serve_metrics(Visit *visit, GError **error)
 {
@@ -95,6 +117,7 @@ static bool serve_metrics(Visit *visit, GError **error)
     print_gauge(out, "sandboxes", "Workspaces' sandboxes, running or frozen.",
                 idle_count_sandboxes(front->engine));
     print_workspaces(out, counts);
+    print_rooms(out, front->engine);
     meters_print(front->meters, out);
     g_autoptr(Headers) headers = answer_headers("text/plain; version=0.0.4; charset=utf-8");
     http_respond(visit->request, 200, headers, out->str);
