@@ -8,7 +8,7 @@
 /* Where the settings leave it to the machine. Few sandboxes use all the memory that they may. */
 #define WORK_PLACES_LEAST 4
 #define OTHER_PLACES_LEAST 2
-#define OTHER_PLACES_SHARE 4
+#define OTHER_PLACES_SHARE 2
 
 typedef struct {
     const char *name;
@@ -65,11 +65,12 @@ static QueueLimits limits_of(const Rooms *rooms, RoomKind kind, const Settings *
     guint fit = (guint)(rooms->memory / settings->limits.memory);
     guint usual = kind == ROOM_WORK ? MAX(fit, WORK_PLACES_LEAST)
                                     : MAX(fit / OTHER_PLACES_SHARE, OTHER_PLACES_LEAST);
+    /* A person has one preview, and their next ends it rather than waits for it. */
+    bool has_shares = kind != ROOM_PREVIEW;
     return (QueueLimits){
         .machine = given_or(sizes[kind], usual),
-        .team = given_or(set->team, preset->team),
-        /* A person has one preview, and their next ends it rather than waits for it. */
-        .person = kind == ROOM_PREVIEW ? 0 : given_or(set->person, preset->person),
+        .team = has_shares ? given_or(set->team, preset->team) : 0,
+        .person = has_shares ? given_or(set->person, preset->person) : 0,
         .waiting = set->waiting,
         .binds_operator = sizes[kind] > 0,
     };

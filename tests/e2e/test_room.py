@@ -1,15 +1,21 @@
 """The limits on sandboxes at once, and the queue for them."""
 
 import json
+import shutil
 import signal
+import subprocess
+import tarfile
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 
 from driver import PATIENCE, read_until, until
 from scripted_model import Reply, bash, write
 from server import frames
+from test_images import tar
+from test_repair import REPAIR
 
 pytestmark = pytest.mark.only(files="layers", streams="pass")
 W = "/v1/workspaces"
@@ -284,12 +290,12 @@ def test_a_model_call_holds_the_place(user, model):
 def test_one_place_is_enough_for_a_build_a_check_a_repair_and_fresh_sandboxes(user, repo, model):
     sizes = dict.fromkeys(["sandboxes", "builds", "checks"], 1)
     user.configure(room=sizes | {"grace": 0}, agent={"harness": "builtin"})
-    model.script["go"] = [bash("touch began"), write("made.txt", "bad\n"), Reply("Done.")]
-    model.script["mend"] = [bash("touch again"), write("fixed.txt", "ok\n"), Reply("Done.")]
-    user.configure(repair={"rounds": 0})
-    proof = ["--setup", "mkdir out", "--check", "test -d out -a -f fixed.txt"]
-    user.paddock("agent", "--name", "ws", "--per-message", *proof, "go", status=1)
-    user.paddock("agent", "-w", "ws", "mend")
+    model.script["Work"] = [bash("touch began"), write("wrong", "")]
+    model.script[REPAIR] = [bash("true"), write("good", ""), Reply("", "verify")]
+    model.decide("repair")
+    proof = ["--setup", "mkdir out", "--check", "test -d out -a -f good"]
+    said = user.paddock("agent", "--name", "ws", "--per-message", *proof, "Work").stdout
+    assert "Repair 1 of 2" in said and "Check: passed" in said
     user.verify("ws", "passed", "--cold")
     until(lambda: user.json("queue")["places"] == [])
 
@@ -315,6 +321,20 @@ def test_checks_have_a_room_of_their_own(user, server, call):
     ann.post(f"{W}/slow/cancel")
     assert slow.answer()["check"]["result"] == "inconclusive"
     assert quick.answer()["check"]["result"] == "passed"
+
+
+def test_images_are_made_in_a_room_of_their_own(user):
+    user.configure(room={"sandboxes": 1, "builds": 1})
+    busybox = Path(shutil.which("busybox")).read_bytes()
+    archive = tar({"bin/busybox": busybox, "bin/sh": (tarfile.SYMTYPE, "busybox")})
+    user.write("image.tar", archive)
+    occupy(user)
+    first = user.start("paddock", "image", "import", "one", "-", stdin=subprocess.PIPE)
+    until(lambda: "build" in [each["room"] for each in user.json("queue")["places"]])
+    second = user.start("paddock", "image", "import", "two", "image.tar")
+    told(second, "this machine holds 1 build at once.")
+    first.communicate(archive, PATIENCE)
+    assert (first.returncode, second.wait(PATIENCE)) == (0, 0)
 
 
 def test_a_resized_window_stays_in_the_queue(user, server, run):
