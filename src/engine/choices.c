@@ -1,6 +1,5 @@
 #include "engine/choices.h"
 
-#include "engine/rooms.h"
 #include "harness/harness.h"
 #include "policy/hosts.h"
 #include "policy/names.h"
@@ -240,8 +239,7 @@ json_t *choices_new(const Engine *engine, const Caller *caller, const json_t *pa
     bool is_fit =
         take_lists(choices, &chooser, params, error) && take_limits(choices, params, error) &&
         take_policy(choices, &chooser, params, error) && choices_check_agreement(choices, error);
-    Limits limits = choices_limits(choices, caller->settings);
-    return is_fit && rooms_check_size(caller, &limits, error) ? g_steal_pointer(&choices) : NULL;
+    return is_fit ? g_steal_pointer(&choices) : NULL;
 }
 
 /* From the caller's folder if that is in the project, and otherwise from the project's top. */

@@ -102,19 +102,3 @@ bool rooms_check_workspaces(Engine *engine, const char *team_id, const char *per
                 "have the operator raise `workspaces` under [room]",
                 count, engine->rooms->workspaces_max);
 }
-
-bool rooms_check_size(const Caller *caller, const Limits *asked, GError **error)
-{
-    const Limits *usual = &caller->settings->limits;
-    const char *name = asked->cpus > 2 * usual->cpus       ? "cpus"
-                       : asked->memory > 2 * usual->memory ? "memory"
-                       : asked->disk > 2 * usual->disk     ? "disk"
-                                                           : NULL;
-    if (!name || caller->role == ROLE_OPERATOR)
-        return true;
-    g_autofree char *memory = size_text(2 * usual->memory), *disk = size_text(2 * usual->disk);
-    return fail(error, ERROR_FORBIDDEN,
-                "only the server's operator can ask for that much \"%s\". The most is %g CPUs, %s "
-                "of memory and %s of disk",
-                name, 2 * usual->cpus, memory, disk);
-}

@@ -23,6 +23,3 @@ void rooms_configure(Engine *engine, const Settings *settings);
 /* Fails with ERROR_TOO_MANY if that person's team may have no more workspaces. */
 bool rooms_check_workspaces(Engine *engine, const char *team_id, const char *person_id,
                             GError **error);
-
-/* Places are counted, not weighed, so only the operator may ask for a sandbox of any size. */
-bool rooms_check_size(const Caller *caller, const Limits *asked, GError **error);

@@ -349,14 +349,12 @@ def test_a_resized_window_stays_in_the_queue(user, server, run):
         assert json.loads(socket.recv())["result"]["exit_status"] == 0
 
 
-def test_a_team_has_only_so_many_workspaces_and_of_such_a_size(user, server):
+def test_a_team_has_only_so_many_workspaces(user, server):
     user.configure(room={"workspaces": 1})
     ann = server.person("ann")
-    user.new("--empty"), user.new("--empty", "--memory", "64G")
-    for asked in {"memory": "5G"}, {"cpus": 5}, {"disk": "41G"}:
-        refusal = ann.post(f"{W}/create", asked | {"empty": True}, status=403)
-        assert f'"{next(iter(asked))}"' in refusal["detail"]
-    ann.new("one", memory="4G")
+    user.new("--empty")
+    user.new("--empty")
+    ann.new("one")
     assert "may have 1" in ann.post(f"{W}/create", {"empty": True}, status=429)["detail"]
     ann.post(f"{W}/one/fork", status=429)
     ann.call("DELETE", f"{W}/one")
