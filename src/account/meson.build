@@ -1,5 +1,6 @@
 account_sources = files(
   'lending.c',
+  'queue.c',
   'tokens.c',
   'vault.c',
 )

@@ -67,6 +67,9 @@ engine_sources = files(
   'requests.c',
   'reserved.c',
   'residue.c',
+  'room.c',
+  'room_report.c',
+  'rooms.c',
   'screen.c',
   'services.c',
   'setup.c',
@@ -85,4 +88,5 @@ engine_sources = files(
   'warden.c',
   'work.c',
   'workspace.c',
+  'yield.c',
 )
