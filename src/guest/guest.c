@@ -4,6 +4,7 @@
 #include <sys/prctl.h>
 #include <sys/stat.h>
 
+#include "guest/dial.h"
 #include "guest/files.h"
 #include "guest/freeze.h"
 #include "guest/lift.h"
@@ -50,6 +51,10 @@ static bool on_message(void *data, Frame *message)
     switch (message->type) {
     case GUEST_LISTEN:
         return ports_listen(guest->loop, guest->link, message);
+    case GUEST_PORTS:
+        return dial_list_ports(message);
+    case GUEST_DIAL:
+        return dial_serve(message);
     case GUEST_SPAWN:
         return processes_spawn(guest->loop, message);
     case GUEST_CONFIGURE:

@@ -1,4 +1,5 @@
 guest_sources = files(
+  'dial.c',
   'dns.c',
   'family.c',
   'files.c',

@@ -1,4 +1,5 @@
 sandbox_sources = files(
+  'dial.c',
   'hub.c',
   'limits.c',
   'process.c',

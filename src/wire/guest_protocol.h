@@ -6,7 +6,7 @@
 
 #include "wire/relay.h"
 
-#define GUEST_PROTOCOL 4
+#define GUEST_PROTOCOL 5
 
 /* Room for the longest command line that execve(2) takes by default. */
 #define GUEST_REQUEST_MAX ((size_t)4 << 20)
@@ -42,6 +42,7 @@
 #define MCP_ADDRESS 0xffffffffU
 
 #define LOOKUP_PORTS_MAX 64
+#define LISTENERS_MAX 1024
 
 typedef enum {
     /* From the guest. */
@@ -61,6 +62,8 @@ typedef enum {
     /* folder, argv, environment, u32 whether on a terminal, u32 window. Streams: control, stdin,
      * stdout, [stderr]. */
     GUEST_SPAWN,
+    GUEST_PORTS, /* Stream: a frame of this type, with a u32 for each port that is listened on. */
+    GUEST_DIAL,  /* u32 port, on 127.0.0.1 or else on ::1. Stream: the connection. */
 
     /* From the engine, each with one duplex stream for archives (archive.h). */
     GUEST_LIST,     /* folder. Out: its listing. */
