@@ -89,12 +89,23 @@ static bool write_all(int fd, const char *bytes, size_t size)
     return true;
 }
 
-static void write_head(HttpRequest *request, unsigned status, Headers *headers, const char *more)
+int http_take_socket(HttpRequest *request, unsigned status)
 {
     HttpExchange *exchange = request->exchange;
     request->status = status;
     exchange->fd = MHD_get_connection_info(exchange->connection, MHD_CONNECTION_INFO_CONNECTION_FD)
                        ->connect_fd;
+    return exchange->fd;
+}
+
+bool http_takes_chunks(const HttpRequest *request)
+{
+    return request->exchange->has_chunks;
+}
+
+static void write_head(HttpRequest *request, unsigned status, Headers *headers, const char *more)
+{
+    int fd = http_take_socket(request, status);
     g_autoptr(GString) head = g_string_new(NULL);
     g_string_printf(head, "HTTP/1.1 %u %s\r\n", status, MHD_get_reason_phrase_for(status));
     GHashTableIter each;
@@ -102,7 +113,7 @@ static void write_head(HttpRequest *request, unsigned status, Headers *headers, 
     for (void *name, *value; g_hash_table_iter_next(&each, &name, &value);)
         g_string_append_printf(head, "%s: %s\r\n", (char *)name, (char *)value);
     g_string_append_printf(head, "%s\r\n", more);
-    write_all(exchange->fd, head->str, head->len);
+    write_all(fd, head->str, head->len);
 }
 
 int http_switch(HttpRequest *request, Headers *headers)
@@ -207,6 +218,11 @@ static enum MHD_Result on_request(void *data, struct MHD_Connection *peer, const
         exchange->has_chunks = !g_str_equal(version, MHD_HTTP_VERSION_1_0);
         admit(connection, exchange, method);
         return MHD_YES;
+    }
+    if (*piece_size && request->is_streamed) {
+        bool wants_more = connection->service->take(connection->data, request, piece, *piece_size);
+        *piece_size = 0;
+        return wants_more ? MHD_YES : MHD_NO;
     }
     if (*piece_size) {
         /* No answer can be queued in the middle of a chunked body, so the connection ends. */

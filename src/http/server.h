@@ -12,8 +12,9 @@ typedef struct {
     const char *method;
     const char *target; /* Path and query exactly as sent, never decoded. */
     Headers *headers;
-    guint64 length;  /* Of the body, if the head gives that. */
-    size_t body_max; /* The service's, unless its admit() lowers it. */
+    guint64 length;   /* Of the body, if the head gives that. */
+    size_t body_max;  /* The service's, unless its admit() lowers it. */
+    bool is_streamed; /* Set by admit(), to have the body go to take() and not be kept. */
     GByteArray *body;
     unsigned status; /* 0 until it is answered. */
     int hangup_fd;   /* Readable once the client has gone, for a Wait. */
@@ -30,6 +31,8 @@ typedef struct {
     void (*handle)(void *data, HttpRequest *request);
     /* Optional. Sees every request last, however it has ended. */
     void (*finish)(void *data, HttpRequest *request);
+    /* Sees each piece of a streamed body. Returning false ends the connection. */
+    bool (*take)(void *data, HttpRequest *request, const void *piece, size_t size);
 } HttpService;
 
 /* Takes `fd`. Returns when the connection closes or has been idle too long. */
@@ -53,3 +56,7 @@ void http_end(HttpRequest *request);
 
 /* Answers with 101. The socket is the handler's to use until it returns. */
 int http_switch(HttpRequest *request, Headers *headers);
+
+/* The same for any answer, whose head the handler writes too. */
+int http_take_socket(HttpRequest *request, unsigned status);
+bool http_takes_chunks(const HttpRequest *request);
