@@ -10,3 +10,7 @@
  * project's own files suggest. */
 json_t *project_environment(const Repo *repo, const WorkspaceRow *row, const Caller *caller,
                             const json_t *given, const char *source, GError **error);
+
+/* How the draft's app is started, as app_detect() has it. */
+json_t *project_app(const Repo *repo, const WorkspaceRow *row, const Caller *caller,
+                    GError **error);

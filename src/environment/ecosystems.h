@@ -20,3 +20,8 @@ void pip_file_inputs(Plan *plan, Place place, const char *name);
 
 /* The text of the file that make would read there, or NULL. */
 const char *make_text(Place place);
+
+/* Adds the script that starts its app, as a check, and the setup. False if there is none. */
+bool node_serve(Plan *plan, Place place);
+/* What runs Python there with the project's packages. */
+const char *python_command(Place place);

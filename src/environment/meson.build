@@ -1,4 +1,5 @@
 environment_sources = files(
+  'app.c',
   'cargo.c',
   'describe.c',
   'detect.c',

@@ -329,3 +329,18 @@ void node_propose(Plan *plan, Place place)
         else
             check_members(plan, place, manager, *name);
 }
+
+bool node_serve(Plan *plan, Place place)
+{
+    const char *const *name = STRV("dev", "start", "serve", "develop", "preview");
+    while (*name && !is_real(find_script(place, *name)))
+        name++;
+    if (!*name)
+        return false;
+    Place root = find_root(place);
+    const Manager *manager = find_manager(root);
+    propose_setup(plan, root, manager);
+    plan_check(plan, place, place_format(place, "%s run %s", manager->name, *name),
+               place_format(place, "%s has a %s script", place_path(place, MANIFEST), *name));
+    return true;
+}

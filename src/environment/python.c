@@ -232,15 +232,31 @@ static bool suits_uv(Place place)
            (place_has_program(place, "uv") || place_says(place, PYPROJECT, "^\\[tool\\.uv"));
 }
 
-void python_propose(Plan *plan, Place place)
+static bool uses_poetry(Place place)
+{
+    return place_has(place, "poetry.lock") || place_says(place, PYPROJECT, "^\\[tool\\.poetry");
+}
+
+static bool uses_uv(Place place)
 {
     bool is_locked = place_has(place, PYPROJECT) && place_has(find_uv_root(place), "uv.lock");
-    bool is_poetry =
-        place_has(place, "poetry.lock") || place_says(place, PYPROJECT, "^\\[tool\\.poetry");
+    return is_locked || (!uses_poetry(place) && suits_uv(place));
+}
+
+/* A setup that a person has written may have made no virtual environment. */
+const char *python_command(Place place)
+{
+    return uses_uv(place)       ? "uv run python"
+           : uses_poetry(place) ? "poetry run python"
+                                : "PATH=$PWD/.venv/bin:$PATH python3";
+}
+
+void python_propose(Plan *plan, Place place)
+{
     bool is_in_tests = text_has(place.folder, "(^|/)tests?$");
-    if (is_locked || (!is_poetry && suits_uv(place)))
+    if (uses_uv(place))
         propose_uv(plan, place);
-    else if (is_poetry)
+    else if (uses_poetry(place))
         propose_poetry(plan, place);
     else if (has_manifest(place) || (*find_requirements(place) && !is_in_tests) ||
              has_loose_tests(place))
