@@ -3,6 +3,7 @@
 #include "engine/approval.h"
 #include "engine/check.h"
 #include "engine/evidence.h"
+#include "engine/preview.h"
 #include "engine/repair.h"
 #include "store/events.h"
 
@@ -115,13 +116,21 @@ static void run_environment(Turn *turn)
                                 "description", words));
 }
 
+static void run_preview(Turn *turn)
+{
+    g_autoptr(Preview) preview =
+        preview_start(turn->workspace, turn->caller, &(PreviewRequest){0}, &turn->error);
+    if (preview && preview_await(preview, &turn->caller->wait, &turn->error))
+        turn->report = preview_describe(preview);
+}
+
 static const struct {
     const char *word; /* By which a message asks for it. */
     void (*run)(Turn *turn);
 } kinds[] = {
-    [TURN_MESSAGE] = {NULL, run_message}, [TURN_VERIFY] = {"/verify", run_verify},
-    [TURN_TEST] = {"/test", run_test},    [TURN_ENVIRONMENT] = {"/env", run_environment},
-    [TURN_REPAIR] = {NULL, run_repair},
+    [TURN_MESSAGE] = {NULL, run_message},       [TURN_VERIFY] = {"/verify", run_verify},
+    [TURN_TEST] = {"/test", run_test},          [TURN_ENVIRONMENT] = {"/env", run_environment},
+    [TURN_PREVIEW] = {"/preview", run_preview}, [TURN_REPAIR] = {NULL, run_repair},
 };
 
 TurnKind proof_kind_of(const char *prompt)

@@ -2,10 +2,13 @@
 
 #include "engine/approval.h"
 #include "engine/check.h"
+#include "engine/choices.h"
 #include "engine/draft.h"
 #include "engine/evidence.h"
+#include "engine/preview.h"
 #include "engine/receipt.h"
 #include "harness/exchange.h"
+#include "policy/guards.h"
 #include "wire/tree.h"
 
 #define PATHS_MAX 1000
@@ -58,6 +61,59 @@ static char *verify(Work *work, const Caller *caller, const json_t *input, GErro
     turn->check = check;
     g_autofree char *receipt = receipt_markdown(check, true);
     GString *text = g_string_new(receipt);
+    add_left_out(text, kept);
+    return g_string_free(text, FALSE);
+}
+
+/* Or this would be a way round whatever the policy says of commands. */
+static bool check_command(const Workspace *workspace, const char *command, GError **error)
+{
+    g_autoptr(WorkspaceRow) row = store_workspace(workspace->engine->store, workspace->id, error);
+    g_autoptr(json_t) choices = row ? choices_of(row) : NULL;
+    g_autoptr(Policy) policy = row ? policy_parse(json_object_get(choices, "policy"), error) : NULL;
+    if (!policy)
+        return false;
+    g_autofree char *project = choices_project(choices);
+    g_autofree char *folder = g_build_filename(project, row->subfolder, NULL);
+    g_autoptr(json_t) input = json_pack("{ss}", "command", command);
+    const GuardRule *rule = guards_judge(policy, "Bash", input, folder);
+    if (!rule)
+        return true;
+    json_t *block = guards_describe(rule, "Bash", input);
+    fail(error, ERROR_FORBIDDEN, "%s", json_get_string(block, "text"));
+    workspace_log(workspace, "policy.blocked", block);
+    return false;
+}
+
+static bool check_type(const json_t *input, const char *key, json_type type, const char *what,
+                       GError **error)
+{
+    const json_t *value = json_object_get(input, key);
+    return !value || json_is_null(value) || json_typeof(value) == type ||
+           fail(error, ERROR_INVALID, "`%s` must be %s", key, what);
+}
+
+/* No link is made here. The person's own client asks for one. */
+static char *preview(Work *work, const Caller *caller, const json_t *input, GError **error)
+{
+    Workspace *workspace = work->turn->workspace;
+    const char *command = json_get_string(input, "command");
+    command = command && *command ? command : NULL;
+    if (!check_type(input, "command", JSON_STRING, "a string", error) ||
+        !check_type(input, "port", JSON_INTEGER, "a whole number", error) ||
+        !check_command(workspace, command ? command : "", error))
+        return NULL;
+    PreviewRequest request = {command ? STRV("sh", "-ec", command) : NULL,
+                              json_get_integer(input, "port"), json_get_flag(input, "live")};
+    g_autoptr(json_t) kept = work->first_files ? work_keep_so_far(work, error) : json_object();
+    g_autoptr(Preview) started = kept ? preview_start(workspace, caller, &request, error) : NULL;
+    if (!started || !preview_await(started, &caller->wait, error))
+        return NULL;
+    GString *text = g_string_new(NULL);
+    g_string_printf(text,
+                    "`%s` answers on port %u of the preview's own sandbox. Paddock offers the "
+                    "person a link to it, which you cannot see. Give them no address.\n",
+                    started->command, started->port);
     add_left_out(text, kept);
     return g_string_free(text, FALSE);
 }
@@ -162,6 +218,16 @@ const Tool workspace_tools[] = {
      "Runs the approved checks in a clean sandbox that has only the draft: your changes, less ignored "
      "and unkept files. Only this counts as proof.",
      NOTHING, verify},
+    {"preview",
+     "Shows the person the web app. Use it when asked to show, open or preview it, since they cannot "
+     "reach a server that you start yourself. It runs in a new sandbox that has only the draft and "
+     "the approved setup, and this returns once it answers.",
+     "{\"type\": \"object\", \"properties\": {"
+     "\"command\": {\"type\": \"string\", \"description\": \"Installs whatever is lacking, and runs "
+     "the server in the foreground. Leave out to have both worked out from the project\"},"
+     "\"port\": {\"type\": \"integer\", \"description\": \"Only if it opens several\"},"
+     "\"live\": {\"type\": \"boolean\", \"description\": \"Keep its files in step with the draft\"}}}",
+     preview},
     {"keep",
      "Adds files to the draft, which is what the person reviews. With no paths, all that has changed "
      "in this turn but ignored files and build output. Naming such a file keeps it.",

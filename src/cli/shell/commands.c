@@ -207,7 +207,8 @@ static bool obey_test(Shell *shell, const Verb *verb, char **arguments, GError *
     return shell_send(shell, "/test", error);
 }
 
-static bool obey_verify(Shell *shell, const Verb *verb, char **arguments, GError **error)
+/* The same, in a new workspace if there is none. */
+static bool obey_anywhere(Shell *shell, const Verb *verb, char **arguments, GError **error)
 {
     return make_if_needed(shell, error) && obey_plain(shell, verb, arguments, error);
 }
@@ -276,8 +277,9 @@ static const Verb verbs[] = {
     {"undo", "", NULL, obey_plain},
     {"test", "", "Run the approved checks in the working sandbox", obey_test},
     {"env", "[ACTION]", NULL, obey_env},
-    {"verify", "[--cold]", NULL, obey_verify},
+    {"verify", "[--cold]", NULL, obey_anywhere},
     {"receipt", "", NULL, obey_plain},
+    {"preview", "[-- COMMAND]", NULL, obey_anywhere},
     {"apply", "[--unchecked]", NULL, obey_plain},
     {"push", "[OPTIONS]", NULL, obey_plain},
     {"sync", "", NULL, obey_plain},

@@ -65,6 +65,18 @@ static bool take_url(Site *site, const char *url, GError **error)
                 url);
 }
 
+static bool take_preview_domain(Site *site, const char *domain, GError **error)
+{
+    site->preview_domain = domain ? g_ascii_strdown(domain, -1) : NULL;
+    return !domain ||
+           g_regex_match_simple("^([a-z0-9-]+\\.)*[a-z][a-z0-9-]*\\z", site->preview_domain,
+                                G_REGEX_RAW, 0) ||
+           fail(error, ERROR_INVALID,
+                "preview_domain is a name with no scheme, star or port, as in previews.example. "
+                "Not \"%s\"",
+                domain);
+}
+
 bool site_open(Site *site, const Engine *engine, const Caller *caller, const json_t *params,
                GError **error)
 {
@@ -80,6 +92,7 @@ bool site_open(Site *site, const Engine *engine, const Caller *caller, const jso
     };
     site->has_proxy = choice.has_proxy;
     if (!check_choice(&choice, error) ||
+        !take_preview_domain(site, settings->preview_domain, error) ||
         (choice.key && !(site->tls = tls_new(choice.certificate, choice.key, error))) ||
         (choice.url && !take_url(site, choice.url, error)))
         return false;
@@ -103,6 +116,7 @@ void site_clear(Site *site)
     tls_free(site->tls);
     g_free(site->url);
     g_free(site->name);
+    g_free(site->preview_domain);
 }
 
 bool site_has_host(const Site *site, const char *host)

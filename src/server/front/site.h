@@ -8,11 +8,12 @@
 
 typedef struct {
     Listener listener;
-    Tls *tls;       /* NULL if it speaks plain HTTP. */
-    char *url;      /* As people reach it, with no path. That is also a browser's Origin. */
-    char *name;     /* The host in that. */
-    bool is_secure; /* People reach it by TLS, ours or a proxy's. */
-    bool has_proxy; /* So every peer is that, and says whom it stands for. */
+    Tls *tls;             /* NULL if it speaks plain HTTP. */
+    char *url;            /* As people reach it, with no path. That is also a browser's Origin. */
+    char *name;           /* The host in that. */
+    char *preview_domain; /* NULL for localhost. */
+    bool is_secure;       /* People reach it by TLS, ours or a proxy's. */
+    bool has_proxy;       /* So every peer is that, and says whom it stands for. */
 } Site;
 
 /* By the settings, and the parameters of `serve` over them. `site` is to be cleared in any case. */

@@ -4,6 +4,7 @@
 #include "server/front/bridge.h"
 #include "server/front/guard.h"
 #include "server/front/peers.h"
+#include "server/front/previews.h"
 #include "server/front/route.h"
 
 /* Nothing is read of a request, and nothing is told about the routes, before its token is good. */
@@ -29,6 +30,8 @@ static void admit(void *data, HttpRequest *request)
     Visit *visit = peer->visit = g_new(Visit, 1);
     *visit = (Visit){.peer = peer, .request = request, .began = g_get_monotonic_time()};
     guard_note_address(visit);
+    if (previews_admit(visit))
+        return;
     g_autoptr(GError) error = NULL;
     bool is_let_in = check(visit, &error);
     request->body_max = visit->operation && visit->operation->takes_bulk ? BULK_MAX
@@ -74,6 +77,11 @@ static void handle(void *data, HttpRequest *request)
     peer_rest(peer);
 }
 
+static bool take(void *data, HttpRequest *request, const void *piece, size_t size)
+{
+    return previews_take_piece(((Peer *)data)->visit, piece, size);
+}
+
 static void finish(void *data, HttpRequest *request)
 {
     Peer *peer = data;
@@ -98,6 +106,7 @@ static void finish(void *data, HttpRequest *request)
                                         .workspace_id = visit->workspace_id,
                                         .code = visit->code,
                                     });
+    preview_proxy_free(visit->proxy);
     peer_finish(peer);
     caller_clear(&visit->caller);
     member_free(visit->member);
@@ -107,4 +116,4 @@ static void finish(void *data, HttpRequest *request)
 }
 
 /* The peer's own deadlines are the only ones. */
-const HttpService visit_service = {G_MAXSIZE, 0, admit, handle, finish};
+const HttpService visit_service = {G_MAXSIZE, 0, admit, handle, finish, take};

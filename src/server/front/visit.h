@@ -2,6 +2,7 @@
 #pragma once
 
 #include "api/operations.h"
+#include "gateway/preview_proxy.h"
 #include "server/front/front.h"
 
 #define STRANGER_BODY_MAX ((size_t)4 << 10)
@@ -29,6 +30,7 @@ struct Visit {
     const Operation *operation;
     const Page *page;
     json_t *named;
+    PreviewProxy *proxy; /* If it goes on to a preview's app. */
 
     Member *member; /* NULL for a stranger. */
     Pass pass;      /* It owns the hash. */
