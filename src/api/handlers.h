@@ -18,6 +18,10 @@ json_t *converse(const Call *call, const char *prompt, GError **error);
 /* checks.c */
 Handler handle_environment, handle_propose, handle_set_environment, handle_approve, handle_receipt;
 
+/* previews.c */
+Handler handle_preview_start, handle_preview_get, handle_preview_list, handle_preview_link;
+Handler handle_preview_stop, handle_preview_connect;
+
 /* commands.c */
 Handler handle_run, handle_exec, handle_copy_in, handle_copy_out, adapt_command;
 

@@ -8,6 +8,7 @@ api_sources = files(
   'machine.c',
   'operations.c',
   'params.c',
+  'previews.c',
   'status.c',
   'table.c',
   'teams.c',

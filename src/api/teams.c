@@ -1,5 +1,6 @@
 #include "account/tokens.h"
 #include "api/handlers.h"
+#include "engine/preview.h"
 #include "store/audit.h"
 #include "store/tokens.h"
 
@@ -169,6 +170,8 @@ json_t *handle_user_set_role(const Call *call, GError **error)
         !store_set_role(call->engine->store, member->person_id, member->role, error))
         return NULL;
     flag_raise(call->engine->access_changed);
+    if (member->role < ROLE_MEMBER)
+        previews_end(call->engine, NULL, member->person_id, "person");
     audit(call, "user.role_set",
           json_pack("{ss ss}", "user", member->name, "role", role_name(member->role)));
     return member->has_joined ? describe_member(member) : describe_with_link(call, member, error);
@@ -181,6 +184,7 @@ json_t *handle_user_remove(const Call *call, GError **error)
         !store_remove_member(call->engine->store, member->person_id, error))
         return NULL;
     flag_raise(call->engine->access_changed);
+    previews_end(call->engine, NULL, member->person_id, "person");
     audit(call, "user.removed", json_pack("{ss}", "user", member->name));
     return describe_member(member);
 }

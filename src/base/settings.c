@@ -65,6 +65,8 @@ static const Setting table[] = {
     {"limits", "command", "300", FIELD(command_seconds), WHOLE, 1, 24 * 3600},
     {"limits", "setup", "1800", FIELD(setup_seconds), WHOLE, 1, YEAR},
     {"limits", "service", "60", FIELD(service_seconds), WHOLE, 1, YEAR},
+    {"limits", "preview", "1800", FIELD(preview_seconds), WHOLE, 1, 24 * 3600},
+    {"limits", "preview_start", "120", FIELD(preview_start_seconds), WHOLE, 1, 24 * 3600},
     {"limits", "check_output", "100M", FIELD(check_output_max), SIZE},
     {"repair", "rounds", "2", FIELD(repair_rounds), WHOLE, 0, 10},
     {"repair", "model", NULL, FIELD(repair_model)},
@@ -75,6 +77,7 @@ static const Setting table[] = {
     {"server", "certificate", NULL, FIELD(server.certificate)},
     {"server", "key", NULL, FIELD(server.key)},
     {"server", "behind_proxy", "no", FIELD(server.behind_proxy), ONE_OF("no", "yes")},
+    {"server", "preview_domain", NULL, FIELD(server.preview_domain)},
     {"server", "connections", "4096", FIELD(server.connections), WHOLE, 1, 16384},
     {"server", "requests_each", "1024", FIELD(server.requests_each), WHOLE, 1, 16384},
 };

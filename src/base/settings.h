@@ -19,7 +19,7 @@ typedef struct {
 } VendorSettings;
 
 typedef struct {
-    char *host, *url, *certificate, *key, *behind_proxy;
+    char *host, *url, *certificate, *key, *behind_proxy, *preview_domain;
     guint port, connections, requests_each;
 } ServerSettings;
 
@@ -39,6 +39,7 @@ typedef struct {
     guint command_seconds, setup_seconds;
 
     guint service_seconds;
+    guint preview_seconds, preview_start_seconds;
     guint64 check_output_max;
 
     guint repair_rounds;

@@ -75,6 +75,7 @@ CommandFunction run_new, run_ls, run_status, run_events, run_allow;         /* w
 CommandFunction run_pause, run_resume, run_retry, run_fork, run_rm, run_gc; /* lifecycle.c */
 CommandFunction run_diff, run_keep, run_drop, run_apply;                    /* drafts.c */
 CommandFunction run_env, run_verify, run_receipt;                           /* checks.c */
+CommandFunction run_preview;                                                /* preview.c */
 CommandFunction run_push, run_sync;                                         /* git.c */
 CommandFunction run_cp;                                                     /* cp.c */
 CommandFunction run_image;                                                  /* images.c */

@@ -12,6 +12,7 @@ cli_sources = files(
   'machine.c',
   'offer.c',
   'options.c',
+  'preview.c',
   'requests.c',
   'serve.c',
   'signals.c',

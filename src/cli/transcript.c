@@ -119,12 +119,13 @@ static void print_command_end(Transcript *transcript, const json_t *message, con
 
 static void print_step(Transcript *transcript, const json_t *message, const json_t *metadata)
 {
-    const json_t *argv = json_object_get(metadata, "argv");
+    g_auto(GStrv) argv = json_to_bytes_list(json_object_get(metadata, "argv"));
+    bool is_script = argv && g_strv_length(argv) == 3 && g_str_equal(argv[1], "-ec");
+    g_autofree char *line = argv ? g_strjoinv(" ", argv + (is_script ? 2 : 0)) : g_strdup("");
     if (transcript->is_history)
         print_command(transcript, message, metadata);
     else if (json_get_string(metadata, "role"))
-        print_line(transcript, CYAN, "  %s: %s", field(metadata, "role"),
-                   json_string_value(json_array_get(argv, json_array_size(argv) - 1)));
+        print_line(transcript, CYAN, "  %s: %s", field(metadata, "role"), line);
 }
 
 static void print_step_end(Transcript *transcript, const json_t *message, const json_t *metadata)
@@ -262,6 +263,10 @@ static const struct {
     {EVENT_STATUS, "environment.proposed", print_proposal, false},
     {EVENT_STATUS, "environment.shown", print_description, false},
     {EVENT_STATUS, "check.started", print_check_start, false},
+    {EVENT_STATUS, "preview.started", print_check_start, false},
+    {EVENT_STATUS, "preview.ready", print_remarkable, false},
+    {EVENT_STATUS, "preview.updated", print_remarkable, false},
+    {EVENT_STATUS, "preview.ended", print_remarkable, true},
     {EVENT_STATUS, "test.ended", print_test_end, false},
     {EVENT_STATUS, "repair.started", print_notice, false},
     {EVENT_STATUS, "repair.spent", print_notice, false},

@@ -8,6 +8,7 @@
 #include "base/event.h"
 #include "base/string_sets.h"
 #include "cli/offer.h"
+#include "cli/preview.h"
 #include "cli/requests.h"
 #include "cli/signals.h"
 #include "cli/summary.h"
@@ -87,6 +88,8 @@ static bool on_event(void *data, const json_t *event, GError **error)
         transcript_print(&watching->transcript, event);
     else if (!watching->invocation->hides_events)
         print_json(event);
+    if (json_has_string(metadata, "kind", "preview.ready"))
+        preview_offer_link(watching->invocation, metadata);
     if (type == EVENT_USER_PROMPT)
         string_replace(&watching->workspace, field(metadata, "workspace_id"));
     if (type == EVENT_PERMISSION_RESOLVED)

@@ -5,6 +5,7 @@
 #include "base/files.h"
 #include "base/string_sets.h"
 #include "engine/idle.h"
+#include "engine/preview.h"
 #include "engine/recovery.h"
 #include "engine/workspace.h"
 #include "http/listener.h"
@@ -47,6 +48,8 @@ Engine *engine_open(const char *state, const char *settings_file, GError **error
 
 void engine_close(Engine *engine)
 {
+    previews_end(engine, NULL, NULL, "engine");
+    workers_wait(&engine->previewers);
     idle_release_all(engine);
     workers_wait(&engine->removals);
     workers_wait(&engine->background);

@@ -7,6 +7,7 @@
 #include "store/store.h"
 
 typedef struct Engine Engine;
+struct Preview;
 
 struct Engine {
     char *state, *settings_file;
@@ -18,8 +19,11 @@ struct Engine {
     char *local_team_id, *local_person_id;
     /* Opens the HTTP door, for as long as the call lasts. */
     json_t *(*serve)(Engine *engine, const Caller *caller, const json_t *params, GError **error);
+    /* Opens a port on loopback that leads only to previews, for as long as that one lasts. */
+    bool (*serve_preview)(struct Preview *preview, guint16 *ret_port, GError **error);
 
     Workers turns;
+    Workers previewers;
     Workers background; /* Model calls, and whatever nobody waits for. */
     Workers removals;   /* Of files that nothing needs any more. */
     int changed;        /* A flag: time to see again whether anything is idle. */
@@ -31,6 +35,7 @@ struct Engine {
 
     pthread_mutex_t lock; /* Guards all below, and what says so in a Workspace. */
     bool is_closing;
+    GQueue previews;        /* Oldest first, and not owned. */
     GHashTable *builds;     /* Of environments, by key: those under way. */
     GHashTable *workspaces; /* Id to Workspace, for those touched since the engine started. */
     char *url;              /* While it serves HTTP. */

@@ -3,6 +3,7 @@
 #include "engine/choices.h"
 #include "engine/marks.h"
 #include "engine/pause.h"
+#include "engine/preview.h"
 #include "engine/push.h"
 #include "engine/queue.h"
 #include "engine/states.h"
@@ -93,6 +94,7 @@ bool lifecycle_stop(Workspace *workspace, const Caller *caller, json_t **ret_pus
 {
     workspace_doom(workspace, true);
     turns_stop(workspace, NULL, &wait_forever);
+    previews_end(workspace->engine, workspace->id, NULL, "workspace");
     if (!lifecycle_push_on_exit(workspace, caller, true, ret_push, error))
         return false;
     LOCKED(&workspace->lock);
@@ -168,6 +170,7 @@ bool lifecycle_remove(Workspace *workspace, Removal removal, GError **error)
         return false;
     }
 
+    previews_end(engine, workspace->id, NULL, "workspace");
     Remains *remains = g_new0(Remains, 1);
     remains->engine = engine;
     remains->box = workspace_take_box(workspace);

@@ -12,7 +12,14 @@
 typedef struct Work Work;
 
 /* What takes a place in the queue. All but the first are errands, which begin with no agent. */
-typedef enum { TURN_MESSAGE, TURN_VERIFY, TURN_TEST, TURN_ENVIRONMENT, TURN_REPAIR } TurnKind;
+typedef enum {
+    TURN_MESSAGE,
+    TURN_VERIFY,
+    TURN_TEST,
+    TURN_ENVIRONMENT,
+    TURN_PREVIEW,
+    TURN_REPAIR
+} TurnKind;
 
 typedef struct {
     Workspace *workspace;

@@ -14,6 +14,7 @@
 #include "engine/queue.h"
 #include "rootfs/import.h"
 #include "server/front/front.h"
+#include "server/front/porch.h"
 #include "server/socket.h"
 #include "wire/call_protocol.h"
 #include "wire/scope.h"
@@ -79,7 +80,8 @@ static void serve(Engine *engine, Door *door, int signals)
     for (;;) {
         flag_lower(engine->changed);
         IdleReport idle = idle_tend(engine);
-        gint64 end_at = idle.sandboxes ? NO_DEADLINE : door_quiet_at(door);
+        gint64 end_at =
+            idle.sandboxes || previews_are_running(engine) ? NO_DEADLINE : door_quiet_at(door);
         if (now_ms() >= end_at)
             return;
         struct pollfd fds[] = {
@@ -106,6 +108,7 @@ static bool run(const char *folder, const char *settings_file, int *ready, GErro
     Door *door = engine ? door_open(engine, state, error) : NULL;
     if (door) {
         engine->serve = front_serve;
+        engine->serve_preview = porch_open;
         close_fd(ready);
         serve(engine, door, signals);
         flag_raise(engine->stop);

@@ -8,6 +8,8 @@ server_sources = files(
   'front/openapi.c',
   'front/pages.c',
   'front/peers.c',
+  'front/porch.c',
+  'front/previews.c',
   'front/route.c',
   'front/signin.c',
   'front/site.c',

@@ -296,7 +296,7 @@ def test_a_call_ends_when_it_is_cancelled_or_either_side_leaves(user, key):
 @pytest.mark.also_remote
 def test_bad_input_is_refused(user, key):
     relay = Relay(user, key)
-    assert len(relay.ask(request(1, "tools/list"))["result"]["tools"]) == 6
+    assert len(relay.ask(request(1, "tools/list"))["result"]["tools"]) == 7
     assert relay.call("keep") == (True, "no turn is running in this session, so its tools are off")
     assert relay.ask(b"\xff\0garbage\n")["error"]["code"] == -32700
     assert "too long" in user.inside("ws", f"{RELAY} {key} < /dev/zero", status=1)

@@ -12,7 +12,7 @@
 
 typedef struct {
     Engine *engine;
-    const Caller *starter; /* The operator, who ran `serve`. */
+    const Caller *starter; /* The operator, who ran `serve`. Without one it has only previews. */
     Site site;
     Meters *meters;
     Throttle *throttle;

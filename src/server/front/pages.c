@@ -4,6 +4,7 @@
 #include "server/front/answer.h"
 #include "server/front/guard.h"
 #include "server/front/openapi.h"
+#include "server/front/previews.h"
 #include "server/front/signin.h"
 
 #define STYLE                                                                                      \
@@ -106,6 +107,7 @@ const Page pages[] = {
     {"GET", "/healthz", NEEDS_NOTHING, serve_health},
     {"GET", "/openapi.json", NEEDS_TOKEN, serve_openapi},
     {"GET", "/metrics", NEEDS_TOKEN, serve_metrics},
+    {"GET", "/preview/{key}", NEEDS_HOST, previews_open_link},
     {"GET", "/signin/{code}", NEEDS_HOST, signin_offer},
     {"POST", "/signin/{code}", NEEDS_HOST, signin_redeem},
     {0},
