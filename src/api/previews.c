@@ -76,7 +76,7 @@ static Preview *find_own(const Call *call, GError **error)
 static Preview *find_ready(const Call *call, GError **error)
 {
     g_autoptr(Preview) preview = find_own(call, error);
-    if (!preview || flag_is_raised(preview->settled))
+    if (!preview || preview_has_answered(preview))
         return g_steal_pointer(&preview);
     fail(error, ERROR_CONFLICT, "your preview of %s has not answered yet", call->row->name);
     return NULL;

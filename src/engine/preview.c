@@ -143,6 +143,12 @@ void preview_stop(Preview *preview, const char *reason)
     flag_raise(preview->stop);
 }
 
+bool preview_has_answered(Preview *preview)
+{
+    LOCKED(&preview->lock);
+    return preview->port != 0;
+}
+
 json_t *preview_describe(Preview *preview)
 {
     LOCKED(&preview->lock);

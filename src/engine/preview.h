@@ -57,6 +57,7 @@ bool preview_await(Preview *preview, const Wait *wait, GError **error);
 /* Does not wait. `reason` is a literal, and one of those in docs/previews.md. */
 void preview_stop(Preview *preview, const char *reason);
 
+bool preview_has_answered(Preview *preview);
 json_t *preview_describe(Preview *preview);
 
 /* Those that have not been stopped. Each of the three may be NULL, for any. */

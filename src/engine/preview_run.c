@@ -2,6 +2,7 @@
 
 #include "base/ids.h"
 #include "engine/approval.h"
+#include "engine/evidence.h"
 #include "engine/fill.h"
 #include "engine/prepare.h"
 #include "engine/preview_search.h"
@@ -11,7 +12,7 @@
 #include "store/teams.h"
 #include "wire/scope.h"
 
-#define TICK_MS 50
+#define TICK_MS 100
 #define UPDATE_MS 60000
 #define OUTPUT_SHOWN 1200
 #define STATUS_NOT_FOUND 127
@@ -68,10 +69,11 @@ static bool check_still_due(const Run *run, GError **error)
                       fail(error, ERROR_FORBIDDEN, "a preview needs the role member"));
 }
 
-static bool start_box(Run *run, const json_t *environment, GError **error)
+static bool start_box(Run *run, const json_t *environment, json_t *steps, GError **error)
 {
     Preview *preview = run->preview;
-    Preparation preparation = {run->engine, &run->caller, preview->row, preview->repo, environment};
+    Preparation preparation = {run->engine,   &run->caller, preview->row,
+                               preview->repo, environment,  .steps = steps};
     g_autoptr(Layer) layer = NULL;
     if (!prepare_layer(&preparation, &layer, error) ||
         !(run->scratch = scratch_new(run->engine->scratch, error)))
@@ -103,12 +105,16 @@ static const json_t *choose_setup(const Run *run)
 
 static bool bring_up(Run *run, GError **error)
 {
-    g_autoptr(json_t) environment = NULL;
-    return check_still_due(run, error) &&
-           approval_find(run->engine, run->preview->row, &environment, error) &&
-           start_box(run, environment, error) &&
-           services_start(run->box, environment, &run->caller, NULL, error) &&
-           setup_run(run->box, choose_setup(run), NULL, &run->caller, NULL, error);
+    g_autoptr(json_t) environment = NULL, steps = json_array();
+    bool is_up = check_still_due(run, error) &&
+                 approval_find(run->engine, run->preview->row, &environment, error) &&
+                 start_box(run, environment, steps, error) &&
+                 services_start(run->box, environment, &run->caller, steps, error) &&
+                 setup_run(run->box, choose_setup(run), NULL, &run->caller, steps, error);
+    /* That is the project's failure, and not the server's. */
+    if (!is_up && evidence_failed_step(steps))
+        (*error)->code = ERROR_CONFLICT;
+    return is_up;
 }
 
 /* Its stdin stays open, since some development servers take the end of that for an order to go. */

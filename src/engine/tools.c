@@ -112,8 +112,9 @@ static char *preview(Work *work, const Caller *caller, const json_t *input, GErr
     GString *text = g_string_new(NULL);
     g_string_printf(text,
                     "`%s` answers on port %u of the preview's own sandbox. Paddock offers the "
-                    "person a link to it, which you cannot see. Give them no address.\n",
-                    started->command, started->port);
+                    "person a link to it, which you cannot see. Give them no address. If they see "
+                    "no link, they can run `paddock preview %s --link`.\n",
+                    started->command, started->port, started->row->name);
     add_left_out(text, kept);
     return g_string_free(text, FALSE);
 }
