@@ -70,9 +70,14 @@ static bool choose_command(Preview *preview, const Caller *caller, const char *c
                            GError **error)
 {
     bool is_given = argv && *argv;
-    if (!is_given && !(preview->detected = project_app(preview->repo, preview->row, caller, error)))
-        return fail_prefix(error, "name a command, as in `paddock preview %s -- npm start`",
-                           preview->row->name);
+    g_autoptr(GError) cause = NULL;
+    if (!is_given &&
+        !(preview->detected = project_app(preview->repo, preview->row, caller, &cause)))
+        return error_is(cause, ERROR_NOT_FOUND)
+                   ? fail(error, ERROR_NOT_FOUND,
+                          "%s. Name a command, as in `paddock preview %s -- npm start`",
+                          cause->message, preview->row->name)
+                   : fail_with(error, &cause);
     preview->argv = g_strdupv(
         (char **)(is_given ? argv
                            : STRV("sh", "-ec", json_get_string(preview->detected, "command"))));

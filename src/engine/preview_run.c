@@ -238,7 +238,7 @@ static bool attend(Run *run, GError **error)
             return note_exit(run, error);
         if (fds[0].revents)
             take_output(run);
-        if (fds[1].revents && !follow_draft(run, error))
+        if (run->watch && fds[1].revents && !follow_draft(run, error))
             return false;
         if (run->search && now_ms() >= tick.deadline) {
             if (!look_for_answer(run, error))
@@ -278,7 +278,7 @@ static void conclude(Run *run, GError **cause)
     size_t i = 0;
     while (!g_str_equal(endings[i][0], preview->ending))
         i++;
-    bool has_failed = g_str_equal(preview->ending, "failed");
+    bool has_failed = *cause && g_str_equal(preview->ending, "failed");
     json_t *details = preview_describe(preview);
     json_object_update_new(details,
                            json_pack("{ss ss so}", "reason", preview->ending, "text", endings[i][1],

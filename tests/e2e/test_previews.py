@@ -127,7 +127,7 @@ def test_an_app_that_exits_or_never_answers_gives_its_last_output(user, ws):
 @usual
 def test_a_wrong_request_leaves_the_running_preview_alone(user, ws):
     tab = preview(user, "--", *APP)
-    assert "name a command" in user.paddock("preview", status=1).stderr
+    assert "Name a command" in user.paddock("preview", status=1).stderr
     for wrong, word in [
         ("--port 70000", '"port"'),
         ("--port 61999", "Paddock's own"),
