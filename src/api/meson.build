@@ -10,6 +10,7 @@ api_sources = files(
   'machine.c',
   'operations.c',
   'params.c',
+  'previews.c',
   'room.c',
   'status.c',
   'table.c',

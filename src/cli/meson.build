@@ -14,6 +14,7 @@ cli_sources = files(
   'machine.c',
   'offer.c',
   'options.c',
+  'preview.c',
   'requests.c',
   'room.c',
   'serve.c',

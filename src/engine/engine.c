@@ -5,6 +5,7 @@
 #include "base/files.h"
 #include "base/string_sets.h"
 #include "engine/idle.h"
+#include "engine/preview.h"
 #include "engine/recovery.h"
 #include "engine/rooms.h"
 #include "engine/workspace.h"
@@ -49,6 +50,8 @@ Engine *engine_open(const char *state, const char *settings_file, GError **error
 
 void engine_close(Engine *engine)
 {
+    previews_end(engine, NULL, NULL, "engine");
+    workers_wait(&engine->previewers);
     idle_release_all(engine);
     workers_wait(&engine->removals);
     workers_wait(&engine->background);
