@@ -16,7 +16,8 @@ typedef struct paddock_error paddock_error;
 const char *paddock_version(void);
 
 /* `state_folder` may be NULL for the user's own. The engine is started by the first call that
- * needs it. Free the client with paddock_client_free(). */
+ * needs it. With PADDOCK_URL, or after `paddock login`, calls go to that server instead.
+ * Free the client with paddock_client_free(). */
 paddock_client *paddock_client_new(const char *state_folder);
 void paddock_client_free(paddock_client *client);
 

@@ -12,5 +12,6 @@ api_sources = files(
   'table.c',
   'teams.c',
   'turns.c',
+  'uploads.c',
   'workspaces.c',
 )

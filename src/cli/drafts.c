@@ -184,5 +184,10 @@ static void print_applied(const json_t *result)
 
 int run_apply(Invocation *invocation, GError **error)
 {
+    g_auto(Login) login = {0};
+    if (json_object_get(invocation->params, "into") &&
+        login_find(invocation->client->state_folder, &login, NULL) && !login.url)
+        return fail(error, ERROR_INVALID,
+                    "--into is for a workspace on a server. Here, use `paddock diff | git apply`");
     return invocation_report(invocation, "draft.apply", print_applied, error);
 }

@@ -28,19 +28,48 @@ static int print_profile(const Client *client)
     return EXIT_SUCCESS;
 }
 
+static json_t *first_check(const char *name, const GError *cause, const char *detail)
+{
+    return json_pack("{ss ss so}", "name", name, "status", cause ? "failed" : "ok", "detail",
+                     json_text(cause ? cause->message : detail));
+}
+
+static json_t *examine_engine(const Client *client)
+{
+    g_autoptr(GError) cause = NULL;
+    json_t *result = client_call(client, "doctor", NULL, NULL, &cause);
+    if (!result)
+        result = json_pack("{s[]}", "checks");
+    json_array_insert_new(json_object_get(result, "checks"), 0,
+                          first_check("engine", cause, "Paddock " PADDOCK_VERSION));
+    return result;
+}
+
+/* Only its operator may try the server's machine. */
+static json_t *examine_server(const Client *client, const char *url)
+{
+    g_autoptr(GError) cause = NULL;
+    g_autoptr(json_t) user = client_call(client, "user.get", NULL, NULL, &cause);
+    g_autofree char *detail =
+        g_strdup_printf("%s, as %s, with the role %s in the team %s", url ? url : "",
+                        field(user, "user"), field(user, "role"), field(user, "team"));
+    json_t *result = json_has_string(user, "role", "operator") ? examine_engine(client)
+                                                               : json_pack("{s[]}", "checks");
+    json_array_insert_new(json_object_get(result, "checks"), 0,
+                          first_check("server", cause, detail));
+    return result;
+}
+
 int run_doctor(Invocation *invocation, GError **error)
 {
     if (json_get_flag(invocation->params, "apparmor"))
         return print_profile(invocation->client);
-    g_autoptr(GError) cause = NULL;
-    g_autoptr(json_t) result = client_call(invocation->client, "doctor", NULL, NULL, &cause);
-    if (!result)
-        result = json_pack("{s[]}", "checks");
+    const Client *client = invocation->client;
+    g_auto(Login) login = {0};
+    g_autoptr(json_t) result = login_find(client->state_folder, &login, NULL) && !login.url
+                                   ? examine_engine(client)
+                                   : examine_server(client, login.url);
     json_t *checks = json_object_get(result, "checks");
-    json_array_insert_new(
-        checks, 0,
-        json_pack("{ss ss so}", "name", "engine", "status", cause ? "failed" : "ok", "detail",
-                  json_text(cause ? cause->message : "Paddock " PADDOCK_VERSION)));
     bool is_well = true;
     for (size_t i = 0; i < json_array_size(checks); i++) {
         is_well &= !json_has_string(json_array_get(checks, i), "status", "failed");
@@ -65,6 +94,7 @@ static void await_exit(pid_t pid)
 int run_engine(Invocation *invocation, GError **error)
 {
     const char *action = invocation->arguments->pdata[0];
+    client_stay_local(invocation->client);
     bool stops = g_str_equal(action, "stop");
     if (!stops && !g_str_equal(action, "status")) {
         fail(error, ERROR_INVALID, "engine takes status or stop, not \"%s\"", action);

@@ -9,6 +9,7 @@ cli_sources = files(
   'help.c',
   'images.c',
   'lifecycle.c',
+  'login.c',
   'machine.c',
   'offer.c',
   'options.c',

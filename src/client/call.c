@@ -14,6 +14,7 @@ struct ClientCall {
     const Client *client;
     const CallHooks *hooks;
     int fd;
+    const Login *login;
 };
 
 /* umask(2) can be read only by changing it, which another thread could catch. */
@@ -25,11 +26,15 @@ static int read_umask(void)
     return line ? (int)g_ascii_strtoull(line + strlen("\nUmask:"), NULL, 8) : 022;
 }
 
-static json_t *describe_caller(void)
+static json_t *describe_caller(const Client *client, const Login *login)
 {
     auto_free char *folder = getcwd(NULL, 0);
-    return json_pack("{so so si}", "folder", json_bytes(folder), "variables",
-                     variables_for_engine(), "umask", read_umask());
+    json_t *caller = json_pack("{so so si}", "folder", json_bytes(folder), "variables",
+                               variables_for_engine(), "umask", read_umask());
+    if (login->url)
+        json_object_update_new(caller, json_pack("{ss* so}", "token", login->token, "state",
+                                                 json_bytes(client->state_folder)));
+    return caller;
 }
 
 void client_call_signal(ClientCall *call, int number)
@@ -60,15 +65,23 @@ static bool pass_streams(ClientCall *call, Frame *frame, GError **error)
     return taken;
 }
 
+static bool fail_as_ended(const ClientCall *call, GError **error)
+{
+    if (call->login->url)
+        return fail(error, ERROR_FAILED, "the paddockd that carried this to %s has ended",
+                    call->login->url);
+    return fail(error, ERROR_FAILED,
+                "the engine ended in the middle of this. What was kept is safe, and the next "
+                "command starts it again. %s/" ENGINE_LOG " may say why",
+                call->client->state_folder);
+}
+
 /* Sets `*ret_result` if the frame was the last. */
 static bool receive(ClientCall *call, json_t **ret_result, GError **error)
 {
     auto_frame Frame frame = {0};
     if (!frame_receive_with_streams(call->fd, CALL_PAYLOAD_MAX, &wait_forever, &frame))
-        return fail(error, ERROR_FAILED,
-                    "the engine ended in the middle of this. What was kept is safe, and the next "
-                    "command starts it again. %s/" ENGINE_LOG " may say why",
-                    call->client->state_folder);
+        return fail_as_ended(call, error);
     if (frame.type == CALL_STREAMS)
         return pass_streams(call, &frame, error);
     g_autoptr(json_t) value = message_parse(&frame);
@@ -86,14 +99,19 @@ json_t *client_call(const Client *client, const char *operation, const json_t *p
 {
     static const CallHooks no_hooks;
     hooks = hooks ? hooks : &no_hooks;
-    auto_close int fd = client_connect(client, hooks->reach, error);
+    g_auto(Login) found = {0};
+    const Login *login = client->login ? client->login : &found;
+    if (!client->login && !login_find(client->state_folder, &found, error))
+        return NULL;
+    auto_close int fd = login->url ? client_connect_to(client, login->url, error)
+                                   : client_connect(client, hooks->reach, error);
     if (fd < 0)
         return NULL;
-    ClientCall call = {client, hooks, fd};
+    ClientCall call = {client, hooks, fd, login};
     int watched = hooks->watch ? hooks->watch(hooks->data, &call) : -1;
     g_autoptr(json_t) request = json_pack("{so so so}", "operation", json_text(operation), "params",
                                           params ? json_incref((json_t *)params) : json_object(),
-                                          "caller", describe_caller());
+                                          "caller", describe_caller(client, login));
     if (!message_send(fd, CALL_REQUEST, request, &wait_forever)) {
         fail_errno(error, "cannot send the request");
         return NULL;
@@ -110,4 +128,11 @@ json_t *client_call(const Client *client, const char *operation, const json_t *p
             return NULL;
     }
     return result;
+}
+
+char *client_redeem(const Client *client, const char *code, GError **error)
+{
+    g_autoptr(json_t) params = json_pack("{ss}", "code", code);
+    g_autoptr(json_t) made = client_call(client, CONNECT_REDEEM, params, NULL, error);
+    return g_strdup(json_get_string(made, "token"));
 }

@@ -1,4 +1,5 @@
-/* One call to the engine, on a connection of its own. */
+/* One call to the engine, or to the server that the client is logged in to, on a connection of its
+ * own. */
 #pragma once
 
 #include <stdint.h>
@@ -25,6 +26,9 @@ typedef struct {
 /* `params` and `hooks` may be NULL. The caller is this process, as it stands now. */
 json_t *client_call(const Client *client, const char *operation, const json_t *params,
                     const CallHooks *hooks, GError **error);
+
+/* The token for a sign-in link's code, from the server of `client->login`. */
+char *client_redeem(const Client *client, const char *code, GError **error);
 
 /* A command gets the signal. Any other operation winds up. */
 void client_call_signal(ClientCall *call, int number);

@@ -21,7 +21,7 @@
 
 Client *client_new(const char *state_folder, const char *programs)
 {
-    Client *client = g_new(Client, 1);
+    Client *client = g_new0(Client, 1);
     client->state_folder =
         state_folder ? g_canonicalize_filename(state_folder, NULL) : state_default_folder();
     client->settings_file = state_folder
@@ -63,17 +63,22 @@ static bool await_ready(const Client *client, int ready, pid_t pid, GError **err
     return fail(error, ERROR_FAILED, "%s", reason);
 }
 
+static char **bare_environment(void)
+{
+    const char *path = g_getenv("PATH");
+    g_autofree char *search =
+        g_strdup_printf("PATH=%s:/usr/local/bin:/usr/bin:/bin", path ? path : "");
+    /* GLib's own allocator would hide leaks from the sanitizers, and is no faster. */
+    return g_strdupv((char **)STRV(search, "G_SLICE=always-malloc"));
+}
+
 /* It gets no variable of ours but PATH, in which to find git: it outlives us and serves others. */
 static bool spawn_engine(const Client *client, int log, bool in_scope, GError **error)
 {
     g_autofree char *program = g_build_filename(client->programs, "paddockd", NULL);
-    const char *path = g_getenv("PATH");
-    g_autofree char *search =
-        g_strdup_printf("PATH=%s:/usr/local/bin:/usr/bin:/bin", path ? path : "");
     g_auto(GStrv) argv =
         g_strdupv((char **)STRV(program, "engine", client->state_folder, client->settings_file));
-    /* GLib's own allocator would hide leaks from the sanitizers, and is no faster. */
-    g_auto(GStrv) environment = g_strdupv((char **)STRV(search, "G_SLICE=always-malloc"));
+    g_auto(GStrv) environment = bare_environment();
     if (in_scope)
         scope_wrap(&argv, &environment);
     auto_close int ready = -1;
@@ -160,4 +165,32 @@ int client_connect(const Client *client, Reach reach, GError **error)
     fail(error, ERROR_FAILED, "the engine ends as soon as it starts. See %s/" ENGINE_LOG,
          client->state_folder);
     return -1;
+}
+
+int client_connect_to(const Client *client, const char *url, GError **error)
+{
+    int pair[2];
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0, pair) < 0) {
+        fail_errno(error, "cannot make a socket");
+        return -1;
+    }
+    auto_close int near = pair[0], far = pair[1];
+    g_autofree char *program = g_build_filename(client->programs, "paddockd", NULL);
+    g_auto(GStrv) environment = bare_environment();
+    /* It prints nothing, unless it cannot start or has crashed. */
+    int errors = fcntl(STDERR_FILENO, F_GETFD) == 0 ? STDERR_FILENO : -1;
+    ChildSpec spec = {.argv = STRV(program, "connect", url),
+                      .environment = (const char *const *)environment,
+                      .fds = {-1, -1, errors, [CONNECT_FD] = far}};
+    pid_t pid = child_start(&spec, error);
+    return pid > 0 &&
+                   (child_reap(pid) == 0 || fail(error, ERROR_FAILED, "cannot start %s", program))
+               ? steal_fd(&near)
+               : -1;
+}
+
+void client_stay_local(Client *client)
+{
+    static const Login none;
+    client->login = &none;
 }

@@ -1,11 +1,12 @@
 /* Reaching the engine, and starting it if need be. */
 #pragma once
 
-#include "base/error.h"
+#include "client/login.h"
 
 typedef struct {
     char *state_folder, *settings_file;
-    char *programs; /* The folder that paddockd is in. */
+    char *programs;     /* The folder that paddockd is in. */
+    const Login *login; /* If set, it is not looked up. One with no URL means this machine. */
 } Client;
 
 /* With a NULL `state_folder`, the user's own. */
@@ -20,3 +21,9 @@ typedef enum {
 
 /* Returns a socket on which the engine has said hello. */
 int client_connect(const Client *client, Reach reach, GError **error);
+
+/* Returns a socket on which `paddockd connect` takes one call to that server. */
+int client_connect_to(const Client *client, const char *url, GError **error);
+
+/* From now on its calls go to this machine's engine, whoever is logged in. */
+void client_stay_local(Client *client);

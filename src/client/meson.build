@@ -2,6 +2,7 @@ client_sources = files(
   'call.c',
   'connection.c',
   'copy.c',
+  'login.c',
   'pump.c',
   'scope.c',
   'tty.c',

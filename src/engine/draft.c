@@ -3,8 +3,10 @@
 #include "engine/fill.h"
 #include "engine/origin.h"
 #include "engine/sync.h"
+#include "engine/upload.h"
 #include "policy/names.h"
 #include "repo/apply.h"
+#include "repo/shipment.h"
 #include "repo/trees.h"
 #include "wire/scope.h"
 
@@ -154,6 +156,12 @@ static bool check_can_apply(const WorkspaceRow *row, GError **error)
             error, ERROR_CONFLICT,
             "%1$s began from a remote, so it has no folder to apply to. Use `paddock push %1$s`",
             row->name);
+    if (row->upload)
+        return fail(
+            error, ERROR_CONFLICT,
+            "%1$s was uploaded from another machine. Run `paddock apply %1$s` there, logged "
+            "in to this server",
+            row->name);
     if (!*row->folder)
         return fail(
             error, ERROR_CONFLICT,
@@ -179,7 +187,7 @@ static GPtrArray *find_moved_on(Engine *engine, const WorkspaceRow *row, const R
                : NULL;
 }
 
-static json_t *describe_applied(const GPtrArray *changes, const GPtrArray *moved_on)
+json_t *draft_describe_applied(const GPtrArray *changes, const GPtrArray *moved_on)
 {
     json_t *paths = json_array();
     for (guint i = 0; moved_on && i < MIN(moved_on->len, MOVED_ON_NAMED); i++)
@@ -188,42 +196,102 @@ static json_t *describe_applied(const GPtrArray *changes, const GPtrArray *moved
                      "moved_on_count", moved_on ? (int)moved_on->len : 0);
 }
 
+typedef struct {
+    WorkspaceRow *row;
+    Repo *repo;
+    Parcel *parcel;
+    bool has_passed;
+} Leaving;
+
+static void leaving_clear(Leaving *leaving)
+{
+    parcel_free(leaving->parcel);
+    repo_free(leaving->repo);
+    workspace_row_free(leaving->row);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Leaving, leaving_clear)
+
+/* The gate, given the row. The workspace's lock is held. */
+static bool let_leave(Leaving *leaving, Engine *engine, Demand demand, const Wait *wait,
+                      GError **error)
+{
+    const WorkspaceRow *row = leaving->row;
+    const Repo *repo = leaving->repo = origin_open_repo(engine, row, error);
+    g_autoptr(json_t) evidence = NULL;
+    if (!repo || !evidence_demand(engine, row, demand, "applied", &evidence, error))
+        return false;
+    Git git = repo_git(repo, wait);
+    leaving->has_passed = json_has_string(evidence, "result", RESULT_PASSED);
+    return sync_check_resolved(&git, row, "applied", error) &&
+           (leaving->parcel =
+                parcel_make(repo, row->base_tree, row->applied_tree, row->draft_tree, wait, error));
+}
+
+static bool record_applied(Workspace *workspace, const WorkspaceRow *row, json_int_t count,
+                           GError **error)
+{
+    if (!store_set_applied(workspace->engine->store, row->id, row->draft_tree, error))
+        return false;
+    workspace_log(workspace, "draft.applied",
+                  json_pack("{ss sI}", "tree", row->draft_tree, "applied", count));
+    return true;
+}
+
 json_t *draft_apply(Workspace *workspace, const Caller *caller, Demand demand, GError **error)
 {
     /* Two workspaces of one project must not merge into its folder at once. */
     static pthread_mutex_t applying = PTHREAD_MUTEX_INITIALIZER;
     Engine *engine = workspace->engine;
     LOCKED(&workspace->lock);
-    g_autoptr(WorkspaceRow) row = store_workspace(engine->store, workspace->id, error);
-    g_autoptr(Repo) repo =
-        row && check_can_apply(row, error) ? origin_open_repo(engine, row, error) : NULL;
-    g_autoptr(json_t) evidence = NULL;
-    if (!repo || !evidence_demand(engine, row, demand, "applied", &evidence, error))
-        return NULL;
-    Git git = repo_git(repo, &caller->wait);
-    g_autoptr(Parcel) parcel = sync_check_resolved(&git, row, "applied", error)
-                                   ? parcel_make(repo, row->base_tree, row->applied_tree,
-                                                 row->draft_tree, &caller->wait, error)
-                                   : NULL;
-    if (!parcel)
+    g_auto(Leaving) leaving = {store_workspace(engine->store, workspace->id, error)};
+    const WorkspaceRow *row = leaving.row;
+    if (!row || !check_can_apply(row, error) ||
+        !let_leave(&leaving, engine, demand, &caller->wait, error))
         return NULL;
 
     LOCKED(&applying);
-    bool has_passed = json_has_string(evidence, "result", RESULT_PASSED);
     g_autoptr(GPtrArray) moved_on =
-        has_passed ? find_moved_on(engine, row, repo, caller, error) : NULL;
-    if (has_passed && !moved_on)
+        leaving.has_passed ? find_moved_on(engine, row, leaving.repo, caller, error) : NULL;
+    if (leaving.has_passed && !moved_on)
         return NULL;
     ApplyRequest request = {row->folder, caller_variables(caller), caller->umask, engine->scratch,
                             &caller->wait};
-    g_autoptr(GPtrArray) changes = apply_parcel(&request, parcel, error);
+    g_autoptr(GPtrArray) changes = apply_parcel(&request, leaving.parcel, error);
     if (!changes)
         return NULL;
-    if (!store_set_applied(engine->store, row->id, row->draft_tree, error)) {
+    if (!record_applied(workspace, row, changes->len, error)) {
         fail_prefix(error, "the draft was applied, but that could not be recorded");
         return NULL;
     }
-    workspace_log(workspace, "draft.applied",
-                  json_pack("{ss si}", "tree", row->draft_tree, "applied", (int)changes->len));
-    return describe_applied(changes, moved_on);
+    return draft_describe_applied(changes, moved_on);
+}
+
+/* The lock is not held while the client works. What it gets is the tree that passed the gate, and
+ * that is what is recorded, whatever the draft has become. */
+bool draft_deliver(Workspace *workspace, const Caller *caller, Demand demand, GError **error)
+{
+    Engine *engine = workspace->engine;
+    g_auto(Leaving) leaving = {0};
+    {
+        LOCKED(&workspace->lock);
+        leaving.row = store_workspace(engine->store, workspace->id, error);
+        if (!leaving.row || !let_leave(&leaving, engine, demand, &caller->wait, error))
+            return false;
+    }
+    const WorkspaceRow *row = leaving.row;
+    auto_close int fd = upload_open_stream(caller, error);
+    Courier courier = courier_of(fd, &caller->wait, 0);
+    g_autoptr(json_t) answer =
+        fd >= 0 && shipment_send(&courier, leaving.repo, leaving.parcel,
+                                 leaving.has_passed ? row->applied_tree : NULL, error)
+            ? courier_hear(&courier, error)
+            : NULL;
+    if (!answer)
+        return false;
+    LOCKED(&workspace->lock);
+    g_autoptr(WorkspaceRow) now = store_workspace(engine->store, workspace->id, error);
+    return now &&
+           (g_str_equal(now->base_tree, row->base_tree) ||
+            fail(error, ERROR_CONFLICT, "%s was synced meanwhile. Apply it again", row->name)) &&
+           record_applied(workspace, row, MAX(json_get_integer(answer, "applied"), 0), error);
 }

@@ -18,3 +18,9 @@ json_t *draft_drop(const Lease *lease, GHashTable *named, const Wait *wait, GErr
  * changed there and, if the draft has a check, those in which the folder differs from what was
  * checked. */
 json_t *draft_apply(Workspace *workspace, const Caller *caller, Demand demand, GError **error);
+/* That result, from two lists of Change. The second may be NULL. */
+json_t *draft_describe_applied(const GPtrArray *changes, const GPtrArray *moved_on);
+
+/* The same gate and record, for a folder on the caller's own machine. They get a stream with a
+ * shipment (repo/shipment.h), and answer {applied}, a count, once they have merged it. */
+bool draft_deliver(Workspace *workspace, const Caller *caller, Demand demand, GError **error);

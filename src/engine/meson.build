@@ -77,6 +77,8 @@ engine_sources = files(
   'trials.c',
   'turn.c',
   'undo.c',
+  'upload.c',
+  'upload_files.c',
   'warden.c',
   'work.c',
   'workspace.c',

@@ -3,6 +3,7 @@ http_sources = files(
   'dial.c',
   'headers.c',
   'listener.c',
+  'outgoing.c',
   'route.c',
   'server.c',
   'tls.c',

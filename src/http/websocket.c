@@ -22,6 +22,7 @@ struct WebSocket {
     size_t may_read; /* In this step. */
     gint64 ping_at;
     bool has_failed;
+    bool has_ended; /* Nothing more can be read, though the peer may still be listening. */
 };
 
 static ssize_t outcome(wslay_event_context_ptr context, ssize_t moved)
@@ -39,7 +40,10 @@ static ssize_t on_read(wslay_event_context_ptr context, uint8_t *buffer, size_t 
     errno = EAGAIN;
     ssize_t got = socket->may_read ? recv(socket->fd, buffer, MIN(size, socket->may_read), 0) : -1;
     socket->may_read -= (size_t)MAX(got, 0);
-    return outcome(context, got);
+    /* Told of the end, wslay would send no more messages. */
+    socket->has_ended |= got == 0 || (got < 0 && errno != EAGAIN);
+    errno = EAGAIN;
+    return outcome(context, got > 0 ? got : -1);
 }
 
 static ssize_t on_write(wslay_event_context_ptr context, const uint8_t *bytes, size_t size,
@@ -106,6 +110,20 @@ WebSocket *websocket_accept(HttpRequest *request, WebSocketReceiver *receive, vo
     return websocket_new(http_switch(request, headers), false, receive, data);
 }
 
+void websocket_set_receiver(WebSocket *socket, WebSocketReceiver *receive, void *data,
+                            size_t message_max)
+{
+    socket->receive = receive;
+    socket->data = data;
+    wslay_event_config_set_max_recv_msg_length(socket->context, message_max);
+}
+
+void websocket_hang_up(WebSocket *socket)
+{
+    shutdown(socket->fd, SHUT_RDWR);
+    socket->has_failed = socket->has_ended = true;
+}
+
 void websocket_send(WebSocket *socket, bool is_text, const void *bytes, size_t size)
 {
     struct wslay_event_msg message = {is_text ? WSLAY_TEXT_FRAME : WSLAY_BINARY_FRAME, bytes, size};
@@ -133,11 +151,12 @@ bool websocket_step(WebSocket *socket, bool has_room)
     /* Once the peer has hung up, what is left to read is bounded, and leads to the end. */
     bool reads = has_room || poll(&(struct pollfd){socket->fd, POLLRDHUP, 0}, 1, 0) > 0;
     socket->may_read = STEP_MAX;
+    if (reads && !socket->has_ended && wslay_event_recv(socket->context))
+        socket->has_ended = true;
     /* Each ping queues a pong, so one who pings and never reads could grow the queue. */
-    socket->has_failed |= (reads && wslay_event_recv(socket->context)) ||
-                          wslay_event_send(socket->context) ||
-                          (wslay_event_get_queued_msg_count(socket->context) > QUEUED_MESSAGES_MAX);
-    return !socket->has_failed && wslay_event_want_read(socket->context);
+    socket->has_failed = socket->has_failed || wslay_event_send(socket->context) ||
+                         wslay_event_get_queued_msg_count(socket->context) > QUEUED_MESSAGES_MAX;
+    return !socket->has_ended && !socket->has_failed && wslay_event_want_read(socket->context);
 }
 
 void websocket_free(WebSocket *socket)

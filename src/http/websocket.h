@@ -23,6 +23,12 @@ WebSocket *websocket_new(int fd, bool is_client, WebSocketReceiver *receive, voi
 void websocket_free(WebSocket *socket);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(WebSocket, websocket_free)
 
+/* From now on. `receive` may be NULL. */
+void websocket_set_receiver(WebSocket *socket, WebSocketReceiver *receive, void *data,
+                            size_t message_max);
+/* Ends the connection at once, with no goodbye. */
+void websocket_hang_up(WebSocket *socket);
+
 /* Only queues. An owner that is to hold bounded memory waits until it is no longer congested. */
 void websocket_send(WebSocket *socket, bool is_text, const void *bytes, size_t size);
 bool websocket_is_congested(const WebSocket *socket);

@@ -233,17 +233,17 @@ static char *head_tree(const Capture *capture, GError **error)
     return history_tree(&capture->worktree->git, capture->head, error);
 }
 
-static bool pack_uncommitted(Capture *capture, const char *state, GError **error)
+static bool pack_uncommitted(Capture *capture, const CaptureRequest *request, GError **error)
 {
     const Git *git = &capture->worktree->git;
     if (!git_run(git, STRV("add", "--update"), NULL, error) ||
-        !name_dirty_submodules(capture, error) || !add_untracked(capture, state, error))
+        !name_dirty_submodules(capture, error) || !add_untracked(capture, request->state, error))
         return false;
     capture->tree = git_line(git, STRV("write-tree"), NULL, error);
     g_autofree char *committed = capture->tree && capture->head ? head_tree(capture, error) : NULL;
     if (!capture->tree || (capture->head && !committed))
         return false;
-    if (g_strcmp0(committed, capture->tree) == 0)
+    if (request->needs_no_pack || g_strcmp0(committed, capture->tree) == 0)
         return true;
 
     g_autoptr(GString) revisions = g_string_new(NULL);
@@ -300,11 +300,26 @@ static bool check_folder(const char *named, const char *folder, const char *home
     return true;
 }
 
+static char *real_home(const CaptureRequest *request)
+{
+    char *home = path_real(g_environ_getenv((char **)request->variables, "HOME"));
+    return home ? home : g_strdup("/");
+}
+
+char *capture_find_root(const CaptureRequest *request, GError **error)
+{
+    g_autofree char *home = real_home(request), *folder = path_real(request->folder);
+    Git user = {.variables = request->variables, .work_tree = folder, .wait = request->wait};
+    char *top;
+    if (!check_folder(request->folder, folder, home, request->state, error) ||
+        !find_top(&user, home, &top, error))
+        return NULL;
+    return top ? top : g_steal_pointer(&folder);
+}
+
 Capture *capture_folder(const CaptureRequest *request, GError **error)
 {
-    g_autofree char *real_home = path_real(g_environ_getenv((char **)request->variables, "HOME"));
-    const char *home = real_home ? real_home : "/";
-    g_autofree char *folder = path_real(request->folder);
+    g_autofree char *home = real_home(request), *folder = path_real(request->folder);
     Git user = {.variables = request->variables, .work_tree = folder, .wait = request->wait};
     g_autoptr(Capture) capture = g_new0(Capture, 1);
     if (!check_folder(request->folder, folder, home, request->state, error) ||
@@ -323,7 +338,7 @@ Capture *capture_folder(const CaptureRequest *request, GError **error)
         return NULL;
     if (request->base || capture->continues)
         capture->tree = head_tree(capture, error);
-    else if (!pack_uncommitted(capture, request->state, error))
+    else if (!pack_uncommitted(capture, request, error))
         return NULL;
     return capture->tree ? g_steal_pointer(&capture) : NULL;
 }

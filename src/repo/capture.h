@@ -17,6 +17,7 @@ typedef struct {
     const char *state; /* Left out, should it lie in the project. */
     const char *scratch;
     const Wait *wait;
+    bool needs_no_pack; /* The objects are taken from the worktree instead. */
 } CaptureRequest;
 
 typedef struct {
@@ -35,5 +36,7 @@ typedef struct {
 } Capture;
 
 Capture *capture_folder(const CaptureRequest *request, GError **error);
+/* What its `root` would be. */
+char *capture_find_root(const CaptureRequest *request, GError **error);
 void capture_free(Capture *capture);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Capture, capture_free)

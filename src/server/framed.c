@@ -46,20 +46,17 @@ void framed_reply(Engine *engine, int fd, const json_t *result, const GError *er
     g_autoptr(GError) instead = NULL;
     if (result && !message_send(fd, CALL_RESULT, result, &wait_forever) && errno == EMSGSIZE)
         fail(&instead, ERROR_FAILED, "the result is larger than %zu MiB", CALL_PAYLOAD_MAX >> 20);
-    else if (error_is(error, ERROR_CANCELLED) && flag_is_raised(engine->stop))
+    else if (error_is(error, ERROR_CANCELLED) && engine && flag_is_raised(engine->stop))
         fail(&instead, ERROR_FAILED, "the engine was stopped while this was running");
     g_autoptr(json_t) reply = instead || error ? message_of_error(instead ? instead : error) : NULL;
     if (reply)
         message_send(fd, CALL_ERROR, reply, &wait_forever);
 }
 
-static json_t *receive_request(int fd, GError **error)
+json_t *framed_receive(int fd, const Wait *wait, GError **error)
 {
-    Wait wait = wait_for(REQUEST_TIMEOUT_MS, -1);
-    g_autoptr(json_t) hello = json_pack("{ss si}", "version", PADDOCK_VERSION, "pid", getpid());
     auto_frame Frame frame = {0};
-    if (!message_send(fd, CALL_HELLO, hello, &wait) ||
-        !frame_receive(fd, CALL_PAYLOAD_MAX, &wait, &frame)) {
+    if (!frame_receive(fd, CALL_PAYLOAD_MAX, wait, &frame)) {
         fail_errno(error, "cannot read the request");
         return NULL;
     }
@@ -69,7 +66,16 @@ static json_t *receive_request(int fd, GError **error)
     return request;
 }
 
-static bool read_whereabouts(Caller *caller, const json_t *about, GError **error)
+static json_t *greet_and_receive(int fd, GError **error)
+{
+    Wait wait = wait_for(REQUEST_TIMEOUT_MS, -1);
+    g_autoptr(json_t) hello = json_pack("{ss si}", "version", PADDOCK_VERSION, "pid", getpid());
+    return message_send(fd, CALL_HELLO, hello, &wait) || fail_errno(error, "cannot say hello")
+               ? framed_receive(fd, &wait, error)
+               : NULL;
+}
+
+bool framed_read_whereabouts(Caller *caller, const json_t *about, GError **error)
 {
     caller->folder = json_to_bytes(json_object_get(about, "folder"));
     caller->variables = json_to_bytes_list(json_object_get(about, "variables"));
@@ -81,10 +87,9 @@ static bool read_whereabouts(Caller *caller, const json_t *about, GError **error
 void framed_serve(Engine *engine, int fd, Caller *caller)
 {
     g_autoptr(GError) error = NULL;
-    g_autoptr(json_t) request = receive_request(fd, &error), result = NULL;
+    g_autoptr(json_t) request = greet_and_receive(fd, &error), result = NULL;
     framed_attach(caller, fd);
-    if (request &&
-        (!caller->is_local || read_whereabouts(caller, json_object_get(request, "caller"), &error)))
+    if (request && framed_read_whereabouts(caller, json_object_get(request, "caller"), &error))
         result = operation_call(engine, caller, json_get_string(request, "operation"),
                                 json_object_get(request, "params"), &error);
     framed_reply(engine, fd, result, error);

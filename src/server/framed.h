@@ -7,9 +7,13 @@
 /* Makes `fd` the caller's door. */
 void framed_attach(Caller *caller, int fd);
 
-/* Sends the last frame: the result, or else the error. */
+json_t *framed_receive(int fd, const Wait *wait, GError **error);
+
+/* Takes the folder and variables from a request's "caller", who must be on this machine. */
+bool framed_read_whereabouts(Caller *caller, const json_t *about, GError **error);
+
+/* Sends the last frame: the result, or else the error. `engine` may be NULL. */
 void framed_reply(Engine *engine, int fd, const json_t *result, const GError *error);
 
-/* The whole of one call, from the hello on. `caller` says who it is. What the request says of its
- * folder and variables is believed only if they are local. */
+/* The whole of one call from this machine, from the hello on. `caller` says who it is. */
 void framed_serve(Engine *engine, int fd, Caller *caller);

@@ -13,6 +13,7 @@
 #include "engine/idle.h"
 #include "engine/queue.h"
 #include "rootfs/import.h"
+#include "server/connect/connect.h"
 #include "server/front/front.h"
 #include "server/socket.h"
 #include "wire/call_protocol.h"
@@ -128,13 +129,28 @@ static int unpack(void)
     return error != NULL;
 }
 
+/* It may have output left to pass on when its call is over, so the client is left no child to wait
+ * for. There is no thread yet. */
+static int connect_to(const char *url)
+{
+    pid_t pid = fork();
+    if (pid != 0)
+        _exit(pid < 0);
+    signal(SIGPIPE, SIG_IGN);
+    connect_serve(url, CONNECT_FD);
+    return 0;
+}
+
 int main(int argc, char **argv)
 {
+    if (argc == 3 && g_str_equal(argv[1], "connect") && fcntl(CONNECT_FD, F_SETFD, FD_CLOEXEC) == 0)
+        return connect_to(argv[2]);
     if (argc == 2 && g_str_equal(argv[1], "unpack"))
         return unpack();
     int ready = ENGINE_READY_FD;
     if (argc != 4 || !g_str_equal(argv[1], "engine") || fcntl(ready, F_SETFD, FD_CLOEXEC) < 0) {
         fputs("usage: paddockd engine STATE_FOLDER SETTINGS_FILE\n"
+              "       paddockd connect URL\n"
               "`paddock` starts this program when it needs it.\n",
               stderr);
         return 2;

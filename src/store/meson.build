@@ -10,6 +10,7 @@ store_sources = files(
   'store.c',
   'teams.c',
   'tokens.c',
+  'uploads.c',
   'usage.c',
   'workspaces.c',
 )

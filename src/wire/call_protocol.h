@@ -15,6 +15,11 @@
 /* A new engine closes this descriptor once it listens, or first writes why it cannot. */
 #define ENGINE_READY_FD 3
 
+/* `paddockd connect URL` has its client here. It says no hello, and the request's caller also has a
+ * `token` and their `state` folder. It takes one more operation: {code} of a link, to {token}. */
+#define CONNECT_FD 3
+#define CONNECT_REDEEM "login.redeem"
+
 /* Payloads are JSON unless noted. */
 typedef enum {
     CALL_HELLO = 64, /* Engine: {version, pid}. Until this arrives, a call may be made again. */

@@ -1,5 +1,6 @@
 #include "wire/relay.h"
 
+#include <sys/ioctl.h>
 #include <sys/queue.h>
 #include <sys/socket.h>
 
@@ -213,6 +214,23 @@ void relay_set_paused(Relay *relay, bool paused)
     relay->paused = paused;
     for (Channel *each = LIST_FIRST(&relay->channels); each; each = LIST_NEXT(each, peers))
         watch(each);
+}
+
+bool relay_has_unsent(const Relay *relay)
+{
+    int waiting = 0;
+    for (Channel *each = LIST_FIRST(&relay->channels); each; each = LIST_NEXT(each, peers))
+        if (each->sending && ioctl(each->fd, FIONREAD, &waiting) == 0 && waiting)
+            return true;
+    return false;
+}
+
+bool relay_has_undelivered(const Relay *relay)
+{
+    for (Channel *each = LIST_FIRST(&relay->channels); each; each = LIST_NEXT(each, peers))
+        if (each->pending.size)
+            return true;
+    return false;
 }
 
 Relay *relay_new(Loop *loop, bool is_guest, RelaySend *send, void *data)

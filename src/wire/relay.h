@@ -36,3 +36,8 @@ bool relay_import(Relay *relay, Frame *message);
 bool relay_receive(Relay *relay, const Frame *frame);
 
 void relay_set_paused(Relay *relay, bool paused);
+
+/* Whether any stream has bytes that are still to go to the peer, or from the peer into the stream.
+ */
+bool relay_has_unsent(const Relay *relay);
+bool relay_has_undelivered(const Relay *relay);

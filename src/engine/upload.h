@@ -1,0 +1,40 @@
+/* Workspaces from a folder on another machine. Its objects come first, into a project that belongs
+ * to that person and that folder. The call that makes the workspace then names them, in its
+ * parameter "upload", so nothing is held in between.
+ *
+ * The folder's path is only a name here. It is in the row's `upload`, and never in its `folder`. */
+#pragma once
+
+#include "engine/origin.h"
+#include "repo/courier.h"
+
+/* Stored with the choices: the tree that holds what was included. */
+#define CHOICE_INCLUDED "included"
+
+/* Takes what the command line sends on a stream. `for_sync` is a workspace's id, or NULL. Returns
+ * {left_out, received_bytes}. */
+json_t *upload_receive(Engine *engine, const Caller *caller, const char *folder, const char *format,
+                       const char *for_sync, GError **error);
+
+/* Takes [{path, data_b64, executable}] instead, and returns the parameter. */
+json_t *upload_files(Engine *engine, const Caller *caller, const char *folder, const json_t *files,
+                     GError **error);
+
+/* Checks the parameter, and gives the origin its project. The capture has no folder and no pack. */
+Capture *upload_claim(Origin *origin, const Caller *caller, const OriginOptions *options,
+                      json_t *choices, GError **error);
+
+/* The commit that was uploaded for this sync of the workspace. */
+char *upload_take_tip(const Repo *repo, const Caller *caller, const WorkspaceRow *row,
+                      GError **error);
+
+/* The id of the caller's only workspace from that folder. */
+char *upload_find_workspace(Engine *engine, const Caller *caller, const char *folder,
+                            GError **error);
+
+/* The caller's project for that folder. */
+Repo *upload_open_project(Engine *engine, const Caller *caller, const char *folder,
+                          const char *format, char **ret_id, GError **error);
+
+/* Sends the caller a stream, and returns its near end. */
+int upload_open_stream(const Caller *caller, GError **error);
