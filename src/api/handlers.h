@@ -24,6 +24,9 @@ Handler handle_run, handle_exec, handle_copy_in, handle_copy_out, adapt_command;
 /* drafts.c */
 Handler handle_diff, handle_keep, handle_drop, handle_apply;
 
+/* uploads.c */
+Handler handle_upload_send, handle_upload_files, handle_deliver;
+
 /* git.c */
 Handler handle_push, handle_sync;
 

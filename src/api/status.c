@@ -64,6 +64,9 @@ static json_t *summarize(Engine *engine, const WorkspaceRow *row, const json_t *
                            json_text(row->error_message), "sandbox", sandbox_state(workspace),
                            "working", turns->len > 0, "waiting", list_waiting(turns)));
     json_array_append_new(json_object_get(summary, "waiting"), repair_question(check));
+    json_object_set_new(summary, "uploaded", json_boolean(row->upload));
+    if (row->upload)
+        json_object_set_new(summary, "folder", json_text(row->upload));
     json_object_set_new(summary, "check_result", json_text(json_get_string(check, "result")));
     return summary;
 }

@@ -7,13 +7,11 @@
 #define W "/v1/workspaces/{workspace}"
 
 static const Param origin[] = {
-    {"repo", PARAM_BYTES},         {"empty", PARAM_FLAG},
-    {"base", PARAM_BYTES},         {"provider", PARAM_TEXT},
-    {"env", PARAM_BYTES_LIST},     {"image", PARAM_TEXT},
-    {"include", PARAM_BYTES_LIST}, {"policy", PARAM_OBJECT},
-    {"branch", PARAM_TEXT},        {"depth", PARAM_COUNT},
-    {"git_token", PARAM_TEXT},     {"dir", PARAM_TEXT},
-    {"setup", PARAM_BYTES_LIST},   {0},
+    {"repo", PARAM_BYTES},         {"empty", PARAM_FLAG},     {"base", PARAM_BYTES},
+    {"provider", PARAM_TEXT},      {"env", PARAM_BYTES_LIST}, {"image", PARAM_TEXT},
+    {"include", PARAM_BYTES_LIST}, {"policy", PARAM_OBJECT},  {"branch", PARAM_TEXT},
+    {"depth", PARAM_COUNT},        {"git_token", PARAM_TEXT}, {"dir", PARAM_TEXT},
+    {"setup", PARAM_BYTES_LIST},   {"upload", PARAM_OBJECT},  {0},
 };
 static const Param bounds[] = {
     {"allow", PARAM_BYTES_LIST}, {"service", PARAM_BYTES_LIST, OPERATORS},
@@ -167,6 +165,16 @@ const Operation operations[] = {
      "Take changes back", {PARAMS({"paths", PARAM_BYTES_LIST, REQUIRED})}},
     {"draft.apply", "POST", W "/apply", ROLE_OPERATOR, handle_apply,
      "Merge the draft into its folder on the server", {demand}},
+    {"draft.deliver", "GET", W "/parcel", ROLE_MEMBER, handle_deliver,
+     "Give the command line the draft, to merge into a folder of its own", {demand},
+     .answer = ANSWER_SOCKET},
+    {"upload.send", "GET", "/v1/uploads", ROLE_MEMBER, handle_upload_send,
+     "Take a folder with its history, as the command line packs it",
+     {PARAMS({"folder", PARAM_BYTES, REQUIRED}, {"format", PARAM_TEXT, REQUIRED}, {"for_sync", PARAM_TEXT})},
+     .answer = ANSWER_SOCKET},
+    {"upload.files", "POST", "/v1/uploads", ROLE_MEMBER, handle_upload_files,
+     "Take a folder's files, and give the `upload` for a new workspace",
+     {PARAMS({"folder", PARAM_BYTES, REQUIRED}, {"files", PARAM_LIST, REQUIRED})}, .status = 201, .takes_bulk = true},
     {"draft.push", "POST", W "/push", ROLE_MEMBER, handle_push,
      "Commit the draft, and push it",
      {demand, PARAMS({"message", PARAM_TEXT}, {"pr", PARAM_FLAG}, {"include_uncommitted", PARAM_FLAG}, {"git_token", PARAM_TEXT})}},

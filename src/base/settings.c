@@ -75,6 +75,7 @@ static const Setting table[] = {
     {"server", "certificate", NULL, FIELD(server.certificate)},
     {"server", "key", NULL, FIELD(server.key)},
     {"server", "behind_proxy", "no", FIELD(server.behind_proxy), ONE_OF("no", "yes")},
+    {"server", "upload", "4G", FIELD(server.upload_max), SIZE, 1 << 20},
     {"server", "connections", "4096", FIELD(server.connections), WHOLE, 1, 16384},
     {"server", "requests_each", "1024", FIELD(server.requests_each), WHOLE, 1, 16384},
 };

@@ -21,6 +21,7 @@ typedef struct {
 typedef struct {
     char *host, *url, *certificate, *key, *behind_proxy;
     guint port, connections, requests_each;
+    guint64 upload_max;
 } ServerSettings;
 
 typedef struct {

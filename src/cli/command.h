@@ -79,5 +79,6 @@ CommandFunction run_push, run_sync;                                         /* g
 CommandFunction run_cp;                                                     /* cp.c */
 CommandFunction run_image;                                                  /* images.c */
 CommandFunction run_doctor, run_engine;                                     /* machine.c */
+CommandFunction run_login, run_logout;                                      /* login.c */
 CommandFunction run_serve;                                                  /* serve.c */
 CommandFunction run_team, run_user, run_token;                              /* teams.c */

@@ -49,6 +49,7 @@ static bool pass_signal(void *data, ClientCall *call, int fd, GError **error)
 int run_serve(Invocation *invocation, GError **error)
 {
     static Serving serving;
+    client_stay_local(invocation->client);
     serving.wants_json = invocation->wants_json;
     signal(SIGPIPE, SIG_IGN);
     CallHooks hooks = {.on_event = print_address,

@@ -204,7 +204,10 @@ const Command commands[] = {
         .example = "paddock apply",
         .run = run_apply,
         .most_arguments = 1,
-        .options = {demand, json},
+        .options = {demand,
+                    OPTIONS({"into", 0, OPTION_BYTES, "FOLDER",
+                             "With a server: into the project that is there instead"}),
+                    json},
     },
     {
         .name = "push",
@@ -459,6 +462,27 @@ const Command commands[] = {
                          "A proxy in front speaks TLS, at --url"},
                         {"url", 0, OPTION_TEXT, "URL", "The address that people use"}),
                     json},
+    },
+    {
+        .name = "login",
+        .usage = "[URL|LINK]",
+        .summary = "Use a server from now on",
+        .details =
+            "With a URL, the token is PADDOCK_TOKEN or is read from stdin. A sign-in link needs\n"
+            "none. Alone, it says where you are logged in.",
+        .example = "paddock login https://paddock.example",
+        .run = run_login,
+        .most_arguments = 1,
+        .options = {json},
+    },
+    {
+        .name = "logout",
+        .usage = "",
+        .summary = "Use this machine again",
+        .details = "It forgets the token, and revokes one that a sign-in link gave.",
+        .example = "paddock logout",
+        .run = run_logout,
+        .options = {json},
     },
     {
         .name = "token",

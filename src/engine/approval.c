@@ -189,7 +189,8 @@ static bool check_proposal(const WorkspaceRow *row, const json_t *proposal, cons
 static bool put_in_force(Workspace *workspace, const WorkspaceRow *row, const json_t *choices,
                          const Caller *caller, json_t *environment, GError **error)
 {
-    bool is_own = json_object_get(choices, CHOICE_ENVIRONMENT) || (!*row->folder && !row->remote);
+    bool is_own = json_object_get(choices, CHOICE_ENVIRONMENT) ||
+                  (!*row->folder && !row->remote && !row->upload);
     json_object_del(environment, REPLACES);
     sign(environment, caller, is_own ? "workspace" : "project");
     if (is_own)

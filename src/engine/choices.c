@@ -293,7 +293,7 @@ bool choices_fit_project(json_t *choices, const Caller *caller, const WorkspaceR
     if (!guard_repositories(choices, row, error))
         return false;
     json_t *includes = json_object_get(choices, "include");
-    for (size_t i = 0; i < json_array_size(includes); i++) {
+    for (size_t i = 0; !row->upload && i < json_array_size(includes); i++) {
         g_autofree char *given = json_to_bytes(json_array_get(includes, i));
         if (json_array_set_new(includes, i, place_in_project(caller, row, given, error)))
             return false;

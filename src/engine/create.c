@@ -42,8 +42,8 @@ static Workspace *create(Engine *engine, const Caller *caller, const OriginOptio
     if (json_array_size(origin->left_out))
         workspace_log(workspace, "capture", json_pack("{sO}", "left_out", origin->left_out));
 
-    if (!repo_pin_all(origin->repo, row->id, STRV(row->head, row->base_tree), &caller->wait,
-                      error) ||
+    if (!repo_pin_all(origin->repo, row->id, STRV(row->head, row->base_tree, origin->included),
+                      &caller->wait, error) ||
         !come_to_life(workspace, caller, options->is_lazy, error)) {
         origin->was_used = !lifecycle_discard_unborn(workspace);
         return NULL;

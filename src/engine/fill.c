@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "engine/choices.h"
+#include "engine/upload.h"
 #include "repo/staging.h"
 #include "repo/trees.h"
 #include "sandbox/transfer.h"
@@ -302,7 +303,11 @@ bool box_fill(Box *box, const BoxSpec *spec, const Wait *wait, GError **error)
     g_auto(GStrv) included = json_to_bytes_list(json_object_get(box->choices, "include"));
     if (repo && !fill_project(box, row, repo, box->choices, wait, error))
         return false;
-    for (char **path = included; path && *path; path++)
+    const char *uploaded = json_get_string(box->choices, CHOICE_INCLUDED);
+    if (uploaded &&
+        !box_write_tree(box, repo, box->project, repo_empty_tree(repo), uploaded, wait, error))
+        return false;
+    for (char **path = included; *row->folder && path && *path; path++)
         if (!include(box, row, *path, wait, error))
             return false;
     if (!fill_home(box, row, repo != NULL, wait, error))

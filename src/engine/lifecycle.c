@@ -46,9 +46,9 @@ static bool check_safe(Workspace *workspace, const WorkspaceRow *row, GError **e
                  "%1$s`, "
                  "or discard it with `paddock rm %1$s --force`",
                  row->name,
-                 *row->folder  ? "apply"
-                 : row->remote ? "push"
-                               : "diff"));
+                 *row->folder || row->upload ? "apply"
+                 : row->remote               ? "push"
+                                             : "diff"));
 }
 
 static bool pushes_on_exit(const WorkspaceRow *row)

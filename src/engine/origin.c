@@ -6,6 +6,7 @@
 #include "base/variables.h"
 #include "engine/approval.h"
 #include "engine/choices.h"
+#include "engine/upload.h"
 #include "provider/provider.h"
 #include "repo/clone.h"
 #include "repo/history.h"
@@ -44,6 +45,7 @@ void origin_free(Origin *origin)
     image_free(origin->image);
     workspace_row_free(origin->row);
     json_decref(origin->left_out);
+    g_free(origin->included);
     g_free(origin);
 }
 
@@ -161,6 +163,26 @@ static bool start_at(WorkspaceRow *row, const char *tree, const char *usual)
     return row->head && tree;
 }
 
+static bool stand_on(Origin *origin, const Capture *capture, const Wait *wait, GError **error)
+{
+    WorkspaceRow *row = origin->row;
+    const char *tree = capture ? capture->tree : repo_empty_tree(origin->repo);
+    row->head_in_mirror = capture && capture->head;
+    row->head = row->head_in_mirror ? g_strdup(capture->head)
+                                    : repo_first_commit(origin->repo, tree, wait, error);
+    row->base_branch = g_strdup(capture ? capture->base_branch : NULL);
+    row->pushed_commit = g_strdup(capture && capture->continues ? capture->head : NULL);
+    return start_at(row, tree,
+                    capture && capture->branch ? git_branch_name(capture->branch) : NULL);
+}
+
+static bool start_from_upload(Origin *origin, const Caller *caller, const OriginOptions *options,
+                              json_t *choices, GError **error)
+{
+    g_autoptr(Capture) capture = upload_claim(origin, caller, options, choices, error);
+    return capture && stand_on(origin, capture, &caller->wait, error);
+}
+
 static bool take_in(Origin *origin, const Capture *capture, const char *own_drafts,
                     const Wait *wait, GError **error)
 {
@@ -175,15 +197,7 @@ static bool take_in(Origin *origin, const Capture *capture, const char *own_draf
     if (!repo || (capture && !(repo_import(repo, capture, wait, error) &&
                                supply_capture(repo, capture, error))))
         return false;
-
-    const char *tree = capture ? capture->tree : repo_empty_tree(repo);
-    row->head_in_mirror = capture && capture->head;
-    row->head =
-        row->head_in_mirror ? g_strdup(capture->head) : repo_first_commit(repo, tree, wait, error);
-    row->base_branch = g_strdup(capture ? capture->base_branch : NULL);
-    row->pushed_commit = g_strdup(capture && capture->continues ? capture->head : NULL);
-    return start_at(row, tree,
-                    capture && capture->branch ? git_branch_name(capture->branch) : NULL);
+    return stand_on(origin, capture, wait, error);
 }
 
 static bool start_from_folder(Origin *origin, const Caller *caller, const OriginOptions *options,
@@ -286,8 +300,10 @@ Origin *origin_prepare(Engine *engine, const Caller *caller, const OriginOptions
     if (!choices || !choose_image(origin, caller, options, choices, error))
         return NULL;
     bool has_start =
-        url ? start_from_remote(origin, caller, options, g_steal_pointer(&url), own_drafts, error)
-            : start_from_folder(origin, caller, options, own_drafts, error);
+        json_is_object(json_object_get(options->params, "upload"))
+            ? start_from_upload(origin, caller, options, choices, error)
+        : url ? start_from_remote(origin, caller, options, g_steal_pointer(&url), own_drafts, error)
+              : start_from_folder(origin, caller, options, own_drafts, error);
     if (!has_start || !choices_fit_project(choices, caller, row, origin->repo, error) ||
         !approval_take_callers(choices, origin->repo, row, caller, error))
         return NULL;

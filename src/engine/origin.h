@@ -38,6 +38,7 @@ typedef struct {
     Repo *repo;
     Image *image;
     json_t *left_out;
+    char *included; /* An upload's tree of included files, or NULL. */
     /* Unless this is set by the time it is freed, a project that nothing else uses is removed. */
     bool was_used;
 } Origin;

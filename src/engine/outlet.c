@@ -36,6 +36,15 @@ static Url *url_for(Outlet *outlet, const Caller *caller, const WorkspaceRow *ro
 {
     if (row->remote)
         return url_parse(row->remote, "/", error);
+    if (row->upload) {
+        fail(error, ERROR_CONFLICT,
+             "%1$s was uploaded, and your remote and git credentials stayed on your machine. Run "
+             "`paddock apply %1$s`, then commit and push there. A workspace that is made with "
+             "--repo "
+             "URL can push from the server",
+             row->name);
+        return NULL;
+    }
     if (!*row->folder) {
         fail(error, ERROR_CONFLICT,
              "%1$s began empty, so it has no remote. Use `paddock diff %1$s`, or `paddock cp`",

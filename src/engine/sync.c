@@ -7,6 +7,7 @@
 #include "engine/origin.h"
 #include "engine/outlet.h"
 #include "engine/queue.h"
+#include "engine/upload.h"
 #include "repo/clone.h"
 #include "repo/local.h"
 #include "repo/merge.h"
@@ -75,6 +76,8 @@ static bool fetch_base(Sync *sync, GError **error)
                fail(error, ERROR_NOT_FOUND, "%s no longer has a branch called %s", row->remote,
                     row->base_branch);
     }
+    if (row->upload)
+        return (sync->base_tip = upload_take_tip(sync->repo, sync->caller, row, error)) != NULL;
     Supplier supplier = {.user = origin_user_git(sync->caller, row), .left_out = sync->left_out};
     sync->base_tip = local_tip(&supplier.user, row->base_branch, error);
     return sync->base_tip &&

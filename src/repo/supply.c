@@ -189,6 +189,12 @@ bool supply_commit(const Repo *repo, const Supplier *supplier, const char *commi
     return supply_id(repo, supplier, commit, true, error);
 }
 
+bool supply_uncommitted(const Repo *repo, const Supplier *supplier, const char *tree,
+                        GError **error)
+{
+    return supply_id(repo, supplier, tree, false, error);
+}
+
 bool supply_capture(const Repo *repo, const Capture *capture, GError **error)
 {
     const Worktree *worktree = capture->worktree;

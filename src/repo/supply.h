@@ -14,6 +14,9 @@ typedef struct {
 /* Once a commit has had all, asking again runs no git. */
 bool supply_commit(const Repo *repo, const Supplier *supplier, const char *commit, GError **error);
 
+bool supply_uncommitted(const Repo *repo, const Supplier *supplier, const char *tree,
+                        GError **error);
+
 /* The capture's commit and its uncommitted work. No git runs for a checkout that has neither
  * submodules nor LFS. */
 bool supply_capture(const Repo *repo, const Capture *capture, GError **error);

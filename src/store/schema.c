@@ -175,5 +175,10 @@ const char *const schema_migrations[] = {
     "  action TEXT NOT NULL,"
     "  details TEXT NOT NULL);"
     "CREATE INDEX audit_by_team ON audit (team_id, id);",
+
+    /* A project that was uploaded has no folder here. */
+    "ALTER TABLE projects ADD COLUMN uploader_id TEXT REFERENCES people;"
+    "ALTER TABLE projects ADD COLUMN upload TEXT;"
+    "CREATE UNIQUE INDEX projects_by_upload ON projects (team_id, uploader_id, upload);",
     NULL,
 };

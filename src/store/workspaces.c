@@ -6,8 +6,8 @@
     "SELECT w.id, name, w.team_id, person_id, project_id, w.created_at, state, provider, "         \
     "coalesce(folder, ''), subfolder, branch, head, checkout, base_tree, draft_tree, "             \
     "applied_tree, excludes, variables, choices, image_id, error_message, remote, base_branch, "   \
-    "push_branch, pushed_commit, pushed_tree, conflicts, pool_key, head_in_mirror, active_ms, "    \
-    "disk_bytes "                                                                                  \
+    "push_branch, pushed_commit, pushed_tree, conflicts, pool_key, upload, head_in_mirror, "       \
+    "active_ms, disk_bytes "                                                                       \
     "FROM workspaces w JOIN projects p ON p.id = project_id "
 
 #define AT(field) offsetof(WorkspaceRow, field)
@@ -42,6 +42,7 @@ static const size_t text_columns[] = {
     AT(pushed_tree),
     AT(conflicts),
     AT(pool_key),
+    AT(upload),
 };
 
 void workspace_row_free(WorkspaceRow *row)

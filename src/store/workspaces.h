@@ -32,6 +32,7 @@ typedef struct {
     char *base_branch;                 /* What `sync` follows. */
     char *push_branch;                 /* If one was named. */
     char *pushed_commit, *pushed_tree; /* That branch's tip, as last pushed or fetched. */
+    char *upload;                      /* The folder's path on the machine that uploaded it. */
     char *conflicts; /* As JSON: the paths that the last `sync` could not merge. */
     char *pool_key;  /* Set if asking for the same again gives this workspace. */
 

@@ -49,6 +49,9 @@ bool shell_use(Shell *shell, const char *workspace, GError **error)
     g_autoptr(json_t) status = client_call(shell->client, "workspace.get", params, NULL, error);
     if (!status)
         return false;
+    /* It becomes an argument, and a server must not choose our options. */
+    if (*field(status, "workspace_name") == '-')
+        return fail(error, ERROR_FAILED, "a workspace's name cannot begin with a dash");
     string_replace(&shell->workspace, field(status, "workspace_name"));
     printf("Using %s.\n", shell->workspace);
     print_waiting(status);

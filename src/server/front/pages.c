@@ -1,7 +1,9 @@
 #include "server/front/pages.h"
 
 #include "engine/idle.h"
+#include "server/carrier.h"
 #include "server/front/answer.h"
+#include "server/front/calls.h"
 #include "server/front/guard.h"
 #include "server/front/openapi.h"
 #include "server/front/signin.h"
@@ -106,6 +108,7 @@ const Page pages[] = {
     {"GET", "/healthz", NEEDS_NOTHING, serve_health},
     {"GET", "/openapi.json", NEEDS_TOKEN, serve_openapi},
     {"GET", "/metrics", NEEDS_TOKEN, serve_metrics},
+    {"GET", CARRIER_PATH, NEEDS_TOKEN, calls_serve},
     {"GET", "/signin/{code}", NEEDS_HOST, signin_offer},
     {"POST", "/signin/{code}", NEEDS_HOST, signin_redeem},
     {0},
