@@ -136,9 +136,8 @@ def compare_on_large_repository() -> None:
 def compare_on_prepared_environment() -> None:
     """The check is a whole `paddock verify`, which is more than the time to its first command."""
     generate(Path.home() / "modules", 30_000)
-    shell(
-        "rm -rf modules/.git; mkdir app; tar -czf app/modules.tgz modules; echo modules > app/.gitignore"
-    )
+    shell("rm -rf modules/.git; mkdir app; tar -czf app/modules.tgz modules")
+    shell("echo modules > app/.gitignore")
     shell("paddock new --name app --repo app")
     setup = "--setup 'tar -xzf modules.tgz' --input modules.tgz"
     shell(f"paddock env set app {setup} --check 'test -d modules/part0'; paddock env approve app")

@@ -39,8 +39,8 @@ The model is scripted: its replies are written in examples/tour.py, so this need
 network. The agent, the sandboxes and the checks are real."""
 
 ENDING = """
-The check caught the wrong fix, and the repair passed in a clean sandbox. The project's folder has not
-changed: `paddock apply` would do that. To use a real model on a project of your own:
+The check caught the wrong fix, and the repair passed in a clean sandbox. The project's folder has
+not changed: `paddock apply` would do that. To use a real model on a project of your own:
 
     export ANTHROPIC_API_KEY=...
     make run REPO=~/src/app TASK="Fix the failing test\""""

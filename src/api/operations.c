@@ -4,8 +4,8 @@
 
 #include "engine/access.h"
 #include "engine/keyring.h"
-#include "engine/tenancy.h"
 #include "engine/rooms.h"
+#include "engine/tenancy.h"
 #include "harness/harness.h"
 #include "store/teams.h"
 

@@ -21,6 +21,7 @@ typedef struct {
 typedef struct {
     char *host, *url, *certificate, *key, *behind_proxy, *preview_domain;
     guint port, connections, requests_each;
+    guint64 upload_max;
 } ServerSettings;
 
 /* A limit of 0 is left to the preset, or to the machine. */

@@ -11,6 +11,7 @@ cli_sources = files(
   'images.c',
   'keys.c',
   'lifecycle.c',
+  'login.c',
   'machine.c',
   'offer.c',
   'options.c',

@@ -3,6 +3,7 @@ client_sources = files(
   'connection.c',
   'copy.c',
   'forward.c',
+  'login.c',
   'pump.c',
   'scope.c',
   'tty.c',

@@ -90,7 +90,8 @@ void access_veil(const Caller *caller, json_t *described)
     const json_t *mounts = json_object_get(described, "mounts");
     if (remote && g_str_has_prefix(remote, "file:"))
         json_object_set_new(described, "remote", json_null());
-    json_object_set_new(described, "folder", json_null());
+    if (!json_get_flag(described, "uploaded"))
+        json_object_set_new(described, "folder", json_null());
     for (size_t i = 0; i < json_array_size(mounts); i++)
         json_object_set_new(json_array_get(mounts, i), "source", json_null());
 }

@@ -42,6 +42,15 @@ static Url *url_for(Outlet *outlet, const Caller *caller, const WorkspaceRow *ro
     if (*row->folder &&
         !reserved_check(caller, "reach the remote of a folder of its machine", error))
         return NULL;
+    if (row->upload) {
+        fail(error, ERROR_CONFLICT,
+             "%1$s was uploaded, and your remote and git credentials stayed on your machine. Run "
+             "`paddock apply %1$s`, then commit and push there. A workspace that is made with "
+             "--repo "
+             "URL can push from the server",
+             row->name);
+        return NULL;
+    }
     if (!*row->folder) {
         fail(error, ERROR_CONFLICT,
              "%1$s began empty, so it has no remote. Use `paddock diff %1$s`, or `paddock cp`",

@@ -195,5 +195,10 @@ const char *const schema_migrations[] = {
     "  is_team INTEGER NOT NULL);"
     /* Nobody noted what went into these. */
     "INSERT INTO audiences SELECT id, 0 FROM workspaces;",
+
+    /* A project that was uploaded has no folder here. */
+    "ALTER TABLE projects ADD COLUMN uploader_id TEXT REFERENCES people;"
+    "ALTER TABLE projects ADD COLUMN upload TEXT;"
+    "CREATE UNIQUE INDEX projects_by_upload ON projects (team_id, uploader_id, upload);",
     NULL,
 };

@@ -2,7 +2,9 @@
 
 #include "engine/idle.h"
 #include "engine/room_report.h"
+#include "server/carrier.h"
 #include "server/front/answer.h"
+#include "server/front/calls.h"
 #include "server/front/guard.h"
 #include "server/front/openapi.h"
 #include "server/front/previews.h"
@@ -131,6 +133,7 @@ const Page pages[] = {
     {"GET", "/openapi.json", NEEDS_TOKEN, serve_openapi},
     {"GET", "/metrics", NEEDS_TOKEN, serve_metrics},
     {"GET", "/preview/{key}", NEEDS_HOST, previews_open_link},
+    {"GET", CARRIER_PATH, NEEDS_TOKEN, calls_serve},
     {"GET", "/signin/{code}", NEEDS_HOST, signin_offer},
     {"POST", "/signin/{code}", NEEDS_HOST, signin_redeem},
     {0},
