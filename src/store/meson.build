@@ -3,6 +3,7 @@ store_sources = files(
   'checks.c',
   'events.c',
   'images.c',
+  'ledger.c',
   'projects.c',
   'query.c',
   'schema.c',

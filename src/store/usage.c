@@ -1,17 +1,28 @@
 #include "store/usage.h"
 
-#include "base/ids.h"
 #include "store/query.h"
 
-bool store_add_usage(Store *store, const Spender *spender, const char *session_id,
-                     const char *model, const Usage *usage, GError **error)
+Spender spender_copy(const Spender *spender)
 {
-    g_autofree char *now = timestamp_now();
+    return (Spender){g_strdup(spender->team_id), g_strdup(spender->person_id),
+                     g_strdup(spender->workspace_id)};
+}
+
+void spender_clear(Spender *spender)
+{
+    g_free(spender->team_id);
+    g_free(spender->person_id);
+    g_free(spender->workspace_id);
+}
+
+bool store_add_usage(Store *store, const Spender *spender, const char *session_id,
+                     const char *model, const char *at, const Usage *usage, GError **error)
+{
     const Tokens *tokens = &usage->tokens;
     return store_write(store, ORDINARY, error,
                        "INSERT INTO model_calls VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
                        "sssssiiiisii", spender->team_id, spender->person_id, spender->workspace_id,
-                       now, model, tokens->input, tokens->output, tokens->cache_read,
+                       at, model, tokens->input, tokens->output, tokens->cache_read,
                        tokens->cache_write, session_id, usage->cost, (gint64)usage->is_estimate);
 }
 
@@ -51,6 +62,28 @@ json_t *store_usage_by_model(Store *store, const char *workspace_id, const char 
                                       (double)query_integer(&query, 3) / MILLIONTHS));
     }
     return models;
+}
+
+json_t *store_spending(Store *store, const char *workspace_id, GError **error)
+{
+    g_auto(Query) query = query_start(
+        store,
+        "SELECT choices, (SELECT sum(cost) FROM model_calls WHERE workspace_id = ?1) AS spent, "
+        "allowance_growth AS growth, round_needs AS needs FROM workspaces WHERE id = ?1",
+        "s", workspace_id);
+    g_autoptr(json_t) rows = query_objects(&query, error);
+    if (rows && !json_array_size(rows))
+        fail(error, ERROR_NOT_FOUND, "the workspace has been removed");
+    return json_incref(json_array_get(rows, 0));
+}
+
+void store_set_spending(Store *store, const char *workspace_id, gint64 growth, gint64 needs)
+{
+    store_write(
+        store, ORDINARY, NULL,
+        "UPDATE workspaces SET allowance_growth = max(allowance_growth, ?), round_needs = ? "
+        "WHERE id = ?",
+        "iis", growth, needs, workspace_id);
 }
 
 json_t *usage_describe(const Usage *usage)
