@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "gateway/meter.h"
+#include "gateway/allowance.h"
 
 /* Of a question. A model may spend most of the tokens on reasoning. */
 #define ASK_TIMEOUT_MS ((gint64)5 * 60 * 1000)
@@ -72,9 +72,8 @@ void model_free(Model *model)
 /* OpenAI's own models refuse the older name, and other servers ignore the newer. */
 const char *model_limit_field(const Model *model)
 {
-    return model->vendor == VENDOR_OPENAI && g_regex_match_simple("^(gpt-|o)\\d", model->name, 0, 0)
-               ? "max_completion_tokens"
-               : "max_tokens";
+    return model->vendor == VENDOR_OPENAI && model_is_openais(model->name) ? "max_completion_tokens"
+                                                                           : "max_tokens";
 }
 
 typedef struct {
@@ -83,6 +82,7 @@ typedef struct {
     Meter meter; /* It has a text once the call costs something. */
     const Wait *wait;
     Setback *setback;
+    Reservation reservation;
 } Attempt;
 
 static bool explain(const Model *model, const Setback *setback, GError **error)
@@ -164,29 +164,31 @@ static Headers *headers_for(Vendor vendor)
     return headers;
 }
 
-static void settle(Attempt *attempt, size_t request_size)
+static bool reserve(Attempt *attempt, const json_t *request, GByteArray *body, GError **error)
 {
-    Model *model = attempt->model;
-    Meter *meter = &attempt->meter;
-    const Tokens *tokens = &meter->usage.tokens;
-    bool has_cost = meter->text != NULL;
-    http_client_finish(model->client);
-    if (has_cost) {
-        meter_finish(meter, request_size);
-        model->tokens_used =
-            tokens->input + tokens->cache_read + tokens->cache_write + tokens->output;
-    }
-    grant_end_call(model->grant, *meter->model ? meter->model : model->name,
-                   has_cost ? &meter->usage : NULL);
+    const Model *model = attempt->model;
+    g_autoptr(Settings) settings = grant_settings(model->grant);
+    Estimate estimate =
+        estimate_call(settings->prices, model->vendor == VENDOR_ANTHROPIC ? API_MESSAGES : API_CHAT,
+                      request, body->len);
+    return allowance_reserve(model->grant, &estimate, body, attempt->wait, &attempt->reservation,
+                             error);
+}
+
+static void settle(Attempt *attempt)
+{
+    const Tokens *tokens = &attempt->meter.usage.tokens;
+    bool has_cost = attempt->meter.text != NULL;
+    http_client_finish(attempt->model->client);
+    allowance_settle(&attempt->reservation, &attempt->meter);
+    if (has_cost)
+        attempt->model->tokens_used = tokens_in(tokens) + tokens->output;
 }
 
 bool model_call(Model *model, const json_t *request, AnswerSink *sink, void *data, const Wait *wait,
                 Setback *setback, GError **error)
 {
     *setback = (Setback){SETBACK_FINAL};
-    g_autofree char *exhaustion = gate_exhaustion(model->grant->gate);
-    if (exhaustion)
-        return fail(error, ERROR_FAILED, "%s", exhaustion);
     char *text = json_to_line(request);
     if (!text)
         return fail(error, ERROR_FAILED, "the request for the model cannot be put as JSON");
@@ -194,18 +196,19 @@ bool model_call(Model *model, const json_t *request, AnswerSink *sink, void *dat
     g_autoptr(Headers) headers = headers_for(model->vendor);
     Attempt attempt = {
         model, {model->client, model->grant, model->upstream}, .wait = wait, .setback = setback};
+    if (!reserve(&attempt, request, body, error))
+        return false;
     Wait head = wait_within(
         wait, dispatch_patience_ms(&attempt.dispatch, json_get_flag(request, "stream")));
     g_autoptr(GError) cause = NULL;
     bool is_answered;
-    grant_begin_call(model->grant);
     if (!dispatch_send(&attempt.dispatch, targets[model->vendor], headers, body, &head, &cause))
         is_answered = fail_to_reach(&attempt, &cause, error);
     else if (http_client_status(model->client) != 200)
         is_answered = fail_by_status(&attempt, &head, error);
     else
         is_answered = receive(&attempt, sink, data, error);
-    settle(&attempt, body->len);
+    settle(&attempt);
     return is_answered;
 }
 

@@ -1,5 +1,4 @@
-/* A model call that the engine itself makes. It is held to the budget and metered like any other.
- */
+/* A model call that the engine itself makes. It is reserved and settled like any other. */
 #pragma once
 
 #include "gateway/dispatch.h"

@@ -16,30 +16,33 @@ static void grant_free(void *data)
         upstream_unref(grant->keyless[vendor]);
     }
     g_free(grant->trouble);
+    settings_unref(grant->settings);
+    hold_unref(grant->round);
+    g_free(grant->chosen_model);
 }
 
-Gate *gate_new(Store *store, const Spender *spender, const ModelReach reach[VENDORS],
-               json_t *prices)
+Gate *gate_new(Hold *hold, Purse *purse, Settings *settings)
 {
-    Gate *gate = g_atomic_rc_box_new0(Gate);
-    gate->store = store;
-    gate->spender = (Spender){g_strdup(spender->team_id), g_strdup(spender->person_id),
-                              g_strdup(spender->workspace_id)};
-    memcpy(gate->reach, reach, sizeof gate->reach);
-    gate->prices = json_incref(prices);
-    gate->grants = g_ptr_array_new_with_free_func(grant_free);
-    gate->budget = NO_BUDGET;
+    Gate *gate = g_atomic_rc_box_new(Gate);
+    *gate = (Gate){.spender = spender_copy(&hold->spender),
+                   .settings = settings_ref(settings),
+                   .hold = hold_ref(hold),
+                   .purse = purse ? purse : &gate->own_purse,
+                   .own_purse = {UNBOUNDED, .growth = 1},
+                   .size.at_once = 1,
+                   .growth = 1,
+                   .grants = g_ptr_array_new_with_free_func(grant_free)};
     return gate;
 }
 
 static void gate_clear(void *data)
 {
     Gate *gate = data;
-    g_free(gate->spender.team_id);
-    g_free(gate->spender.person_id);
-    g_free(gate->spender.workspace_id);
-    json_decref(gate->prices);
+    spender_clear(&gate->spender);
+    g_free(gate->workspace_name);
+    settings_unref(gate->settings);
     g_ptr_array_unref(gate->grants);
+    hold_unref(gate->hold);
 }
 
 Gate *gate_ref(Gate *gate)
@@ -59,29 +62,6 @@ void gate_close(Gate *gate)
     gate->is_closed = true;
 }
 
-void gate_set_budget(Gate *gate, gint64 budget)
-{
-    LOCKED(&gate->lock);
-    gate->budget = budget;
-}
-
-char *gate_exhaustion(Gate *gate)
-{
-    LOCKED(&gate->lock);
-    if (gate->budget == NO_BUDGET)
-        return NULL;
-    /* A workspace's other gates spend from the same budget. */
-    Usage all = {0};
-    if (gate->spender.workspace_id)
-        store_total_usage(gate->store, gate->spender.workspace_id, NULL, &all, NULL);
-    gate->spent = MAX(gate->spent, all.cost);
-    if (gate->spent < gate->budget)
-        return NULL;
-    return g_strdup_printf("the budget of $%g is spent: model calls have cost $%.4g. Raise it with "
-                           "--budget",
-                           (double)gate->budget / MILLIONTHS, (double)gate->spent / MILLIONTHS);
-}
-
 gint64 gate_last_use(Gate *gate)
 {
     LOCKED(&gate->lock);
@@ -98,7 +78,13 @@ Grant *gate_grant(Gate *gate, const char *session_id)
         if (g_strcmp0(((Grant *)gate->grants->pdata[i])->session_id, session_id) == 0)
             return gate->grants->pdata[i];
     Grant *grant = g_new(Grant, 1);
-    *grant = (Grant){gate, secret_new("paddock-"), g_strdup(session_id), .alarm = -1};
+    AllowanceSize for_agent = {UNBOUNDED, UNBOUNDED, gate->settings->allowance.agent_at_once};
+    *grant = (Grant){gate,
+                     secret_new("paddock-"),
+                     g_strdup(session_id),
+                     .settings = settings_ref(gate->settings),
+                     .allowance.size = session_id ? for_agent : gate->size,
+                     .alarm = -1};
     g_ptr_array_add(gate->grants, grant);
     return grant;
 }
@@ -113,8 +99,22 @@ Grant *gate_find(Gate *gate, const char *token)
     return NULL;
 }
 
-void grant_take_keys(Grant *grant, const char *const *caller_variables, const Settings *settings)
+static void take_settings(Grant *grant, Settings *settings)
 {
+    LOCKED(&grant->gate->lock);
+    g_autoptr(Settings) former = grant->settings;
+    grant->settings = settings_ref(settings);
+}
+
+Settings *grant_settings(Grant *grant)
+{
+    LOCKED(&grant->gate->lock);
+    return settings_ref(grant->settings);
+}
+
+void grant_take_keys(Grant *grant, const char *const *caller_variables, Settings *settings)
+{
+    take_settings(grant, settings);
     for (Vendor vendor = 0; vendor < VENDORS; vendor++) {
         Upstream *upstream = upstream_new_keyless(vendor, caller_variables, settings, NULL);
         LOCKED(&grant->gate->lock);
@@ -152,23 +152,49 @@ char **grant_set_variables(const Grant *grant, char **environment)
     return environment;
 }
 
+void grant_begin_round(Grant *grant, Hold *hold, const char *model)
+{
+    LOCKED(&grant->gate->lock);
+    grant->round = hold_ref(hold);
+    grant->chosen_model = g_strdup(model);
+}
+
+void grant_end_round(Grant *grant)
+{
+    pthread_mutex_lock(&grant->gate->lock);
+    g_autoptr(Hold) round = g_steal_pointer(&grant->round);
+    g_clear_pointer(&grant->chosen_model, g_free);
+    pthread_mutex_unlock(&grant->gate->lock);
+    if (round)
+        hold_release(round);
+}
+
+Hold *grant_hold(Grant *grant)
+{
+    LOCKED(&grant->gate->lock);
+    return hold_ref(grant->round ? grant->round : grant->gate->hold);
+}
+
+bool grant_check_model(Grant *grant, const char *model, GError **error)
+{
+    LOCKED(&grant->gate->lock);
+    return model_is_named(grant->chosen_model, model) || model_is_offered(grant->settings, model) ||
+           fail(error, ERROR_FORBIDDEN,
+                "the model \"%.100s\" is not offered here. Name another, or have it added to "
+                "`models` under [allowance] in " SETTINGS_FILE,
+                model);
+}
+
 void grant_begin_call(Grant *grant)
 {
     LOCKED(&grant->gate->lock);
     grant->calls++;
 }
 
-void grant_end_call(Grant *grant, const char *model, Usage *usage)
+void grant_end_call(Grant *grant)
 {
     Gate *gate = grant->gate;
-    g_autoptr(GError) error = NULL;
-    if (usage)
-        prices_apply(gate->prices, model, usage);
     LOCKED(&gate->lock);
-    if (usage &&
-        !store_add_usage(gate->store, &gate->spender, grant->session_id, model, usage, &error))
-        g_warning("a model call went unrecorded: %s", error->message);
-    gate->spent += usage ? usage->cost : 0;
     gate->last_call = now_ms();
     grant->calls--;
     pthread_cond_broadcast(&gate->call_ended);
@@ -234,4 +260,10 @@ char *grant_trouble(Grant *grant)
 {
     LOCKED(&grant->gate->lock);
     return g_strdup(grant->trouble);
+}
+
+char *grant_alarming_trouble(Grant *grant)
+{
+    LOCKED(&grant->gate->lock);
+    return grant->alarm >= 0 && flag_is_raised(grant->alarm) ? g_strdup(grant->trouble) : NULL;
 }

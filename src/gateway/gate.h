@@ -3,16 +3,30 @@
  * connections from that sandbox, so it ends with the sandbox. */
 #pragma once
 
-#include "base/threads.h"
+#include "account/hold.h"
+#include "account/purse.h"
 #include "gateway/reach.h"
 #include "gateway/upstream.h"
-#include "store/usage.h"
 
 /* Further connections are closed at once. */
-#define GATEWAY_CONNECTIONS_MAX 32
-#define NO_BUDGET (-1)
+#define GATEWAY_CONNECTIONS_MAX 128
 
 typedef struct Gate Gate;
+
+typedef struct {
+    gint64 calls, tokens; /* Either may be UNBOUNDED. */
+    guint at_once;
+} AllowanceSize;
+
+/* All but its size is under the bank's lock. */
+typedef struct {
+    AllowanceSize size;
+    gint64 calls, tokens; /* Used. */
+    guint under_way;
+    gint64 reserved; /* Tokens, by those. */
+    guint seated;
+    GQueue line; /* For a seat. */
+} Allowance;
 
 /* A token, and what it stands for. It lasts as long as its gate, whose lock guards it. */
 typedef struct {
@@ -22,6 +36,12 @@ typedef struct {
     Upstream *upstreams[VENDORS]; /* Each is NULL until a caller brings its key. */
     Upstream *keyless[VENDORS];   /* For the engine's own calls, if the latest caller had no key. */
     guint calls;                  /* Under way. */
+    Settings *settings;           /* The latest caller's. */
+    Allowance allowance;
+
+    /* While its session has a turn. */
+    Hold *round;
+    char *chosen_model; /* If the operator chose it, which offers it. */
 
     /* Since grant_watch(). */
     bool answered;
@@ -31,31 +51,32 @@ typedef struct {
 } Grant;
 
 struct Gate {
-    Store *store;
     Spender spender;
+    char *workspace_name; /* NULL for a throw-away, which has a purse of its own. */
     ModelReach reach[VENDORS];
-    json_t *prices;
-    int connections; /* Atomic. */
+    Settings *settings;
+    Hold *hold; /* It pays for the calls that no turn does. */
+    Purse *purse, own_purse;
+    AllowanceSize size; /* For the project's own code. */
+    gint64 growth;      /* The workspace's, which went into that. */
+    int connections;    /* Atomic. */
 
     pthread_mutex_t lock; /* Guards all below. */
     pthread_cond_t call_ended;
     GPtrArray *grants;
-    gint64 budget, spent; /* As a Usage has its cost. */
-    gint64 last_call;     /* When it ended. */
+    gint64 last_call; /* When it ended. */
     bool is_closed;
 };
 
-Gate *gate_new(Store *store, const Spender *spender, const ModelReach reach[VENDORS],
-               json_t *prices);
+/* The gate reaches no tool, and the project's code has no allowance, until those fields are set. A
+ * NULL `purse` gives it one of its own, with no budget. */
+Gate *gate_new(Hold *hold, Purse *purse, Settings *settings);
 Gate *gate_ref(Gate *gate);
 void gate_unref(Gate *gate);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Gate, gate_unref)
 
 /* A connection that is still being served starts no other call. */
 void gate_close(Gate *gate);
-void gate_set_budget(Gate *gate, gint64 budget);
-/* Why no call may start, in words for the user, or NULL. */
-char *gate_exhaustion(Gate *gate);
 /* The latest moment at which a call was under way, which may be now. */
 gint64 gate_last_use(Gate *gate);
 
@@ -65,16 +86,24 @@ Grant *gate_grant(Gate *gate, const char *session_id);
 Grant *gate_find(Gate *gate, const char *token);
 
 /* Those keys that the caller has take the place of earlier ones. */
-void grant_take_keys(Grant *grant, const char *const *caller_variables, const Settings *settings);
+void grant_take_keys(Grant *grant, const char *const *caller_variables, Settings *settings);
+Settings *grant_settings(Grant *grant);
 Upstream *grant_upstream(Grant *grant, Vendor vendor);
 /* For a call of the engine's own, which may also go to a server that takes no key. */
 Upstream *grant_own_upstream(Grant *grant, Vendor vendor);
 /* Sets the variables that vendors' clients read. */
 char **grant_set_variables(const Grant *grant, char **environment);
 
+/* Its calls are paid from `hold` until the round ends, which releases that. `model` may be NULL. */
+void grant_begin_round(Grant *grant, Hold *hold, const char *model);
+void grant_end_round(Grant *grant);
+Hold *grant_hold(Grant *grant);
+/* ERROR_FORBIDDEN if it is not offered. */
+bool grant_check_model(Grant *grant, const char *model, GError **error);
+
+/* For gateway/allowance.c. */
 void grant_begin_call(Grant *grant);
-/* Prices and records `usage`, unless that is NULL. */
-void grant_end_call(Grant *grant, const char *model, Usage *usage);
+void grant_end_call(Grant *grant);
 /* A call whose client has hung up is recorded a moment later. This waits for that, briefly. */
 void grant_settle(Grant *grant);
 
@@ -89,3 +118,5 @@ void grant_note_trouble(Grant *grant, const char *trouble, bool is_alarming);
 unsigned grant_count_failure(Grant *grant);
 bool grant_was_answered(Grant *grant);
 char *grant_trouble(Grant *grant);
+/* The same, but only if it has raised the alarm. */
+char *grant_alarming_trouble(Grant *grant);

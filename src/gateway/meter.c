@@ -6,6 +6,7 @@
 
 /* Far above any real call, and low enough that sums cannot overflow. */
 #define TOKENS_MAX G_MAXINT32
+#define SEARCHES_MAX 10000
 #define BYTES_PER_TOKEN 4
 
 void meter_init(Meter *meter, Vendor vendor, bool is_event_stream)
@@ -34,6 +35,8 @@ static void read_anthropic(Meter *meter, const json_t *usage, bool is_start)
     take(&tokens->output, usage, "output_tokens");
     take(&tokens->cache_read, usage, "cache_read_input_tokens");
     take(&tokens->cache_write, usage, "cache_creation_input_tokens");
+    take(&meter->usage.searches, json_object_get(usage, "server_tool_use"), "web_search_requests");
+    meter->usage.searches = MIN(meter->usage.searches, SEARCHES_MAX);
     meter->has_input = true;
     meter->has_output |= !is_start;
 }
@@ -53,6 +56,14 @@ static void read_openai(Meter *meter, const json_t *usage)
     meter->has_input = meter->has_output = true;
 }
 
+static gint64 count_searches(const json_t *items)
+{
+    gint64 count = 0;
+    for (size_t i = 0; i < json_array_size(items); i++)
+        count += json_has_string(json_array_get(items, i), "type", "web_search_call");
+    return MIN(count, SEARCHES_MAX);
+}
+
 /* A whole answer, an event around one, or an event with figures of its own. */
 static void read_object(Meter *meter, const char *text)
 {
@@ -68,6 +79,8 @@ static void read_object(Meter *meter, const char *text)
         read_anthropic(meter, usage, is_start);
     else if (json_is_object(usage))
         read_openai(meter, usage);
+    if (json_is_array(json_object_get(answer, "output")))
+        meter->usage.searches = count_searches(json_object_get(answer, "output"));
 }
 
 static void end_text(Meter *meter)
@@ -92,16 +105,15 @@ void meter_feed(Meter *meter, const char *bytes, size_t size)
     }
 }
 
-void meter_finish(Meter *meter, size_t request_size)
+void meter_finish(Meter *meter, gint64 input, gint64 output_most)
 {
     end_text(meter);
     g_string_free(g_steal_pointer(&meter->text), TRUE);
     Tokens *tokens = &meter->usage.tokens;
     if (!meter->has_input)
-        tokens->input = (gint64)(request_size / BYTES_PER_TOKEN);
+        tokens->input = input;
+    gint64 seen = meter->is_event_stream ? meter->deltas : meter->bytes / BYTES_PER_TOKEN;
     if (!meter->has_output)
-        tokens->output =
-            MAX(tokens->output,
-                meter->is_event_stream ? meter->deltas : meter->bytes / BYTES_PER_TOKEN);
+        tokens->output = MAX(tokens->output, MIN(seen, output_most));
     meter->usage.is_estimate = !meter->has_input || !meter->has_output;
 }

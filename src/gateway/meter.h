@@ -22,5 +22,6 @@ void meter_init(Meter *meter, Vendor vendor, bool is_event_stream);
 void meter_feed(Meter *meter, const char *bytes, size_t size);
 
 /* Frees what it holds. `usage` and `model` are then final. A figure that never came, as when the
- * client hung up, is estimated from sizes, or hanging up would be a way round any budget. */
-void meter_finish(Meter *meter, size_t request_size);
+ * client hung up, is estimated, or hanging up would be a way round any budget. The input is then
+ * `input`, and the output what was seen to pass. */
+void meter_finish(Meter *meter, gint64 input, gint64 output_most);

@@ -4,8 +4,10 @@
 #include <unistd.h>
 
 #include "base/string_sets.h"
+#include "gateway/allowance.h"
 #include "gateway/dispatch.h"
-#include "gateway/meter.h"
+#include "gateway/figures.h"
+#include "gateway/refusal.h"
 #include "http/server.h"
 
 /* The Messages API's own limit. */
@@ -14,19 +16,20 @@
 typedef struct {
     const char *target;
     Vendor vendor;
-    bool is_metered;
+    ModelApi api;
+    bool is_free;
 } ModelRoute;
 
 /* Whole targets, compared as they are, so there is no decoding to get wrong. The rest of the
  * vendors' APIs (files, batches, keys) would be a way to store data or spend unseen. */
 static const ModelRoute routes[] = {
-    {"/v1/messages", VENDOR_ANTHROPIC, true},
-    {"/v1/messages?beta=true", VENDOR_ANTHROPIC, true},
-    {"/v1/messages/count_tokens", VENDOR_ANTHROPIC, false},
-    {"/v1/messages/count_tokens?beta=true", VENDOR_ANTHROPIC, false},
-    {"/v1/responses", VENDOR_OPENAI, true},
-    {"/v1/responses/compact", VENDOR_OPENAI, true},
-    {"/v1/chat/completions", VENDOR_OPENAI, true},
+    {"/v1/messages", VENDOR_ANTHROPIC, API_MESSAGES},
+    {"/v1/messages?beta=true", VENDOR_ANTHROPIC, API_MESSAGES},
+    {"/v1/messages/count_tokens", VENDOR_ANTHROPIC, .is_free = true},
+    {"/v1/messages/count_tokens?beta=true", VENDOR_ANTHROPIC, .is_free = true},
+    {"/v1/responses", VENDOR_OPENAI, API_RESPONSES},
+    {"/v1/responses/compact", VENDOR_OPENAI, API_COMPACT},
+    {"/v1/chat/completions", VENDOR_OPENAI, API_CHAT},
 };
 
 /* Not accept-encoding: a compressed answer could not be metered. */
@@ -63,29 +66,12 @@ typedef struct {
     /* Of the call that is passing. */
     Grant *grant;
     const ModelRoute *route;
-    bool is_under_way;
-    char model[128]; /* As it was asked for. */
-    size_t request_size;
+    bool is_seated;
+    Reservation reservation;
     int hangup_fd;
     Meter meter;
+    Figures figures;
 } Connection;
-
-/* Both vendors' clients find the message in this shape. */
-static void refuse(HttpRequest *request, unsigned status, const char *message, bool is_final)
-{
-    static const char *const types[] = {[400] = "invalid_request_error",
-                                        [401] = "authentication_error",
-                                        [402] = "billing_error",
-                                        [404] = "not_found_error"};
-    const char *type = status < G_N_ELEMENTS(types) && types[status] ? types[status] : "api_error";
-    g_autoptr(json_t) body = json_pack("{ss s{ss so}}", "type", "error", "error", "type", type,
-                                       "message", json_text(message));
-    g_autofree char *text = json_to_line(body);
-    g_autoptr(Headers) headers = headers_new();
-    headers_add(headers, "content-type", "application/json");
-    headers_add(headers, "x-should-retry", is_final ? "false" : "true");
-    http_respond(request, status, headers, text);
-}
 
 static const ModelRoute *find_route(const HttpRequest *request)
 {
@@ -109,46 +95,60 @@ static void admit(void *data, HttpRequest *request)
     Connection *connection = data;
     connection->grant = find_grant(connection->gate, request);
     connection->route = find_route(request);
+    /* Before the body is read, so that a call which waits takes no memory. */
+    Wait wait = wait_for(SILENCE_MS, request->hangup_fd);
     if (!connection->grant)
-        refuse(request, 401,
-               "Paddock's gateway takes only this sandbox's token, which is in ANTHROPIC_API_KEY "
-               "and OPENAI_API_KEY.",
-               true);
+        refusal_send(
+            request, 401,
+            "Paddock's gateway takes only this sandbox's token, which is in ANTHROPIC_API_KEY "
+            "and OPENAI_API_KEY.",
+            true);
     else if (!connection->route)
-        refuse(request, 404,
-               "Paddock's gateway forwards only POST /v1/messages, /v1/messages/count_tokens, "
-               "/v1/responses, /v1/responses/compact and /v1/chat/completions.",
-               true);
+        refusal_send(
+            request, 404,
+            "Paddock's gateway forwards only POST /v1/messages, /v1/messages/count_tokens, "
+            "/v1/responses, /v1/responses/compact and /v1/chat/completions.",
+            true);
+    else if (!(connection->is_seated = allowance_take_seat(connection->grant, &wait)))
+        refusal_send(request, 503, "The call has waited too long for those before it.", false);
 }
 
 static void end_call(Connection *connection)
 {
-    Meter *meter = &connection->meter;
-    bool has_cost = meter->text && connection->route->is_metered;
-    if (meter->text)
-        meter_finish(meter, connection->request_size);
-    if (connection->is_under_way)
-        grant_end_call(connection->grant, *meter->model ? meter->model : connection->model,
-                       has_cost ? &meter->usage : NULL);
-    connection->is_under_way = false;
+    allowance_settle(&connection->reservation, &connection->meter);
+}
+
+static ssize_t read_upstream(void *data, char *buffer, size_t size)
+{
+    Connection *connection = data;
+    Wait wait = wait_for(SILENCE_MS, connection->hangup_fd);
+    ssize_t got = http_client_read(connection->client, buffer, size, &wait, NULL);
+    if (got <= 0)
+        end_call(connection); /* Before the client sees the end, and asks what it used. */
+    else if (connection->meter.text)
+        meter_feed(&connection->meter, buffer, (size_t)got);
+    return got;
 }
 
 static ssize_t read_answer(void *data, char *buffer, size_t size)
 {
     Connection *connection = data;
-    Wait wait = wait_for(SILENCE_MS, connection->hangup_fd);
-    ssize_t got = http_client_read(connection->client, buffer, size, &wait, NULL);
-    if (got > 0)
-        meter_feed(&connection->meter, buffer, (size_t)got);
-    else
-        end_call(connection); /* Before the client sees the end, and asks what it used. */
-    return got;
+    return connection->figures.unsent && connection->meter.is_event_stream
+               ? figures_read(&connection->figures, read_upstream, connection, buffer, size)
+               : read_upstream(connection, buffer, size);
+}
+
+static void start_meter(Connection *connection, bool is_event_stream)
+{
+    if (connection->reservation.hold)
+        meter_init(&connection->meter, connection->route->vendor, is_event_stream);
 }
 
 static void end_answer(void *data)
 {
     Connection *connection = data;
     end_call(connection);
+    figures_clear(&connection->figures);
     http_client_finish(connection->client);
 }
 
@@ -159,7 +159,7 @@ static void report(Connection *connection, HttpRequest *request, unsigned status
     bool is_final = status == 401 || status == 402 || !grant_was_answered(connection->grant);
     if (is_final)
         grant_note_trouble(connection->grant, trouble, status != 404);
-    refuse(request, status, trouble, is_final);
+    refusal_send(request, status, trouble, is_final || status == 403);
     g_free(trouble);
 }
 
@@ -168,7 +168,7 @@ static void pass_answer(Connection *connection, HttpRequest *request, Headers *h
 {
     grant_note_answer(connection->grant);
     connection->hangup_fd = request->hangup_fd;
-    meter_init(&connection->meter, connection->route->vendor, is_event_stream);
+    start_meter(connection, is_event_stream);
     http_respond_streamed(request, 200, headers, read_answer, connection, end_answer);
 }
 
@@ -176,8 +176,8 @@ static void pass_answer(Connection *connection, HttpRequest *request, Headers *h
 static char *objection(const Connection *connection, const json_t *call)
 {
     Vendor vendor = connection->route->vendor;
-    if (!call)
-        return g_strdup("The request is not valid JSON.");
+    if (!json_is_object(call))
+        return g_strdup("The request is not a valid JSON object.");
     if (json_get_flag(call, "background"))
         return g_strdup("Paddock's gateway cannot meter a call that runs in the background.");
     if (model_reach_of(vendor, call) > connection->gate->reach[vendor])
@@ -199,12 +199,12 @@ static void call_upstream(Connection *connection, HttpRequest *request, const Up
     unsigned status = http_client_status(connection->client);
     char *mistake = reached ? dispatch_misconfiguration(&dispatch) : NULL;
     if (!reached && dispatch_is_charged(&dispatch, error))
-        meter_init(&connection->meter, connection->route->vendor, false);
+        start_meter(connection, false);
 
     g_autoptr(Headers) passed =
         headers_select(http_client_headers(connection->client), answer_headers);
     if (error_is(error, ERROR_CANCELLED)) {
-        refuse(request, 499, "The client hung up.", true);
+        refusal_send(request, 499, "The client hung up.", true);
     } else if (!reached) {
         report(connection, request, 502, dispatch_explain_failure(&dispatch, error));
     } else if (mistake) {
@@ -219,6 +219,54 @@ static void call_upstream(Connection *connection, HttpRequest *request, const Up
     end_answer(connection);
 }
 
+/* A tool may name a model of its own. */
+static bool check_models(Grant *grant, const json_t *call, GError **error)
+{
+    const json_t *tools = json_object_get(call, "tools"), *model = json_object_get(call, "model");
+    if (!json_is_string(model) || strlen(json_string_value(model)) != json_string_length(model))
+        return fail(error, ERROR_INVALID, "The request must name its \"model\".");
+    for (size_t i = 0; i < json_array_size(tools); i++) {
+        const char *other = json_get_string(json_array_get(tools, i), "model");
+        if (other && !grant_check_model(grant, other, error))
+            return false;
+    }
+    return grant_check_model(grant, json_string_value(model), error);
+}
+
+/* Takes `call`, which is several times the size of its text, and not needed while it waits. */
+static bool reserve(Connection *connection, HttpRequest *request, json_t *call, GError **error)
+{
+    g_autoptr(json_t) owned = call;
+    const ModelRoute *route = connection->route;
+    if (!check_models(connection->grant, call, error))
+        return false;
+    if (route->is_free)
+        return true;
+    g_autoptr(Settings) settings = grant_settings(connection->grant);
+    Estimate estimate = estimate_call(settings->prices, route->api, call, request->body->len);
+    bool lacks_figures = route->api == API_CHAT && figures_are_lacking(call);
+    g_clear_pointer(&owned, json_decref);
+    Wait wait = wait_for(SILENCE_MS, request->hangup_fd);
+    if (!allowance_reserve(connection->grant, &estimate, request->body, &wait,
+                           &connection->reservation, error))
+        return false;
+    if (lacks_figures)
+        figures_request(&connection->figures, request->body);
+    return true;
+}
+
+static void report_refusal(Connection *connection, HttpRequest *request, const GError *error)
+{
+    if (error_is(error, ERROR_OUT_OF_CREDITS))
+        report(connection, request, 402, g_strdup(error->message));
+    else if (error_is(error, ERROR_FORBIDDEN))
+        report(connection, request, 403, g_strdup(error->message));
+    else if (error_is(error, ERROR_INVALID))
+        refusal_send(request, 400, error->message, true);
+    else
+        refusal_send(request, 503, error->message, false);
+}
+
 static void forward(void *data, HttpRequest *request)
 {
     Connection *connection = data;
@@ -226,31 +274,35 @@ static void forward(void *data, HttpRequest *request)
     g_autoptr(Upstream) upstream = grant_upstream(connection->grant, vendor);
     g_autoptr(json_t) call = model_call_parse(request->body);
     g_autofree char *refusal = objection(connection, call);
-    g_autofree char *exhaustion =
-        connection->route->is_metered ? gate_exhaustion(connection->gate) : NULL;
-    if (!upstream) {
+    g_autofree char *trouble = grant_alarming_trouble(connection->grant);
+    bool is_streamed = json_get_flag(call, "stream");
+    g_autoptr(GError) error = NULL;
+    if (!upstream)
         report(connection, request, 401,
                g_strdup_printf("Paddock has no model key. Set %s where you run paddock",
                                vendors[vendor].key_variable));
-    } else if (refusal) {
-        refuse(request, 400, refusal, true);
-    } else if (exhaustion) {
-        report(connection, request, 402, g_steal_pointer(&exhaustion));
-    } else {
-        const char *model = json_get_string(call, "model");
-        bool is_streamed = json_get_flag(call, "stream");
-        g_strlcpy(connection->model, model ? model : "", sizeof connection->model);
-        g_clear_pointer(&call, json_decref);
-        connection->request_size = request->body->len;
-        connection->is_under_way = true;
-        grant_begin_call(connection->grant);
+    else if (refusal)
+        refusal_send(request, 400, refusal, true);
+    /* Before its turn has stopped, an agent that was refused would try a weaker model. */
+    else if (trouble)
+        refusal_send(request, 402, trouble, true);
+    else if (!reserve(connection, request, g_steal_pointer(&call), &error))
+        report_refusal(connection, request, error);
+    else
         call_upstream(connection, request, upstream, is_streamed);
-    }
+}
+
+static void finish(void *data, HttpRequest *request)
+{
+    Connection *connection = data;
+    if (connection->is_seated)
+        allowance_leave_seat(connection->grant);
+    connection->is_seated = false;
 }
 
 static void serve(void *data)
 {
-    static const HttpService service = {REQUEST_MAX, SILENCE_MS / 1000 + 10, admit, forward};
+    static const HttpService service = {REQUEST_MAX, 3 * SILENCE_MS / 1000, admit, forward, finish};
     g_autofree Connection *connection = data;
     g_autoptr(Gate) gate = connection->gate;
     g_autoptr(HttpClient) client = connection->client = http_client_new();

@@ -42,7 +42,8 @@ static ModelReach reach_of_tool(Vendor vendor, const json_t *tool)
 
 static bool cites_url(const json_t *part)
 {
-    for (const char *const *key = STRV("image_url", "file_url"); *key; key++) {
+    for (const char *const *key = STRV("image_url", "file_url", "audio_url", "video_url"); *key;
+         key++) {
         const json_t *cited = json_object_get(part, *key);
         const char *url =
             json_is_object(cited) ? json_get_string(cited, "url") : json_string_value(cited);
@@ -83,10 +84,19 @@ json_t *model_call_parse(const GByteArray *body)
                       JSON_ALLOW_NUL | JSON_REJECT_DUPLICATES | JSON_DECODE_INT_AS_REAL, NULL);
 }
 
+/* Some browse with no tool being named. */
+static bool browses(const char *model)
+{
+    return model && (strstr(model, "-search") || strstr(model, "deep-research") ||
+                     g_str_has_suffix(model, ":online"));
+}
+
 ModelReach model_reach_of(Vendor vendor, const json_t *call)
 {
     /* A stored prompt can have tools that the call does not show. */
     if (json_array_size(json_object_get(call, "mcp_servers")) ||
+        json_array_size(json_object_get(call, "plugins")) ||
+        browses(json_get_string(call, "model")) ||
         json_is_object(json_object_get(call, "web_search_options")) ||
         json_is_object(json_object_get(call, "prompt")))
         return MODEL_REACH_ANY;
