@@ -38,8 +38,10 @@ static void box_clear(void *data)
     journal_unref(box->journal);
     image_free(box->image);
     g_ptr_array_unref(box->agents);
-    if (box->gate)
+    if (box->gate) {
         gate_close(box->gate);
+        hold_release(box->gate->hold);
+    }
     gate_unref(box->gate);
     json_decref(box->choices);
     checkout_free(box->checkout);
@@ -194,7 +196,7 @@ static bool share_login(GArray *shares, const Engine *engine, const Start *start
 }
 
 /* All that decides for the sandbox exists before the sandbox does. */
-static bool set_bounds(Box *box, Start *start, GError **error)
+static bool set_bounds(Box *box, const BoxSpec *wanted, Start *start, GError **error)
 {
     const WorkspaceRow *row = start->row;
     Engine *engine = box->engine;
@@ -210,7 +212,9 @@ static bool set_bounds(Box *box, Start *start, GError **error)
 
     char *workspace_id = row->name ? row->id : NULL;
     box->limits = choices_limits(start->choices, start->caller->settings);
-    box->gate = gate_for_sandbox(engine, row, start->choices, policy, start->caller->settings);
+    box->gate = gate_for_sandbox(engine, start->caller, wanted, start->choices, policy, error);
+    if (!box->gate)
+        return false;
     box->journal = journal_new(engine->store, workspace_id);
     box->guard = guard_new(policy, box->journal);
     if (workspace_id && box->purpose == PURPOSE_WORK)
@@ -323,8 +327,8 @@ Box *box_start(Engine *engine, const Caller *caller, const BoxSpec *spec, GError
     g_autoptr(Box) box = box_new(engine, caller, spec);
     g_auto(Start) start = {caller,        spec->row,    spec->only_files ? NULL : spec->repo,
                            spec->builder, box->choices, .outfit = outfit_new()};
-    if (!set_bounds(box, &start, error) || (box->was_filled && !folder_remove(folder, error)) ||
-        !start_sandbox(box, &start, error))
+    if (!set_bounds(box, spec, &start, error) ||
+        (box->was_filled && !folder_remove(folder, error)) || !start_sandbox(box, &start, error))
         return NULL;
     box->environment =
         box_variables(box, spec->row, start.image, start.outfit.variables, spec->builder);

@@ -3,6 +3,7 @@
 #include "engine/choices.h"
 #include "engine/residue.h"
 #include "engine/setup.h"
+#include "engine/spending.h"
 #include "engine/toolset.h"
 #include "environment/environment.h"
 #include "harness/exchange.h"
@@ -137,7 +138,10 @@ static bool run_setup(const Preparation *request, const Plan *plan, const char *
 static Layer *build(const Preparation *request, const Plan *plan, json_t *steps, GError **error)
 {
     const Provider *provider = provider_find(request->row->provider, error);
-    g_autoptr(Scratch) scratch = provider ? scratch_new(request->engine->scratch, error) : NULL;
+    g_autoptr(Hold) fee =
+        provider ? spending_hold_build(request->engine, request->caller, request->row, error)
+                 : NULL;
+    g_autoptr(Scratch) scratch = fee ? scratch_new(request->engine->scratch, error) : NULL;
     if (!scratch)
         return NULL;
     Git git = repo_git(request->repo, &request->caller->wait);
@@ -151,6 +155,8 @@ static Layer *build(const Preparation *request, const Plan *plan, json_t *steps,
         !residue_settle(files, given, plan->inputs != NULL, error))
         return NULL;
     Layer *layer = layer_add(request->repo, plan->key, plan->owner, files, error);
+    if (layer)
+        hold_charge_build(fee);
     layers_sweep(request->engine, request->repo, true);
     return layer;
 }
