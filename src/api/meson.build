@@ -2,6 +2,7 @@ api_sources = files(
   'call.c',
   'checks.c',
   'commands.c',
+  'credits.c',
   'drafts.c',
   'git.c',
   'images.c',

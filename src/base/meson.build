@@ -1,5 +1,6 @@
 base_sources = files(
   'child.c',
+  'csv.c',
   'error.c',
   'event.c',
   'excerpt.c',

@@ -3,6 +3,7 @@ cli_sources = files(
   'agent.c',
   'checks.c',
   'cp.c',
+  'credits.c',
   'drafts.c',
   'exec.c',
   'git.c',

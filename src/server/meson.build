@@ -11,6 +11,7 @@ server_sources = files(
   'front/route.c',
   'front/signin.c',
   'front/site.c',
+  'front/spent.c',
   'front/throttle.c',
   'front/visit.c',
   'socket.c',
