@@ -64,7 +64,7 @@ import('pkgconfig').generate(
 
 engine_needs = [
   base,
-  dependency('sqlite3', version: '>= 3.35'),
+  dependency('sqlite3', version: '>= 3.37'),
   dependency('libarchive', version: '>= 3.6'),
   dependency('libcurl', version: '>= 7.85'),
   dependency('libmicrohttpd', version: '>= 0.9.75'),

@@ -1,6 +1,7 @@
 #include "api/handlers.h"
 #include "engine/command.h"
 #include "engine/keep.h"
+#include "engine/spending.h"
 #include "engine/throwaway.h"
 #include "sandbox/transfer.h"
 #include "wire/scope.h"
@@ -69,9 +70,10 @@ json_t *handle_exec(const Call *call, GError **error)
     g_auto(GStrv) argv = call_bytes_list(call, "argv");
     g_autoptr(Workspace) workspace = workspace_get(call->engine, call->row->id);
     Command command;
-    g_autoptr(Lease) lease = read_command(call, argv, &command, error)
-                                 ? workspace_lease(workspace, caller, argv[0], error)
-                                 : NULL;
+    g_autoptr(Lease) lease =
+        read_command(call, argv, &command, error) && spending_admit(workspace, caller, error)
+            ? workspace_lease(workspace, caller, argv[0], error)
+            : NULL;
     if (!lease)
         return NULL;
     g_autofree char *prompt = g_strdup_printf("PS1=%s:$PWD\\$ ", call->row->name);

@@ -21,6 +21,10 @@ Handler handle_environment, handle_propose, handle_set_environment, handle_appro
 /* commands.c */
 Handler handle_run, handle_exec, handle_copy_in, handle_copy_out, adapt_command;
 
+/* credits.c */
+Handler handle_credits, handle_credits_set, handle_extend, handle_ledger, handle_usage;
+Handler handle_usage_csv;
+
 /* drafts.c */
 Handler handle_diff, handle_keep, handle_drop, handle_apply;
 

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "engine/approval.h"
+#include "engine/budget.h"
 #include "engine/choices.h"
 #include "engine/draft.h"
 #include "engine/lifecycle.h"
@@ -64,6 +65,7 @@ static json_t *summarize(Engine *engine, const WorkspaceRow *row, const json_t *
                            json_text(row->error_message), "sandbox", sandbox_state(workspace),
                            "working", turns->len > 0, "waiting", list_waiting(turns)));
     json_array_append_new(json_object_get(summary, "waiting"), repair_question(check));
+    json_array_append_new(json_object_get(summary, "waiting"), budget_request(engine, row));
     json_object_set_new(summary, "check_result", json_text(json_get_string(check, "result")));
     return summary;
 }

@@ -71,6 +71,8 @@ static const Param command[] = {
 
 static const Param team[] = {{"team", PARAM_TEXT, OPERATORS}, {0}};
 static const Param user[] = {{"user", PARAM_TEXT, REQUIRED}, {0}};
+static const Param period[] = {
+    {"by", PARAM_TEXT}, {"since", PARAM_TEXT}, {"until", PARAM_TEXT}, {0}};
 static const Param listening[] = {
     {"host", PARAM_TEXT},
     {"port", PARAM_COUNT},
@@ -185,6 +187,20 @@ const Operation operations[] = {
      "Remove an image", {PARAMS({"name", PARAM_TEXT, REQUIRED})}},
     {"harness.list", "GET", "/v1/harnesses", ROLE_VIEWER, handle_harnesses,
      "List the agents"},
+
+    {"credits.get", "GET", "/v1/credits", ROLE_VIEWER, handle_credits,
+     "Give the team's balance, and the rates", {team}},
+    {"credits.set", "PUT", "/v1/credits", ROLE_OWNER, handle_credits_set,
+     "Set the team's balance", {PARAMS({"balance", PARAM_NUMBER}, {"unlimited", PARAM_FLAG}), team}},
+    {"credits.ledger", "GET", "/v1/credits/ledger", ROLE_ADMIN, handle_ledger,
+     "List the ledger's entries", {PARAMS({"after", PARAM_COUNT}), team}},
+    {"workspace.extend", "POST", W "/extend", ROLE_ADMIN, handle_extend,
+     "Raise a workspace's budget", {PARAMS({"usd", PARAM_NUMBER})}},
+    {"usage.get", "GET", "/v1/usage", ROLE_VIEWER, handle_usage,
+     "Sum up one's own use or, for an admin, the team's", {period, team}},
+    {"usage.export", "GET", "/v1/usage.csv", ROLE_VIEWER, handle_usage_csv,
+     "Give the same as CSV", {period, team},
+     .answer = ANSWER_CONTENT, .content_type = "text/csv; charset=utf-8"},
 
     {"team.list", "GET", "/v1/teams", ROLE_OPERATOR, handle_team_list,
      "List the teams"},

@@ -1,13 +1,14 @@
 #include "api/handlers.h"
 
-#include "engine/amend.h"
 #include "engine/approval.h"
+#include "engine/budget.h"
 #include "engine/create.h"
 #include "engine/follow.h"
 #include "engine/lifecycle.h"
 #include "engine/proof.h"
 #include "engine/queue.h"
 #include "engine/repair.h"
+#include "engine/spending.h"
 #include "engine/undo.h"
 #include "environment/environment.h"
 #include "store/checks.h"
@@ -76,9 +77,15 @@ static bool offer(const Call *call, const Workspace *workspace, const json_t *pr
 static bool get_ready(const Call *call, Workspace *workspace, const TurnRequest *request,
                       bool is_new, GError **error)
 {
-    if (!is_new && !workspace_set_budget(workspace, json_object_get(call->params, "budget"), error))
+    const Caller *caller = call->caller;
+    if (!is_new &&
+        !budget_change(workspace, caller, json_object_get(call->params, "budget"), error))
         return false;
-    bool is_for_agent = !request->kind && !proof_kind_of(request->prompt);
+    TurnKind kind = request->kind ? request->kind : proof_kind_of(request->prompt);
+    if ((kind == TURN_VERIFY && !spending_admit_check(workspace, caller, error)) ||
+        (kind == TURN_TEST && !spending_admit(workspace, caller, error)))
+        return false;
+    bool is_for_agent = kind == TURN_MESSAGE;
     g_autoptr(json_t) proposal = is_for_agent ? approval_volunteer(workspace, call->caller) : NULL;
     return !proposal || offer(call, workspace, proposal, error);
 }

@@ -1,5 +1,6 @@
 #include "api/handlers.h"
 #include "engine/amend.h"
+#include "engine/budget.h"
 #include "engine/create.h"
 #include "engine/disk.h"
 #include "engine/follow.h"
@@ -90,6 +91,8 @@ json_t *handle_retry(const Call *call, GError **error)
 json_t *handle_fork(const Call *call, GError **error)
 {
     g_autoptr(Workspace) source = workspace_get(call->engine, call->row->id);
+    if (!budget_check_fork(source, call->caller, error))
+        return NULL;
     g_autoptr(Workspace) fork =
         workspace_fork(source, call->caller, json_get_string(call->params, "name"), error);
     return fork ? describe_workspace(call, fork->id, error) : NULL;

@@ -7,7 +7,7 @@
 
 #define YEAR (365 * 24 * 3600)
 
-typedef enum { TEXT, WHOLE, SIZE, CPUS } Type;
+typedef enum { TEXT, WHOLE, SIZE, CPUS, MONEY } Type;
 
 typedef struct {
     const char *group, *key, *preset;
@@ -45,6 +45,20 @@ static const Setting table[] = {
     /* A reasoning model may think before it sends so much as a header. */
     VENDOR("openai", VENDOR_OPENAI, OPENAI_URL, "120"),
     {"openai", "model", "gpt-6-sol", FIELD(vendors[VENDOR_OPENAI].model)},
+    {"allowance", "models", "listed", FIELD(allowance.models)},
+    {"allowance", "calls", "30", FIELD(allowance.calls), WHOLE, 0, 1000000000},
+    {"allowance", "tokens", "200000", FIELD(allowance.tokens), WHOLE, 0, 1000000000},
+    {"allowance", "preview_calls", "60", FIELD(allowance.preview_calls), WHOLE, 0, 1000000000},
+    {"allowance", "preview_tokens", "300000", FIELD(allowance.preview_tokens), WHOLE, 0,
+     1000000000},
+    {"allowance", "at_once", "4", FIELD(allowance.at_once), WHOLE, 1, 64},
+    {"allowance", "agent_at_once", "16", FIELD(allowance.agent_at_once), WHOLE, 1, 64},
+    {"credits", "per_dollar", "1", FIELD(credits.per_dollar), MONEY, 0, 1000},
+    {"credits", "sandbox_hour", "0.1", FIELD(credits.sandbox_hour), MONEY, 0, 1000000},
+    {"credits", "build", "1", FIELD(credits.build), MONEY, 0, 1000000},
+    {"credits", "hold_turn", "1", FIELD(credits.hold_turn), MONEY, 0, 1000000},
+    {"credits", "hold_tokens", "10", FIELD(credits.hold_tokens), MONEY, 0, 1000000},
+    {"credits", "budget", "0", FIELD(credits.budget), MONEY, 0, 1000000000},
     {"sandbox", "provider", "native", FIELD(provider)},
     {"sandbox", "image", HOST_IMAGE, FIELD(image)},
     {"sandbox", "nesting", "refuse", FIELD(nesting), ONE_OF("refuse", "allow")},
@@ -91,6 +105,14 @@ static bool assign_number(void *field, const Setting *setting, const char *value
                         setting->least, setting->most, value);
         *(guint *)field = (guint)number;
         return true;
+    case MONEY: {
+        double amount = g_ascii_strtod(value, &end);
+        if (*end || !(amount >= 0 && amount <= (double)setting->most))
+            return fail(error, ERROR_FAILED, "%s must be a number from 0 to %lu, not \"%s\"",
+                        setting->key, setting->most, value);
+        *(gint64 *)field = (gint64)(amount * 1e6 + 0.5);
+        return true;
+    }
     case SIZE:
         return (size_parse(value, field) && *(guint64 *)field >= setting->least) ||
                fail(error, ERROR_FAILED, "%s must be a size%s, as in 512M or 2G, not \"%s\"",

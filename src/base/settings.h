@@ -24,12 +24,25 @@ typedef struct {
 } ServerSettings;
 
 typedef struct {
+    char *models;
+    guint calls, tokens, preview_calls, preview_tokens, at_once, agent_at_once;
+} AllowanceSettings;
+
+/* In millionths of a credit, but for the last, which is in those of a dollar. */
+typedef struct {
+    gint64 per_dollar, sandbox_hour, build, hold_turn, hold_tokens;
+    gint64 budget;
+} CreditSettings;
+
+typedef struct {
     char *harness, *model, *policy_file;
     guint silence_seconds;
     guint builtin_steps, builtin_context, builtin_retries;
     VendorSettings vendors[VENDORS];
     json_t *harnesses; /* Each [harness NAME], as {NAME: {command, variables, conversation}}. */
     json_t *prices;    /* {MODEL: what follows it in a row of data/prices.txt} */
+    AllowanceSettings allowance;
+    CreditSettings credits;
     char *provider, *image, *files, *streams, *nesting;
     guint idle_seconds, release_seconds, uid_for_root;
     char *presets, *allowed_hosts, *internal_hosts, *divert;

@@ -76,6 +76,7 @@ CommandFunction run_pause, run_resume, run_retry, run_fork, run_rm, run_gc; /* l
 CommandFunction run_diff, run_keep, run_drop, run_apply;                    /* drafts.c */
 CommandFunction run_env, run_verify, run_receipt;                           /* checks.c */
 CommandFunction run_push, run_sync;                                         /* git.c */
+CommandFunction run_credits;                                                /* credits.c */
 CommandFunction run_cp;                                                     /* cp.c */
 CommandFunction run_image;                                                  /* images.c */
 CommandFunction run_doctor, run_engine;                                     /* machine.c */

@@ -49,6 +49,11 @@ void print_waiting(const json_t *status)
     const json_t *waiting = json_object_get(status, "waiting");
     for (size_t i = 0; i < json_array_size(waiting); i++) {
         const json_t *request = json_array_get(waiting, i);
+        if (json_has_string(request, "type", "extension")) {
+            print_styled(stdout, YELLOW, "%s", field(request, "text"));
+            putchar('\n');
+            continue;
+        }
         if (json_array_size(json_object_get(status, "sessions")) > 1)
             printf("Session %.8s: ", field(request, "session_id"));
         print_request(request, json_array_size(json_object_get(request, "answers")));

@@ -461,6 +461,27 @@ const Command commands[] = {
                     json},
     },
     {
+        .name = "credits",
+        .usage = "[set N|unlimited | extend [WS] | usage | ledger] [OPTIONS]",
+        .summary = "Show or set the team's credits, and see what it has used",
+        .details = "Use is always metered, and unlimited until an owner sets a balance.\n"
+                   "extend raises the budget of a workspace that waits for that.",
+        .example = "paddock credits usage --by person --csv",
+        .run = run_credits,
+        .most_arguments = 2,
+        .options =
+            {OPTIONS(
+                 {"usd", 0, OPTION_NUMBER, "USD", "extend: by this much (default: as much again)"},
+                 {"by", 0, OPTION_TEXT, "LIST",
+                  "usage: any of day,person,workspace (default: all)"},
+                 {"since", 0, OPTION_TEXT, "DAY", "usage: from this day (default: the last 30)"},
+                 {"until", 0, OPTION_TEXT, "DAY", "usage: up to and including this day"},
+                 {"csv", 0, OPTION_FLAG, NULL, "usage: print CSV"},
+                 {"after", 0, OPTION_COUNT, "N", "ledger: the 1,000 entries after this one"},
+                 TEAM_OPTION),
+             json},
+    },
+    {
         .name = "token",
         .usage = "create [OPTIONS] | ls | revoke TOKEN|ID",
         .summary = "Make, list and revoke tokens for the server",

@@ -1,7 +1,6 @@
 #include "engine/amend.h"
 
 #include "engine/choices.h"
-#include "engine/gates.h"
 
 bool workspace_amend_locked(Workspace *workspace, const char *name, json_t *value, GError **error)
 {
@@ -12,22 +11,14 @@ bool workspace_amend_locked(Workspace *workspace, const char *name, json_t *valu
     g_autoptr(json_t) choices = choices_of(row);
     json_object_set(choices, name, value);
     g_autofree char *text = json_to_line(choices);
-    if (!choices_check_agreement(choices, error) || !store_set_choices(store, row->id, text, error))
-        return false;
-    if (workspace->box)
-        gate_take_budget(workspace->box->gate, choices);
-    return true;
+    return choices_check_agreement(choices, error) &&
+           store_set_choices(store, row->id, text, error);
 }
 
 bool workspace_amend(Workspace *workspace, const char *name, json_t *value, GError **error)
 {
     LOCKED(&workspace->lock);
     return workspace_amend_locked(workspace, name, value, error);
-}
-
-bool workspace_set_budget(Workspace *workspace, json_t *dollars, GError **error)
-{
-    return !json_is_number(dollars) || workspace_amend(workspace, "budget", dollars, error);
 }
 
 static bool remember(Workspace *workspace, const char *text, GError **error)

@@ -5,7 +5,5 @@
 
 bool workspace_amend(Workspace *workspace, const char *name, json_t *value, GError **error);
 bool workspace_amend_locked(Workspace *workspace, const char *name, json_t *value, GError **error);
-/* At once, if its sandbox is running. */
-bool workspace_set_budget(Workspace *workspace, json_t *dollars, GError **error);
-/* One more destination, at once too. Returns the rule as it is stored. */
+/* One more destination, at once. Returns the rule as it is stored. */
 char *workspace_allow(Workspace *workspace, const char *host, GError **error);

@@ -84,7 +84,8 @@ static bool prepare(Run *run, GError **error)
         MIN(RESULT_BYTES_MAX, (size_t)settings->builtin_context * BYTES_PER_TOKEN / RESULT_SHARE)};
     Model *model =
         run->toolbox.policy ? model_open(work->grant, settings, work->session->model, error) : NULL;
-    if (!model)
+    run->counsel.model = model;
+    if (!model || !grant_check_model(work->grant, model->name, error))
         return false;
     write_instructions(run, choices, project);
     run->counsel = (Counsel){.model = model,

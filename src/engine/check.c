@@ -172,6 +172,9 @@ static json_t *find_obstacle(const json_t *steps, const GError *cause)
                                       json_get_string(failed, "role")));
     if (error_is(cause, ERROR_CANCELLED))
         return json_pack("{ss ss}", "cause", "stopped", "text", "The check was stopped.");
+    if (error_is(cause, ERROR_OUT_OF_CREDITS))
+        return json_pack("{ss so}", "cause", "credits", "text",
+                         json_sprintf("The team is %s.", cause->message));
     g_autofree char *text =
         g_strdup_printf("The sandbox broke: %s. `paddock doctor` may say why.", cause->message);
     return json_pack("{ss so}", "cause", "sandbox", "text", json_text(text));

@@ -1,5 +1,6 @@
 #include "engine/choices.h"
 
+#include "engine/budget.h"
 #include "harness/harness.h"
 #include "policy/hosts.h"
 #include "policy/names.h"
@@ -232,7 +233,8 @@ json_t *choices_new(const Engine *engine, const Caller *caller, const json_t *pa
 {
     g_autoptr(json_t) choices =
         json_pack("{sb}", "no_network", json_get_flag(params, "no_network"));
-    if (!take_plain(choices, caller->settings, params, error))
+    if (!take_plain(choices, caller->settings, params, error) ||
+        !budget_choose(choices, caller, error))
         return NULL;
     g_autofree char *project = choices_project(choices);
     Chooser chooser = {engine, caller, project};

@@ -18,7 +18,8 @@ static bool open_parts(Engine *engine, GError **error)
                            error) ||
         !folder_make(engine->sandboxes, error) || !folder_make(engine->scratch, error))
         return false;
-    engine->hub = hub_new(error);
+    engine->bank = bank_open(engine->store, error);
+    engine->hub = engine->bank ? hub_new(error) : NULL;
     return engine->hub && recovery_run(engine, error);
 }
 
@@ -54,6 +55,7 @@ void engine_close(Engine *engine)
     g_hash_table_unref(engine->builds);
     warden_free(engine->warden);
     hub_free(engine->hub);
+    bank_close(engine->bank);
     store_free(engine->store);
     close(engine->changed);
     close(engine->stop);

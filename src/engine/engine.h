@@ -1,6 +1,7 @@
 /* The engine: one for each state folder. */
 #pragma once
 
+#include "account/bank.h"
 #include "engine/caller.h"
 #include "engine/warden.h"
 #include "sandbox/hub.h"
@@ -13,6 +14,7 @@ struct Engine {
     /* In the state folder. Nothing in `scratch` outlives the engine. */
     char *repos, *sandboxes, *images, *scratch;
     Store *store;
+    Bank *bank;
     Hub *hub;
     Warden *warden;
     char *local_team_id, *local_person_id;

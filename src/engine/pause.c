@@ -19,6 +19,7 @@ void pause_freeze(Workspace *workspace)
         return;
     }
     workspace_set_frozen(workspace, true);
+    hold_release(workspace->box->gate->hold);
     /* If this fails the old seal stands, and the files last until the next boot. */
     folder_seal(workspace->folder, true, NULL);
     state_move(workspace, STATE_PAUSED, NULL, NULL);

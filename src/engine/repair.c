@@ -1,6 +1,7 @@
 #include "engine/repair.h"
 
 #include "base/excerpt.h"
+#include "engine/budget.h"
 #include "engine/check.h"
 #include "engine/decision.h"
 #include "engine/evidence.h"
@@ -115,6 +116,13 @@ bool repair_consider(Turn *turn)
         return false;
     }
     g_autoptr(GError) cause = NULL;
+    if (!budget_check_round(workspace, &cause)) {
+        note(workspace, turn->check, "undecided",
+             json_sprintf(
+                 "No repair was started, because %s. `paddock verify --repair` then starts one.",
+                 cause->message));
+        return false;
+    }
     json_t *decision = decision_make(turn, turn->check, &cause);
     if (!decision && flag_is_raised(turn->stop))
         return false;

@@ -32,7 +32,7 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Starting, starting_clear)
 static bool put_up_with(Starting *starting, bool is_callers, GError **cause, GError **error)
 {
     const Box *box = starting->workspace->box;
-    bool is_cancelled = error_is(*cause, ERROR_CANCELLED);
+    bool is_cancelled = error_is(*cause, ERROR_CANCELLED) || error_is(*cause, ERROR_OUT_OF_CREDITS);
     starting->failed_by_setup = !is_cancelled && starting->is_first && is_callers;
     if (is_cancelled || starting->failed_by_setup || (box && !sandbox_is_alive(box->sandbox)))
         return fail_with(error, cause);

@@ -6,6 +6,7 @@
 #include "engine/drive.h"
 #include "engine/gates.h"
 #include "engine/marks.h"
+#include "engine/spending.h"
 #include "engine/states.h"
 #include "engine/step.h"
 #include "store/events.h"
@@ -103,7 +104,8 @@ static bool begin(Work *work, GError **error)
     grant_take_keys(work->grant, caller_variables(caller), caller->settings);
     /* A terminal interface shows such trouble itself, and the person may want to stay in it. */
     grant_watch(work->grant, turn->console ? -1 : turn->stop);
-    return store_total_usage(store, workspace->id, turn->session_id, &work->used_before, error) &&
+    return spending_begin_round(workspace, caller, work->grant, work->session->model, error) &&
+           store_total_usage(store, workspace->id, turn->session_id, &work->used_before, error) &&
            store_begin_turn(store, work->session, caller->person_id, &work->id, &work->number,
                             error);
 }

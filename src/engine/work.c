@@ -6,8 +6,10 @@
 
 void work_clear(Work *work)
 {
-    if (work->grant)
+    if (work->grant) {
         grant_watch(work->grant, -1);
+        grant_end_round(work->grant);
+    }
     gate_unref(work->gate);
     lease_free(work->lease);
     session_row_free(work->session);

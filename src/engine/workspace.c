@@ -200,6 +200,8 @@ static Lease *take_lease(Workspace *workspace, const Caller *caller, const char 
     }
     if (!is_running && !start_sandbox_of(workspace, caller, error))
         return NULL;
+    if (workspace->frozen_since && !hold_take(workspace->box->gate->hold, error))
+        return NULL;
     if (workspace->frozen_since)
         thaw(workspace);
     lease->box = box_ref(workspace->box);

@@ -52,7 +52,8 @@ bool shell_use(Shell *shell, const char *workspace, GError **error)
     string_replace(&shell->workspace, field(status, "workspace_name"));
     printf("Using %s.\n", shell->workspace);
     print_waiting(status);
-    if (json_array_size(json_object_get(status, "waiting")))
+    const json_t *first = json_array_get(json_object_get(status, "waiting"), 0);
+    if (first && !json_has_string(first, "type", "extension"))
         puts("Reply with /answer.");
     return true;
 }

@@ -5,6 +5,7 @@
 #include "server/front/guard.h"
 #include "server/front/openapi.h"
 #include "server/front/signin.h"
+#include "server/front/spent.h"
 
 #define STYLE                                                                                      \
     ":root{color-scheme:light dark}body{font:1rem/1.5 system-ui;max-width:32rem;"                  \
@@ -95,6 +96,7 @@ static bool serve_metrics(Visit *visit, GError **error)
     print_gauge(out, "sandboxes", "Workspaces' sandboxes, running or frozen.",
                 idle_count_sandboxes(front->engine));
     print_workspaces(out, counts);
+    spent_print(out, front->engine->bank);
     meters_print(front->meters, out);
     g_autoptr(Headers) headers = answer_headers("text/plain; version=0.0.4; charset=utf-8");
     http_respond(visit->request, 200, headers, out->str);
