@@ -314,11 +314,14 @@ def test_all_of_a_patch_of_codexs_is_shown_before_it_is_allowed(user, repo, mode
         assert part in shown
 
 
-@for_agents(CODEX, *BUILTIN)
+@every_agent
 def test_a_budget_ends_its_turn_at_once(user, repo, model, agent):
+    user.configure(prices={"*": "0 100"})
+    model.output_tokens = 10**6
     model.script["Spend"] = [bash("touch first"), bash("touch second")]
-    assert "is spent" in user.refused(*begin(agent, "--budget", "0.0001", "Spend"))
-    assert user.draft("ws") == agent.drafted({"first": "added"}) and len(model.requests) == 1
+    assert "is spent" in user.refused(*begin(agent, "--budget", "0.2", "Spend"))
+    assert user.draft("ws") == agent.drafted({"first": "added"})
+    assert [request.cap for request in model.requests] == [2000]
     assert messages(user, "api.retry") == []
 
 

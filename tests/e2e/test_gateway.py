@@ -15,7 +15,8 @@ TOKEN = '-H "x-api-key: $ANTHROPIC_API_KEY"'
 
 
 def curl(path="/v1/messages", flags=TOKEN, text="Hello", stream=False):
-    body = {"model": "m", "stream": stream, "messages": [{"role": "user", "content": text}]}
+    messages = [{"role": "user", "content": text}]
+    body = {"model": "claude-haiku-4-5", "stream": stream, "messages": messages}
     address = f"\"$ANTHROPIC_BASE_URL\"'{path}'"
     return f"curl -sSN --path-as-is -w '\\n%{{http_code}}\\n' -d '{json.dumps(body)}' {flags} {address}"
 
@@ -139,8 +140,8 @@ def status(connection, headers):
     head = f"POST /v1/messages HTTP/1.1\r\nHost: x\r\nx-api-key: {os.environ['ANTHROPIC_API_KEY']}\r\n"
     connection.sendall(f"{head}{headers}\r\n\r\n".encode())
     return connection.recv(100).split()[1].decode()
-held = [socket.create_connection(address) for _ in range(33)]
-print(held[32].recv(1) == b"")
+held = [socket.create_connection(address) for _ in range(129)]
+print(held[128].recv(1) == b"")
 print(status(held[0], "Content-Length: 40000000"))
 print(status(held[1], "Content-Length: 2\r\nTransfer-Encoding: chunked"))
 print(status(held[2], "Content-Length: 2\r\nContent-Length: 3"))

@@ -98,7 +98,7 @@ def test_a_command_a_turn_and_a_model_call_hold_off_the_pause(user, repo, model)
 
     hold = threading.Event()
     model.script["Slow"] = [Reply("Hm", hold=hold)]
-    body = '{"model": "m", "stream": true, "messages": [{"role": "user", "content": "Slow"}]}'
+    body = '{"model": "o3", "stream": true, "messages": [{"role": "user", "content": "Slow"}]}'
     call = (
         f"curl -sN -d '{body}' -H \"x-api-key: $ANTHROPIC_API_KEY\" $ANTHROPIC_BASE_URL/v1/messages"
     )

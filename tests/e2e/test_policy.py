@@ -161,7 +161,7 @@ def test_the_provider_may_search_but_not_fetch_unless_the_settings_say(user, mod
     def status(tool):
         body = json.dumps(
             {
-                "model": "m",
+                "model": "claude-haiku-4-5",
                 "messages": [{"role": "user", "content": "Hi"}],
                 "tools": [{"type": tool}],
             }

@@ -8,6 +8,7 @@ import pytest
 
 from driver import KEY, descendants, read_until, until
 from scripted_model import Reply, ScriptedModel, bash
+from test_gateway import curl
 
 
 def held(user, model, *arguments, prompt="First"):
@@ -121,21 +122,22 @@ def test_per_message_gives_each_a_fresh_sandbox_and_one_conversation(user, repo,
 
 
 def test_a_budget_stops_the_spending_until_it_is_raised(user, repo, model):
-    # A call of 100 tokens in and 20 out then costs 12 cents.
-    user.configure(prices={"claude-*": "1000 1000"})
+    # A call then costs 12 cents, and the shortest that is let through 3.
+    user.configure(prices={"claude-*": "0 120"})
+    model.output_tokens = 1000
     model.script["Spend"] = [bash(f"touch {number}") for number in range(9)]
     said = user.refused("agent", "--name", "ws", "--budget", "0.3", "Spend")
-    assert "the budget of $0.3 is spent" in said and "$0.36" in said
-    assert len(model.requests) == 3 and list(user.draft("ws")) == ["0", "1", "2"]
+    assert "the budget of $0.3 is spent: model calls have cost $0.3," in said
+    assert [request.cap for request in model.requests] == [2500, 1500, 500]
+    assert list(user.draft("ws")) == ["0", "1", "2"]
 
     user.paddock("engine", "stop")
     assert "budget" in user.refused("agent", "-w", "ws", "Hello")
-    call = 'curl -sw "%{http_code}" -d {} -H "x-api-key: $OPENAI_API_KEY" $ANTHROPIC_BASE_URL/v1/messages'
-    assert user.inside("ws", call).endswith("402") and len(model.requests) == 3
+    assert user.inside("ws", curl()).endswith("402\n") and len(model.requests) == 3
     user.paddock("agent", "-w", "ws", "--budget", "5", "Hello")
     status = user.json("status", "ws")
     assert (status["budget_usd"], status["usage"]["estimated"]) == (5, False)
-    assert status["total_cost_usd"] == pytest.approx(0.12 * len(model.requests))
+    assert status["total_cost_usd"] == pytest.approx(0.3 + 0.12 * (len(model.requests) - 3))
 
 
 def test_without_a_terminal_a_request_waits_for_an_answer(user, repo, model):

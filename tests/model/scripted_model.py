@@ -30,11 +30,36 @@ APIS = {
 }
 
 
+CAPS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
+
+
+def with_output(value: Any, tokens: int) -> Any:
+    """The same answer or event, had its output been that long."""
+    if not isinstance(value, dict):
+        return value
+    return {
+        name: tokens
+        if name in ("output_tokens", "completion_tokens") and member == OUTPUT_TOKENS
+        else with_output(member, tokens)
+        for name, member in value.items()
+    }
+
+
 @dataclass
 class Request:
     path: str
     headers: dict[str, str]
     body: Json
+
+    @property
+    def cap(self) -> int | None:
+        return next((self.body[name] for name in CAPS if name in self.body), None)
+
+    @property
+    def thinks_out_of_bounds(self) -> bool:
+        """By Anthropic's rule."""
+        budget = self.body.get("thinking", {}).get("budget_tokens")
+        return budget is not None and not 1024 <= budget < self.body["max_tokens"]
 
     @property
     def is_for_decision(self) -> bool:
@@ -56,6 +81,8 @@ class ScriptedModel(ThreadingHTTPServer):
         self.decisions: list[Reply] = []
         # Statuses with which the next requests fail, in order.
         self.failures: list[int] = []
+        # What an answer says that it used, unless its request's cap is lower.
+        self.output_tokens = OUTPUT_TOKENS
 
     def __enter__(self) -> ScriptedModel:
         threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
@@ -124,6 +151,8 @@ class Handler(BaseHTTPRequestHandler):
             )
         elif path.endswith("/v1/messages/count_tokens"):
             self.send_json(200, {"input_tokens": INPUT_TOKENS})
+        elif request.thinks_out_of_bounds:
+            self.send_failure(400, "invalid_request_error", "thinking.budget_tokens is not valid")
         elif not api:
             self.send_failure(404, "not_found_error", f"no route {path}")
         else:
@@ -131,10 +160,12 @@ class Handler(BaseHTTPRequestHandler):
                 reply = self.server.next_decision()
             else:
                 reply = adapt(self.server.reply_to(api.history(body)), api.tools(body))
+            tokens = min(self.server.output_tokens, request.cap or self.server.output_tokens)
             if body.get("stream"):
-                self.send_stream(api.stream(reply, body["model"]), body, api is chat_api)
+                events = (with_output(each, tokens) for each in api.stream(reply, body["model"]))
+                self.send_stream(events, body, api is chat_api)
             else:
-                self.send_json(200, api.whole(reply, body["model"]))
+                self.send_json(200, with_output(api.whole(reply, body["model"]), tokens))
 
     def send_json(self, status: int, value: Json) -> None:
         data = json.dumps(value).encode()

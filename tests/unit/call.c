@@ -64,12 +64,15 @@ TEST(a_question_is_asked_once_and_metered)
     g_autoptr(Store) store = must(store_open(path, NULL));
     g_autofree char *team = NULL, *person = NULL;
     g_assert_true(store_local_owner(store, &team, &person, NULL));
-    g_autoptr(Gate) gate =
-        gate_new(store, &(Spender){team, person}, (ModelReach[VENDORS]){0}, NULL);
+    g_autoptr(Bank) bank = must(bank_open(store, NULL));
+    g_autoptr(Settings) settings = settings_parse("", 0, NULL);
+    g_autoptr(Hold) hold =
+        hold_new(bank, &(Spender){team, person}, &settings->credits, &(Cover){0});
+    g_autoptr(Gate) gate = gate_new(hold, NULL, settings);
     for (size_t i = 0; i < COUNT(cases); i++) {
         Server server = {.answer = cases[i].answer};
-        gate_set_budget(gate, server.answer ? NO_BUDGET : 2000);
-        g_autofree char *text = ask(gate_grant(gate, NULL), cases[i].variable, &server);
+        purse_set_budget(bank, gate->purse, server.answer ? UNBOUNDED : 2000);
+        g_autofree char *text = ask(gate_grant(gate, "session"), cases[i].variable, &server);
         if (!g_pattern_match_simple(cases[i].expected, text))
             g_error("case %zu gave \"%s\"", i, text);
         assert_contains(server.request, cases[i].sent);

@@ -27,7 +27,7 @@ static Meter measure(const char *text, bool is_event_stream, GRand *dice)
         part = dice ? (size_t)g_rand_int_range(dice, 1, 50) : size;
         meter_feed(&meter, text + at, part = MIN(part, size - at));
     }
-    meter_finish(&meter, 4000);
+    meter_finish(&meter, 1000, 128000);
     return meter;
 }
 
