@@ -72,8 +72,10 @@ static bool spawn_engine(const Client *client, int log, bool in_scope, GError **
         g_strdup_printf("PATH=%s:/usr/local/bin:/usr/bin:/bin", path ? path : "");
     g_auto(GStrv) argv =
         g_strdupv((char **)STRV(program, "engine", client->state_folder, client->settings_file));
-    /* GLib's own allocator would hide leaks from the sanitizers, and is no faster. */
-    g_auto(GStrv) environment = g_strdupv((char **)STRV(search, "G_SLICE=always-malloc"));
+    /* GLib's own allocator would hide leaks from the sanitizers, and is no faster. The C library
+     * would keep some 40 KB of freed blocks for each thread, and there is one for each stream. */
+    g_auto(GStrv) environment = g_strdupv((char **)STRV(
+        search, "G_SLICE=always-malloc", "GLIBC_TUNABLES=glibc.malloc.tcache_max=128"));
     if (in_scope)
         scope_wrap(&argv, &environment);
     auto_close int ready = -1;
