@@ -19,7 +19,7 @@ WARM_UP = 50
 # So that neither side is timed against the other's clearing up.
 PAUSE_SECONDS = 0.002
 TARGET_MS = 1
-# The target is for the first. The second is the size of an agent's first request.
+# The target is for the first. The second, an agent's size, shows the cost of parsing.
 REQUESTS = {"a short request": 200, "a request of 50 KB": 50_000}
 
 FIRST_TOKEN = b"text_delta"

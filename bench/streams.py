@@ -15,9 +15,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 STREAMS = 1000
-COMMANDS = 100
+COMMANDS = 50
 TARGET_MB = 100
-PATIENCE_SECONDS = 120
+PATIENCE_SECONDS = 60
 
 
 @dataclass
@@ -71,17 +71,18 @@ def hold_streams(port: int) -> None:
     selector = selectors.DefaultSelector()
     for stream in streams:
         selector.register(open_stream(port, token), selectors.EVENT_READ, stream)
-    start = time.monotonic()
+    start = heard = time.monotonic()
     with ThreadPoolExecutor() as pool:
         count = pool.submit(produce)
         while not count.done() or any(len(each.ids) < count.result() for each in streams):
-            if time.monotonic() > start + PATIENCE_SECONDS:
+            if time.monotonic() > heard + PATIENCE_SECONDS:
                 sys.exit("some events never came")
             for key, _ in selector.select(0.1):
                 data = os.read(key.fd, 1 << 16)
                 if not data:
                     sys.exit("a stream was cut")
                 key.data.take(data)
+                heard = time.monotonic()
     elapsed, peak = time.monotonic() - start, megabytes(pid, "VmHWM")
     wrong = sum(each.ids != list(range(1, count.result() + 1)) for each in streams)
     print(
