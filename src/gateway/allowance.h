@@ -28,4 +28,4 @@ bool allowance_reserve(Grant *grant, const Estimate *estimate, GByteArray *body,
 
 /* Finishes `meter`, and charges what it saw. If that was never started, the call cost nothing. It
  * does nothing the second time. */
-void allowance_settle(Reservation *reservation, Meter *meter);
+void allowance_settle(Reservation *call, Meter *meter);
