@@ -25,6 +25,10 @@ Handler handle_preview_stop, handle_preview_connect;
 /* commands.c */
 Handler handle_run, handle_exec, handle_copy_in, handle_copy_out, adapt_command;
 
+/* credits.c */
+Handler handle_credits, handle_credits_set, handle_extend, handle_ledger, handle_usage;
+Handler handle_usage_csv;
+
 /* drafts.c */
 Handler handle_diff, handle_keep, handle_drop, handle_apply;
 

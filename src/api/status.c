@@ -4,6 +4,7 @@
 
 #include "engine/access.h"
 #include "engine/approval.h"
+#include "engine/budget.h"
 #include "engine/choices.h"
 #include "engine/draft.h"
 #include "engine/lifecycle.h"
@@ -70,6 +71,7 @@ static json_t *summarize(Engine *engine, const WorkspaceRow *row, const json_t *
     json_object_set_new(summary, "uploaded", json_boolean(row->upload));
     if (row->upload)
         json_object_set_new(summary, "folder", json_text(row->upload));
+    json_array_append_new(json_object_get(summary, "waiting"), budget_request(engine, row));
     json_object_set_new(summary, "check_result", json_text(json_get_string(check, "result")));
     return summary;
 }

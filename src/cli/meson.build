@@ -4,6 +4,7 @@ cli_sources = files(
   'audit.c',
   'checks.c',
   'cp.c',
+  'credits.c',
   'drafts.c',
   'exec.c',
   'git.c',

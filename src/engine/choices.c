@@ -2,6 +2,7 @@
 
 #include "base/variables.h"
 #include "engine/reserved.h"
+#include "engine/budget.h"
 #include "harness/harness.h"
 #include "policy/hosts.h"
 #include "policy/names.h"
@@ -235,7 +236,8 @@ json_t *choices_new(const Engine *engine, const Caller *caller, const json_t *pa
     g_autoptr(json_t) choices =
         json_pack("{sb}", "no_network", json_get_flag(params, "no_network"));
     if (!reserved_check_params(caller, params, error) ||
-        !take_plain(choices, caller->settings, params, error))
+        !take_plain(choices, caller->settings, params, error) ||
+        !budget_choose(choices, caller, error))
         return NULL;
     g_autofree char *project = choices_project(choices);
     Chooser chooser = {engine, caller, project};

@@ -5,6 +5,7 @@ store_sources = files(
   'events.c',
   'images.c',
   'keys.c',
+  'ledger.c',
   'projects.c',
   'query.c',
   'schema.c',

@@ -9,6 +9,7 @@
 #include "server/front/openapi.h"
 #include "server/front/previews.h"
 #include "server/front/signin.h"
+#include "server/front/spent.h"
 
 #define STYLE                                                                                      \
     ":root{color-scheme:light dark}body{font:1rem/1.5 system-ui;max-width:32rem;"                  \
@@ -121,6 +122,7 @@ static bool serve_metrics(Visit *visit, GError **error)
                 idle_count_sandboxes(front->engine));
     print_workspaces(out, counts);
     print_rooms(out, front->engine);
+    spent_print(out, front->engine->bank);
     meters_print(front->meters, out);
     g_autoptr(Headers) headers = answer_headers("text/plain; version=0.0.4; charset=utf-8");
     http_respond(visit->request, 200, headers, out->str);
