@@ -7,6 +7,38 @@
 
 #define NAMES_SHOWN 8
 
+static json_t *notes_on(const Call *call, const char *topic)
+{
+    if (!json_object_get(call->notes, topic))
+        json_object_set_new(call->notes, topic, json_object());
+    return json_object_get(call->notes, topic);
+}
+
+json_t *call_extras(const Call *call)
+{
+    return notes_on(call, "extras");
+}
+
+void call_note_field(const Call *call, const char *name, const char *field)
+{
+    json_object_set_new(notes_on(call, "fields"), name, json_string(field));
+}
+
+const json_t *call_fields(const Call *call)
+{
+    return notes_on(call, "fields");
+}
+
+void call_note_detail(const Call *call, json_t *detail)
+{
+    json_object_set_new(call->notes, "detail", detail);
+}
+
+json_t *call_detail(const Call *call)
+{
+    return json_object_get(call->notes, "detail");
+}
+
 char *call_bytes(const Call *call, const char *name)
 {
     return json_to_bytes(json_object_get(call->params, name));

@@ -10,7 +10,20 @@ typedef struct {
     const Caller *caller;
     const json_t *params;
     const WorkspaceRow *row; /* For an operation that takes a workspace. */
+
+    /* These are NULL unless it came by HTTP. */
+    const json_t *given; /* The request's own parameters, before they were adapted. */
+    json_t *notes;       /* See below. */
 } Call;
+
+/* From an adapter to its handler: further choices for a new workspace, as they are stored. */
+json_t *call_extras(const Call *call);
+/* That the parameter `name` stands for what was sent as `field`. The second gives all such. */
+void call_note_field(const Call *call, const char *name, const char *field);
+const json_t *call_fields(const Call *call);
+/* What a refusal is to have as its `detail`, in place of its message. The first takes it. */
+void call_note_detail(const Call *call, json_t *detail);
+json_t *call_detail(const Call *call);
 
 /* Returns the result: an object, or an array of them. */
 typedef json_t *Handler(const Call *call, GError **error);

@@ -1,4 +1,5 @@
 #include "api/handlers.h"
+#include "api/harnessbox.h"
 #include "engine/command.h"
 #include "engine/keep.h"
 #include "engine/throwaway.h"
@@ -25,10 +26,12 @@ static bool read_command(const Call *call, char **argv, Command *ret, GError **e
 /* A program's command must end. A terminal has a person at it. */
 json_t *adapt_command(const Call *call, GError **error)
 {
-    g_autoptr(json_t) params = json_copy((json_t *)call->params);
+    g_autoptr(json_t) params =
+        call->row ? json_copy((json_t *)call->params) : adapt_origin(call, error);
+    if (!params)
+        return NULL;
     const json_t *timeout = json_object_get(params, "timeout");
     guint usual = call->caller->settings->command_seconds;
-    json_object_del(params, "stdin"); /* The door writes it. */
     if (json_get_string(params, "terminal"))
         return g_steal_pointer(&params);
     if (json_number_value(timeout) > 2.0 * usual) {

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "engine/provision.h"
 #include "harness/harness.h"
 #include "store/teams.h"
 
@@ -21,22 +22,32 @@ static bool takes_workspace(const Operation *operation)
     return operation->path && strstr(operation->path, "{workspace}");
 }
 
+/* Lists that a row combines may have a name in common. */
+static void add_params(GPtrArray *params, const Param *list)
+{
+    for (const Param *param = list; param && param->name; param++) {
+        guint at = 0;
+        while (at < params->len && !g_str_equal(((Param *)params->pdata[at])->name, param->name))
+            at++;
+        if (at == params->len)
+            g_ptr_array_add(params, (void *)param);
+    }
+}
+
 GPtrArray *operation_params(const Operation *operation)
 {
     GPtrArray *params = g_ptr_array_new();
     if (takes_workspace(operation))
         g_ptr_array_add(params, (void *)&workspace_param);
     for (size_t i = 0; i < PARAM_LISTS_MAX; i++)
-        for (const Param *param = operation->params[i]; param && param->name; param++)
-            g_ptr_array_add(params, (void *)param);
+        add_params(params, operation->params[i]);
     return params;
 }
 
 GPtrArray *operation_http_params(const Operation *operation)
 {
     GPtrArray *params = operation_params(operation);
-    for (const Param *param = operation->adapted; param && param->name; param++)
-        g_ptr_array_add(params, (void *)param);
+    add_params(params, operation->adapted);
     return params;
 }
 
@@ -111,33 +122,69 @@ static bool enter_team(Engine *engine, Caller *caller, const json_t *params, GEr
     return !name || id;
 }
 
+static bool adapt(const Operation *operation, Call *call, GError **error)
+{
+    for (const Param *param = operation->adapted; param && param->name; param++)
+        if (!check_param(param, call->caller, call->given, error))
+            return false;
+    json_t *params =
+        operation->adapt ? operation->adapt(call, error) : json_copy((json_t *)call->given);
+    if (!params)
+        return false;
+    for (const Param *param = operation->adapted; param && param->name; param++)
+        json_object_del(params, param->name);
+    json_decref((json_t *)call->params);
+    call->params = params;
+    return check_params(operation, call->caller, params, error);
+}
+
+/* Its row says little until then, and so is read again. */
+static bool await_start(const Operation *operation, Call *call, GError **error)
+{
+    if (!call->row || operation->skips_start || operation->least_role == ROLE_VIEWER)
+        return true;
+    g_autoptr(Workspace) workspace = workspace_get(call->engine, call->row->id);
+    if (!provision_await(workspace, &call->caller->wait, error))
+        return false;
+    if (!g_str_equal(call->row->state, STATE_STARTING))
+        return true;
+    workspace_row_free((WorkspaceRow *)call->row);
+    call->row = store_workspace(call->engine->store, workspace->id, error);
+    return call->row != NULL;
+}
+
 bool operation_admit(const Operation *operation, Engine *engine, Caller *caller,
                      const json_t *params, bool adapts, Call *call, GError **error)
 {
     *call = (Call){engine, caller, json_incref((json_t *)params)};
-    adapts = adapts && operation->adapt;
+    if (adapts) {
+        call->given = json_incref((json_t *)params);
+        call->notes = json_object();
+    }
+    adapts = adapts && (operation->adapt || operation->adapted);
     if (!operation_check_role(operation, caller, error))
         return false;
     if (!json_is_object(params))
         return fail(error, ERROR_INVALID, "the parameters must be a JSON object");
-    if ((!adapts && !check_params(operation, caller, params, error)) ||
-        !load_settings(operation, engine, caller, error) || !find_workspace(operation, call, error))
-        return false;
-    if (adapts) {
-        for (const Param *param = operation->adapted; param && param->name; param++)
-            if (!check_param(param, caller, params, error))
-                return false;
-        g_autoptr(json_t) given = (json_t *)call->params;
-        call->params = operation->adapt(call, error);
-        if (!call->params || !check_params(operation, caller, call->params, error))
-            return false;
-    }
-    return enter_team(engine, caller, call->params, error);
+    /* An adapter may need the workspace, and so its name is checked ahead of the rest. */
+    return (adapts ? !takes_workspace(operation) ||
+                         check_param(&workspace_param, caller, params, error)
+                   : check_params(operation, caller, params, error)) &&
+           load_settings(operation, engine, caller, error) &&
+           find_workspace(operation, call, error) && (!adapts || adapt(operation, call, error)) &&
+           enter_team(engine, caller, call->params, error) && await_start(operation, call, error);
+}
+
+json_t *operation_run(const Operation *operation, const Call *call, GError **error)
+{
+    return (call->given && operation->serve ? operation->serve : operation->handle)(call, error);
 }
 
 void call_clear(Call *call)
 {
     json_decref((json_t *)call->params);
+    json_decref((json_t *)call->given);
+    json_decref(call->notes);
     workspace_row_free((WorkspaceRow *)call->row);
 }
 
@@ -147,6 +194,6 @@ json_t *operation_call(Engine *engine, Caller *caller, const char *name, const j
     const Operation *operation = operation_find(name, error);
     g_auto(Call) call = {0};
     return operation && operation_admit(operation, engine, caller, params, false, &call, error)
-               ? operation->handle(&call, error)
+               ? operation_run(operation, &call, error)
                : NULL;
 }

@@ -27,6 +27,8 @@ typedef struct {
     const Param *params[PARAM_LISTS_MAX]; /* Each list ends in a NULL name. */
     /* It works even while the settings file is wrong, and gets no settings. */
     bool skips_settings;
+    /* It does not wait for a workspace that is starting in the background. Nor does a viewer's. */
+    bool skips_start;
 
     /* The rest is for HTTP. */
     AnswerKind answer;
@@ -35,7 +37,9 @@ typedef struct {
     bool takes_bulk;          /* Its body may be large. */
     /* Returns the parameters, given a call that has the request's own, unchecked. */
     Handler *adapt;
-    const Param *adapted; /* What else that takes. */
+    const Param *adapted; /* What else the route takes. These are only in the call's `given`. */
+    Handler *serve;       /* In place of `handle`. */
+    const char *shape;    /* Of its result, as server/front/shapes.h spells it. */
 } Operation;
 
 /* Ends in a NULL name. */
@@ -54,6 +58,8 @@ bool operation_check_role(const Operation *operation, const Caller *caller, GErr
  */
 bool operation_admit(const Operation *operation, Engine *engine, Caller *caller,
                      const json_t *params, bool adapts, Call *call, GError **error);
+/* For a call that was admitted. */
+json_t *operation_run(const Operation *operation, const Call *call, GError **error);
 void call_clear(Call *call);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Call, call_clear)
 

@@ -44,12 +44,27 @@ static bool has_type(const json_t *value, ParamType type)
     return false;
 }
 
-bool param_check(const Param *param, const json_t *value, GError **error)
+static bool check_named(const Param *param, const char *name, const json_t *value, GError **error)
 {
     if (!value || json_is_null(value))
-        return !param->is_required || fail(error, ERROR_INVALID, "\"%s\" is missing", param->name);
-    return has_type(value, param->type) ||
-           fail(error, ERROR_INVALID, "\"%s\" must be %s", param->name, types[param->type].words);
+        return !param->is_required || fail(error, ERROR_INVALID, "\"%s\" is missing", name);
+    if (!has_type(value, param->type))
+        return fail(error, ERROR_INVALID, "\"%s\" must be %s", name, types[param->type].words);
+    g_autoptr(json_t) unknown = param->fields ? json_copy((json_t *)value) : NULL;
+    for (const Param *field = param->fields; field && field->name; field++) {
+        g_autofree char *whole = g_strconcat(name, ".", field->name, NULL);
+        json_object_del(unknown, field->name);
+        if (!check_named(field, whole, json_object_get(value, field->name), error))
+            return false;
+    }
+    return !json_object_size(unknown) ||
+           fail(error, ERROR_INVALID, "\"%s.%s\" is no known field", name,
+                json_object_iter_key(json_object_iter(unknown)));
+}
+
+bool param_check(const Param *param, const json_t *value, GError **error)
+{
+    return check_named(param, param->name, value, error);
 }
 
 json_t *param_from_text(ParamType type, const char *text)
@@ -63,7 +78,20 @@ json_t *param_from_text(ParamType type, const char *text)
     return value ? value : json_bytes(text);
 }
 
-json_t *param_schema(ParamType type)
+json_t *param_schema(const Param *param)
 {
-    return json_loads(types[type].schema, 0, NULL);
+    json_t *schema = json_loads(types[param->type].schema, 0, NULL);
+    if (param->is_operators || param->is_ignored)
+        json_object_set_new(
+            schema, "description",
+            json_string(param->is_ignored ? "It has no effect." : "For the operator only."));
+    if (param->fields)
+        json_object_update_new(schema, json_pack("{s{} s[]}", "properties", "required"));
+    for (const Param *field = param->fields; field && field->name; field++) {
+        json_object_set_new(json_object_get(schema, "properties"), field->name,
+                            param_schema(field));
+        if (field->is_required)
+            json_array_append_new(json_object_get(schema, "required"), json_string(field->name));
+    }
+    return schema;
 }

@@ -17,12 +17,16 @@ typedef enum {
 
 #define SECONDS_MAX 1e9
 
-typedef struct {
+typedef struct Param Param;
+
+struct Param {
     const char *name;
     ParamType type;
     bool is_required;
-    bool is_operators; /* It names something of the host's. */
-} Param;
+    bool is_operators;   /* It names something of the host's. */
+    bool is_ignored;     /* HarnessBox has it, and it means nothing here. */
+    const Param *fields; /* All that an object may have, if that is known. */
+};
 
 /* `value` may be NULL or null. The message of a failure begins with the name, in quotes. */
 bool param_check(const Param *param, const json_t *value, GError **error);
@@ -31,4 +35,4 @@ bool param_check(const Param *param, const json_t *value, GError **error);
 json_t *param_from_text(ParamType type, const char *text);
 
 /* As JSON Schema. */
-json_t *param_schema(ParamType type);
+json_t *param_schema(const Param *param);

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "api/harnessbox.h"
 #include "engine/approval.h"
 #include "engine/choices.h"
 #include "engine/draft.h"
@@ -45,8 +46,11 @@ static const char *sandbox_state(Workspace *workspace)
     return !workspace->box ? "none" : workspace->frozen_since ? "frozen" : "running";
 }
 
-static json_t *summarize(Engine *engine, const WorkspaceRow *row, const json_t *check)
+static json_t *summarize(const Call *call, const WorkspaceRow *row, const json_t *check)
 {
+    Engine *engine = call->engine;
+    /* Until a start is over, the row has what to say if the engine should die meanwhile. */
+    const char *failure = g_str_equal(row->state, STATE_STARTING) ? NULL : row->error_message;
     const char *branch = row->branch ? row->branch : "";
     if (g_str_has_prefix(branch, "refs/heads/"))
         branch += strlen("refs/heads/");
@@ -58,21 +62,23 @@ static json_t *summarize(Engine *engine, const WorkspaceRow *row, const json_t *
         row->head_in_mirror ? row->head : NULL, "draft_state", draft_state(row));
     g_autoptr(Workspace) workspace = workspace_get(engine, row->id);
     g_autoptr(GPtrArray) turns = turns_list(workspace, NULL);
-    json_object_update_new(
-        summary, json_pack("{so so so ss sb so}", "remote", json_text(row->remote), "base_branch",
-                           json_text(row->base_branch), "error_message",
-                           json_text(row->error_message), "sandbox", sandbox_state(workspace),
-                           "working", turns->len > 0, "waiting", list_waiting(turns)));
+    json_object_update_new(summary,
+                           json_pack("{so so so ss sb so}", "remote", json_text(row->remote),
+                                     "base_branch", json_text(row->base_branch), "error_message",
+                                     json_text(failure), "sandbox", sandbox_state(workspace),
+                                     "working", turns->len > 0, "waiting", list_waiting(turns)));
     json_array_append_new(json_object_get(summary, "waiting"), repair_question(check));
     json_object_set_new(summary, "check_result", json_text(json_get_string(check, "result")));
+    if (call->given)
+        summary_adapt(summary, call, row);
     return summary;
 }
 
-json_t *summarize_workspace(Engine *engine, const WorkspaceRow *row)
+json_t *summarize_workspace(const Call *call, const WorkspaceRow *row)
 {
     g_autoptr(json_t) check = NULL;
-    evidence_find(engine, row, &check, NULL);
-    return summarize(engine, row, check);
+    evidence_find(call->engine, row, &check, NULL);
+    return summarize(call, row, check);
 }
 
 static json_t *describe_session(Workspace *workspace, const SessionRow *row)
@@ -163,10 +169,13 @@ json_t *describe_workspace(const Call *call, const char *id, GError **error)
         return NULL;
     /* Not cancellable: what is being reported has happened, even if the caller has just signalled.
      */
-    g_autoptr(json_t) status = summarize(call->engine, row, check);
+    g_autoptr(json_t) status = summarize(call, row, check);
     g_autoptr(Workspace) workspace = workspace_get(call->engine, id);
-    if (json_object_set_new(status, "draft",
-                            draft_describe(call->engine, row, &wait_forever, error)) ||
+    if (json_object_set_new(
+            status, "draft",
+            origin_is_fetched(row)
+                ? draft_describe(call->engine, row, &wait_forever, error)
+                : json_pack("{sn sn sb s[]}", "tree", "base_tree", "applied", false, "files")) ||
         json_object_set_new(status, "conflicts", sync_conflicts(call->engine, row, error)) ||
         json_object_set_new(status, "sessions", describe_sessions(workspace, error)) ||
         json_object_set_new(status, "environment", approval_describe(call->engine, row, error)) ||

@@ -4,7 +4,7 @@
 #include "api/call.h"
 
 /* What the row alone can tell, so that listing many is quick. */
-json_t *summarize_workspace(Engine *engine, const WorkspaceRow *row);
+json_t *summarize_workspace(const Call *call, const WorkspaceRow *row);
 /* As things stand now. */
 json_t *describe_workspace(const Call *call, const char *id, GError **error);
 /* {workspace, `key`: `value`}, for the call's own. Takes `value`, which is NULL after a failure. */

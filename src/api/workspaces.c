@@ -7,32 +7,41 @@
 #include "engine/lifecycle.h"
 #include "engine/pause.h"
 
+json_t *describe_creation(const Call *call, const Workspace *workspace, const Creation *creation,
+                          GError **error)
+{
+    json_t *status = describe_workspace(call, workspace->id, error);
+    json_object_set(status, "left_out", creation->left_out);
+    json_object_set_new(status, "pooled", json_boolean(creation->was_pooled));
+    return status;
+}
+
 json_t *handle_create(const Call *call, GError **error)
 {
     g_auto(OriginOptions) options = call_origin_options(call);
     g_auto(Creation) creation = {0};
     g_autoptr(Workspace) workspace =
         workspace_create(call->engine, call->caller, &options, &creation, error);
-    json_t *status = workspace ? describe_workspace(call, workspace->id, error) : NULL;
-    json_object_set(status, "left_out", creation.left_out);
-    json_object_set_new(status, "pooled", json_boolean(creation.was_pooled));
-    return status;
+    return workspace ? describe_creation(call, workspace, &creation, error) : NULL;
 }
 
-json_t *handle_list(const Call *call, GError **error)
+json_t *list_workspaces(const Call *call, const GPtrArray *rows)
 {
-    g_autoptr(GPtrArray) rows = store_workspaces(call->engine->store, call->caller->team_id, error);
-    if (!rows)
-        return NULL;
     json_t *list = json_array();
     for (guint i = 0; i < rows->len; i++) {
-        json_t *summary = summarize_workspace(call->engine, rows->pdata[i]);
+        json_t *summary = summarize_workspace(call, rows->pdata[i]);
         json_object_set_new(
             summary, "disk_bytes",
             json_integer((json_int_t)disk_of_workspace(call->engine, rows->pdata[i])));
         json_array_append_new(list, summary);
     }
     return list;
+}
+
+json_t *handle_list(const Call *call, GError **error)
+{
+    g_autoptr(GPtrArray) rows = store_workspaces(call->engine->store, call->caller->team_id, error);
+    return rows ? list_workspaces(call, rows) : NULL;
 }
 
 json_t *handle_get(const Call *call, GError **error)
@@ -45,7 +54,8 @@ json_t *handle_remove(const Call *call, GError **error)
     g_autoptr(Workspace) workspace = workspace_get(call->engine, call->row->id);
     g_autoptr(json_t) push = NULL;
     bool is_forced = json_get_flag(call->params, "force");
-    if ((!is_forced && (!workspace_await_start(workspace, &call->caller->wait, error) ||
+    if ((!is_forced && (!provision_await(workspace, &call->caller->wait, error) ||
+                        !workspace_await_start(workspace, &call->caller->wait, error) ||
                         !lifecycle_push_on_exit(workspace, call->caller, false, &push, error))) ||
         !lifecycle_remove(workspace, is_forced ? REMOVE_BY_FORCE : REMOVE_IF_SAFE, error))
         return NULL;
@@ -65,7 +75,8 @@ json_t *handle_stop(const Call *call, GError **error)
 json_t *handle_pause(const Call *call, GError **error)
 {
     g_autoptr(Workspace) workspace = workspace_get(call->engine, call->row->id);
-    return workspace_await_start(workspace, &call->caller->wait, error) &&
+    return provision_await(workspace, &call->caller->wait, error) &&
+                   workspace_await_start(workspace, &call->caller->wait, error) &&
                    workspace_pause(workspace, call->row, error)
                ? handle_get(call, error)
                : NULL;
@@ -74,14 +85,34 @@ json_t *handle_pause(const Call *call, GError **error)
 json_t *handle_resume(const Call *call, GError **error)
 {
     g_autoptr(Workspace) workspace = workspace_get(call->engine, call->row->id);
-    g_autoptr(Lease) lease = workspace_lease(workspace, call->caller, NULL, error);
+    g_autoptr(Lease) lease = provision_await(workspace, &call->caller->wait, error)
+                                 ? workspace_lease(workspace, call->caller, NULL, error)
+                                 : NULL;
     return lease ? handle_get(call, error) : NULL;
+}
+
+Provision *retry_as_called(const Call *call, Workspace *workspace, GError **error)
+{
+    json_t *setup = json_object_get(call->params, "setup");
+    return provision_again(workspace, call->caller, json_is_array(setup) ? setup : NULL,
+                           json_get_string(call->params, "git_token"), error);
+}
+
+/* Only a provision fetches. The lease then tells how that went. */
+static json_t *retry_unfetched(const Call *call, Workspace *workspace, GError **error)
+{
+    Provision *provision = retry_as_called(call, workspace, error);
+    if (provision)
+        provision_launch(provision);
+    return provision ? handle_resume(call, error) : NULL;
 }
 
 json_t *handle_retry(const Call *call, GError **error)
 {
     g_autoptr(Workspace) workspace = workspace_get(call->engine, call->row->id);
     json_t *setup = json_object_get(call->params, "setup");
+    if (!origin_is_fetched(call->row))
+        return retry_unfetched(call, workspace, error);
     return workspace_retry(workspace, call->caller, json_is_array(setup) ? setup : NULL, error)
                ? handle_get(call, error)
                : NULL;

@@ -13,26 +13,34 @@ static size_t decoded_size(const char *base64)
     return strcspn(base64, "=") * 3 / 4;
 }
 
-static bool is_base64(const char *text)
+bool is_base64(const char *text)
 {
     const char *end = text + strspn(text, G_CSET_A_2_Z G_CSET_a_2_z G_CSET_DIGITS "+/");
     return strlen(text) % 4 == 0 && strlen(end) <= 2 && !end[strspn(end, "=")];
 }
 
-bool attachments_check(const json_t *given, GError **error)
+bool attachments_fit(const json_t *given)
 {
     size_t total = 0;
+    for (size_t i = 0; i < json_array_size(given); i++) {
+        const char *data = json_get_string(json_array_get(given, i), "data_b64");
+        total += data ? decoded_size(data) : 0;
+    }
+    return total <= ATTACHMENT_BYTES_MAX;
+}
+
+bool attachments_check(const json_t *given, GError **error)
+{
     for (size_t i = 0; i < json_array_size(given); i++) {
         const char *name = json_get_string(json_array_get(given, i), "filename");
         const char *data = json_get_string(json_array_get(given, i), "data_b64");
         if (!name || !data || !is_base64(data) || !path_is_plain(path_leaf(name)) ||
             strlen(path_leaf(name)) > NAME_MAX)
-            return fail(
-                error, ERROR_INVALID,
-                "each attachment needs a \"filename\", and its bytes in base64 as \"data_b64\"");
-        total += decoded_size(data);
+            return fail(error, ERROR_INVALID,
+                        "each of the attachments needs a \"filename\", and its bytes in base64 as "
+                        "\"data_b64\"");
     }
-    return (json_array_size(given) <= ATTACHMENTS_MAX && total <= ATTACHMENT_BYTES_MAX) ||
+    return (json_array_size(given) <= ATTACHMENTS_MAX && attachments_fit(given)) ||
            fail(error, ERROR_INVALID,
                 "a message can have %d attachments, of %zu MiB in all. Put a larger file in with "
                 "`paddock cp`",

@@ -8,6 +8,10 @@
 
 /* `given` is [{filename, mime_type?, data_b64}], or NULL. */
 bool attachments_check(const json_t *given, GError **error);
+/* Only whether their bytes are few enough. */
+bool attachments_fit(const json_t *given);
+/* Padded, and with no white space. */
+bool is_base64(const char *text);
 
 /* Writes them inside. Returns an array of Attachment, which point into `given`. */
 GArray *attachments_deliver(const Box *box, const json_t *given, GError **error);

@@ -1,17 +1,19 @@
 /* Making a workspace. */
 #pragma once
 
-#include "engine/origin.h"
-#include "engine/workspace.h"
+#include "engine/provision.h"
 
 typedef struct {
-    json_t *left_out; /* As Capture has it. */
-    bool was_pooled;  /* It was there already. */
+    json_t *left_out;     /* As Capture has it. */
+    bool was_pooled;      /* It was there already. */
+    Provision *provision; /* From workspace_begin(). It is launched when this is cleared. */
 } Creation;
 
 static inline void creation_clear(Creation *creation)
 {
     json_decref(creation->left_out);
+    if (creation->provision)
+        provision_launch(creation->provision);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Creation, creation_clear)
 
@@ -19,3 +21,8 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Creation, creation_clear)
  * that failed: that workspace stays, to be retried. */
 Workspace *workspace_create(Engine *engine, const Caller *caller, const OriginOptions *options,
                             Creation *ret, GError **error);
+
+/* Returns it stored, in STATE_STARTING unless it was pooled. Whatever can be refused without the
+ * network has been. `extras` are further choices, as they are stored. */
+Workspace *workspace_begin(Engine *engine, const Caller *caller, const OriginOptions *options,
+                           const json_t *extras, Creation *ret, GError **error);

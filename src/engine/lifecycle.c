@@ -3,6 +3,7 @@
 #include "engine/choices.h"
 #include "engine/marks.h"
 #include "engine/pause.h"
+#include "engine/provision.h"
 #include "engine/push.h"
 #include "engine/queue.h"
 #include "engine/states.h"
@@ -92,6 +93,7 @@ bool lifecycle_push_on_exit(Workspace *workspace, const Caller *caller, bool is_
 bool lifecycle_stop(Workspace *workspace, const Caller *caller, json_t **ret_push, GError **error)
 {
     workspace_doom(workspace, true);
+    provision_end(workspace);
     turns_stop(workspace, NULL, &wait_forever);
     if (!lifecycle_push_on_exit(workspace, caller, true, ret_push, error))
         return false;
@@ -106,6 +108,7 @@ bool lifecycle_stop(Workspace *workspace, const Caller *caller, json_t **ret_pus
 static void end_all_work(Workspace *workspace)
 {
     workspace_doom(workspace, true);
+    provision_end(workspace);
     turns_stop(workspace, NULL, &wait_forever);
     pthread_mutex_lock(&workspace->engine->lock);
     g_autoptr(Box) box = workspace->box ? box_ref(workspace->box) : NULL;
@@ -150,6 +153,13 @@ static void clear_away(void *data)
     images_sweep(remains->engine);
 }
 
+static bool forget(const Workspace *workspace)
+{
+    LOCKED(&workspace->engine->lock);
+    g_hash_table_remove(workspace->engine->workspaces, workspace->id);
+    return true;
+}
+
 bool lifecycle_remove(Workspace *workspace, Removal removal, GError **error)
 {
     Engine *engine = workspace->engine;
@@ -160,8 +170,9 @@ bool lifecycle_remove(Workspace *workspace, Removal removal, GError **error)
     g_autoptr(WorkspaceRow) row = store_workspace(engine->store, workspace->id, &cause);
     /* Whoever was making it removes it too, once its start has been ended. */
     if (!row)
-        return (removal == REMOVE_BY_FORCE && error_is(cause, ERROR_NOT_FOUND)) ||
-               fail_with(error, &cause);
+        return removal == REMOVE_BY_FORCE && error_is(cause, ERROR_NOT_FOUND)
+                   ? forget(workspace)
+                   : fail_with(error, &cause);
     if ((removal != REMOVE_BY_FORCE && !check_safe(workspace, row, error)) ||
         !remove_row(workspace, error)) {
         workspace_doom(workspace, false);
@@ -175,6 +186,8 @@ bool lifecycle_remove(Workspace *workspace, Removal removal, GError **error)
     g_autoptr(Repo) repo = origin_open_repo(engine, row, NULL);
     if (repo)
         repo_unpin_all(repo, row->id);
+    if (!origin_is_fetched(row))
+        provision_discard_fetch(engine, row);
     if (removal == REMOVE_WITHOUT_TRACE || g_str_equal(row->state, STATE_STARTING)) {
         clear_away(remains);
         if (repo)
@@ -184,9 +197,7 @@ bool lifecycle_remove(Workspace *workspace, Removal removal, GError **error)
         workers_start(&engine->removals, clear_away, remains);
     }
     events_wake(engine->store, workspace->id);
-    LOCKED(&engine->lock);
-    g_hash_table_remove(engine->workspaces, workspace->id);
-    return true;
+    return forget(workspace);
 }
 
 bool lifecycle_discard_unborn(Workspace *workspace)

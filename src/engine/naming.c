@@ -33,6 +33,16 @@ bool naming_check(const char *name, GError **error)
                 name, NAME_LENGTH_MAX);
 }
 
+char *naming_suggest(Engine *engine, const char *team_id, GError **error)
+{
+    for (int attempt = 0;; attempt++) {
+        g_autofree char *name = generate_name(attempt);
+        g_autoptr(GPtrArray) rows = store_match_workspaces(engine->store, team_id, name, error);
+        if (!rows || !rows->len)
+            return rows ? g_steal_pointer(&name) : NULL;
+    }
+}
+
 bool naming_add_row(Engine *engine, WorkspaceRow *row, const char *name, GError **error)
 {
     for (int attempt = 0;; attempt++) {

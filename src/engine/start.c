@@ -2,6 +2,7 @@
 
 #include "engine/approval.h"
 #include "engine/prepare.h"
+#include "engine/provision.h"
 #include "engine/services.h"
 #include "engine/setup.h"
 #include "engine/states.h"
@@ -129,7 +130,9 @@ static bool give_up(const Starting *starting, GError **cause, GError **error)
 {
     const WorkspaceRow *row = starting->row;
     box_unref(workspace_take_box(starting->workspace));
-    bool stays = starting->failed_by_setup || (starting->is_first && row->error_message);
+    /* A provision says itself what becomes of a start that was cut short. */
+    bool is_cut = provision_is_under_way(starting->workspace) && error_is(*cause, ERROR_CANCELLED);
+    bool stays = starting->failed_by_setup || (starting->is_first && row->error_message && !is_cut);
     if (stays && state_move(starting->workspace, STATE_ERROR, (*cause)->message, NULL) &&
         starting->failed_by_setup)
         return fail(

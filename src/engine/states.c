@@ -89,7 +89,5 @@ bool state_move(Workspace *workspace, const char *to, const char *why, GError **
     bool is_durable = !g_strv_contains(usual, row->state) || !g_strv_contains(usual, to);
     /* A retry keeps its reason until it succeeds, by which recovery tells it from a first start. */
     const char *reason = g_str_equal(to, STATE_STARTING) ? row->error_message : why;
-    return events_append(store, row->id, EVENT_RUNTIME_STATE, row->id,
-                         json_pack("{so}", "metadata", metadata), error) &&
-           store_set_state(store, row->id, to, reason, is_durable, error);
+    return events_append_state(store, row->id, metadata, reason, is_durable, error);
 }

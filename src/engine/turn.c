@@ -278,6 +278,7 @@ void turn_run(Turn *turn)
     if (!begin(&work, &turn->error))
         return;
     work.started = now_ms();
+    store_title_session(turn->workspace->engine->store, turn->session_id, turn->prompt);
     flag_raise(turn->begun);
     announce(&work);
     turn->is_at_work = true;

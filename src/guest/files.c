@@ -22,6 +22,12 @@ static bool list(Archive *archive, const char *path, Reader *rest)
     return root >= 0 && pack_listing(archive, root, false);
 }
 
+static bool list_folder(Archive *archive, const char *path, Reader *rest)
+{
+    auto_close int root = open_root(path);
+    return root >= 0 && pack_children(archive, root);
+}
+
 static bool get(Archive *archive, const char *path, Reader *rest)
 {
     /* The engine reads nothing until it has sent every name. */
@@ -60,7 +66,7 @@ static bool copy_out(Archive *archive, const char *path, Reader *rest)
 
 static Service *const services[GUEST_MESSAGES] = {
     [GUEST_LIST] = list,       [GUEST_GET] = get,           [GUEST_PUT] = put,
-    [GUEST_COPY_IN] = copy_in, [GUEST_COPY_OUT] = copy_out,
+    [GUEST_COPY_IN] = copy_in, [GUEST_COPY_OUT] = copy_out, [GUEST_LIST_FOLDER] = list_folder,
 };
 
 bool files_serve(const Frame *request)

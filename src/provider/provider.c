@@ -17,6 +17,11 @@ const Provider *provider_find(const char *name, GError **error)
     return NULL;
 }
 
+const Provider *provider_at(size_t index)
+{
+    return index < G_N_ELEMENTS(providers) ? providers[index] : NULL;
+}
+
 void providers_prepare(void)
 {
     for (size_t i = 0; i < G_N_ELEMENTS(providers); i++)

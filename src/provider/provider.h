@@ -86,4 +86,6 @@ struct Provider {
 };
 
 const Provider *provider_find(const char *name, GError **error);
+/* NULL after the last. */
+const Provider *provider_at(size_t index);
 void providers_prepare(void);

@@ -9,6 +9,7 @@ server_sources = files(
   'front/pages.c',
   'front/peers.c',
   'front/route.c',
+  'front/shapes.c',
   'front/signin.c',
   'front/site.c',
   'front/throttle.c',

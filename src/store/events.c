@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "store/query.h"
+#include "store/workspaces.h"
 
 bool events_append(Store *store, const char *workspace_id, EventType type, const char *session_id,
                    json_t *message, GError **error)
@@ -17,6 +18,17 @@ bool events_append(Store *store, const char *workspace_id, EventType type, const
         return false;
     events_wake(store, workspace_id);
     return true;
+}
+
+bool events_append_state(Store *store, const char *workspace_id, json_t *metadata,
+                         const char *error_message, bool durable, GError **error)
+{
+    g_autoptr(json_t) owned = metadata;
+    LOCKED(&store->lock);
+    return events_append(store, workspace_id, EVENT_RUNTIME_STATE, workspace_id,
+                         json_pack("{sO}", "metadata", owned), error) &&
+           store_set_state(store, workspace_id, json_get_string(owned, "runtime_state"),
+                           error_message, durable, error);
 }
 
 json_t *events_read(Store *store, const char *workspace_id, gint64 after, GError **error)

@@ -9,6 +9,11 @@
 bool events_append(Store *store, const char *workspace_id, EventType type, const char *session_id,
                    json_t *message, GError **error);
 
+/* Logs an EVENT_RUNTIME_STATE and stores its state, so that whoever has read the one finds the
+ * other. Takes `metadata`. The rest is as for store_set_state(). */
+bool events_append_state(Store *store, const char *workspace_id, json_t *metadata,
+                         const char *error_message, bool durable, GError **error);
+
 /* An array of the next few events after that number. Empty at the end of the log. */
 json_t *events_read(Store *store, const char *workspace_id, gint64 after, GError **error);
 

@@ -1,5 +1,6 @@
 store_sources = files(
   'audit.c',
+  'catalog.c',
   'checks.c',
   'events.c',
   'images.c',

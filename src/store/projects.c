@@ -36,8 +36,8 @@ char *store_remote_project(Store *store, const char *team_id, const char *remote
 
 bool store_project_is_used(Store *store, const char *project_id)
 {
-    g_auto(Query) query =
-        query_start(store, "SELECT 1 FROM workspaces WHERE project_id = ?", "s", project_id);
+    g_auto(Query) query = query_start(
+        store, "SELECT 1 FROM workspaces WHERE project_id = ? AND head != ''", "s", project_id);
     return query_next(&query) || !query_end(&query, NULL);
 }
 
@@ -71,4 +71,16 @@ bool store_set_base(Store *store, const WorkspaceRow *row, GError **error)
                        "sisssssss", row->head, (gint64)row->head_in_mirror, row->base_tree,
                        row->draft_tree, row->applied_tree, row->pushed_commit, row->pushed_tree,
                        row->conflicts, row->id);
+}
+
+bool store_set_origin(Store *store, const WorkspaceRow *row, GError **error)
+{
+    return store_write(store, DURABLE, error,
+                       "UPDATE workspaces SET branch = ?1, head = ?2, checkout = ?2, "
+                       "head_in_mirror = ?3, base_tree = ?4, draft_tree = ?4, applied_tree = ?4, "
+                       "base_branch = ?5, push_branch = ?6, pushed_commit = ?7, pushed_tree = ?8, "
+                       "pool_key = ?9, choices = ?10 WHERE id = ?11",
+                       "ssissssssss", row->branch, row->head, (gint64)row->head_in_mirror,
+                       row->base_tree, row->base_branch, row->push_branch, row->pushed_commit,
+                       row->pushed_tree, row->pool_key, row->choices, row->id);
 }

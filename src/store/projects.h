@@ -10,7 +10,7 @@ char *store_project(Store *store, const char *team_id, const char *folder, GErro
 char *store_remote_project(Store *store, const char *team_id, const char *remote_key,
                            GError **error);
 
-/* Also true if that cannot be told. */
+/* Whether a workspace has files from its repositories. Also true if that cannot be told. */
 bool store_project_is_used(Store *store, const char *project_id);
 
 /* `*ret_id` is that person's living workspace with that key, or NULL. */
@@ -22,3 +22,5 @@ bool store_set_pushed(Store *store, const char *id, const char *commit, const ch
                       GError **error);
 /* All that a sync changes, at once: the head, the three trees, the branch's tip, the conflicts. */
 bool store_set_base(Store *store, const WorkspaceRow *row, GError **error);
+/* All that fetching its remote has shown. */
+bool store_set_origin(Store *store, const WorkspaceRow *row, GError **error);

@@ -10,7 +10,11 @@
     " AND conversation_tree IS NOT NULL AND NOT is_undone ORDER BY id DESC), "                     \
     "(SELECT count(*) FROM turns WHERE session_id = s.id AND NOT is_undone), "                     \
     "(SELECT max(id) FROM turns WHERE session_id = s.id AND ended_at IS NULL), "                   \
-    "agent_session_id, file_key, queued FROM sessions s "
+    "agent_session_id, file_key, queued, title FROM sessions s "
+
+#define INSERT_ROW                                                                                 \
+    "INSERT INTO sessions (id, workspace_id, harness, agent_session_id, model, last_active, "      \
+    "file_key, title, is_declared) "
 
 #define TURNS_OF_WORKSPACE                                                                         \
     "FROM turns t JOIN sessions s ON s.id = session_id WHERE workspace_id = ?"
@@ -26,6 +30,7 @@ void session_row_free(SessionRow *row)
     g_free(row->model);
     g_free(row->file_key);
     g_free(row->last_active);
+    g_free(row->title);
     g_free(row->conversation_tree);
     g_free(row);
 }
@@ -47,6 +52,7 @@ static GPtrArray *read_rows(Query *query, GError **error)
             .agent_session_id = query_string(query, 8),
             .file_key = query_string(query, 9),
             .queued = query_integer(query, 10),
+            .title = query_string(query, 11),
         };
         g_ptr_array_add(rows, row);
     }
@@ -82,10 +88,35 @@ bool store_touch_session(Store *store, const SessionRow *session, GError **error
 {
     g_autofree char *now = timestamp_now();
     return store_write(store, ORDINARY, error,
-                       "INSERT INTO sessions VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, 0) ON CONFLICT DO "
-                       "UPDATE SET last_active = ?6",
+                       INSERT_ROW "VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, NULL, 0) ON CONFLICT DO "
+                                  "UPDATE SET last_active = ?6",
                        "sssssss", session->id, session->workspace_id, session->harness,
                        session->agent_session_id, session->model, now, session->file_key);
+}
+
+bool store_declare_session(Store *store, const SessionRow *session, GError **error)
+{
+    g_autofree char *now = timestamp_now();
+    return store_write(store, DURABLE, error, INSERT_ROW "VALUES (?, ?, ?, ?, ?, ?, ?, NULL, 1)",
+                       "sssssss", session->id, session->workspace_id, session->harness,
+                       session->agent_session_id, session->model, now, session->file_key);
+}
+
+bool store_set_session_harness(Store *store, const char *id, const SessionRow *like, GError **error)
+{
+    LOCKED(&store->lock);
+    return store_write(store, DURABLE, error,
+                       "UPDATE sessions SET harness = ?2, model = ?3 WHERE id = ?1 AND NOT EXISTS "
+                       "(SELECT 1 FROM turns WHERE session_id = ?1)",
+                       "sss", id, like->harness, like->model) &&
+           (sqlite3_changes(store->db) || fail(error, ERROR_CONFLICT, SESSION_HAS_BEGUN));
+}
+
+void store_title_session(Store *store, const char *id, const char *prompt)
+{
+    store_write(store, ORDINARY, NULL,
+                "UPDATE sessions SET title = substr(?, 1, 50) WHERE id = ? AND title IS NULL", "ss",
+                prompt, id);
 }
 
 bool store_set_agent_session(Store *store, const SessionRow *session, GError **error)
@@ -110,8 +141,8 @@ void store_count_queued(Store *store, const char *id, gint64 change)
 void store_remove_unused_session(Store *store, const char *id)
 {
     store_write(store, ORDINARY, NULL,
-                "DELETE FROM sessions WHERE id = ?1 AND NOT EXISTS (SELECT 1 FROM turns WHERE "
-                "session_id = ?1)",
+                "DELETE FROM sessions WHERE id = ?1 AND NOT is_declared AND NOT EXISTS "
+                "(SELECT 1 FROM turns WHERE session_id = ?1)",
                 "s", id);
 }
 
@@ -122,8 +153,8 @@ bool store_copy_sessions(Store *store, const char *from_workspace, const char *t
     for (guint i = 0; sessions && i < sessions->len; i++) {
         g_autofree char *id = id_new();
         if (!store_write(store, ORDINARY, error,
-                         "INSERT INTO sessions SELECT ?, ?, harness, agent_session_id, model, "
-                         "last_active, file_key, 0 FROM sessions WHERE id = ?",
+                         INSERT_ROW "SELECT ?, ?, harness, agent_session_id, model, last_active, "
+                                    "file_key, title, is_declared FROM sessions WHERE id = ?",
                          "sss", id, to_workspace, ((SessionRow *)sessions->pdata[i])->id))
             return false;
     }

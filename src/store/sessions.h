@@ -10,6 +10,7 @@ typedef struct {
     char *file_key;         /* The id that it began with, which a fork keeps. */
     char *agent_session_id; /* That key at first, until the agent says another. */
     char *last_active;
+    char *title;             /* The start of its first message, or NULL. */
     char *conversation_tree; /* The agent's own files as last saved, or NULL. */
     gint64 turn_count;       /* Less those that were undone. */
     gint64 running_turn;     /* Its id, or 0. */
@@ -27,10 +28,18 @@ GPtrArray *store_running_sessions(Store *store, GError **error);
 
 /* Adds it if need be, and makes it the latest. */
 bool store_touch_session(Store *store, const SessionRow *session, GError **error);
+/* Adds one that lasts even with no turn. It is ERROR_CONFLICT if any workspace has that id. */
+bool store_declare_session(Store *store, const SessionRow *session, GError **error);
+#define SESSION_HAS_BEGUN "a conversation keeps its harness once it has had a message"
+/* With the model. It is ERROR_CONFLICT once it has had a turn. */
+bool store_set_session_harness(Store *store, const char *id, const SessionRow *like,
+                               GError **error);
+/* Unless it has a title. */
+void store_title_session(Store *store, const char *id, const char *prompt);
 bool store_set_agent_session(Store *store, const SessionRow *session, GError **error);
 void store_set_session_model(Store *store, const char *id, const char *model);
 void store_count_queued(Store *store, const char *id, gint64 change);
-/* If it never had a turn. */
+/* If it never had a turn, and was not declared. */
 void store_remove_unused_session(Store *store, const char *id);
 /* With their turns, under new ids. */
 bool store_copy_sessions(Store *store, const char *from_workspace, const char *to_workspace,

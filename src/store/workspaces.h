@@ -17,7 +17,7 @@ typedef struct {
     char *folder;    /* The project's, or "". */
     char *subfolder; /* Where commands start, relative to it. */
     char *branch;    /* A full ref, or NULL. */
-    char *head;      /* The commit that the work is based on. */
+    char *head;      /* The commit that the work is based on, or "" until it is fetched. */
     char *checkout;  /* The commit of the sandbox's lowest layer: `head`, until that is moved. */
     /* `head` plus uncommitted work; that plus what was kept; and the draft at the last apply. */
     char *base_tree, *draft_tree, *applied_tree;

@@ -63,11 +63,12 @@ typedef enum {
     GUEST_SPAWN,
 
     /* From the engine, each with one duplex stream for archives (archive.h). */
-    GUEST_LIST,     /* folder. Out: its listing. */
-    GUEST_GET,      /* folder. In: names. Out: those files. */
-    GUEST_PUT,      /* folder. In: files and removals. Out: the verdict. */
-    GUEST_COPY_IN,  /* path, name. In: a copy. Out: the verdict. */
-    GUEST_COPY_OUT, /* path. Out: a copy. */
+    GUEST_LIST,        /* folder. Out: its listing. */
+    GUEST_GET,         /* folder. In: names. Out: those files. */
+    GUEST_PUT,         /* folder. In: files and removals. Out: the verdict. */
+    GUEST_COPY_IN,     /* path, name. In: a copy. Out: the verdict. */
+    GUEST_COPY_OUT,    /* path. Out: a copy. */
+    GUEST_LIST_FOLDER, /* folder. Out: the status of what is directly in it. */
 
     /* On a process's control stream. */
     PROCESS_SIGNAL,  /* u32 signal, for its group. SIGKILL is for all that it has started. */

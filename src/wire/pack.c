@@ -157,3 +157,14 @@ bool pack_listing(Archive *archive, int root, bool is_layer)
     outlast_tick(listing.newest_ns);
     return true;
 }
+
+static VisitResult visit_child(void *archive, const TreeNode *node)
+{
+    Entry entry = entry_from_status(ENTRY_NAME, node->path, &node->status);
+    return archive_put(archive, &entry) ? VISIT_SKIP : VISIT_FAIL;
+}
+
+bool pack_children(Archive *archive, int root)
+{
+    return tree_walk(root, ".", NULL, visit_child, archive);
+}

@@ -19,3 +19,6 @@ bool pack_path(Archive *archive, int root, const char *path);
 /* The status of every file and link under `root`, outside its own .git. The top layer of an
  * overlay also yields ENTRY_HIDDEN for what was deleted or replaced. */
 bool pack_listing(Archive *archive, int root, bool is_layer);
+
+/* The status of whatever is directly in `root`. */
+bool pack_children(Archive *archive, int root);

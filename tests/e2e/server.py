@@ -92,7 +92,11 @@ class Client:
         """A workspace that has started, which is empty unless it is given an origin."""
         origin = {} if {"repo", "git", "project_id"} & options.keys() else {"empty": True}
         made = self.post("/v1/workspaces/create", {"name": name, **origin, **options})
-        self.post(f"/v1/workspaces/{name}/resume")
+        self.send(
+            "POST", f"/v1/workspaces/{name}/resume"
+        )  # It waits for the start, if any is left.
+        status = self.get(f"/v1/workspaces/{name}")
+        assert status["state"] == "active", status
         return made["workspace_id"]
 
     def inside(self, workspace, script, **options):

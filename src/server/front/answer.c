@@ -1,5 +1,6 @@
 #include "server/front/answer.h"
 
+#include "api/blame.h"
 #include "base/event.h"
 #include "server/front/peers.h"
 #include "server/front/route.h"
@@ -55,9 +56,8 @@ static json_t *describe_error(Visit *visit, const GError *error)
     return json_pack("{so ss}", "detail", json_text(error->message), "code", visit->code);
 }
 
-void answer_error(Visit *visit, const GError *error)
+static void respond_refusal(Visit *visit, const json_t *body)
 {
-    g_autoptr(json_t) body = describe_error(visit, error);
     ErrorCode code = error_code_from_name(visit->code);
     g_autoptr(Headers) headers = answer_headers("application/json");
     g_autofree char *methods =
@@ -69,33 +69,66 @@ void answer_error(Visit *visit, const GError *error)
     respond(visit, refusals[code].status, headers, body);
 }
 
-static json_t *locate(const Visit *visit, const char *message)
+void answer_error(Visit *visit, const GError *error)
 {
-    g_auto(GStrv) parts = g_strsplit(message, "\"", 3);
-    if (g_strv_length(parts) < 3 || g_str_has_prefix(message, "the body"))
-        return json_pack("[s]", "body");
-    g_autoptr(json_t) query = route_query(visit->request->target, NULL, NULL);
-    const char *place =
-        json_object_get(visit->named, parts[1])  ? "path"
-        : g_str_equal(parts[1], "Last-Event-ID") ? "header"
-        : json_object_get(query, parts[1]) || !query || g_str_equal(visit->request->method, "GET")
-            ? "query"
-            : "body";
-    return json_pack("[s o]", place, json_text(parts[1]));
+    g_autoptr(json_t) body = describe_error(visit, error);
+    respond_refusal(visit, body);
 }
 
-void answer_unfit(Visit *visit, const GError *error)
+/* A member of an object is named after it, with a dot. */
+static json_t *locate(const Visit *visit, const char *field)
 {
-    if (!error_is(error, ERROR_INVALID)) {
-        answer_error(visit, error);
+    if (!field)
+        return json_pack("[s]", "body");
+    g_auto(GStrv) names = g_strsplit(field, ".", -1);
+    const char *name = names[0] ? names[0] : "";
+    g_autoptr(json_t) query = route_query(visit->request->target, NULL, NULL);
+    const char *place =
+        json_object_get(visit->named, name)  ? "path"
+        : g_str_equal(name, "Last-Event-ID") ? "header"
+        : json_object_get(query, name) || !query || g_str_equal(visit->request->method, "GET")
+            ? "query"
+            : "body";
+    json_t *location = json_pack("[s]", place);
+    for (char **each = names; *each; each++)
+        json_array_append_new(location, json_text(*each));
+    return location;
+}
+
+/* In the shape that FastAPI gives it. */
+static void answer_misfit(Visit *visit, const char *field, const GError *error)
+{
+    visit->code = error_code_name(error);
+    g_autoptr(json_t) body =
+        json_pack("{s[{ss so so}] ss so}", "detail", "type",
+                  g_str_has_suffix(error->message, " is missing") ? "missing" : "value_error",
+                  "loc", locate(visit, field), "msg", json_text(error->message), "code",
+                  visit->code, "field", json_text(field));
+    answer_json(visit, 422, body);
+}
+
+void answer_failure(Visit *visit, const Call *call, const GError *error)
+{
+    g_autoptr(GPtrArray) params = operation_http_params(visit->operation);
+    g_autofree char *leading = blame_leading(params, error);
+    if (leading && error_is(error, ERROR_INVALID)) {
+        answer_misfit(visit, leading, error);
         return;
     }
-    visit->code = error_code_name(error);
-    g_autoptr(json_t) body = json_pack(
-        "{s[{ss so so}] ss}", "detail", "type",
-        g_str_has_suffix(error->message, " is missing") ? "missing" : "value_error", "loc",
-        locate(visit, error->message), "msg", json_text(error->message), "code", visit->code);
-    answer_json(visit, 422, body);
+    g_autoptr(json_t) body = describe_error(visit, error);
+    json_object_set(body, "detail", call_detail(call));
+    json_object_set_new(body, "field", json_text(leading ? leading : blame_find(call, error)));
+    respond_refusal(visit, body);
+}
+
+void answer_unfit(Visit *visit, const Call *call, const GError *error)
+{
+    g_auto(GStrv) parts = g_strsplit(error->message, "\"", 3);
+    bool has_name = g_strv_length(parts) == 3 && !g_str_has_prefix(error->message, "the body");
+    if (error_is(error, ERROR_INVALID))
+        answer_misfit(visit, has_name ? parts[1] : NULL, error);
+    else
+        answer_failure(visit, call, error);
 }
 
 /* Until the first event, a failure can still have a status of its own. */
@@ -198,11 +231,11 @@ void answer_call(Visit *visit, const Call *call)
     if (operation->answer == ANSWER_EVENTS)
         write_piece(visit, "");
     g_autoptr(GError) error = NULL;
-    g_autoptr(json_t) result = operation->handle(call, &error);
+    g_autoptr(json_t) result = operation_run(operation, call, &error);
     if (visit->request->status || (streams && result))
         end_stream(visit, result, error);
     else if (result)
         answer_json(visit, operation->status ? operation->status : 200, result);
     else
-        answer_error(visit, error);
+        answer_failure(visit, call, error);
 }

@@ -46,7 +46,7 @@ static void run_handler(void *data)
 {
     const Bridge *bridge = data;
     g_autoptr(GError) error = NULL;
-    g_autoptr(json_t) result = bridge->visit->operation->handle(bridge->call, &error);
+    g_autoptr(json_t) result = operation_run(bridge->visit->operation, bridge->call, &error);
     framed_reply(bridge->call->engine, bridge->far, result, error);
 }
 
@@ -237,7 +237,7 @@ static void conclude(Bridge *bridge)
         websocket_free(bridge->socket);
     } else if (!result) {
         if (!visit->request->status)
-            answer_error(visit, bridge->error);
+            answer_failure(visit, bridge->call, bridge->error);
     } else if (visit->operation->answer == ANSWER_CONTENT) {
         write_content(bridge, "", 0);
         http_end(visit->request);

@@ -1,14 +1,15 @@
 #include "server/front/openapi.h"
 
 #include "api/operations.h"
+#include "server/front/shapes.h"
 
 static const struct {
-    const char *content_type, *description;
+    const char *content_type, *description, *shape;
 } answers[] = {
     [ANSWER_JSON] = {"application/json", "The result."},
-    [ANSWER_EVENTS] = {"text/event-stream", "Events."},
-    [ANSWER_LINES] = {"application/x-ndjson", "Events, one on each line."},
-    [ANSWER_TURN] = {"text/event-stream", "The turn's events, then [DONE]."},
+    [ANSWER_EVENTS] = {"text/event-stream", "Events.", "Event"},
+    [ANSWER_LINES] = {"application/x-ndjson", "Events, one on each line.", "Event"},
+    [ANSWER_TURN] = {"text/event-stream", "The turn's events, then [DONE].", "Event"},
     [ANSWER_OUTPUT] = {"application/json", "The result, with stdout and stderr. Or by WebSocket."},
     [ANSWER_CONTENT] = {NULL, "The content."},
     [ANSWER_SOCKET] = {NULL, "A WebSocket."},
@@ -20,7 +21,11 @@ static json_t *describe_responses(const Operation *operation)
     g_autofree char *status = g_strdup_printf("%u", operation->status ? operation->status : usual);
     const char *type =
         operation->content_type ? operation->content_type : answers[operation->answer].content_type;
-    json_t *content = type && operation->status != 204 ? json_pack("{s{}}", type) : NULL;
+    const char *shape = operation->shape ? operation->shape : answers[operation->answer].shape;
+    json_t *content =
+        type && operation->status != 204
+            ? json_pack("{s{so*}}", type, "schema", shape ? shape_schema(shape) : NULL)
+            : NULL;
     return json_pack("{s{ss so*} s{ss}}", status, "description",
                      operation->status == 204 ? "Done." : answers[operation->answer].description,
                      "content", content, "default", "$ref", "#/components/responses/Error");
@@ -37,9 +42,7 @@ static json_t *describe_operation(const Operation *operation)
         const Param *param = params->pdata[i];
         g_autofree char *segment = g_strdup_printf("{%s}", param->name);
         bool is_in_path = strstr(operation->path, segment);
-        json_t *schema = param_schema(param->type);
-        if (param->is_operators)
-            json_object_set_new(schema, "description", json_string("For the operator only."));
+        json_t *schema = param_schema(param);
         if (is_in_path || !has_body) {
             json_array_append_new(parameters,
                                   json_pack("{ss ss sb so}", "name", param->name, "in",
@@ -51,6 +54,10 @@ static json_t *describe_operation(const Operation *operation)
         if (param->is_required)
             json_array_append_new(required, json_string(param->name));
     }
+    if (operation->answer == ANSWER_EVENTS)
+        json_array_append_new(parameters, json_pack("{ss ss sb so}", "name", "Last-Event-ID", "in",
+                                                    "header", "required", false, "schema",
+                                                    param_schema(&(Param){.type = PARAM_COUNT})));
     json_t *body =
         json_object_size(properties)
             ? json_pack("{sb s{s{s{ss sO sO}}}}", "required", json_array_size(required) > 0,
@@ -65,12 +72,15 @@ static json_t *describe_operation(const Operation *operation)
 
 static json_t *describe_components(void)
 {
-    json_t *error = json_pack("{ss s{s{s[ss]} s{ss}}}", "type", "object", "properties", "detail",
-                              "type", "string", "array", "code", "type", "string");
-    return json_pack("{s{s{ss s{s{so}}}} s{s{ss ss} s{ss ss ss}}}", "responses", "Error",
-                     "description", "A refusal or a failure.", "content", "application/json",
-                     "schema", error, "securitySchemes", "bearer", "type", "http", "scheme",
-                     "bearer", "key", "type", "apiKey", "in", "header", "name", "X-API-Key");
+    json_t *error =
+        json_pack("{ss s{s{s[sss]} so so} s[ss]}", "type", "object", "properties", "detail", "type",
+                  "string", "array", "object", "code", shape_schema("string"), "field",
+                  shape_schema("string?"), "required", "detail", "code");
+    return json_pack("{so s{s{ss s{s{so}}}} s{s{ss ss} s{ss ss ss}}}", "schemas", shapes_describe(),
+                     "responses", "Error", "description", "A refusal or a failure.", "content",
+                     "application/json", "schema", error, "securitySchemes", "bearer", "type",
+                     "http", "scheme", "bearer", "key", "type", "apiKey", "in", "header", "name",
+                     "X-API-Key");
 }
 
 json_t *openapi_describe(const char *url)

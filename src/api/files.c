@@ -1,0 +1,95 @@
+#include "api/handlers.h"
+#include "engine/attachments.h"
+#include "engine/keep.h"
+#include "engine/sandbox_files.h"
+#include "wire/tree.h"
+
+/* It counts from where commands start. */
+static char *path_as_called(const Call *call, GError **error)
+{
+    g_autofree char *given = call_bytes(call, "path"), *project = call_project(call);
+    g_autofree char *start = g_build_filename(project, call->row->subfolder, NULL);
+    g_autofree char *path = g_canonicalize_filename(given ? given : ".", start);
+    if ((!given || *given) && strlen(path) < PATH_MAX)
+        return g_strdup(path + g_str_has_prefix(path, "//"));
+    fail(error, ERROR_INVALID, "\"path\" must have from 1 to %d bytes", PATH_MAX - 1);
+    return NULL;
+}
+
+/* `program` is as for workspace_lease(). */
+static Lease *reach(const Call *call, const char *program, char **ret_path, GError **error)
+{
+    g_autoptr(Workspace) workspace = workspace_get(call->engine, call->row->id);
+    *ret_path = path_as_called(call, error);
+    return *ret_path ? workspace_lease(workspace, call->caller, program, error) : NULL;
+}
+
+static GBytes *content_as_called(const Call *call, GError **error)
+{
+    const char *text = json_get_string(call->params, "content");
+    const char *encoded = json_get_string(call->params, "content_b64");
+    gsize size;
+    if (!text == !encoded) {
+        fail(error, ERROR_INVALID, "\"content\" or \"content_b64\" is needed, and not both");
+        return NULL;
+    }
+    if (text)
+        return g_bytes_new_static(text, strlen(text));
+    /* base64(1) breaks its lines. */
+    g_auto(GStrv) lines = g_strsplit_set(encoded, "\r\n", -1);
+    g_autofree char *joined = g_strjoinv("", lines);
+    if (!is_base64(joined)) {
+        fail(error, ERROR_INVALID, "\"content_b64\" is not base64");
+        return NULL;
+    }
+    guchar *bytes = g_base64_decode(joined, &size);
+    return g_bytes_new_take(bytes, size);
+}
+
+/* `*ret` stays NULL unless the file is to be kept. */
+static bool name_for_keeping(const Call *call, GHashTable **ret, GError **error)
+{
+    if (!json_get_flag(call->params, "keep"))
+        return true;
+    g_autofree char *path = path_as_called(call, error), *project = call_project(call);
+    if (!path)
+        return false;
+    if (!path_is_within(path, project) || g_str_equal(path, project))
+        return fail(error, ERROR_INVALID, "\"keep\" is for a file in the project");
+    *ret = string_set_new();
+    return g_hash_table_add(*ret, g_strdup(path + strlen(project) + 1));
+}
+
+json_t *handle_file_write(const Call *call, GError **error)
+{
+    const Wait *wait = &call->caller->wait;
+    g_autoptr(GBytes) content = content_as_called(call, error);
+    g_autoptr(GHashTable) named = NULL;
+    g_autofree char *path = NULL;
+    /* As a program's use, since what goes to /tmp would not outlast a new start. */
+    g_autoptr(Lease) lease = content && name_for_keeping(call, &named, error)
+                                 ? reach(call, SANDBOX_GUEST, &path, error)
+                                 : NULL;
+    if (!lease || !sandbox_write_file(lease->box->sandbox, path, g_bytes_get_data(content, NULL),
+                                      g_bytes_get_size(content), wait, error))
+        return NULL;
+    json_t *kept = named ? keep_changes(lease, &(Selection){.named = named}, wait, error) : NULL;
+    return !named || kept ? json_pack("{so so?}", "path", json_text(path), "kept", kept) : NULL;
+}
+
+json_t *handle_file_read(const Call *call, GError **error)
+{
+    g_autofree char *path = NULL;
+    g_autoptr(Lease) lease = reach(call, NULL, &path, error);
+    return lease ? sandbox_send_file(lease->box->sandbox, path, call->caller, error) : NULL;
+}
+
+json_t *handle_folder(const Call *call, GError **error)
+{
+    g_autofree char *path = NULL;
+    g_autoptr(Lease) lease = reach(call, NULL, &path, error);
+    json_t *listing =
+        lease ? sandbox_list_folder(lease->box->sandbox, path, &call->caller->wait, error) : NULL;
+    json_object_set_new(listing, "path", json_text(path));
+    return listing;
+}
