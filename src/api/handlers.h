@@ -2,10 +2,33 @@
 #pragma once
 
 #include "api/status.h"
+#include "engine/create.h"
 
 /* workspaces.c */
 Handler handle_create, handle_list, handle_get, handle_remove, handle_events, handle_allow;
 Handler handle_pause, handle_resume, handle_retry, handle_fork, handle_stop;
+
+json_t *list_workspaces(const Call *call, const GPtrArray *rows);
+json_t *describe_creation(const Call *call, const Workspace *workspace, const Creation *creation,
+                          GError **error);
+Provision *retry_as_called(const Call *call, Workspace *workspace, GError **error);
+
+/* history.c */
+Handler handle_history;
+
+/* files.c */
+Handler handle_file_write, handle_file_read, handle_folder;
+
+/* conversations.c */
+Handler handle_conversations, handle_conversation_create, handle_conversation_update;
+Handler handle_permission;
+
+/* projects.c */
+Handler handle_project_list, handle_project_get, handle_project_create, handle_project_update;
+Handler handle_project_remove;
+
+/* offers.c */
+Handler handle_providers, handle_guards, handle_suggest_name, handle_credentials, handle_detect;
 
 /* turns.c */
 Handler handle_task, handle_prompt, handle_cancel, handle_attach, handle_answer, handle_undo;

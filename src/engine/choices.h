@@ -15,6 +15,9 @@
 #define SYSTEM_PROMPT_MAX ((size_t)100 << 10)
 #define BUDGET_MOST 1e9
 
+/* A message that comes by HTTP has the agent ask before it acts, unless it says otherwise. */
+#define CHOICE_ASKS "asks"
+
 /* From an operation's parameters, which may be NULL. */
 json_t *choices_new(const Engine *engine, const Caller *caller, const json_t *params,
                     GError **error);

@@ -47,6 +47,7 @@ Engine *engine_open(const char *state, const char *settings_file, GError **error
 
 void engine_close(Engine *engine)
 {
+    workers_wait(&engine->turns);
     idle_release_all(engine);
     workers_wait(&engine->removals);
     workers_wait(&engine->background);

@@ -19,7 +19,7 @@ struct Engine {
     /* Opens the HTTP door, for as long as the call lasts. */
     json_t *(*serve)(Engine *engine, const Caller *caller, const json_t *params, GError **error);
 
-    Workers turns;
+    Workers turns;      /* And whatever else may start a sandbox with no caller waiting. */
     Workers background; /* Model calls, and whatever nobody waits for. */
     Workers removals;   /* Of files that nothing needs any more. */
     int changed;        /* A flag: time to see again whether anything is idle. */

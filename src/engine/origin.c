@@ -23,6 +23,11 @@ void origin_options_clear(OriginOptions *options)
 
 Repo *origin_open_repo(Engine *engine, const WorkspaceRow *row, GError **error)
 {
+    if (!origin_is_fetched(row)) {
+        fail(error, ERROR_CONFLICT, "%s has no files, since its remote has not been fetched",
+             row->name);
+        return NULL;
+    }
     return repo_open(engine->repos, row->project_id, repo_format_of(row->head), NULL,
                      engine->scratch, error);
 }
@@ -221,6 +226,21 @@ static bool take_clone(Origin *origin, const Remote *remote, const Clone *clone,
     return start_at(row, tree, row->base_branch);
 }
 
+/* What can be said of the row without asking its remote. */
+static bool leave_unfetched(Origin *origin, const Url *url, const char *base, GError **error)
+{
+    WorkspaceRow *row = origin->row;
+    char **blank[] = {&row->folder, &row->subfolder, &row->excludes, &row->head};
+    for (size_t i = 0; i < G_N_ELEMENTS(blank); i++)
+        *blank[i] = g_strdup("");
+    origin->left_out = json_array();
+    row->remote = g_strdup(url->text);
+    row->base_branch = g_strdup(base);
+    row->pool_key = g_strdup(g_strcmp0(row->push_branch, base) != 0 ? row->push_branch : NULL);
+    row->project_id = store_remote_project(origin->engine->store, row->team_id, url->key, error);
+    return row->project_id && start_at(row, "", base ? base : "");
+}
+
 /* Takes `url`. The remote is asked first, which shows that this caller may read it, and leaves
  * nothing behind if it is wrong. */
 static bool start_from_remote(Origin *origin, const Caller *caller, const OriginOptions *options,
@@ -231,6 +251,8 @@ static bool start_from_remote(Origin *origin, const Caller *caller, const Origin
     const char *token = origin_token(caller, json_get_string(options->params, "git_token"), url);
     g_autoptr(Remote) remote =
         remote_new(url, &(Access){caller_variables(caller), NULL, token, &caller->wait}, error);
+    if (remote && options->defers_fetch)
+        return leave_unfetched(origin, url, options->base, error);
     g_autoptr(Clone) clone =
         remote ? clone_plan(remote, options->base, row->push_branch, error) : NULL;
     row->project_id =
@@ -289,7 +311,7 @@ Origin *origin_prepare(Engine *engine, const Caller *caller, const OriginOptions
         url ? start_from_remote(origin, caller, options, g_steal_pointer(&url), own_drafts, error)
             : start_from_folder(origin, caller, options, own_drafts, error);
     if (!has_start || !choices_fit_project(choices, caller, row, origin->repo, error) ||
-        !approval_take_callers(choices, origin->repo, row, caller, error))
+        (origin->repo && !approval_take_callers(choices, origin->repo, row, caller, error)))
         return NULL;
     note_start(choices, options, row);
     row->choices = json_to_line(choices);

@@ -25,6 +25,7 @@ typedef struct {
     char **variables; /* NAME=VALUE */
     bool is_empty;
     bool is_lazy;         /* It has no sandbox until something needs one. */
+    bool defers_fetch;    /* A remote is not asked, and the row has no files yet. */
     const json_t *params; /* For choices_new(), and image, branch, depth and git_token. */
     const Builder *builder;
 } OriginOptions;
@@ -57,6 +58,11 @@ const char *origin_token(const Caller *caller, const char *given, const Url *url
 
 /* Git with the caller's settings, in the workspace's folder if it has one. */
 Git origin_user_git(const Caller *caller, const WorkspaceRow *row);
+
+static inline bool origin_is_fetched(const WorkspaceRow *row)
+{
+    return *row->head != '\0';
+}
 
 /* The repositories of a workspace that exists. */
 Repo *origin_open_repo(Engine *engine, const WorkspaceRow *row, GError **error);

@@ -67,7 +67,8 @@ static bool replace_setup(Workspace *workspace, const WorkspaceRow *row, const C
            (!environment || workspace_amend(workspace, CHOICE_ENVIRONMENT, environment, error));
 }
 
-bool workspace_retry(Workspace *workspace, const Caller *caller, json_t *setup, GError **error)
+bool workspace_begin_retry(Workspace *workspace, const Caller *caller, json_t *setup,
+                           GError **error)
 {
     g_autoptr(WorkspaceRow) row = store_workspace(workspace->engine->store, workspace->id, error);
     if (!row)
@@ -75,8 +76,13 @@ bool workspace_retry(Workspace *workspace, const Caller *caller, json_t *setup, 
     if (!g_str_equal(row->state, STATE_ERROR))
         return fail(error, ERROR_CONFLICT, "%s has not failed, so there is nothing to retry",
                     row->name);
-    g_autoptr(Lease) lease = (!setup || replace_setup(workspace, row, caller, setup, error)) &&
-                                     begin_again(workspace, error)
+    return (!setup || replace_setup(workspace, row, caller, setup, error)) &&
+           begin_again(workspace, error);
+}
+
+bool workspace_retry(Workspace *workspace, const Caller *caller, json_t *setup, GError **error)
+{
+    g_autoptr(Lease) lease = workspace_begin_retry(workspace, caller, setup, error)
                                  ? workspace_lease(workspace, caller, NULL, error)
                                  : NULL;
     return lease != NULL;

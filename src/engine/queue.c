@@ -43,6 +43,9 @@ const Harness *turn_check(const Caller *caller, const TurnRequest *request, bool
 SessionRow *session_find(const Workspace *workspace, const char *text, GError **error)
 {
     g_autoptr(GPtrArray) sessions = store_sessions(workspace->engine->store, workspace->id, error);
+    for (guint i = 0; sessions && i < sessions->len; i++)
+        if (g_str_equal(((SessionRow *)sessions->pdata[i])->id, text))
+            return g_ptr_array_steal_index(sessions, i);
     for (guint i = sessions ? sessions->len : 0; i-- > 0;)
         if (!*text || !g_str_has_prefix(((SessionRow *)sessions->pdata[i])->id, text))
             g_ptr_array_remove_index(sessions, i);
@@ -54,8 +57,8 @@ SessionRow *session_find(const Workspace *workspace, const char *text, GError **
 }
 
 /* A model that was named for one agent would mean nothing to another. */
-static SessionRow *session_new(const Workspace *workspace, const Settings *settings,
-                               const json_t *choices, const char *harness)
+SessionRow *session_new(const Workspace *workspace, const Settings *settings, const json_t *choices,
+                        const char *harness)
 {
     const char *chosen = json_get_string(choices, "harness"),
                *model = json_get_string(choices, "model");

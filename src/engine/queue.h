@@ -8,6 +8,8 @@
 #define PROMPT_MAX ((size_t)8 << 20)
 /* Of one workspace, running or queued. */
 #define TURNS_MAX 64
+/* With so many, a workspace is given no more that have had no message. */
+#define CONVERSATIONS_MAX 1000
 
 /* Any of the pointers may be NULL. */
 typedef struct {
@@ -39,5 +41,8 @@ guint turns_stop(Workspace *workspace, const char *session_id, const Wait *wait)
 /* The same for every workspace. No turn starts once the engine's `stop` is raised. */
 void turns_stop_all(Engine *engine);
 
+/* Not stored yet. With a NULL `harness`, it has the workspace's. */
+SessionRow *session_new(const Workspace *workspace, const Settings *settings, const json_t *choices,
+                        const char *harness);
 /* By its id or the start of that. */
 SessionRow *session_find(const Workspace *workspace, const char *text, GError **error);

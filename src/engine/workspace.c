@@ -124,6 +124,12 @@ void workspace_doom(Workspace *workspace, bool is_doomed)
         flag_raise(workspace->abort_start);
 }
 
+bool workspace_is_doomed(Workspace *workspace)
+{
+    LOCKED(&workspace->engine->lock);
+    return workspace->is_doomed;
+}
+
 static void thaw(Workspace *workspace)
 {
     folder_seal(workspace->folder, false, NULL);

@@ -3,6 +3,8 @@
 
 #include "engine/box.h"
 
+typedef struct Provision Provision;
+
 typedef struct {
     Engine *engine;
     char *id;
@@ -19,6 +21,7 @@ typedef struct {
     guint leases;
     gint64 idle_since;
     int abort_start, started; /* Flags while its sandbox is starting, and otherwise -1. */
+    Provision *provision;     /* While it is being brought up in the background. */
     bool is_doomed;
     bool is_pausing;  /* In the background, for idleness. */
     char *git_token;  /* The latest that a caller gave, or NULL. */
@@ -53,6 +56,7 @@ bool workspace_is_leased(Workspace *workspace);
 bool workspace_await_start(Workspace *workspace, const Wait *wait, GError **error);
 /* While it is doomed, any start of its sandbox is ended. */
 void workspace_doom(Workspace *workspace, bool is_doomed);
+bool workspace_is_doomed(Workspace *workspace);
 
 /* For the next four, the workspace's lock must be held. */
 

@@ -175,5 +175,18 @@ const char *const schema_migrations[] = {
     "  action TEXT NOT NULL,"
     "  details TEXT NOT NULL);"
     "CREATE INDEX audit_by_team ON audit (team_id, id);",
+
+    "ALTER TABLE sessions ADD COLUMN title TEXT;"
+    "ALTER TABLE sessions ADD COLUMN is_declared INTEGER NOT NULL DEFAULT 0;"
+    "CREATE TABLE catalog ("
+    "  id TEXT PRIMARY KEY,"
+    "  team_id TEXT NOT NULL REFERENCES teams,"
+    "  name TEXT NOT NULL,"
+    "  remote TEXT NOT NULL,"
+    "  default_branch TEXT NOT NULL,"
+    "  settings TEXT NOT NULL,"
+    "  created_at TEXT NOT NULL,"
+    "  updated_at TEXT NOT NULL);"
+    "CREATE INDEX catalog_by_team ON catalog (team_id);",
     NULL,
 };

@@ -49,7 +49,7 @@ static void call(Visit *visit)
     visit->caller.wait = (Wait){NO_DEADLINE, visit->request->hangup_fd};
     if (!params || !operation_admit(operation, visit->peer->front->engine, &visit->caller, params,
                                     true, &call, &error)) {
-        answer_unfit(visit, error);
+        answer_unfit(visit, &call, error);
         return;
     }
     visit->workspace_id = call.row ? g_strdup(call.row->id) : NULL;
