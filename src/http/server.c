@@ -10,6 +10,11 @@
 
 #define STRANGER_IDLE_SECONDS 10
 #define HEAD_MAX ((size_t)64 << 10)
+/* Each takes some of that room, and with none left libmicrohttpd cannot even refuse. */
+#define QUERY_ITEMS_MAX 400
+#define TOO_MANY_ITEMS                                                                             \
+    "HTTP/1.1 414 URI Too Long\r\nconnection: close\r\ncontent-type: text/plain\r\n\r\n"           \
+    "The query has too many parameters.\n"
 #define STALL_MS 30000
 #define PIECE_MAX ((size_t)16 << 10)
 
@@ -17,6 +22,7 @@ typedef struct {
     const HttpService *service;
     void *data;
     int hangup_fd;
+    HttpExchange *exchange; /* The latest, until it is completed. Not every one is. */
 } Connection;
 
 struct HttpExchange {
@@ -202,6 +208,8 @@ static enum MHD_Result on_request(void *data, struct MHD_Connection *peer, const
 {
     const Connection *connection = data;
     HttpExchange *exchange = *state;
+    if (!exchange)
+        return MHD_NO;
     HttpRequest *request = &exchange->request;
     if (!request->method) {
         exchange->has_chunks = !g_str_equal(version, MHD_HTTP_VERSION_1_0);
@@ -224,7 +232,16 @@ static enum MHD_Result on_request(void *data, struct MHD_Connection *peer, const
 /* This is the one callback that sees the target before it is decoded and cut at %00. */
 static void *on_target(void *data, const char *target, struct MHD_Connection *peer)
 {
-    HttpExchange *exchange = g_new0(HttpExchange, 1);
+    size_t items = 1;
+    for (const char *at = target; at && (at = strchr(at, '&')); at++)
+        items++;
+    if (items > QUERY_ITEMS_MAX) {
+        int fd = MHD_get_connection_info(peer, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
+        write_all(fd, TOO_MANY_ITEMS, strlen(TOO_MANY_ITEMS));
+        shutdown(fd, SHUT_WR);
+        return NULL;
+    }
+    HttpExchange *exchange = ((Connection *)data)->exchange = g_new0(HttpExchange, 1);
     exchange->target = g_strdup(target ? target : "");
     exchange->connection = peer;
     return exchange;
@@ -233,8 +250,9 @@ static void *on_target(void *data, const char *target, struct MHD_Connection *pe
 static void on_completed(void *data, struct MHD_Connection *peer, void **state,
                          enum MHD_RequestTerminationCode code)
 {
-    const Connection *connection = data;
-    g_autofree HttpExchange *exchange = g_steal_pointer(state);
+    Connection *connection = data;
+    g_autofree HttpExchange *exchange = g_steal_pointer(&connection->exchange);
+    *state = NULL;
     if (!exchange)
         return;
     if (connection->service->finish)
@@ -264,9 +282,10 @@ void http_serve(int fd, const HttpService *service, void *data)
     Connection connection = {service, data, hangup_fd};
     struct MHD_Daemon *daemon = MHD_start_daemon(
         MHD_USE_EPOLL | MHD_USE_NO_LISTEN_SOCKET, 0, NULL, NULL, on_request, &connection,
-        MHD_OPTION_URI_LOG_CALLBACK, on_target, NULL, MHD_OPTION_NOTIFY_COMPLETED, on_completed,
-        &connection, MHD_OPTION_CONNECTION_MEMORY_LIMIT, HEAD_MAX, MHD_OPTION_CONNECTION_TIMEOUT,
-        (unsigned)STRANGER_IDLE_SECONDS, MHD_OPTION_SIGPIPE_HANDLED_BY_APP, 1, MHD_OPTION_END);
+        MHD_OPTION_URI_LOG_CALLBACK, on_target, &connection, MHD_OPTION_NOTIFY_COMPLETED,
+        on_completed, &connection, MHD_OPTION_CONNECTION_MEMORY_LIMIT, HEAD_MAX,
+        MHD_OPTION_CONNECTION_TIMEOUT, (unsigned)STRANGER_IDLE_SECONDS,
+        MHD_OPTION_SIGPIPE_HANDLED_BY_APP, 1, MHD_OPTION_END);
     struct sockaddr_in nowhere = {.sin_family = AF_INET};
     if (!daemon || hangup_fd < 0 || !io_set_nonblocking(fd))
         close(fd);
@@ -275,4 +294,5 @@ void http_serve(int fd, const HttpService *service, void *data)
             continue;
     if (daemon)
         MHD_stop_daemon(daemon);
+    on_completed(&connection, NULL, &(void *){0}, MHD_REQUEST_TERMINATED_WITH_ERROR);
 }
