@@ -83,7 +83,11 @@ static const char *in_words(const char *message, const char *name, const json_t 
     const char *at = find_value(message, value, false);
     for (size_t i = 0; !at && i < G_N_ELEMENTS(synonyms); i++)
         at = g_str_equal(synonyms[i][0], name) ? find_word(message, synonyms[i][1]) : NULL;
-    return at ? at : find_word(message, name);
+    /* A list's name is now singular, and now plural. */
+    g_autofree char *other = g_str_has_suffix(name, "s") ? g_strndup(name, strlen(name) - 1)
+                                                         : g_strconcat(name, "s", NULL);
+    at = at ? at : find_word(message, name);
+    return at || !json_is_array(value) ? at : find_word(message, other);
 }
 
 static const char *find_first(const json_t *params, const char *message, Mention *mention)

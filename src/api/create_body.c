@@ -251,10 +251,12 @@ static bool take_conduct(Body *body, GError **error)
 /* Whoever comes by HTTP stands in no folder. */
 static bool default_to_empty(Body *body, GError **error)
 {
+    g_autofree char *repo = json_to_bytes(member(body->params, "repo"));
     if (member(body->params, "repo"))
-        return true;
+        return !repo || url_is_meant(repo) || *repo == '/' ||
+               fail(error, ERROR_INVALID, "\"repo\" must be a URL, or an absolute path");
     if (json_is_false(member(body->params, "empty")))
-        return fail(error, ERROR_INVALID, "\"repo\" is missing");
+        return fail(error, ERROR_INVALID, "\"empty\" can be false only with \"repo\"");
     if (!member(body->params, "empty"))
         json_object_set_new(body->params, "empty", json_true());
     return true;

@@ -122,6 +122,17 @@ static bool enter_team(Engine *engine, Caller *caller, const json_t *params, GEr
     return !name || id;
 }
 
+static bool check_lengths(const Operation *operation, const json_t *given, GError **error)
+{
+    g_autoptr(GPtrArray) params = operation_http_params(operation);
+    for (guint i = 0; i < params->len; i++) {
+        const Param *param = params->pdata[i];
+        if (!param_check_length(param, json_object_get(given, param->name), error))
+            return false;
+    }
+    return true;
+}
+
 static bool adapt(const Operation *operation, Call *call, GError **error)
 {
     for (const Param *param = operation->adapted; param && param->name; param++)
@@ -166,6 +177,8 @@ bool operation_admit(const Operation *operation, Engine *engine, Caller *caller,
         return false;
     if (!json_is_object(params))
         return fail(error, ERROR_INVALID, "the parameters must be a JSON object");
+    if (call->given && !check_lengths(operation, params, error))
+        return false;
     /* An adapter may need the workspace, and so its name is checked ahead of the rest. */
     return (adapts ? !takes_workspace(operation) ||
                          check_param(&workspace_param, caller, params, error)

@@ -35,6 +35,7 @@ typedef struct {
     unsigned status;          /* If not 200. */
     const char *content_type; /* For ANSWER_CONTENT. */
     bool takes_bulk;          /* Its body may be large. */
+    bool checks_values;       /* What its handler says of a parameter is a 422 too, and no 400. */
     /* Returns the parameters, given a call that has the request's own, unchecked. */
     Handler *adapt;
     const Param *adapted; /* What else the route takes. These are only in the call's `given`. */

@@ -67,6 +67,25 @@ bool param_check(const Param *param, const json_t *value, GError **error)
     return check_named(param, param->name, value, error);
 }
 
+static bool is_short(const json_t *value)
+{
+    json_t *held = (json_t *)value;
+    bool fits = json_string_length(value) <= TEXT_MAX;
+    for (size_t i = 0; fits && i < json_array_size(value); i++)
+        fits = is_short(json_array_get(value, i));
+    for (void *each = json_object_iter(held); fits && each;
+         each = json_object_iter_next(held, each))
+        fits = is_short(json_object_iter_value(each));
+    return fits;
+}
+
+bool param_check_length(const Param *param, const json_t *value, GError **error)
+{
+    return param->is_long || is_short(value) ||
+           fail(error, ERROR_INVALID, "\"%s\" can have no string of more than %zu KiB", param->name,
+                TEXT_MAX >> 10);
+}
+
 json_t *param_from_text(ParamType type, const char *text)
 {
     if (type == PARAM_BYTES_LIST)

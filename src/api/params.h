@@ -16,6 +16,8 @@ typedef enum {
 } ParamType;
 
 #define SECONDS_MAX 1e9
+/* Of a string that comes by HTTP. It may become one argument, which Linux holds to 128 KiB. */
+#define TEXT_MAX ((size_t)100 << 10)
 
 typedef struct Param Param;
 
@@ -24,12 +26,16 @@ struct Param {
     ParamType type;
     bool is_required;
     bool is_operators;   /* It names something of the host's. */
+    bool is_long;        /* Only the size of a request limits it. */
     bool is_ignored;     /* HarnessBox has it, and it means nothing here. */
     const Param *fields; /* All that an object may have, if that is known. */
 };
 
 /* `value` may be NULL or null. The message of a failure begins with the name, in quotes. */
 bool param_check(const Param *param, const json_t *value, GError **error);
+
+/* Only that none of its strings is longer than TEXT_MAX. */
+bool param_check_length(const Param *param, const json_t *value, GError **error);
 
 /* From a path or a query. What does not read as that type stays text, for the check to refuse. */
 json_t *param_from_text(ParamType type, const char *text);

@@ -77,7 +77,7 @@ Workspace *workspace_create(Engine *engine, const Caller *caller, const OriginOp
 static void add_choices(WorkspaceRow *row, const OriginOptions *options, const json_t *extras)
 {
     g_autoptr(json_t) choices = choices_of(row), request = json_copy((json_t *)options->params);
-    for (const char *const *name = STRV("git_token", "repo", "env"); *name; name++)
+    for (const char *const *name = STRV("git_token", "repo", "env", "allow"); *name; name++)
         json_object_del(request, *name);
     if (!origin_is_fetched(row))
         json_object_set(choices, CHOICE_REQUEST, request);

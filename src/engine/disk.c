@@ -24,7 +24,7 @@ static GHashTable *commits_in_use(const GPtrArray *rows, const char *project_id)
         const WorkspaceRow *row = rows->pdata[i];
         const char *const own[] = {row->head, row->checkout, row->pushed_commit};
         for (size_t j = 0; g_str_equal(row->project_id, project_id) && j < G_N_ELEMENTS(own); j++)
-            if (own[j])
+            if (own[j] && *own[j])
                 g_hash_table_add(commits, g_strdup(own[j]));
     }
     return commits;

@@ -205,6 +205,13 @@ Provision *provision_again(Workspace *workspace, const Caller *caller, json_t *s
     if (!row)
         return NULL;
     bool has_failed = g_str_equal(row->state, STATE_ERROR), is_fetched = origin_is_fetched(row);
+    /* Whose credentials fill a mirror decides who may share it. */
+    if (has_failed && !is_fetched && !g_str_equal(caller->person_id, row->person_id)) {
+        fail(error, ERROR_FORBIDDEN,
+             "%s was never fetched, and only whoever made it can retry that. Make another",
+             row->name);
+        return NULL;
+    }
     /* The last one tells of its failure a moment before it is over. */
     if (has_failed && !provision_await(workspace, &caller->wait, error))
         return NULL;

@@ -136,7 +136,7 @@ static bool give_up(const Starting *starting, GError **cause, GError **error)
     if (stays && state_move(starting->workspace, STATE_ERROR, (*cause)->message, NULL) &&
         starting->failed_by_setup)
         return fail(
-            error, ERROR_FAILED,
+            error, ERROR_CONFLICT,
             "%1$s. Mend that and run `paddock retry %2$s`, or remove it with `paddock rm %2$s`",
             (*cause)->message, row->name);
     return fail_with(error, cause);

@@ -86,5 +86,5 @@ bool step_require(json_t *result, json_t *results, GError **error)
     if (!result || step_passed(result))
         return result != NULL;
     g_autofree char *why = explain(result);
-    return fail(error, ERROR_FAILED, "%s", why);
+    return fail(error, ERROR_CONFLICT, "%s", why);
 }

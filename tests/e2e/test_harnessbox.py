@@ -158,7 +158,9 @@ def test_a_failed_start_is_an_error_that_can_be_retried(user, server, remote):
     client.get(f"{W}/diff", status=409)
     assert "error" in user.paddock("status", "ws").stdout
     assert "credentials" in user.refused("retry", "ws")
+    started(client, git=git_of(remote))
     user.paddock("gc")
+    server.person("dev").post(f"{W}/retry", status=403)
 
     after = len(user.events("ws"))
     again = client.post(f"{W}/retry", {"git_token": TOKEN}, status=202)
@@ -267,6 +269,17 @@ def test_a_start_that_the_engine_does_not_outlive_can_be_retried(user, host, rem
         client.post(f"{W}/retry", {"git_token": TOKEN}, status=202)
         client.post("/v1/workspaces/other/retry", {"setup": ["true"]}, status=202)
         assert client.inside("ws", "cat README") + client.inside("other", "echo") == "first\n\n"
+
+
+@pytest.mark.only_full
+def test_one_person_has_only_so_many_starting(server, host, remote):
+    host.is_silent = True
+    made = [server.operator.post(CREATE, {"git": git_of(remote)}) for _ in range(64)]
+    assert len({each["branch"] for each in made}) == len(made)
+    server.operator.post(CREATE, status=429)
+    server.person("dev").new("ws")
+    server.operator.call("DELETE", route(made[0]))
+    started(server.operator)
 
 
 def test_delete_never_loses_a_draft_by_accident(user, server):

@@ -111,7 +111,7 @@ void answer_failure(Visit *visit, const Call *call, const GError *error)
 {
     g_autoptr(GPtrArray) params = operation_http_params(visit->operation);
     g_autofree char *leading = blame_leading(params, error);
-    if (leading && error_is(error, ERROR_INVALID)) {
+    if (leading && visit->operation->checks_values && error_is(error, ERROR_INVALID)) {
         answer_misfit(visit, leading, error);
         return;
     }
