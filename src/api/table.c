@@ -5,6 +5,7 @@
 #define PARAMS(...) ((const Param[]){__VA_ARGS__, {0}})
 #define REQUIRED true
 #define OPERATORS .is_operators = true
+#define LONG .is_long = true
 #define W "/v1/workspaces/{workspace}"
 
 static const Param origin[] = {
@@ -37,8 +38,8 @@ static const Param lasting[] = {
 static const Param agent[] = {
     {"harness", PARAM_TEXT}, {"model", PARAM_TEXT}, {"budget", PARAM_NUMBER}, {0}};
 static const Param session[] = {{"session", PARAM_TEXT}, {"new_session", PARAM_FLAG}, {0}};
-static const Param message[] = {{"prompt", PARAM_TEXT, REQUIRED},
-                                {"attachments", PARAM_LIST},
+static const Param message[] = {{"prompt", PARAM_TEXT, REQUIRED, LONG},
+                                {"attachments", PARAM_LIST, LONG},
                                 {"ask", PARAM_FLAG},
                                 {"offer", PARAM_FLAG},
                                 {0}};
@@ -150,7 +151,7 @@ const Operation operations[] = {
      {PARAMS({"text", PARAM_TEXT, REQUIRED}, {"request", PARAM_TEXT}, {"session", PARAM_TEXT})}},
     {"turn.permit", "POST", W "/permission", ROLE_MEMBER, handle_permission,
      "Allow or deny what an agent asks to do",
-     {PARAMS({"request_id", PARAM_TEXT, REQUIRED}, {"behavior", PARAM_TEXT})}, .skips_start = true},
+     {PARAMS({"request_id", PARAM_TEXT, REQUIRED}, {"behavior", PARAM_TEXT})}, .skips_start = true, .checks_values = true},
     {"turn.undo", "POST", W "/undo", ROLE_MEMBER, handle_undo,
      "Take the last turn back"},
     {"turn.follow", "POST", W "/follow", ROLE_MEMBER, handle_follow,
@@ -162,23 +163,23 @@ const Operation operations[] = {
      "List a workspace's sessions", .shape = "Conversations"},
     {"conversation.create", "POST", W "/conversations", ROLE_MEMBER, handle_conversation_create,
      "Add a session, with no message yet", {PARAMS({"harness", PARAM_TEXT})},
-     .skips_start = true, .status = 201, .shape = "Conversation"},
+     .skips_start = true, .status = 201, .shape = "Conversation", .checks_values = true},
     {"conversation.update", "PATCH", W "/conversations/{conversation}", ROLE_MEMBER, handle_conversation_update,
      "Choose the agent for a session that has had no message",
      {PARAMS({"conversation", PARAM_TEXT, REQUIRED}, {"harness", PARAM_TEXT, REQUIRED})},
-     .skips_start = true, .shape = "Conversation"},
+     .skips_start = true, .shape = "Conversation", .checks_values = true},
 
     {"project.list", "GET", "/v1/projects", ROLE_VIEWER, handle_project_list,
      "List the team's saved projects", .shape = "Project[]"},
     {"project.create", "POST", "/v1/projects", ROLE_MEMBER, handle_project_create,
      "Save a remote under a name, with settings for its workspaces",
      {PARAMS({"name", PARAM_TEXT, REQUIRED}, {"remote", PARAM_TEXT, REQUIRED}), project_options},
-     .status = 201, .shape = "Project"},
+     .status = 201, .shape = "Project", .checks_values = true},
     {"project.get", "GET", "/v1/projects/{project}", ROLE_VIEWER, handle_project_get,
      "Describe a saved project", {project}, .shape = "Project"},
     {"project.update", "PATCH", "/v1/projects/{project}", ROLE_MEMBER, handle_project_update,
      "Change a saved project", {project, naming, PARAMS({"remote", PARAM_TEXT}), project_options},
-     .shape = "Project"},
+     .shape = "Project", .checks_values = true},
     {"project.remove", "DELETE", "/v1/projects/{project}", ROLE_MEMBER, handle_project_remove,
      "Remove a saved project that has no workspace", {project}, .status = 204},
 
@@ -197,14 +198,14 @@ const Operation operations[] = {
 
     {"run", "POST", "/v1/run", ROLE_MEMBER, handle_run,
      "Run a command in a throw-away sandbox", {origin, bounds, command, PARAMS({"budget", PARAM_NUMBER})},
-     .answer = ANSWER_OUTPUT, .adapt = adapt_command, .adapted = PARAMS({"stdin", PARAM_TEXT})},
+     .answer = ANSWER_OUTPUT, .adapt = adapt_command, .adapted = PARAMS({"stdin", PARAM_TEXT, LONG})},
     {"exec", "POST", W "/exec", ROLE_MEMBER, handle_exec,
      "Run a command or a terminal in a workspace", {command, PARAMS({"keep", PARAM_FLAG}, {"is_shell", PARAM_FLAG})},
-     .answer = ANSWER_OUTPUT, .adapt = adapt_command, .adapted = PARAMS({"stdin", PARAM_TEXT})},
+     .answer = ANSWER_OUTPUT, .adapt = adapt_command, .adapted = PARAMS({"stdin", PARAM_TEXT, LONG})},
     {"file.write", "POST", W "/files", ROLE_MEMBER, handle_file_write,
      "Write a file in the sandbox",
-     {PARAMS({"path", PARAM_BYTES, REQUIRED}, {"content", PARAM_TEXT}, {"content_b64", PARAM_TEXT}, {"keep", PARAM_FLAG})},
-     .status = 204, .takes_bulk = true},
+     {PARAMS({"path", PARAM_BYTES, REQUIRED}, {"content", PARAM_TEXT, LONG}, {"content_b64", PARAM_TEXT, LONG}, {"keep", PARAM_FLAG})},
+     .status = 204, .takes_bulk = true, .checks_values = true},
     {"file.read", "GET", W "/files", ROLE_MEMBER, handle_file_read,
      "Read a file in the sandbox", {PARAMS({"path", PARAM_BYTES, REQUIRED})},
      .answer = ANSWER_CONTENT, .content_type = "application/octet-stream"},

@@ -93,7 +93,7 @@ static json_t *read_mount(const Chooser *chooser, const char *text, GError **err
     g_autofree char *path = host_path(chooser->caller, given);
     g_autofree char *source = path_real(path);
     if (!source) {
-        fail_errno(error, "cannot mount %s", path);
+        fail(error, ERROR_NOT_FOUND, "cannot mount %s: %s", path, g_strerror(errno));
         return NULL;
     }
     const char *below = colon + (*colon == '~');
@@ -256,7 +256,7 @@ static json_t *place_in_project(const Caller *caller, const WorkspaceRow *row, c
              "--mount takes any",
              given);
     else if (access(path, R_OK) < 0)
-        fail_errno(error, "cannot include %s", path);
+        fail(error, ERROR_NOT_FOUND, "cannot include %s: %s", path, g_strerror(errno));
     else
         return json_bytes(path + strlen(root) + 1);
     return NULL;

@@ -33,12 +33,15 @@ static const struct {
     {"Authentication failed", ERROR_FORBIDDEN, CREDENTIAL_CURE},
     {"terminal prompts disabled", ERROR_FORBIDDEN, CREDENTIAL_CURE},
     {"returned error: 403", ERROR_FORBIDDEN, CREDENTIAL_CURE},
-    {"returned error: 30", ERROR_FAILED,
+    {"returned error: 30", ERROR_NOT_FOUND,
      "It redirects, and a token is not sent on. Use the URL that it redirects to"},
     {"not found", ERROR_NOT_FOUND, "Check the URL, and that you may read it"},
     {"not appear to be a git repository", ERROR_NOT_FOUND, "Check the URL"},
+    {"Could not resolve host", ERROR_NOT_FOUND, SILENCE_CURE},
     {"too slow", ERROR_TIMED_OUT, SILENCE_CURE},
     {"timed out", ERROR_TIMED_OUT, SILENCE_CURE},
+    {"Failed to connect", ERROR_NOT_FOUND, SILENCE_CURE},
+    {"Connection refused", ERROR_NOT_FOUND, SILENCE_CURE},
     {"", ERROR_FAILED, NULL},
 };
 
