@@ -514,7 +514,7 @@ const Command commands[] = {
         .example = "paddock logout",
         .run = run_logout,
         .options = {json},
-},
+    },
     {
         .name = "credits",
         .usage = "[set N|unlimited | extend [WS] | usage | ledger] [OPTIONS]",

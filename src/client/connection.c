@@ -79,8 +79,10 @@ static bool spawn_engine(const Client *client, int log, bool in_scope, GError **
     g_auto(GStrv) argv =
         g_strdupv((char **)STRV(program, "engine", client->state_folder, client->settings_file));
     g_auto(GStrv) environment = bare_environment();
-    /* The C library would keep some 40 KB of freed blocks for each thread, and each stream has one. */
-    environment = g_environ_setenv(environment, "GLIBC_TUNABLES", "glibc.malloc.tcache_max=128", TRUE);
+    /* The C library would keep some 40 KB of freed blocks for each thread, and each stream has one.
+     */
+    environment =
+        g_environ_setenv(environment, "GLIBC_TUNABLES", "glibc.malloc.tcache_max=128", TRUE);
     if (in_scope)
         scope_wrap(&argv, &environment);
     auto_close int ready = -1;

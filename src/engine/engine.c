@@ -51,6 +51,7 @@ Engine *engine_open(const char *state, const char *settings_file, GError **error
 
 void engine_close(Engine *engine)
 {
+    workers_wait(&engine->turns);
     previews_end(engine, NULL, NULL, "engine");
     workers_wait(&engine->previewers);
     idle_release_all(engine);

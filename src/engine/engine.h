@@ -25,7 +25,7 @@ struct Engine {
     /* Opens a port on loopback that leads only to previews, for as long as that one lasts. */
     bool (*serve_preview)(struct Preview *preview, guint16 *ret_port, GError **error);
 
-    Workers turns;
+    Workers turns; /* And whatever else may start a sandbox with no caller waiting. */
     Workers previewers;
     Workers background; /* Model calls, and whatever nobody waits for. */
     Workers removals;   /* Of files that nothing needs any more. */

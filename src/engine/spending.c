@@ -8,6 +8,13 @@ bool spending_admit(const Workspace *workspace, const Caller *caller, GError **e
     return bank_admits(workspace->engine->bank, caller->team_id, "new work", 0, error);
 }
 
+bool spending_admit_start(Engine *engine, const Caller *caller, GError **error)
+{
+    Cover cover = sandbox_cover(caller, PURPOSE_WORK, 1);
+    return bank_admits(engine->bank, caller->team_id, "a sandbox", cover.fixed + cover.for_calls,
+                       error);
+}
+
 bool spending_admit_check(const Workspace *workspace, const Caller *caller, GError **error)
 {
     Bank *bank = workspace->engine->bank;

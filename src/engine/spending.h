@@ -6,6 +6,8 @@
 
 /* For work in a sandbox that may be running already, and so has its hold. */
 bool spending_admit(const Workspace *workspace, const Caller *caller, GError **error);
+/* So that a start in the background is refused at once, and not left as an error. */
+bool spending_admit_start(Engine *engine, const Caller *caller, GError **error);
 /* So that a check is refused, and not recorded as inconclusive. */
 bool spending_admit_check(const Workspace *workspace, const Caller *caller, GError **error);
 

@@ -3,6 +3,8 @@
 
 #include "engine/box.h"
 
+typedef struct Provision Provision;
+
 /* Whose model keys its sandbox has been given; see tenancy.h. */
 typedef struct {
     char person_id[40], keys[72];
@@ -26,6 +28,7 @@ typedef struct {
     guint leases;
     gint64 idle_since;
     int abort_start, started; /* Flags while its sandbox is starting, and otherwise -1. */
+    Provision *provision;     /* While it is being brought up in the background. */
     bool is_doomed;
     bool is_pausing;  /* In the background, for idleness. */
     char *git_token;  /* The latest that a caller gave, or NULL. */
@@ -60,6 +63,7 @@ bool workspace_is_leased(Workspace *workspace);
 bool workspace_await_start(Workspace *workspace, const Wait *wait, GError **error);
 /* While it is doomed, any start of its sandbox is ended, and so is any wait for room. */
 void workspace_doom(Workspace *workspace, bool is_doomed);
+bool workspace_is_doomed(Workspace *workspace);
 
 /* For the next four, the workspace's lock must be held. */
 

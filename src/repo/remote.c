@@ -41,6 +41,8 @@ static const struct {
     {"Could not resolve host", ERROR_NOT_FOUND, SILENCE_CURE},
     {"too slow", ERROR_TIMED_OUT, SILENCE_CURE},
     {"timed out", ERROR_TIMED_OUT, SILENCE_CURE},
+    {"Failed to connect", ERROR_NOT_FOUND, SILENCE_CURE},
+    {"Connection refused", ERROR_NOT_FOUND, SILENCE_CURE},
     {"", ERROR_FAILED, NULL},
 };
 

@@ -18,6 +18,7 @@ server_sources = files(
   'front/porch.c',
   'front/previews.c',
   'front/route.c',
+  'front/shapes.c',
   'front/signin.c',
   'front/site.c',
   'front/spent.c',

@@ -1,6 +1,7 @@
 store_sources = files(
   'audiences.c',
   'audit.c',
+  'catalog.c',
   'checks.c',
   'events.c',
   'images.c',

@@ -238,5 +238,18 @@ const char *const schema_migrations[] = {
     "CREATE INDEX model_calls_by_team ON model_calls (team_id, ended_at);"
     "ALTER TABLE workspaces ADD COLUMN allowance_growth INTEGER NOT NULL DEFAULT 1;"
     "ALTER TABLE workspaces ADD COLUMN round_needs INTEGER NOT NULL DEFAULT 0;",
+
+    "ALTER TABLE sessions ADD COLUMN title TEXT;"
+    "ALTER TABLE sessions ADD COLUMN is_declared INTEGER NOT NULL DEFAULT 0;"
+    "CREATE TABLE catalog ("
+    "  id TEXT PRIMARY KEY,"
+    "  team_id TEXT NOT NULL REFERENCES teams,"
+    "  name TEXT NOT NULL,"
+    "  remote TEXT NOT NULL,"
+    "  default_branch TEXT NOT NULL,"
+    "  settings TEXT NOT NULL,"
+    "  created_at TEXT NOT NULL,"
+    "  updated_at TEXT NOT NULL);"
+    "CREATE INDEX catalog_by_team ON catalog (team_id);",
     NULL,
 };

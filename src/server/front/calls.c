@@ -41,7 +41,7 @@ static json_t *perform(Visit *visit, json_t *request, GError **error)
                          false, &call, error))
         return NULL;
     visit->workspace_id = call.row ? g_strdup(call.row->id) : NULL;
-    return operation->handle(&call, error);
+    return operation_run(operation, &call, error);
 }
 
 static void answer(void *data)
