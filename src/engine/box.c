@@ -71,7 +71,8 @@ void box_unref(Box *box)
 void box_take_key(Box *box, const Caller *caller)
 {
     if (box->purpose != PURPOSE_BUILD)
-        grant_take_keys(gate_grant(box->gate, NULL), caller_variables(caller), caller->settings);
+        grant_borrow_keys(gate_grant(box->gate, NULL), caller_variables(caller), caller->loans,
+                          caller->settings);
     network_follow(box->network, caller);
 }
 

@@ -14,6 +14,7 @@ Caller *caller_copy(const Caller *caller, int cancel_fd)
         .settings = settings_ref(caller->settings),
         .wait = {NO_DEADLINE, cancel_fd},
     };
+    memcpy(copy->loans, caller->loans, sizeof copy->loans);
     return copy;
 }
 

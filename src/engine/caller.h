@@ -2,6 +2,7 @@
  * environment: it was started by one caller and serves them all. */
 #pragma once
 
+#include "account/loan.h"
 #include "base/json.h"
 #include "base/role.h"
 #include "base/settings.h"
@@ -20,6 +21,7 @@ struct Caller {
     char *folder;
     char **variables;
     mode_t umask;
+    Loan loans[VENDORS]; /* Of the model keys among the variables. */
 
     Settings *settings; /* As they are at this call. */
 

@@ -121,7 +121,7 @@ json_t *decision_make(const Turn *turn, const json_t *check, GError **error)
     if (!gate)
         return NULL;
     Grant *grant = gate_grant(gate, turn->session_id);
-    grant_take_keys(grant, caller_variables(caller), caller->settings);
+    grant_borrow_keys(grant, caller_variables(caller), caller->loans, caller->settings);
     g_autofree char *model = choose_model(turn);
     g_autofree char *answer =
         model_ask(grant, caller->settings, model, INSTRUCTIONS, question, &caller->wait, error);

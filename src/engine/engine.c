@@ -41,6 +41,7 @@ Engine *engine_open(const char *state, const char *settings_file, GError **error
     engine->access_changed = flag_new();
     engine->rooms = rooms_new();
     engine->builds = string_set_new();
+    engine->key_removals = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
     engine->workspaces =
         g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)workspace_unref);
     if (open_parts(engine, error))
@@ -59,6 +60,7 @@ void engine_close(Engine *engine)
     workers_wait(&engine->background);
     g_hash_table_unref(engine->workspaces);
     g_hash_table_unref(engine->builds);
+    g_hash_table_unref(engine->key_removals);
     rooms_free(engine->rooms);
     warden_free(engine->warden);
     hub_free(engine->hub);

@@ -39,10 +39,11 @@ struct Engine {
     pthread_mutex_t lock; /* Guards all below, and what says so in a Workspace. */
     bool is_closing;
     Rooms *rooms;
-    GQueue previews;        /* Oldest first, and not owned. */
-    GHashTable *builds;     /* Of environments, by key: those under way. */
-    GHashTable *workspaces; /* Id to Workspace, for those touched since the engine started. */
-    char *url;              /* While it serves HTTP. */
+    GQueue previews;          /* Oldest first, and not owned. */
+    GHashTable *builds;       /* Of environments, by key: those under way. */
+    GHashTable *key_removals; /* By owner and kind: the counters that loans point to. */
+    GHashTable *workspaces;   /* Id to Workspace, for those touched since the engine started. */
+    char *url;                /* While it serves HTTP. */
 };
 
 /* The caller must be the only engine on `state`, a real path. */

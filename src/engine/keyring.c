@@ -3,7 +3,6 @@
 #include "account/vault.h"
 #include "base/ids.h"
 #include "base/variables.h"
-#include "engine/tenancy.h"
 #include "gateway/upstream.h"
 #include "store/keys.h"
 
@@ -124,13 +123,27 @@ json_t *keyring_set(Engine *engine, const Caller *caller, const KeyRequest *requ
                : NULL;
 }
 
+/* `owner_id` is a person's or a team's. A key that replaces another shares its counter, so work
+ * that still has the old one loses that too. */
+static int *removals_of(Engine *engine, const char *owner_id, const char *kind)
+{
+    g_autofree char *name = g_strjoin(" ", owner_id, kind, NULL);
+    LOCKED(&engine->lock);
+    int *removals = g_hash_table_lookup(engine->key_removals, name);
+    if (!removals)
+        g_hash_table_insert(engine->key_removals, g_steal_pointer(&name),
+                            removals = g_new0(int, 1));
+    return removals;
+}
+
 bool keyring_remove(Engine *engine, const json_t *key, GError **error)
 {
-    g_autofree char *secret = open_key(engine, key, NULL);
+    const char *person_id = json_get_string(key, "person_id");
     if (!store_remove_key(engine->store, json_get_string(key, "key_id"), error))
         return false;
-    if (secret)
-        tenancy_withdraw_key(engine, json_get_string(key, "team_id"), secret);
+    int *removals = removals_of(engine, person_id ? person_id : json_get_string(key, "team_id"),
+                                json_get_string(key, "kind"));
+    g_atomic_int_inc(removals);
     return true;
 }
 
@@ -145,10 +158,16 @@ bool keyring_remove_all(Engine *engine, const char *team_id, const char *person_
     return keys != NULL;
 }
 
-static bool equip_with(Engine *engine, Caller *caller, Vendor vendor, const json_t *keys,
-                       GError **error)
+static bool equip_with(Engine *engine, Caller *caller, Vendor vendor, GError **error)
 {
     const VendorFacts *facts = &vendors[vendor];
+    /* Before the keys are read, so that no removal falls between. */
+    Loan own = loan_begin(removals_of(engine, caller->person_id, facts->name)),
+         teams = loan_begin(removals_of(engine, caller->team_id, facts->name));
+    g_autoptr(json_t) keys =
+        store_keys(engine->store, caller->team_id, caller->person_id, facts->name, error);
+    if (!json_array_size(keys))
+        return keys != NULL;
     g_autofree char *usual = upstream_address(vendor, caller_variables(caller), caller->settings);
     /* Someone who points this one call elsewhere does not mean their stored key to go there. */
     bool insists = caller->is_local && variable_get(caller_variables(caller), facts->url_variable);
@@ -161,6 +180,7 @@ static bool equip_with(Engine *engine, Caller *caller, Vendor vendor, const json
         if (!secret)
             return false;
         variable_set(&caller->variables, facts->key_variable, secret);
+        caller->loans[vendor] = json_get_string(key, "person_id") ? own : teams;
         if (!is_for_usual)
             variable_set(&caller->variables, facts->url_variable, json_get_string(key, "address"));
         break;
@@ -174,9 +194,7 @@ bool keyring_equip(Engine *engine, Caller *caller, GError **error)
         if (caller->is_local &&
             variable_get(caller_variables(caller), vendors[vendor].key_variable))
             continue;
-        g_autoptr(json_t) keys = store_keys(engine->store, caller->team_id, caller->person_id,
-                                            vendors[vendor].name, error);
-        if (!keys || (json_array_size(keys) && !equip_with(engine, caller, vendor, keys, error)))
+        if (!equip_with(engine, caller, vendor, error))
             return false;
     }
     return true;

@@ -18,7 +18,7 @@ typedef struct {
 /* Returns its row. */
 json_t *keyring_set(Engine *engine, const Caller *caller, const KeyRequest *request,
                     GError **error);
-/* The sandboxes that hold it lose it too. */
+/* All work that holds it loses it too. */
 bool keyring_remove(Engine *engine, const json_t *key, GError **error);
 /* The same for all that are the person's own. */
 bool keyring_remove_all(Engine *engine, const char *team_id, const char *person_id, GError **error);

@@ -83,31 +83,3 @@ bool tenancy_check_may_steer(Engine *engine, const char *workspace_id, const Cal
     }
     return true;
 }
-
-static Box *working_box(Engine *engine, const char *workspace_id)
-{
-    LOCKED(&engine->lock);
-    const Workspace *workspace = g_hash_table_lookup(engine->workspaces, workspace_id);
-    return workspace && workspace->box ? box_ref(workspace->box) : NULL;
-}
-
-static void withdraw(Gate *gate, const char *key)
-{
-    LOCKED(&gate->lock);
-    for (guint i = 0; i < gate->grants->len; i++) {
-        Upstream **upstreams = ((Grant *)gate->grants->pdata[i])->upstreams;
-        for (Vendor vendor = 0; vendor < VENDORS; vendor++)
-            if (upstreams[vendor] && g_str_equal(upstreams[vendor]->key, key))
-                g_clear_pointer(&upstreams[vendor], upstream_unref);
-    }
-}
-
-void tenancy_withdraw_key(Engine *engine, const char *team_id, const char *key)
-{
-    g_autoptr(GPtrArray) rows = store_workspaces(engine->store, team_id, NULL);
-    for (guint i = 0; rows && i < rows->len; i++) {
-        g_autoptr(Box) box = working_box(engine, ((WorkspaceRow *)rows->pdata[i])->id);
-        if (box)
-            withdraw(box->gate, key);
-    }
-}

@@ -12,6 +12,3 @@ bool tenancy_enter(Workspace *workspace, const Caller *caller, bool is_in_use, G
  * keys of whoever began it. */
 bool tenancy_check_may_steer(Engine *engine, const char *workspace_id, const Caller *caller,
                              GError **error);
-
-/* Takes it from the working sandboxes of the team's workspaces. */
-void tenancy_withdraw_key(Engine *engine, const char *team_id, const char *key);

@@ -101,7 +101,7 @@ static bool begin(Work *work, GError **error)
     if (turn->model)
         string_replace(&work->session->model, turn->model);
     work->grant = gate_grant(work->gate, turn->session_id);
-    grant_take_keys(work->grant, caller_variables(caller), caller->settings);
+    grant_borrow_keys(work->grant, caller_variables(caller), caller->loans, caller->settings);
     /* A terminal interface shows such trouble itself, and the person may want to stay in it. */
     grant_watch(work->grant, turn->console ? -1 : turn->stop);
     return spending_begin_round(workspace, caller, work->grant, work->session->model, error) &&

@@ -189,6 +189,8 @@ bool model_call(Model *model, const json_t *request, AnswerSink *sink, void *dat
                 Setback *setback, GError **error)
 {
     *setback = (Setback){SETBACK_FINAL};
+    if (loan_is_recalled(&model->upstream->loan))
+        return fail(error, ERROR_NOT_FOUND, "the stored model key has been removed");
     char *text = json_to_line(request);
     if (!text)
         return fail(error, ERROR_FAILED, "the request for the model cannot be put as JSON");

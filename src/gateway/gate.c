@@ -114,6 +114,12 @@ Settings *grant_settings(Grant *grant)
 
 void grant_take_keys(Grant *grant, const char *const *caller_variables, Settings *settings)
 {
+    grant_borrow_keys(grant, caller_variables, (const Loan[VENDORS]){0}, settings);
+}
+
+void grant_borrow_keys(Grant *grant, const char *const *caller_variables, const Loan *loans,
+                       Settings *settings)
+{
     take_settings(grant, settings);
     for (Vendor vendor = 0; vendor < VENDORS; vendor++) {
         Upstream *upstream = upstream_new_keyless(vendor, caller_variables, settings, NULL);
@@ -122,22 +128,30 @@ void grant_take_keys(Grant *grant, const char *const *caller_variables, Settings
         if (upstream && !*upstream->key) {
             grant->keyless[vendor] = upstream;
         } else if (upstream) {
+            upstream->loan = loans[vendor];
             upstream_unref(grant->upstreams[vendor]);
             grant->upstreams[vendor] = upstream;
         }
     }
 }
 
+/* The gate's lock must be held. */
+static Upstream *keyed_upstream(const Grant *grant, Vendor vendor)
+{
+    Upstream *upstream = grant->upstreams[vendor];
+    return upstream && !loan_is_recalled(&upstream->loan) ? upstream : NULL;
+}
+
 Upstream *grant_upstream(Grant *grant, Vendor vendor)
 {
     LOCKED(&grant->gate->lock);
-    return grant->gate->is_closed ? NULL : upstream_ref(grant->upstreams[vendor]);
+    return grant->gate->is_closed ? NULL : upstream_ref(keyed_upstream(grant, vendor));
 }
 
 Upstream *grant_own_upstream(Grant *grant, Vendor vendor)
 {
     LOCKED(&grant->gate->lock);
-    Upstream *keyed = grant->upstreams[vendor];
+    Upstream *keyed = keyed_upstream(grant, vendor);
     return grant->gate->is_closed ? NULL : upstream_ref(keyed ? keyed : grant->keyless[vendor]);
 }
 

@@ -87,6 +87,9 @@ Grant *gate_find(Gate *gate, const char *token);
 
 /* Those keys that the caller has take the place of earlier ones. */
 void grant_take_keys(Grant *grant, const char *const *caller_variables, Settings *settings);
+/* The same, with a loan for each vendor. A key serves only until that is recalled. */
+void grant_borrow_keys(Grant *grant, const char *const *caller_variables, const Loan *loans,
+                       Settings *settings);
 Settings *grant_settings(Grant *grant);
 Upstream *grant_upstream(Grant *grant, Vendor vendor);
 /* For a call of the engine's own, which may also go to a server that takes no key. */

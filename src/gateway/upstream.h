@@ -1,6 +1,7 @@
 /* The one place that a sandbox's calls to a vendor go, and the real key for it. In memory only. */
 #pragma once
 
+#include "account/loan.h"
 #include "base/settings.h"
 #include "http/route.h"
 
@@ -19,6 +20,7 @@ typedef struct {
     char *base_url;  /* With no slash at its end. */
     char *shown_url; /* The same without any user and password, for messages. */
     char *key;       /* Empty for a server of the person's own that takes none. */
+    Loan loan;
     gint64 first_answer_ms;
     Route *route;
     Way way; /* Into the route. */
