@@ -7,6 +7,7 @@
 #include "engine/choices.h"
 #include "engine/proof.h"
 #include "engine/states.h"
+#include "engine/tenancy.h"
 #include "store/events.h"
 
 /* Held from choosing a session to listing its turn, so that two first messages share one. */
@@ -253,6 +254,10 @@ Turn *turn_start(Workspace *workspace, const Caller *caller, const TurnRequest *
         return NULL;
     }
     Turn *open = session ? find_terminal(workspace, request, session->id) : NULL;
+    if (open && !tenancy_check_may_join(open->caller, caller, error)) {
+        turn_unref(open);
+        return NULL;
+    }
     if (open && ((request->asks && !open->asks) ||
                  (request->model && g_strcmp0(request->model, open->model) != 0))) {
         turn_unref(open);

@@ -68,18 +68,23 @@ bool tenancy_enter(Workspace *workspace, const Caller *caller, bool is_in_use, G
     return true;
 }
 
+bool tenancy_check_may_join(const Caller *starter, const Caller *caller, GError **error)
+{
+    g_autofree char *own = digest_of_keys(caller), *theirs = digest_of_keys(starter);
+    return caller->role == ROLE_OPERATOR || g_str_equal(starter->person_id, caller->person_id) ||
+           g_strcmp0(own, theirs) == 0 || refuse_company(error);
+}
+
 bool tenancy_check_may_steer(Engine *engine, const char *workspace_id, const Caller *caller,
                              GError **error)
 {
     g_autoptr(Workspace) workspace = workspace_get(engine, workspace_id);
     g_autoptr(GPtrArray) turns = turns_list(workspace, NULL);
-    g_autofree char *own = digest_of_keys(caller);
-    for (guint i = 0; caller->role != ROLE_OPERATOR && i < turns->len; i++) {
+    for (guint i = 0; i < turns->len; i++) {
         const Turn *turn = turns->pdata[i];
-        g_autofree char *theirs = digest_of_keys(turn->caller);
-        if (turn->harness && flag_is_raised(turn->begun) && g_strcmp0(own, theirs) != 0 &&
-            !g_str_equal(turn->caller->person_id, caller->person_id))
-            return refuse_company(error);
+        if (turn->harness && flag_is_raised(turn->begun) &&
+            !tenancy_check_may_join(turn->caller, caller, error))
+            return false;
     }
     return true;
 }

@@ -12,3 +12,5 @@ bool tenancy_enter(Workspace *workspace, const Caller *caller, bool is_in_use, G
  * keys of whoever began it. */
 bool tenancy_check_may_steer(Engine *engine, const char *workspace_id, const Caller *caller,
                              GError **error);
+/* The same for one turn of `starter`'s, which need not have begun. */
+bool tenancy_check_may_join(const Caller *starter, const Caller *caller, GError **error);

@@ -6,6 +6,7 @@ import pytest
 
 from driver import until
 from scripted_model import Reply, write
+from server import Server
 from test_keys import ANNS, CALL, spent, store
 
 pytestmark = pytest.mark.only(files="layers", streams="pass")
@@ -44,3 +45,21 @@ def test_a_removed_key_leaves_the_builtin_agent_and_queued_messages(model, serve
             hold.set()
             assert b"key has been removed" in first.read() and b"no model key" in second.read()
     assert spent(model) == [ANNS]
+
+
+def test_nobody_joins_a_terminal_that_waits_to_open_on_anothers_key(user, model):
+    user.write(user.home / "bin/plain", "#!/bin/sh\necho ready; exec sleep 300\n", "755")
+    user.env["PATH"] += f":{user.home}/bin"
+    user.configure(room={"sandboxes": 1, "grace": 0}, **{"harness plain": {"command": "plain"}})
+    with Server(user) as server:
+        ann, bob = server.person("ann"), server.person("bob")
+        store(ann, ANNS)
+        ann.new("ws", harness="plain")
+        with bob.websocket("/v1/run", argv=["sh", "-c", "echo ready; read go"]) as holder:
+            until(lambda: "ready" in str(holder.recv()), "the only place to be taken")
+            with ann.websocket(f"{W}/attach", terminal="xterm") as own:
+                until(lambda: ann.get("/v1/queue")["waiting"], "the terminal to wait")
+                with bob.websocket(f"{W}/attach", terminal="xterm") as joined:
+                    assert "model keys are not yours" in joined.recv()
+                holder.send_binary(b"\n")
+                until(lambda: "ready" in str(own.recv()), "the terminal to open")
