@@ -4,6 +4,7 @@
 #include "engine/choices.h"
 #include "repo/url.h"
 #include "store/audiences.h"
+#include "store/teams.h"
 
 static const struct {
     const char *choice, *what;
@@ -50,6 +51,16 @@ bool access_check_use(Engine *engine, const Caller *caller, const WorkspaceRow *
            fail(error, ERROR_FORBIDDEN,
                 "%s has %s, so only the server's operator can work in it. You can read it",
                 row->name, tie ? tie : "the operator's own agent files or registry tokens");
+}
+
+bool access_check_still_member(const Engine *engine, const Caller *caller, GError **error)
+{
+    g_autoptr(GError) cause = NULL;
+    g_autoptr(Member) member = store_find_member(engine->store, NULL, caller->person_id, &cause);
+    if (!member && !error_is(cause, ERROR_NOT_FOUND))
+        return fail_with(error, &cause);
+    return (member && member->role >= ROLE_MEMBER) ||
+           fail(error, ERROR_FORBIDDEN, "whoever asked for it no longer has the role member");
 }
 
 bool access_may_be_personal(const Engine *engine, const Caller *caller, const WorkspaceRow *row)

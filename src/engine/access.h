@@ -16,6 +16,9 @@ bool access_is_by_team(const WorkspaceRow *row);
 bool access_check_use(Engine *engine, const Caller *caller, const WorkspaceRow *row,
                       GError **error);
 
+/* For work that begins some time after its call was admitted. */
+bool access_check_still_member(const Engine *engine, const Caller *caller, GError **error);
+
 /* Whether the caller's personal files and registry tokens may go into its sandboxes. */
 bool access_may_be_personal(const Engine *engine, const Caller *caller, const WorkspaceRow *row);
 /* Before any do. It keeps the team out for good, and fails if they have just come in. */

@@ -1,6 +1,7 @@
 #include "engine/preview_run.h"
 
 #include "base/ids.h"
+#include "engine/access.h"
 #include "engine/approval.h"
 #include "engine/evidence.h"
 #include "engine/fill.h"
@@ -9,7 +10,6 @@
 #include "engine/services.h"
 #include "engine/setup.h"
 #include "store/events.h"
-#include "store/teams.h"
 #include "wire/scope.h"
 
 #define TICK_MS 100
@@ -61,12 +61,8 @@ static void announce(Preview *preview)
 /* Whoever ends previews finds only those that are listed, and this one is by now. */
 static bool check_still_due(const Run *run, GError **error)
 {
-    Store *store = run->engine->store;
-    g_autoptr(WorkspaceRow) row = store_workspace(store, run->preview->row->id, error);
-    g_autoptr(Member) member =
-        row ? store_find_member(store, NULL, run->caller.person_id, error) : NULL;
-    return member && (member->role >= ROLE_MEMBER ||
-                      fail(error, ERROR_FORBIDDEN, "a preview needs the role member"));
+    g_autoptr(WorkspaceRow) row = store_workspace(run->engine->store, run->preview->row->id, error);
+    return row && access_check_still_member(run->engine, &run->caller, error);
 }
 
 static bool start_box(Run *run, const json_t *environment, json_t *steps, GError **error)

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/ids.h"
+#include "engine/access.h"
 #include "engine/attachments.h"
 #include "engine/choices.h"
 #include "engine/proof.h"
@@ -153,10 +154,10 @@ static void run(void *data)
     if (turn->was_queued)
         store_count_queued(turn->workspace->engine->store, turn->session_id, -1);
     turn->after = events_last(turn->workspace->engine->store, turn->workspace->id);
-    if (is_due)
-        proof_run(turn);
-    else
+    if (!is_due)
         fail(&turn->error, ERROR_CANCELLED, "the message was taken back before its turn came");
+    else if (access_check_still_member(turn->workspace->engine, turn->caller, &turn->error))
+        proof_run(turn);
     if (turn->was_queued && !flag_is_raised(turn->begun))
         workspace_notice(turn->workspace, "A queued message was not sent: %s.",
                          turn->error->message);

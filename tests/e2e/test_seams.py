@@ -63,3 +63,18 @@ def test_nobody_joins_a_terminal_that_waits_to_open_on_anothers_key(user, model)
                     assert "model keys are not yours" in joined.recv()
                 holder.send_binary(b"\n")
                 until(lambda: "ready" in str(own.recv()), "the terminal to open")
+
+
+def test_a_removed_persons_queued_message_is_not_sent(model, server):
+    hold = threading.Event()
+    model.script = {"first": [Reply("Hi.", hold=hold)], "second": [Reply("Hi.")]}
+    ann, bob = server.person("ann"), server.person("bob")
+    ann.new("ws", harness="builtin")
+    with ann.open("POST", f"{W}/prompt", {"prompt": "first"}):
+        until(lambda: model.requests, "the turn's call")
+        with bob.open("POST", f"{W}/prompt", {"prompt": "second"}):
+            server.operator.call("DELETE", "/v1/users/bob")
+            hold.set()
+            until(lambda: not ann.get(W)["working"], "both turns to end")
+    assert len(model.requests) == 1
+    assert b"message was not sent" in ann.send("GET", f"{W}/events.jsonl").body
