@@ -35,13 +35,30 @@ static bool make_room(Store *store, const Member *member, TokenKind kind, GError
     return true;
 }
 
+/* Whoever made one may have kept it, and could then come in as somebody who has stored keys. */
+static bool end_invitations(Store *store, const Member *member, GError **error)
+{
+    g_autoptr(json_t) links = store_tokens(store, member->team_id, member->person_id, error);
+    for (size_t i = 0; i < json_array_size(links); i++) {
+        const json_t *link = json_array_get(links, i);
+        g_autoptr(GError) cause = NULL;
+        if (json_has_string(link, "kind", kinds[TOKEN_LINK].name) &&
+            !store_remove_token(store, json_get_string(link, "token_id"), &cause) &&
+            !error_is(cause, ERROR_NOT_FOUND))
+            return fail_with(error, &cause);
+    }
+    return links != NULL;
+}
+
 json_t *token_create(Store *store, const Member *member, TokenKind kind, const char *label,
                      gint64 seconds, GError **error)
 {
     g_autofree char *token = secret_new(kinds[kind].prefix), *hash = token_hash(token);
     g_autofree char *id = id_new(), *expiry = seconds ? timestamp_after(seconds) : NULL;
     TokenRow row = {id, hash, kinds[kind].name, member->person_id, label, expiry};
-    if (!make_room(store, member, kind, error) || !store_add_token(store, &row, error))
+    bool joins = !member->has_joined && kind != TOKEN_LINK;
+    if ((joins && !end_invitations(store, member, error)) ||
+        !make_room(store, member, kind, error) || !store_add_token(store, &row, error))
         return NULL;
     return json_pack("{ss ss ss ss?}", "token", token, "token_id", id, "user", member->name,
                      "expires_at", expiry);

@@ -6,7 +6,7 @@ import pytest
 
 from driver import until
 from scripted_model import Reply, write
-from server import Server
+from server import Client, Server
 from test_keys import ANNS, CALL, spent, store
 
 pytestmark = pytest.mark.only(files="layers", streams="pass")
@@ -78,3 +78,19 @@ def test_a_removed_persons_queued_message_is_not_sent(model, server):
             until(lambda: not ann.get(W)["working"], "both turns to end")
     assert len(model.requests) == 1
     assert b"message was not sent" in ann.send("GET", f"{W}/events.jsonl").body
+
+
+def test_no_invitation_outlasts_its_persons_joining(server):
+    admin = server.person("admin", "admin", "team")
+
+    def redeem(made):
+        return server.stranger.send("POST", made["link"].removeprefix(server.url)).status
+
+    given = admin.post("/v1/users", {"user": "ann"})
+    kept = admin.post("/v1/links", {"user": "ann"})
+    assert (redeem(given), redeem(kept)) == (303, 401)
+
+    given = admin.post("/v1/users", {"user": "job"})
+    job = Client(server, admin.post("/v1/tokens", {"user": "job"})["token"])
+    own = [job.post("/v1/links") for _ in range(2)]
+    assert [redeem(each) for each in (given, *own)] == [401, 303, 303]
