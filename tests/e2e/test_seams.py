@@ -1,5 +1,6 @@
 """Nobody spends or sees what is not theirs, where the parts of the server meet."""
 
+import contextlib
 import threading
 
 import pytest
@@ -94,3 +95,14 @@ def test_no_invitation_outlasts_its_persons_joining(server):
     job = Client(server, admin.post("/v1/tokens", {"user": "job"})["token"])
     own = [job.post("/v1/links") for _ in range(2)]
     assert [redeem(each) for each in (given, *own)] == [401, 303, 303]
+
+
+def test_idle_connections_keep_no_other_team_out(user):
+    user.configure(server={"connections": 6})
+    with Server(user) as server, contextlib.ExitStack() as held:
+        viewer, outsider = server.person("viewer", "viewer"), server.person("ann", team="other")
+        for _ in range(6):
+            idle = held.enter_context(contextlib.closing(server.connect()))
+            idle.request("GET", "/v1/me", headers=viewer.headers)
+            assert b"viewer" in idle.getresponse().read()
+        assert outsider.get("/v1/me")["team"] == "other"

@@ -59,20 +59,24 @@ static void serve(void *data)
     flag_raise(front->left);
 }
 
-/* Strangers cannot fill the server: the one who has been here longest gives way. Those that are on
- * their way out count too, beyond a small margin. */
+/* Neither strangers nor connections that count as nobody's requests can fill the server: the one
+ * that has been here longest gives way, and a stranger first. Those that are on their way out count
+ * too, beyond a small margin. */
 static bool make_room(Front *front)
 {
     if (front->peers.length < front->peers_max)
         return true;
     guint leaving = 0;
-    Peer *oldest = NULL;
+    Peer *stranger = NULL, *idle = NULL;
     for (GList *each = front->peers.tail; each; each = each->prev) {
         Peer *peer = each->data;
         leaving += peer->was_cut;
         if (!peer->was_cut && !peer->is_known)
-            oldest = peer;
+            stranger = peer;
+        if (!peer->was_cut && !peer->pass.person_id)
+            idle = peer;
     }
+    Peer *oldest = stranger ? stranger : idle;
     if (leaving > front->peers_max / 8 + 8)
         return false;
     bool has_room = front->peers.length - leaving < front->peers_max;
