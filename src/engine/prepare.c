@@ -1,5 +1,6 @@
 #include "engine/prepare.h"
 
+#include "engine/access.h"
 #include "engine/choices.h"
 #include "engine/residue.h"
 #include "engine/setup.h"
@@ -112,7 +113,7 @@ static bool make_plan(Plan *plan, const Preparation *request, GError **error)
         json_pack("[o o s s O? s?]", files, image, row->provider, row->variables,
                   json_object_get(choices, "dir"), plan->owner);
     /* The operator's may hold what only their registry tokens could fetch. */
-    if (request->caller->role != ROLE_OPERATOR)
+    if (!access_may_be_personal(request->engine, request->caller, row))
         json_array_append_new(facts, json_string("team"));
     plan->usual_key = key_of(request->environment, facts);
     add_own_network(facts, choices);

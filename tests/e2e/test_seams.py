@@ -106,3 +106,11 @@ def test_idle_connections_keep_no_other_team_out(user):
             idle.request("GET", "/v1/me", headers=viewer.headers)
             assert b"viewer" in idle.getresponse().read()
         assert outsider.get("/v1/me")["team"] == "other"
+
+
+def test_a_teams_workspace_has_the_teams_build_whoever_calls(server):
+    ann = server.person("ann")
+    ann.new("ws", setup=["date +%N > ~/built"], check=["cat ~/built"])
+    check = server.operator.post(f"{W}/verify")["check"]
+    assert check["prepared"]["reused"]
+    assert check["steps"][-1]["output"] == ann.inside("ws", "cat ~/built")
