@@ -141,7 +141,7 @@ static WorkspaceRow *row_new(const Caller *caller, const OriginOptions *options)
 {
     g_autoptr(json_t) variables = json_bytes_list((const char *const *)options->variables);
     WorkspaceRow *row = g_new0(WorkspaceRow, 1);
-    row->id = id_new();
+    row->id = options->id ? g_strdup(options->id) : id_new();
     row->team_id = g_strdup(caller->team_id);
     row->person_id = g_strdup(caller->person_id);
     row->created_at = timestamp_now();

@@ -10,6 +10,7 @@ from scripted_model import Reply, write
 from server import Client, Server
 from test_keys import ANNS, CALL, spent, store
 
+pytest_plugins = ["git_fixtures"]
 pytestmark = pytest.mark.only(files="layers", streams="pass")
 W = "/v1/workspaces/ws"
 
@@ -114,3 +115,9 @@ def test_a_teams_workspace_has_the_teams_build_whoever_calls(server):
     check = server.operator.post(f"{W}/verify")["check"]
     assert check["prepared"]["reused"]
     assert check["steps"][-1]["output"] == ann.inside("ws", "cat ~/built")
+
+
+def test_an_approval_in_the_background_is_recorded_for_its_workspace(remote, server):
+    made = server.operator.new("ws", repo=remote.url, check=["true"])
+    entries = server.operator.get("/v1/audit?action=environment.approved")["entries"]
+    assert [entry["details"]["workspace_id"] for entry in entries] == [made]
