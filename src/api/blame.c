@@ -11,6 +11,7 @@
 static const char *const synonyms[][2] = {
     {"prompt", "the message"},
     {"repo", "the remote's URL"},
+    {"repo", "the repository's URL"},
     {"system_prompt", "system prompt"},
     {"text", "answer"},
     {"request", "that answer"},

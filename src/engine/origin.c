@@ -141,7 +141,7 @@ static WorkspaceRow *row_new(const Caller *caller, const OriginOptions *options)
 {
     g_autoptr(json_t) variables = json_bytes_list((const char *const *)options->variables);
     WorkspaceRow *row = g_new0(WorkspaceRow, 1);
-    row->id = id_new();
+    row->id = options->deferred_id ? g_strdup(options->deferred_id) : id_new();
     row->team_id = g_strdup(caller->team_id);
     row->person_id = g_strdup(caller->person_id);
     row->created_at = timestamp_now();
@@ -347,7 +347,8 @@ static void record_hosts(Engine *engine, const Caller *caller, const OriginOptio
                          const WorkspaceRow *row, const json_t *choices, bool is_throwaway)
 {
     json_t *hosts = json_object_get(choices, "allow");
-    if (json_array_size(hosts) && !options->builder && !(is_throwaway && caller->is_local))
+    if (json_array_size(hosts) && !options->builder && !options->deferred_id &&
+        !(is_throwaway && caller->is_local))
         audit_add(
             engine->store, caller->team_id, caller->person_id, "network.allowed",
             json_pack("{ss? sO}", "workspace_id", is_throwaway ? NULL : row->id, "hosts", hosts));

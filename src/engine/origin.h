@@ -28,6 +28,7 @@ typedef struct {
     bool defers_fetch;    /* A remote is not asked, and the row has no files yet. */
     const json_t *params; /* For choices_new(), and image, branch, depth and git_token. */
     const Builder *builder;
+    const char *deferred_id; /* The workspace whose deferred fetch this is, or NULL. */
 } OriginOptions;
 
 void origin_options_clear(OriginOptions *options);

@@ -109,7 +109,8 @@ static Origin *fetch(Workspace *workspace, const Caller *caller, const Workspace
     g_auto(OriginOptions) options = {.folder = g_strdup(row->remote),
                                      .base = json_to_bytes(json_object_get(params, "base")),
                                      .provider = g_strdup(row->provider),
-                                     .params = params};
+                                     .params = params,
+                                     .deferred_id = row->id};
     g_autoptr(Origin) origin = origin_prepare(workspace->engine, caller, &options, NULL, error);
     if (origin && origin->row->pushed_commit && json_get_flag(choices, CHOICE_NEW_BRANCH)) {
         fail(error, ERROR_CONFLICT,
@@ -133,7 +134,6 @@ static bool settle(Workspace *workspace, WorkspaceRow *fetched, GError **error)
     json_object_del(choices, CHOICE_REQUEST);
     g_free(fetched->choices);
     fetched->choices = json_to_line(choices);
-    string_replace(&fetched->id, row->id);
     if (!row->pool_key)
         string_replace(&fetched->pool_key, NULL);
     return store_set_origin(workspace->engine->store, fetched, error);

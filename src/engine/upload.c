@@ -147,7 +147,7 @@ static bool read_capture(Capture *capture, const json_t *upload, const Wait *wai
     const char *head, *tree;
     if (!courier_read_id(upload, "head", false, &head, error) ||
         !courier_read_id(upload, "tree", true, &tree, error))
-        return false;
+        return fail_prefix(error, "in \"upload\"");
     capture->head = g_strdup(head);
     capture->tree = g_strdup(tree);
     capture->continues = head && json_get_flag(upload, "continues");

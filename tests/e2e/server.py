@@ -92,12 +92,21 @@ class Client:
         """A workspace that has started, which is empty unless it is given an origin."""
         origin = {} if {"repo", "git", "project_id"} & options.keys() else {"empty": True}
         made = self.post("/v1/workspaces/create", {"name": name, **origin, **options})
-        self.send(
-            "POST", f"/v1/workspaces/{name}/resume"
-        )  # It waits for the start, if any is left.
+        # This waits for the start, if any of it is left.
+        self.send("POST", f"/v1/workspaces/{name}/resume")
         status = self.get(f"/v1/workspaces/{name}")
         assert status["state"] == "active", status
         return made["workspace_id"]
+
+    def try_origin(self, status=None, **origin):
+        """A create fetches in the background. A run does the same, and answers with the outcome."""
+        return self.post("/v1/run", {"argv": ["true"], **origin}, status=status)
+
+    def left_out(self, workspace):
+        events = self.stream("GET", f"/v1/workspaces/{workspace}/history")
+        notes = (frame["data"]["message"].get("metadata", {}) for frame in events)
+        captures = (note["left_out"] for note in notes if note.get("kind") == "capture")
+        return {each["path"]: each["reason"] for each in next(captures, [])}
 
     def inside(self, workspace, script, **options):
         done = self.post(

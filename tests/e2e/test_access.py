@@ -6,6 +6,7 @@ from contextlib import closing
 
 import pytest
 
+from driver import until
 from git_server import TOKEN, GitHost
 from scripted_model import Reply
 from server import Server
@@ -29,11 +30,14 @@ def test_a_team_names_nothing_of_the_hosts(user, repo, remote, server):
     user.configure(network={"internal": "*.corp.test", "allow": "wiki.corp.test"})
     owner = server.person("owner", "owner")
     origins = [
-        *(str(repo), ".", "~", "/no/such/folder", str(remote.path), f"file://{remote.path}"),
+        *(str(repo), "/no/such/folder", str(remote.path), f"file://{remote.path}"),
         *(f"FILE://{repo}", "git@intranet1.test:app.git", "ssh://intranet1.test/app", "ext::id"),
     ]
     said = {owner.post(CREATE, {"repo": each}, status=403)["detail"] for each in origins}
+    said |= {owner.try_origin(403, repo=each)["detail"] for each in origins}
     assert len(said) == 1, "an answer must not show which paths exist"
+    for relative in ".", "~":
+        owner.try_origin(422, repo=relative)
     for options in [
         {"mount": [f"{repo}:/data"]},
         {"service": ["db:1=1"]},
@@ -46,7 +50,7 @@ def test_a_team_names_nothing_of_the_hosts(user, repo, remote, server):
     ]:
         assert "operator" in owner.post(CREATE, {"empty": True, **options}, status=403)["detail"]
     owner.post("/v1/images", {"name": "mine", "mount": [f"{repo}:/data"]}, status=403)
-    assert '"repo"' in owner.post(CREATE, {}, status=400)["detail"]
+    assert owner.try_origin(argv=["ls"])["stdout"] == ""  # With no origin, it is empty.
 
     owner.new("ws", allow=["wiki.corp.test"], memory="1G")
     owner.post(f"{W}/allow", {"host": "db.corp.test"}, status=403)
@@ -73,12 +77,14 @@ def test_a_teams_git_has_only_its_own_token_and_name(user, host, remote, server)
     user.sh(f"git config --global credential.helper '!echo username=me; echo password={TOKEN} #'")
     dev, other = server.person("dev"), server.person("ann@example.test")
     for url in remote.url, remote.url.replace("intranet1.test", "127.0.1.1"):
-        refusal = dev.post(CREATE, {"repo": url, "git_token": TOKEN}, status=403)
+        refusal = dev.try_origin(403, repo=url, git_token=TOKEN)
         assert "private address" in refusal["detail"]
+    dev.post(CREATE, {"name": "behind", "repo": remote.url, "git_token": TOKEN})
+    assert "private address" in until(lambda: dev.get("/v1/workspaces/behind")["error_message"])
     assert not host.requests
 
     user.configure(network=INTRANET)
-    assert "paddock key set" in dev.post(CREATE, {"repo": remote.url}, status=403)["detail"]
+    assert "paddock key set" in dev.try_origin(403, repo=remote.url)["detail"]
     assert host.requests and not host.passwords()
     for options, status in [
         ({"repo": f"{host.origin}/none.git"}, 404),
@@ -89,7 +95,7 @@ def test_a_teams_git_has_only_its_own_token_and_name(user, host, remote, server)
         ({"branch": "a..b"}, 400),
         ({"image": "none"}, 404),
     ]:
-        dev.post(CREATE, {"repo": remote.url, "git_token": TOKEN, **options}, status=status)
+        dev.try_origin(status, **{"repo": remote.url, "git_token": TOKEN, **options})
 
     dev.new("ws", repo=remote.url, git_token=TOKEN)
     dev.inside("ws", "touch a", keep=True)
@@ -122,12 +128,11 @@ def test_a_remote_leads_a_teams_git_nowhere_private(user, site, host, remote, el
     elsewhere.requests.clear()
 
     dev = server.person("dev")
-    made = dev.post(CREATE, {"name": "ws", "repo": remote.url})
-    reasons = {each["path"]: each["reason"] for each in made["left_out"]}
+    reasons = dev.left_out(dev.new("ws", repo=remote.url))
     assert "private address" in reasons["private"] and "operator" in reasons["ssh"]
     dev.inside("ws", f"test -e library/open; ! git cat-file -e {secret}")
     host.redirect = elsewhere.origin
-    dev.post(CREATE, {"repo": f"{host.origin}/private.git"}, status=403)
+    dev.try_origin(403, repo=f"{host.origin}/private.git")
     assert not elsewhere.requests
 
 
@@ -143,8 +148,7 @@ def test_lfs_for_a_team(user, authority, site):
         dev, origin = server.person("dev"), host.origin
 
         def lacks(name):
-            made = dev.post(CREATE, {"name": name, "repo": remote.url, "git_token": TOKEN})
-            return [each["reason"] for each in made["left_out"]]
+            return list(dev.left_out(dev.new(name, repo=remote.url, git_token=TOKEN)).values())
 
         host.objects[oid] = b"another\n"
         assert "other content" in lacks("wrong")[0]
@@ -311,7 +315,7 @@ def test_the_audit_log(user, repo, host, remote, server):
     user.configure(network=INTRANET)
     admin, dev = server.person("admin", "admin", "team"), server.person("dev", team="team")
     dev.post("/v1/keys", {"kind": "git", "url": remote.url, "secret": TOKEN})
-    dev.new("ws", repo=remote.url, check=["true"], allow=["a.test"])
+    workspace = dev.new("ws", repo=remote.url, check=["true"], allow=["a.test"])
     admin.post(f"{W}/allow", {"host": "b.test"})
     dev.call("PUT", f"{W}/environment", {"check": ["make test"]})
     admin.post(f"{W}/environment/approve")
@@ -324,9 +328,10 @@ def test_the_audit_log(user, repo, host, remote, server):
         entries += page["entries"]
     assert entries == admin.get("/v1/audit")["entries"] and TOKEN not in str(entries)
     assert [(each["user"], each["action"]) for each in reversed(entries)][4:] == [
-        *(("dev", "key.set"), ("dev", "environment.approved"), ("dev", "network.allowed")),
+        *(("dev", "key.set"), ("dev", "network.allowed"), ("dev", "environment.approved")),
         *(("admin", "network.allowed"), ("admin", "environment.approved"), ("dev", "draft.pushed")),
     ]
+    assert {each["details"]["workspace_id"] for each in entries[:5]} == {workspace}
     assert entries[0]["details"]["commit"] == commit
     assert entries[1]["details"]["checks"] == ["make test"]
     for query in "limit=0", "limit=1001", "cursor=x":

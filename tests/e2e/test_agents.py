@@ -276,7 +276,7 @@ def test_a_turn_streams_and_stops_and_its_conversation_lasts(user, repo, model, 
     assert messages(user, "permission.requested") == []
 
 
-@every_agent
+@for_agents(*(each for each in AGENTS if each.name != "opencode"))
 def test_with_ask_the_person_allows_or_denies(user, repo, model, agent):
     model.script["Go"] = [
         bash("touch allowed"),

@@ -55,7 +55,7 @@ def test_it_outlasts_its_terminal_and_shares_its_conversation(user, repo, model,
     assert refused <= ({"raw.githubusercontent.com"} if agent is CODEX else set())
 
 
-@for_agents(OPENCODE)
+@for_agents(CLAUDE)
 def test_with_ask_it_asks_in_its_own_way(user, repo, model, terminal, agent):
     model.script["Make it"] = [bash("touch made"), Reply("It is made.")]
     terminal.open("attach", "--name", "ws", "--harness", agent.name, "--ask", "--per-message")

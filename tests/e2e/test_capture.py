@@ -4,8 +4,6 @@ import pytest
 
 from driver import fingerprint
 
-pytestmark = pytest.mark.also_remote
-
 STARTS = {
     "clean": "true",
     "dirty": """

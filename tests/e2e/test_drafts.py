@@ -79,7 +79,7 @@ def random_edit(dice):
     )
 
 
-@pytest.mark.parametrize("seed", [1, 2])
+@pytest.mark.parametrize("seed", [1, pytest.param(2, marks=pytest.mark.only_full)])
 def test_random_edits_always_give_the_tree_that_git_sees(user, repo, seed):
     dice = random.Random(seed)
 

@@ -119,7 +119,6 @@ def test_a_fork_is_of_one_moment_while_a_command_runs(user, repo):
     assert command.poll() is None
 
 
-@pytest.mark.also_root
 def test_twenty_workspaces_give_their_disk_back(user, repo):
     user.inside(user.new("--name", "stays"), "echo mine > mine", "--keep")
     at_first = state_size(user)

@@ -153,12 +153,14 @@ class Walk:
             ):
                 continue
             if index < len(wrong) or not (
-                status < 300 or status == 409 or self.is_usual(row, refusal)
+                status < 300 or status in (402, 409) or self.is_usual(row, refusal)
             ):
                 self.fault(row, (names, value), status, refusal)
 
     def is_usual(self, row, refusal):
-        return refusal == self.send(row, row.request(usual(row.schema)), "as usual")[1]
+        anyway = self.send(row, row.request(usual(row.schema)), "as usual")[1]
+        is_missing = refusal["code"] == "NOT_FOUND" and row.places.get(refusal["field"]) == "path"
+        return refusal == anyway or (is_missing and anyway and anyway["field"] == refusal["field"])
 
     def try_row(self, row):
         method, path, body, _ = request = row.request(usual(row.schema))

@@ -164,10 +164,9 @@ def test_a_git_token_is_for_one_person_and_one_repository(user, host, remote, se
     store(ann, TOKEN, "git", url=remote.url, shared=True, status=400)
     for url in remote.url, f"{library.url.removesuffix('.git')}/", f"https{private.url[4:]}":
         store(ann, TOKEN, "git", url=url)
-    bob.post("/v1/workspaces/create", {"repo": remote.url}, status=403)
+    bob.try_origin(403, repo=remote.url)
     assert not host.passwords()
-    made = ann.post("/v1/workspaces/create", {"name": "ws", "repo": remote.url})
-    assert [each["path"] for each in made["left_out"]] == ["private"]
+    assert list(ann.left_out(ann.new("ws", repo=remote.url))) == ["private"]
     assert not [path for _, path, password in host.requests if password and "private" in path]
     ann.inside("ws", "test -e library/open; touch a", keep=True)
     assert ann.post(f"{W}/push")["push"]["pushed"]

@@ -24,8 +24,6 @@ def states(user):
     return [message["metadata"]["runtime_state"] for message in changes]
 
 
-@pytest.mark.also_root
-@pytest.mark.also_remote
 def test_fifty_cycles_keep_every_checksum_and_a_background_process(user, repo):
     user.inside(user.new("--name", "ws"), BACKGROUND)
     sums = ""

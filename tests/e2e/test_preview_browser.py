@@ -20,8 +20,9 @@ def test_vite_opens_through_its_link_and_reloads_live(user, repo, server):
     )
     user.write("main.js", MAIN)
     user.write("public/worker.js", "")
-    user.new("--name", "ws", "--setup", "command -v vite")  # It is on the PATH already.
     dev, mate = server.person("dev"), server.person("mate", "owner")
+    as_dev = {"PADDOCK_URL": server.url, "PADDOCK_TOKEN": dev.token}
+    user.new("--name", "ws", "--setup", "command -v vite", env=as_dev)  # It is on the PATH already.
     preview = dev.post("/v1/workspaces/ws/preview", {"live": True})
     assert (preview["command"], preview["port"]) == ("npm run dev", 5173)
     link = preview["link"]

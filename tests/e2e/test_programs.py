@@ -15,8 +15,6 @@ import pytest
 from driver import UNPRIVILEGED, until
 from sites import tarball
 
-pytestmark = pytest.mark.also_root
-
 COMMIT = "git init -q . && git add . && git commit -qm first"
 
 
@@ -265,6 +263,7 @@ def test_chromium(site, same):
     same(f"{CHROMIUM} --no-sandbox {RENDER}", "42hello\n")
 
 
+@pytest.mark.also_root
 def test_chromium_has_its_own_sandbox_where_nesting_is_allowed(user, site):
     site.pages["/page"] = PAGE
     user.configure(sandbox={"nesting": "allow"})

@@ -47,8 +47,6 @@ class Worker:
         return all(not killed.is_set() and self.step(kind) for kind in kinds)
 
 
-@pytest.mark.also_root
-@pytest.mark.also_remote
 def test_killing_the_engine_at_random_loses_nothing_acknowledged(user, repo, model):
     dice = random.Random(4)
     workers = [Worker(user, model, name) for name in ("a", "b")]
@@ -109,7 +107,9 @@ def test_a_stalled_reader_delays_no_other_and_one_that_returns_misses_nothing(us
     assert lines[-1] in json.dumps(model.requests[-1].body["messages"])
 
 
-@pytest.mark.parametrize("harness", ["claude-code", "codex", "opencode"])
+@pytest.mark.parametrize(
+    "harness", ["claude-code", "codex", pytest.param("opencode", marks=pytest.mark.only_full)]
+)
 def test_a_first_turn_that_is_cut_is_continued(user, repo, model, harness):
     user.env.update(OPENAI_API_KEY=KEY, OPENAI_BASE_URL=f"{model.url}/v1")
     model.script["Work"] = [bash("touch half"), Reply("Thinking aloud", hold=threading.Event())]

@@ -162,21 +162,20 @@ def test_an_idle_workspace_is_frozen_for_its_owners_next_and_queues_again(user, 
     assert notes(ann, "one")[-1]["kind"] == "room.entered"
 
 
-def test_a_full_machine_releases_an_idle_workspace_after_its_grace(user, server, call):
+def test_a_full_machine_releases_an_idle_workspace_after_its_grace(user, server):
     user.configure(room={"sandboxes": 1, "grace": 600})
     ann, dan = server.person("ann", team="ours"), server.person("dan", team="theirs")
     ann.new("one")
     ann.inside("one", "echo unkept > note")
-    body = {"name": "other", "empty": True}
-    making = call(dan, f"{W}/create", body, Accept="text/event-stream")
-    with making.connection.getresponse() as response:
-        stream = frames(response)
-        said = next(stream)["data"]["message"]["metadata"]
+    dan.post(f"{W}/create", {"name": "other"})
+    with dan.open("GET", f"{W}/other/events") as response:
+        stream = (frame["data"]["message"]["metadata"] for frame in frames(response))
+        said = next(each for each in stream if "kind" in each)
         assert (said["kind"], said["limit"], said["position"]) == ("room.queued", "machine", 1)
         assert ann.get(f"{W}/one")["sandbox"] == "running"
         user.configure(room={"grace": 0})
         assert ann.get(W)
-        assert next(stream)["data"]["state"] == "active"
+        assert next(each for each in stream if "runtime_state" in each)["runtime_state"] == "active"
     assert ann.get(f"{W}/one")["sandbox"] == "none"
     assert [each["released"] for each in notes(ann, "one")] == [True]
     assert ann.inside("one", "cat note") == "unkept\n"
