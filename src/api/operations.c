@@ -198,7 +198,7 @@ bool operation_admit(const Operation *operation, Engine *engine, Caller *caller,
         return false;
     if (!json_is_object(params))
         return fail(error, ERROR_INVALID, "the parameters must be a JSON object");
-    if (call->given && !check_lengths(operation, params, error))
+    if (!caller->is_local && !check_lengths(operation, params, error))
         return false;
     /* An adapter may need the workspace, and so its name is checked ahead of the rest. */
     return (adapts ? !takes_workspace(operation) ||

@@ -79,10 +79,27 @@ static bool grantable_role(const Call *call, Role *ret, GError **error)
             fail(error, ERROR_FORBIDDEN, "you cannot give a role above your own"));
 }
 
+/* Or it could hand on a life longer than its own. */
+static bool check_own_token_lasts(const Call *call, GError **error)
+{
+    const Caller *caller = call->caller;
+    g_autoptr(json_t) tokens = store_tokens(call->engine->store, NULL, caller->person_id, error);
+    for (size_t i = 0; i < json_array_size(tokens); i++) {
+        const json_t *token = json_array_get(tokens, i);
+        if (json_has_string(token, "token_id", caller->token_id) &&
+            json_has_string(token, "kind", "api") && json_get_string(token, "expires_at"))
+            return fail(error, ERROR_FORBIDDEN,
+                        "a token that expires cannot make a token or a link");
+    }
+    return tokens != NULL;
+}
+
 /* Whoever has a person's token spends their keys and pushes in their name. So once they have
  * joined, only the operator can make one for them, who could read the database anyway. */
 static bool check_may_stand_for(const Call *call, const Member *member, GError **error)
 {
+    if (!check_own_token_lasts(call, error))
+        return false;
     if (is_caller(call, member) || call->caller->role == ROLE_OPERATOR)
         return true;
     return check_manages(call, member, error) &&

@@ -46,7 +46,9 @@ json_t *store_tokens(Store *store, const char *team_id, const char *person_id, G
 {
     g_autofree char *now = timestamp_now();
     g_auto(Query) query = query_start(
-        store, LIVING_TOKENS "AND team_id = ?2 AND (?3 IS NULL OR person_id = ?3) ORDER BY t.rowid",
+        store,
+        LIVING_TOKENS
+        "AND (?2 IS NULL OR team_id = ?2) AND (?3 IS NULL OR person_id = ?3) ORDER BY t.rowid",
         "sss", now, team_id, person_id);
     return query_objects(&query, error);
 }

@@ -18,7 +18,7 @@ bool store_remove_token(Store *store, const char *id, GError **error);
 
 /* ERROR_NOT_FOUND if there is none. */
 json_t *store_token_by_hash(Store *store, const char *hash, GError **error);
-/* An array, oldest first: of that person or, if NULL, of the whole team. */
+/* An array, oldest first. A NULL team or person is any. */
 json_t *store_tokens(Store *store, const char *team_id, const char *person_id, GError **error);
 
 /* To the minute, so that most requests write nothing. */

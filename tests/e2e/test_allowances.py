@@ -1,11 +1,13 @@
 """What a sandbox's token may spend."""
 
 import json
+import shlex
 import threading
 
 import pytest
 
 from driver import KEY, read_until, until
+from previews import APP, SOURCE
 from scripted_model import INPUT_TOKENS, Reply, bash
 from test_gateway import curl
 
@@ -216,3 +218,14 @@ def test_a_check_has_an_allowance_of_its_own(user, repo, model):
     user.new("--name", "ws", "--check", f"{curl()} | grep -x 200 && {curl()} | grep -x 402")
     user.verify("ws")
     assert statuses(call(user, 2)) == [200, 402]
+
+
+def test_a_preview_has_sixty_calls(user, model):
+    model.script["Hello"] = [Reply("Hi.")]
+    user.write("app.py", SOURCE)
+    user.new("--name", "ws")
+    count = "python3 -c 'import json; print(*sorted(s for s, _ in json.loads(input())))'"
+    calls = shlex.join(callers(61, max_tokens=100))
+    user.paddock("preview", "--", "sh", "-c", f"{calls} | {count}; exec {shlex.join(APP)}")
+    assert "200 " * 60 + "402\n" in user.paddock("preview", "--output").stdout
+    assert len(model.requests) == 60

@@ -10,9 +10,10 @@ import subprocess
 import pytest
 
 from driver import KEY, PATIENCE, fingerprint, read_until, until
+from previews import APP, SOURCE, Tab, enter
 from remote_peers import Tap
 from scripted_model import Reply, bash, write
-from server import Server
+from server import Client, Server
 from test_attach import READY
 from test_engine import PROGRAM
 from tmux import Terminal
@@ -321,3 +322,32 @@ def test_a_revoked_token_and_a_stopped_or_killed_server_end_a_call(user, server,
         user.kill_engine()
         assert "was cut" in complaint(command, 125)
         again.process.wait(PATIENCE)
+
+
+def test_the_other_commands_work_there_too(server, dev):
+    dev.new("--name", "ws")
+    dev.inside("ws", "touch new", "--keep")
+    dev.approve("ws", "--check", "test -e new")
+    assert dev.verify("ws")["tree"] in dev.paddock("receipt", "--json").stdout
+    dev.paddock("fork", "ws", "--name", "copy")
+    assert dev.draft("copy") == {"new": "added"}
+    dev.paddock("key", "set", "anthropic", input=b"made-up")
+    assert [each["user"] for each in dev.json("key", "ls")] == ["dev"]
+    assert "ws" in dev.paddock("credits", "usage", "--csv").stdout
+    assert "copy" in dev.paddock("queue").stdout
+    assert "needs the role admin" in dev.refused("audit")
+
+
+def test_a_preview_has_a_link_that_signs_nobody_in_and_can_be_forwarded(server, dev):
+    dev.write("app.py", SOURCE)
+    dev.new("--name", "ws")
+    link = dev.paddock("preview", "--", *APP).stdout.strip()
+    assert server.stranger.send("GET", link.removeprefix(server.url)).status == 401
+    assert "the app" in enter(link, Client(server, dev.env["PADDOCK_TOKEN"])).get("/")
+    forward = dev.start("paddock", "preview", "--forward", "--json")
+    tab = Tab(json.loads(read_until(forward.stdout.fileno(), b"\n"))["url"])
+    assert len(tab.get("/digest", method="POST", body=bytes(3 << 20))) == 64
+    with tab.websocket() as live:
+        assert live.recv() == "localhost:3000 http://localhost:3000 None"
+    dev.paddock("preview", "--stop")
+    assert forward.wait(PATIENCE) == 0

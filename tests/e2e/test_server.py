@@ -253,6 +253,17 @@ def test_a_client_that_dribbles_is_cut_and_a_quiet_stream_is_pinged(server):
         until(lambda: quiet.readline() == b": ping\n")
 
 
+@pytest.mark.only_full
+def test_a_reader_that_takes_nothing_is_dropped(server):
+    server.operator.new("ws")
+    server.operator.inside("ws", "seq 5000000 > large", keep=True)
+    with server.operator.open("GET", f"{W}/diff") as stalled:
+        assert metric(server, "http_connections") >= 2
+        until(lambda: metric(server, "http_connections") == 1, "it to be dropped")
+        with pytest.raises((http.client.IncompleteRead, ConnectionError)):
+            stalled.read()
+
+
 def test_the_log_and_the_metrics_hold_no_secret(server):
     member = server.person("dev")
     workspace = member.new("ws")

@@ -36,7 +36,15 @@ def test_every_row_refuses_no_token_too_low_a_role_and_another_team(user, server
     outsider = server.person("outsider", "owner", "theirs")
     workspace = people["member"].new("our-workspace")
     token = people["member"].post("/v1/tokens", {"label": "our-label"})["token_id"]
-    named = {"workspace": workspace, "user": "our-member", "token": token}
+    saved = {"name": "our-project", "remote": "https://site1.test/app.git"}
+    shared = {"kind": "anthropic", "secret": "made-up", "shared": True}
+    named = {
+        "workspace": workspace,
+        "user": "our-member",
+        "token": token,
+        "project": people["owner"].post("/v1/projects", saved)["project_id"],
+        "key": people["owner"].post("/v1/keys", shared)["key_id"],
+    }
     before = people["owner"].get(f"/v1/workspaces/{workspace}")
 
     rows = list(requests_for_every_row(server, named))
@@ -52,14 +60,15 @@ def test_every_row_refuses_no_token_too_low_a_role_and_another_team(user, server
             assert answer.status == (403 if least == "operator" else 404), (row, answer)
         elif request[0] == "GET":
             seen = outsider.send(*request).body.decode()
-            assert not [word for word in ("our-", workspace, token) if word in seen], row
+            assert not [word for word in ("our-", *named.values()) if word in seen], row
         if '"team"' in json.dumps(row):
             method, path, body = request
             assert outsider.send(method, f"{path}&team=ours", body).status == 403, row
 
     after = people["owner"].get(f"/v1/workspaces/{workspace}")
     assert before | {"usage": None} == after | {"usage": None}
-    assert len(people["owner"].get("/v1/users")) == len(ROLES)
+    counts = [len(people["owner"].get(f"/v1/{each}")) for each in ("users", "projects", "keys")]
+    assert counts == [len(ROLES), 1, 1]
     for client, status in (server.stranger, 401), (people["viewer"], 403), (outsider, 404):
         with pytest.raises(WebSocketBadStatusException) as refusal:
             client.websocket(f"/v1/workspaces/{workspace}/exec", argv="true")
@@ -78,6 +87,9 @@ def test_a_token_is_stored_hashed_and_revoking_it_ends_its_streams(user, server)
         user.paddock("token", "revoke", token)
         until(lambda: not events.fp.read1(), "the stream to end")
     client.get("/v1/me", status=401)
+    limited = Client(server, user.paddock("token", "create", "--expires", "600").stdout.strip())
+    for path in "/v1/tokens", "/v1/links":
+        limited.post(path, status=403)
     brief = Client(server, user.paddock("token", "create", "--expires", "1").stdout.strip())
     until(lambda: brief.send("GET", "/v1/me").status != 200, "the token to expire")
 
