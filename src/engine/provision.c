@@ -110,7 +110,7 @@ static Origin *fetch(Workspace *workspace, const Caller *caller, const Workspace
                                      .base = json_to_bytes(json_object_get(params, "base")),
                                      .provider = g_strdup(row->provider),
                                      .params = params,
-                                     .id = row->id};
+                                     .deferred_id = row->id};
     g_autoptr(Origin) origin = origin_prepare(workspace->engine, caller, &options, NULL, error);
     if (origin && origin->row->pushed_commit && json_get_flag(choices, CHOICE_NEW_BRANCH)) {
         fail(error, ERROR_CONFLICT,
