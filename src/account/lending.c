@@ -4,25 +4,10 @@
 
 /* Tools, the models and the way out. Nothing by which git could find a credential. */
 static const char *const lent[] = {
-    "PATH",
-    "RUSTUP_HOME",
-    "GH_HOST",
-    "GITLAB_HOST",
-    "ANTHROPIC_API_KEY",
-    "ANTHROPIC_BASE_URL",
-    "OPENAI_API_KEY",
-    "OPENAI_BASE_URL",
-    "http_proxy",
-    "HTTP_PROXY",
-    "https_proxy",
-    "HTTPS_PROXY",
-    "all_proxy",
-    "ALL_PROXY",
-    "no_proxy",
-    "NO_PROXY",
-    "SSL_CERT_DIR",
-    CERTIFICATE_VARIABLES,
-    NULL,
+    "PATH",           "RUSTUP_HOME",         "GH_HOST",
+    "GITLAB_HOST",    "ANTHROPIC_API_KEY",   "ANTHROPIC_BASE_URL",
+    "OPENAI_API_KEY", "OPENAI_BASE_URL",     PROXY_VARIABLES,
+    "SSL_CERT_DIR",   CERTIFICATE_VARIABLES, NULL,
 };
 
 char **variables_for_team(const char *const *operators)

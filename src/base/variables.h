@@ -44,6 +44,10 @@ static inline void variables_merge(char ***variables, const char *const *entries
     }
 }
 
+#define PROXY_VARIABLES                                                                            \
+    "http_proxy", "HTTP_PROXY", "https_proxy", "HTTPS_PROXY", "all_proxy", "ALL_PROXY",            \
+        "no_proxy", "NO_PROXY"
+
 /* Each names a file of certificates that some program trusts. */
 #define CERTIFICATE_VARIABLES                                                                      \
     "SSL_CERT_FILE", "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE", "NODE_EXTRA_CA_CERTS",                \

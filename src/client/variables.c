@@ -54,14 +54,7 @@ static const char *const listed[] = {
     "CLAUDE_CONFIG_DIR",
     "CODEX_HOME",
     /* The way out. */
-    "http_proxy",
-    "HTTP_PROXY",
-    "https_proxy",
-    "HTTPS_PROXY",
-    "all_proxy",
-    "ALL_PROXY",
-    "no_proxy",
-    "NO_PROXY",
+    PROXY_VARIABLES,
     "SSL_CERT_DIR",
     CERTIFICATE_VARIABLES,
     /* Mirrors. */

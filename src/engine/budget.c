@@ -28,7 +28,9 @@ static void note_extension(const Workspace *workspace, const Caller *caller, gin
     json_t *details =
         json_pack("{sf sf}", "previous_usd", in_dollars(from), "budget_usd", in_dollars(to));
     json_t *audited = json_copy(details);
-    json_object_set_new(audited, "workspace_id", json_string(workspace->id));
+    g_autoptr(WorkspaceRow) row = store_workspace(workspace->engine->store, workspace->id, NULL);
+    json_object_update_new(audited, json_pack("{ss? ss}", "workspace", row ? row->name : NULL,
+                                              "workspace_id", workspace->id));
     json_object_set_new(
         details, "text",
         json_sprintf("The budget is extended from $%g to $%g.", in_dollars(from), in_dollars(to)));

@@ -103,11 +103,12 @@ bool engine_check_unserved(Engine *engine, GError **error)
     return check_unserved(engine, error);
 }
 
-bool engine_claim_url(Engine *engine, const char *url, GError **error)
+bool engine_claim_url(Engine *engine, const char *url, const char *preview_domain, GError **error)
 {
     LOCKED(&engine->lock);
     if (url && !check_unserved(engine, error))
         return false;
     string_replace(&engine->url, url);
+    string_replace(&engine->preview_domain, preview_domain);
     return true;
 }

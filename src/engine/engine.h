@@ -44,6 +44,7 @@ struct Engine {
     GHashTable *key_removals; /* By owner and kind: the counters that loans point to. */
     GHashTable *workspaces;   /* Id to Workspace, for those touched since the engine started. */
     char *url;                /* While it serves HTTP. */
+    char *preview_domain;     /* That server's, or NULL. */
 };
 
 /* The caller must be the only engine on `state`, a real path. */
@@ -55,5 +56,5 @@ void engine_close(Engine *engine);
 /* Where people reach its server, or would by the settings if it were serving. */
 char *engine_url(Engine *engine, const Settings *settings);
 /* It has one server at a time. A NULL `url` gives the claim up. */
-bool engine_claim_url(Engine *engine, const char *url, GError **error);
+bool engine_claim_url(Engine *engine, const char *url, const char *preview_domain, GError **error);
 bool engine_check_unserved(Engine *engine, GError **error);

@@ -3,6 +3,7 @@
 #include "base/ids.h"
 #include "engine/preview_run.h"
 #include "engine/project_files.h"
+#include "engine/spending.h"
 #include "sandbox/dial.h"
 #include "store/events.h"
 #include "store/teams.h"
@@ -110,7 +111,7 @@ static void enlist(Preview *preview)
 }
 
 /* Whatever is wrong with the request is found before it costs the caller the preview that they
- * have. */
+ * have. That one's hold will pay for this, so the balance need only cover what is held. */
 Preview *preview_start(Workspace *workspace, const Caller *caller, const PreviewRequest *request,
                        GError **error)
 {
@@ -122,7 +123,8 @@ Preview *preview_start(Workspace *workspace, const Caller *caller, const Preview
     g_autoptr(Preview) preview = preview_new(workspace, caller, request);
     preview->row = store_workspace(workspace->engine->store, workspace->id, error);
     preview->repo = preview->row ? origin_open_repo(workspace->engine, preview->row, error) : NULL;
-    if (!preview->repo || !choose_command(preview, caller, request->argv, error))
+    if (!preview->repo || !choose_command(preview, caller, request->argv, error) ||
+        !spending_admit(workspace, caller, error))
         return NULL;
     preview->tree = g_strdup(preview->row->draft_tree);
     enlist(preview);

@@ -59,9 +59,10 @@ char *preview_origin(const char *id, const char *url, const char *domain)
     return g_uri_join(G_URI_FLAGS_NONE, scheme, NULL, lower, port, "", NULL, NULL);
 }
 
-static char *served_at(Engine *engine)
+static char *served_at(Engine *engine, char **ret_domain)
 {
     LOCKED(&engine->lock);
+    *ret_domain = g_strdup(engine->preview_domain);
     return g_strdup(engine->url);
 }
 
@@ -86,8 +87,7 @@ static char *link_that_signs_in(Preview *preview, const Caller *caller, const ch
 /* A server without TLS is on loopback, where ID.localhost leads to it. Any other needs a domain. */
 char *preview_link_new(Preview *preview, const Caller *caller, GError **error)
 {
-    const char *domain = caller->settings->server.preview_domain;
-    g_autofree char *url = served_at(preview->workspace->engine);
+    g_autofree char *domain = NULL, *url = served_at(preview->workspace->engine, &domain);
     bool is_on_loopback = url && g_str_has_prefix(url, "http:");
     if (is_on_loopback && caller->is_local)
         return link_that_signs_in(preview, caller, url, domain);

@@ -165,7 +165,11 @@ def test_a_workspace_waits_for_an_extension_that_a_member_cannot_give(user, mode
     assert " waiting " in user.paddock("ls").stdout
     assert "Waiting for an extension" in user.paddock("status", "ws").stdout
     assert "budget of $1.39" in user.paddock("credits", "extend", "ws", "--usd", "1").stdout
-    assert [each["budget_usd"] for each in audited(user, "budget.extended")] == [0.4, 1.39]
+    extensions = audited(user, "budget.extended")
+    assert [(each["workspace"], each["budget_usd"]) for each in extensions] == [
+        ("ws", 0.4),
+        ("ws", 1.39),
+    ]
     assert len(user.notes("ws", "budget.extended")) == 2
 
 

@@ -243,3 +243,12 @@ def test_the_agent_starts_one_for_its_person_and_never_sees_the_link(
     assert "policy blocked" in told and "last output: broken" in told and "on port 3000" in told
     assert link[-40:] not in told + json.dumps(user.events("ws"))
     assert [each["user"] for each in user.notes("ws", "preview.ready")] == ["local"]
+
+
+@usual
+def test_one_that_cannot_be_paid_for_leaves_the_last_running(user, ws):
+    tab = preview(user, "--", *APP)
+    user.paddock("credits", "set", "0")
+    assert "credits" in user.refused("preview", "ws", "--", *APP)
+    assert "the app" in tab.get("/")
+    assert endings(user) == []

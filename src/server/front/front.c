@@ -99,12 +99,12 @@ json_t *front_serve(Engine *engine, const Caller *caller, const json_t *params, 
     };
     if (!engine_check_unserved(engine, error) ||
         !site_open(&front.site, engine, caller, params, error) ||
-        !engine_claim_url(engine, front.site.url, error))
+        !engine_claim_url(engine, front.site.url, front.site.preview_domain, error))
         return NULL;
     bool is_announced = announce(&front, error);
     if (is_announced)
         accept_peers(&front);
     wind_up(&front);
-    engine_claim_url(engine, NULL, NULL);
+    engine_claim_url(engine, NULL, NULL, NULL);
     return is_announced ? json_pack("{ss}", "url", front.site.url) : NULL;
 }
