@@ -19,6 +19,7 @@ static const char *const synonyms[][2] = {
     {"host", "HOST"},
     {"allow", "HOST"},
     {"id", "proposal"},
+    {"shared", "the team's keys"},
 };
 
 char *blame_leading(const GPtrArray *params, const GError *error)

@@ -72,7 +72,10 @@ static void give_up(PreviewProxy *proxy, unsigned status, const char *why)
 {
     HttpRequest *request = proxy->request;
     proxy->is_over = true;
-    if (request->status || flag_is_raised(request->hangup_fd))
+    /* A port that closes with its preview stops reading, which looks like a browser that has left.
+     */
+    if (request->status ||
+        (flag_is_raised(request->hangup_fd) && !flag_is_raised(proxy->spec.ended)))
         return;
     g_autoptr(Headers) headers = text_headers();
     http_begin(request, status, headers);

@@ -111,6 +111,10 @@ PROGRAMS = [CLAUDE, CODEX, OPENCODE]
 AGENTS = PROGRAMS + BUILTIN
 
 
+# The three real agents.
+VENDORS_OWN = [CLAUDE, CODEX, OPENCODE]
+
+
 def for_agents(*quick, among=AGENTS):
     """The others run only under --full."""
     rows = [

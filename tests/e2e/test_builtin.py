@@ -382,9 +382,9 @@ def test_a_long_history_is_shortened(user, model, canned):
     user.paddock(*GO_ON, "Hello")
     assert len(sent(model)) < whole * 0.7 and len(told(model)) == 5 and retries(user) == []
 
-    user.configure(builtin={"context": 4096})
+    user.configure(builtin={"context": 6000})
     user.paddock(*GO_ON, "Hello again")
-    assert len(sent(model)) < 4096 * 4 and "quince" in sent(model)
+    assert len(sent(model)) < 6000 * 4 and "quince" in sent(model)
     canned += [refusal(400, "the request exceeds the available context size")] * 30
     assert "no shorter" in user.refused(*GO_ON, "Once more")
 

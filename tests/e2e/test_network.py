@@ -254,7 +254,8 @@ def test_the_model_is_reached_through_the_proxy_and_trusted_by_the_variables(use
         ANTHROPIC_API_KEY="sk-made-up-key",
         ANTHROPIC_BASE_URL=f"https://{site.name}",
     )
-    call = 'curl -sS -H "x-api-key: $ANTHROPIC_API_KEY" -d {} $ANTHROPIC_BASE_URL/v1/messages'
+    body = json.dumps({"model": "claude-haiku-4-5", "max_tokens": 9, "messages": []})
+    call = f"""curl -sS -H "x-api-key: $ANTHROPIC_API_KEY" -d '{body}' $ANTHROPIC_BASE_URL/v1/messages"""
     assert json.loads(user.throwaway(call, "--empty")) == {"type": "message"}
     assert site.proxied == [f"CONNECT {site.name}:443"]
     assert "certificate" in user.throwaway(call, "--empty", env={"SSL_CERT_FILE": None})
