@@ -33,8 +33,11 @@ json_t *adapt_command(const Call *call, GError **error)
         return NULL;
     const json_t *timeout = json_object_get(params, "timeout");
     guint usual = call->caller->settings->command_seconds;
-    if (json_get_string(params, "terminal"))
+    if (json_get_string(params, "terminal")) {
+        /* A shell whose stderr is no terminal gives no prompt. */
+        json_object_update_missing_new(params, json_pack("{sb}", "merge_output", true));
         return g_steal_pointer(&params);
+    }
     if (json_number_value(timeout) > 2.0 * usual) {
         fail(error, ERROR_INVALID, "\"timeout\" can be %u seconds at most", 2 * usual);
         return NULL;

@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import signal
 import socket
 import tempfile
 from pathlib import Path
@@ -31,6 +32,9 @@ def pytest_addoption(parser):
 def pytest_configure(config):
     if not config.getoption("stage") or [name for _, name in socket.if_nameindex()] != ["lo"]:
         raise pytest.UsageError("use `make test` or tests/run, which cut the tests off the network")
+    # A background job ignores these, and would pass that on to the programs that are sent them.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    signal.signal(signal.SIGHUP, signal.SIG_DFL)
 
 
 def pytest_generate_tests(metafunc):

@@ -109,7 +109,7 @@ PROJECTS = {
     ),
     "yarn": Project(
         "npm", NODE, ["yarn install --frozen-lockfile"], ["yarn test"],
-        lock="yarn install",
+        lock="FAKEROOTKEY=1 yarn install",  # Or, as root, it would look for its settings elsewhere.
         add="yarn add extra",
     ),
     "uv": Project(

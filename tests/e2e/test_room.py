@@ -366,7 +366,7 @@ def test_a_crowd_is_all_served_within_the_limits_and_loses_no_file(user, server)
 
     def work(job):
         client, name = people[job % 3], f"w{job}"
-        client.new(name)
+        client.post("/v1/workspaces/create", {"name": name})
         for step in range(3):
             client.inside(name, f"echo {step} >> steps")
             metrics = server.operator.send("GET", "/metrics").body.decode()
