@@ -59,6 +59,13 @@ foreach file : [
   )}
 endforeach
 
+# Only esbuild knows what the web app is made of, and it is quick.
+web_assets = custom_target(
+  output: 'web_assets.c',
+  command: [find_program('tools/embed-web'), '@OUTPUT@'],
+  build_always_stale: true,
+)
+
 subdir('src')
 if get_option('tests')
   subdir('tests/unit')

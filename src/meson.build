@@ -80,7 +80,7 @@ engine = declare_dependency(
     data['builtin_prompt'], data['closed_hosts'], data['credentials'], data['decisive'],
     data['disposable'], data['guards'], data['host_etc'],
     data['opencode_plugin'], data['presets'], data['prices'], data['runs_on_host'],
-    data['standard_image'], data['workspace_names'],
+    data['standard_image'], data['workspace_names'], web_assets,
     dependencies: engine_needs,
   ),
   dependencies: engine_needs,

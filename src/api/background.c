@@ -59,12 +59,18 @@ static bool is_hidden(const Call *call, const WorkspaceRow *row)
            !json_get_flag(call->given, "deleted");
 }
 
-json_t *serve_list(const Call *call, GError **error)
+GPtrArray *listed_workspaces(const Call *call, GError **error)
 {
-    g_autoptr(GPtrArray) rows = store_workspaces(call->engine->store, call->caller->team_id, error);
+    GPtrArray *rows = store_workspaces(call->engine->store, call->caller->team_id, error);
     for (guint i = rows ? rows->len : 0; i-- > 0;)
         if (is_hidden(call, rows->pdata[i]))
             g_ptr_array_remove_index(rows, i);
+    return rows;
+}
+
+json_t *serve_list(const Call *call, GError **error)
+{
+    g_autoptr(GPtrArray) rows = listed_workspaces(call, error);
     return rows ? list_workspaces(call, rows) : NULL;
 }
 

@@ -58,7 +58,8 @@ char *call_project(const Call *call)
 Demand call_demand(const Call *call)
 {
     return (Demand){json_get_flag(call->params, "unchecked"),
-                    json_get_flag(call->params, "require_check")};
+                    json_get_flag(call->params, "require_check"),
+                    .tree = json_get_string(call->params, "tree")};
 }
 
 OriginOptions call_origin_options(const Call *call)

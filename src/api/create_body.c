@@ -158,6 +158,9 @@ static bool take_git(Body *body, GError **error)
         return fail(error, ERROR_INVALID, "\"workspace\" cannot go with \"git\"");
     if (!git && !body->project)
         return true;
+    if (json_get_string(body->project, "upload_id"))
+        return put(body, "upload", "project_id",
+                   json_pack("{sO}", "project", member(body->project, "project_id")), error);
     g_autofree char *remote = g_strconcat(object, ".", key, NULL),
                     *depth = g_strconcat(object, ".clone_depth", NULL),
                     *folder = g_strconcat(object, ".clone_dir_name", NULL);

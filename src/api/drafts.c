@@ -63,7 +63,8 @@ json_t *handle_diff(const Call *call, GError **error)
     if (!row ||
         (json_is_integer(turn) &&
          !narrow_to_turn(row, call->engine->store, json_integer_value(turn), error)) ||
-        !draft_send_patch(call->engine, row, call->caller, error))
+        !draft_send_patch(call->engine, row, call->caller, json_get_flag(call->params, "text_only"),
+                          error))
         return NULL;
     g_autoptr(json_t) status = describe_workspace(call, row->id, error);
     if (status && json_is_integer(turn) &&

@@ -13,6 +13,9 @@ json_t *describe_creation(const Call *call, const Workspace *workspace, const Cr
                           GError **error);
 Provision *retry_as_called(const Call *call, Workspace *workspace, GError **error);
 
+/* board.c */
+Handler handle_board;
+
 /* history.c */
 Handler handle_history;
 
@@ -63,6 +66,9 @@ Handler handle_push, handle_sync;
 
 /* room.c */
 Handler handle_queue;
+
+/* hosts.c */
+Handler handle_host_list, handle_host_add, handle_host_remove;
 
 /* images.c */
 Handler handle_image_list, handle_image_import, handle_image_build, handle_image_remove;

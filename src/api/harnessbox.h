@@ -13,6 +13,8 @@ const char *provider_meant(const char *name);
 
 /* background.c */
 Handler serve_create, serve_retry, serve_list, serve_get, serve_remove, serve_pause, serve_resume;
+/* The team's rows, less those that were deleted but still hold work. */
+GPtrArray *listed_workspaces(const Call *call, GError **error);
 /* Adds the fields of HarnessBox's Workspace, and spells the rest as it does. */
 void summary_adapt(json_t *summary, const Call *call, const WorkspaceRow *row);
 

@@ -38,9 +38,12 @@ json_t *handle_gc(const Call *call, GError **error)
 
 json_t *handle_engine_status(const Call *call, GError **error)
 {
-    return json_pack("{sb si ss so si}", "running", true, "pid", getpid(), "version",
-                     PADDOCK_VERSION, "state_folder", json_text(call->engine->state), "sandboxes",
-                     (int)idle_count_sandboxes(call->engine));
+    Engine *engine = call->engine;
+    guint sandboxes = idle_count_sandboxes(engine);
+    LOCKED(&engine->lock);
+    return json_pack("{sb si ss so si ss? sb}", "running", true, "pid", getpid(), "version",
+                     PADDOCK_VERSION, "state_folder", json_text(engine->state), "sandboxes",
+                     (int)sandboxes, "url", engine->url, "web_app", engine->has_web_app);
 }
 
 json_t *handle_engine_stop(const Call *call, GError **error)

@@ -21,10 +21,12 @@ json_t *serve_harnesses(const Call *call, GError **error)
     json_array_foreach(list, i, harness)
     {
         const char *name = json_get_string(harness, "name");
-        json_object_update_new(harness, json_pack("{sb ss? ss}", "supports_persistent", true,
-                                                  "default_template",
-                                                  g_str_equal(image, HOST_IMAGE) ? NULL : image,
-                                                  "workspace_root", SANDBOX_PROJECT));
+        json_object_update_new(harness,
+                               json_pack("{sb sb ss? ss}", "default",
+                                         g_str_equal(name, call->caller->settings->harness),
+                                         "supports_persistent", true, "default_template",
+                                         g_str_equal(image, HOST_IMAGE) ? NULL : image,
+                                         "workspace_root", SANDBOX_PROJECT));
         size_t at = json_array_size(sorted);
         while (at && strcmp(json_get_string(json_array_get(sorted, at - 1), "name"), name) > 0)
             at--;

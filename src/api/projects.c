@@ -1,6 +1,7 @@
 #include "api/handlers.h"
 #include "api/harnessbox.h"
 #include "base/ids.h"
+#include "engine/upload.h"
 #include "harness/harness.h"
 #include "policy/security.h"
 #include "provider/provider.h"
@@ -29,6 +30,7 @@ static const struct {
 static json_t *describe(const Call *call, json_t *project)
 {
     const Settings *settings = call->caller->settings;
+    json_object_del(project, "upload_id");
     json_object_update_missing_new(
         json_object_get(project, "workspace_settings"),
         json_pack("{ss ss si si sb s{}}", "provider", settings->provider, "default_harness",
@@ -101,23 +103,40 @@ static bool take_settings(const Call *call, json_t *project, GError **error)
     return check_settings(call, settings, error);
 }
 
+static bool take_source(const Call *call, json_t *project, GError **error)
+{
+    const json_t *upload = json_object_get(call->params, "upload");
+    bool has_remote = json_get_string(call->params, "remote") != NULL;
+    if (json_is_object(upload))
+        return has_remote ? fail(error, ERROR_INVALID, "\"upload\" cannot go with \"remote\"")
+                          : upload_save(call->engine, call->caller, upload, project, error);
+    if (!has_remote)
+        return json_object_get(project, "remote") ||
+               fail(error, ERROR_INVALID, "\"remote\" is missing");
+    json_object_update_new(project, json_pack("{sn sn}", "upload_id", "upload_tree"));
+    return check_remote(call, json_get_string(project, "remote"), error);
+}
+
+static bool take_all(const Call *call, json_t *project, GError **error)
+{
+    return take_texts(project, call->params, error) && take_settings(call, project, error) &&
+           (git_check_branch(json_get_string(project, "default_branch"), &call->caller->wait,
+                             error) ||
+            fail_prefix(error, "\"default_branch\"")) &&
+           take_source(call, project, error);
+}
+
 /* Takes `project`, which is NULL after a failure. */
 static json_t *save(const Call *call, json_t *project, const char *now, GError **error)
 {
-    g_autoptr(json_t) owned = project;
-    if (!owned || !take_texts(owned, call->params, error) || !take_settings(call, owned, error))
+    g_autoptr(json_t) before = project, after = json_copy(project);
+    if (!before || !take_all(call, after, error))
         return NULL;
-    if (json_get_string(call->params, "remote") &&
-        !check_remote(call, json_get_string(owned, "remote"), error))
-        return NULL;
-    if (!git_check_branch(json_get_string(owned, "default_branch"), &call->caller->wait, error)) {
-        fail_prefix(error, "\"default_branch\"");
-        return NULL;
-    }
-    json_object_set_new(owned, "updated_at", json_string(now));
-    return catalog_save(call->engine->store, call->caller->team_id, owned, error)
-               ? describe(call, g_steal_pointer(&owned))
-               : NULL;
+    json_object_set_new(after, "updated_at", json_string(now));
+    bool is_saved = catalog_save(call->engine->store, call->caller->team_id, after, error);
+    if (g_strcmp0(json_get_string(before, "upload_id"), json_get_string(after, "upload_id")) != 0)
+        upload_release(call->engine, is_saved ? before : after);
+    return is_saved ? describe(call, g_steal_pointer(&after)) : NULL;
 }
 
 static json_t *find(const Call *call, GError **error)
@@ -162,7 +181,8 @@ json_t *handle_project_remove(const Call *call, GError **error)
 {
     LOCKED(&changing);
     g_autoptr(json_t) project = find(call, error);
-    return project && catalog_remove(call->engine->store, project, error)
-               ? describe(call, g_steal_pointer(&project))
-               : NULL;
+    if (!project || !catalog_remove(call->engine->store, project, error))
+        return NULL;
+    upload_release(call->engine, project);
+    return describe(call, g_steal_pointer(&project));
 }

@@ -17,6 +17,8 @@
 #include "engine/states.h"
 #include "engine/sync.h"
 #include "store/checks.h"
+#include "store/events.h"
+#include "store/teams.h"
 
 #define TURNS_SHOWN 100
 
@@ -49,7 +51,26 @@ static const char *sandbox_state(Workspace *workspace)
     return !workspace->box ? "none" : workspace->frozen_since ? "frozen" : "running";
 }
 
-static json_t *summarize(const Call *call, const WorkspaceRow *row, const json_t *check)
+/* What tells one from another in a list. Its latest session speaks for it. */
+static json_t *describe_work(Engine *engine, const WorkspaceRow *row)
+{
+    Store *store = engine->store;
+    g_autoptr(GPtrArray) sessions = store_sessions(store, row->id, NULL);
+    const SessionRow *latest = sessions && sessions->len ? sessions->pdata[0] : NULL;
+    g_autofree char *maker = store_person_name(store, row->person_id);
+    g_autoptr(json_t) running = store_running_checks(store, row->id, NULL);
+    g_autoptr(json_t) environment = approval_describe(engine, row, NULL);
+    bool awaits_approval = json_is_object(json_object_get(environment, "proposed"));
+    return json_pack("{sb ss? so ss? ss sb}", "awaits_approval", awaits_approval, "created_by",
+                     maker, "title", json_text(latest ? latest->title : NULL), "agent",
+                     latest ? latest->harness : NULL, "last_active",
+                     latest ? latest->last_active : row->created_at, "checking",
+                     json_array_size(running) > 0);
+}
+
+/* `last_event` was read first, so all that the log tells up to there is reflected. */
+static json_t *summarize(const Call *call, const WorkspaceRow *row, const json_t *check,
+                         gint64 last_event)
 {
     Engine *engine = call->engine;
     /* Until a start is over, the row has what to say if the engine should die meanwhile. */
@@ -70,8 +91,12 @@ static json_t *summarize(const Call *call, const WorkspaceRow *row, const json_t
                                      "base_branch", json_text(row->base_branch), "error_message",
                                      json_text(failure), "sandbox", sandbox_state(workspace),
                                      "working", turns->len > 0, "waiting", list_waiting(turns)));
-    json_object_update_new(summary, json_pack("{so?}", "queue", room_standing(engine, row->id)));
+    json_object_update_new(summary, json_pack("{so? sI}", "queue", room_standing(engine, row->id),
+                                              "last_event", (json_int_t)last_event));
     json_array_append_new(json_object_get(summary, "waiting"), repair_question(check));
+    json_object_update_new(summary, describe_work(engine, row));
+    g_autofree char *push_branch = outlet_branch(row);
+    json_object_set_new(summary, "push_branch", json_text(push_branch));
     json_object_set_new(summary, "uploaded", json_boolean(row->upload));
     if (row->upload)
         json_object_set_new(summary, "folder", json_text(row->upload));
@@ -84,9 +109,10 @@ static json_t *summarize(const Call *call, const WorkspaceRow *row, const json_t
 
 json_t *summarize_workspace(const Call *call, const WorkspaceRow *row)
 {
+    gint64 last_event = events_last(call->engine->store, row->id);
     g_autoptr(json_t) check = NULL;
     evidence_find(call->engine, row, &check, NULL);
-    return summarize(call, row, check);
+    return summarize(call, row, check, last_event);
 }
 
 static json_t *describe_session(Workspace *workspace, const SessionRow *row)
@@ -171,13 +197,14 @@ static void describe_bounds(json_t *status, const Call *call, const WorkspaceRow
 json_t *describe_workspace(const Call *call, const char *id, GError **error)
 {
     Store *store = call->engine->store;
+    gint64 last_event = events_last(store, id);
     g_autoptr(WorkspaceRow) row = store_workspace(store, id, error);
     g_autoptr(json_t) check = NULL;
     if (!row || !evidence_find(call->engine, row, &check, error))
         return NULL;
     /* Not cancellable: what is being reported has happened, even if the caller has just signalled.
      */
-    g_autoptr(json_t) status = summarize(call, row, check);
+    g_autoptr(json_t) status = summarize(call, row, check, last_event);
     g_autoptr(Workspace) workspace = workspace_get(call->engine, id);
     if (json_object_set_new(
             status, "draft",
@@ -193,11 +220,8 @@ json_t *describe_workspace(const Call *call, const char *id, GError **error)
     json_object_set(status, "total_cost_usd",
                     json_object_get(json_object_get(status, "usage"), "cost_usd"));
     json_object_set_new(status, "unkept_turn", json_boolean(marks_are_abandoned(workspace)));
-    g_autofree char *push_branch = outlet_branch(row);
-    json_object_set_new(status, "push_branch", json_text(push_branch));
-    g_autoptr(json_t) running = store_running_checks(store, id, NULL);
-    json_object_update_new(
-        status, json_pack("{sO? sb}", "check", check, "checking", json_array_size(running) > 0));
+
+    json_object_set(status, "check", check ? check : json_null());
     json_object_set_new(status, "env", choices_variable_names(row));
     describe_bounds(status, call, row, workspace);
     access_veil(call->caller, status);

@@ -38,16 +38,20 @@ static const Param agent[] = {
 static const Param session[] = {{"session", PARAM_TEXT}, {"new_session", PARAM_FLAG}, {0}};
 static const Param message[] = {{"prompt", PARAM_TEXT, REQUIRED, LONG},
                                 {"attachments", PARAM_LIST, LONG},
+                                {"message_id", PARAM_TEXT},
                                 {"ask", PARAM_FLAG},
                                 {"offer", PARAM_FLAG},
                                 {0}};
 static const Param deleted[] = {{"deleted", PARAM_FLAG}, {0}};
 static const Param project[] = {{"project", PARAM_TEXT, REQUIRED}, {0}};
 static const Param project_options[] = {
+    {"remote", PARAM_TEXT},
+    {"upload", PARAM_OBJECT},
     {"default_branch", PARAM_TEXT},
     {"workspace_settings", PARAM_OBJECT, .fields = project_settings},
     {0}};
-static const Param demand[] = {{"unchecked", PARAM_FLAG}, {"require_check", PARAM_FLAG}, {0}};
+static const Param demand[] = {
+    {"unchecked", PARAM_FLAG}, {"require_check", PARAM_FLAG}, {"tree", PARAM_TEXT}, {0}};
 static const Param environment[] = {
     {"check", PARAM_BYTES_LIST, REQUIRED},
     {"setup", PARAM_BYTES_LIST},
@@ -77,6 +81,7 @@ static const Param command[] = {
 
 static const Param team[] = {{"team", PARAM_TEXT, OPERATORS}, {0}};
 static const Param user[] = {{"user", PARAM_TEXT, REQUIRED}, {0}};
+static const Param host[] = {{"host", PARAM_TEXT, REQUIRED}, {0}};
 static const Param period[] = {
     {"by", PARAM_TEXT}, {"since", PARAM_TEXT}, {"until", PARAM_TEXT}, {0}};
 static const Param listening[] = {
@@ -103,6 +108,8 @@ const Operation operations[] = {
      "Give the remote of a checkout on the server", {PARAMS({"path", PARAM_BYTES, REQUIRED})}},
     {"workspace.list", "GET", "/v1/workspaces", ROLE_VIEWER, handle_list,
      "List the team's workspaces", .shape = "Workspace[]", .adapted = deleted, .serve = serve_list},
+    {"workspace.watch", "GET", "/v1/board", ROLE_VIEWER, handle_board,
+     "Give the team's workspaces, and then each change to them", .answer = ANSWER_EVENTS},
     {"workspace.get", "GET", W, ROLE_VIEWER, handle_get,
      "Describe a workspace", .shape = "Workspace", .adapted = deleted, .serve = serve_get},
     {"workspace.remove", "DELETE", W, ROLE_MEMBER, handle_remove,
@@ -118,7 +125,7 @@ const Operation operations[] = {
     {"workspace.export", "GET", W "/events.jsonl", ROLE_VIEWER, handle_events,
      "Give all the stored events as a file", .answer = ANSWER_LINES},
     {"workspace.allow", "POST", W "/allow", ROLE_ADMIN, handle_allow,
-     "Allow one more host", {PARAMS({"host", PARAM_TEXT, REQUIRED})}},
+     "Allow one more host", {host}},
     {"workspace.pause", "POST", W "/pause", ROLE_MEMBER, handle_pause,
      "Freeze a workspace", .skips_start = true, .shape = "Workspace", .serve = serve_pause},
     {"workspace.resume", "POST", W "/resume", ROLE_MEMBER, handle_resume,
@@ -175,13 +182,13 @@ const Operation operations[] = {
     {"project.list", "GET", "/v1/projects", ROLE_VIEWER, handle_project_list,
      "List the team's saved projects", .shape = "Project[]"},
     {"project.create", "POST", "/v1/projects", ROLE_MEMBER, handle_project_create,
-     "Save a remote under a name, with settings for its workspaces",
-     {PARAMS({"name", PARAM_TEXT, REQUIRED}, {"remote", PARAM_TEXT, REQUIRED}), project_options},
+     "Save a remote or an upload under a name, with settings for its workspaces",
+     {PARAMS({"name", PARAM_TEXT, REQUIRED}), project_options},
      .status = 201, .shape = "Project", .checks_values = true},
     {"project.get", "GET", "/v1/projects/{project}", ROLE_VIEWER, handle_project_get,
      "Describe a saved project", {project}, .shape = "Project"},
     {"project.update", "PATCH", "/v1/projects/{project}", ROLE_MEMBER, handle_project_update,
-     "Change a saved project", {project, naming, PARAMS({"remote", PARAM_TEXT}), project_options},
+     "Change a saved project", {project, naming, project_options},
      .shape = "Project", .checks_values = true},
     {"project.remove", "DELETE", "/v1/projects/{project}", ROLE_MEMBER, handle_project_remove,
      "Remove a saved project that has no workspace", {project}, .status = 204},
@@ -237,7 +244,7 @@ const Operation operations[] = {
      .answer = ANSWER_SOCKET},
 
     {"draft.diff", "GET", W "/diff", ROLE_VIEWER, handle_diff,
-     "Give the draft as a patch", {PARAMS({"turn", PARAM_COUNT})},
+     "Give the draft as a patch", {PARAMS({"turn", PARAM_COUNT}, {"text_only", PARAM_FLAG})},
      .answer = ANSWER_CONTENT, .content_type = "text/x-diff"},
     {"draft.keep", "POST", W "/keep", ROLE_MEMBER, handle_keep,
      "Add the sandbox's changes to the draft", {PARAMS({"paths", PARAM_BYTES_LIST})}},
@@ -288,6 +295,12 @@ const Operation operations[] = {
      .status = 201},
     {"key.remove", "DELETE", "/v1/keys/{key}", ROLE_VIEWER, handle_key_remove,
      "Remove a stored key", {PARAMS({"key", PARAM_TEXT, REQUIRED}, {"shared", PARAM_FLAG}), team}},
+    {"host.list", "GET", "/v1/hosts", ROLE_VIEWER, handle_host_list,
+     "List the hosts that all of the team's sandboxes may reach", {team}},
+    {"host.add", "POST", "/v1/hosts", ROLE_ADMIN, handle_host_add,
+     "Allow a host for the whole team", {host, team}, .status = 201},
+    {"host.remove", "DELETE", "/v1/hosts/{host}", ROLE_ADMIN, handle_host_remove,
+     "Take that back", {host, team}},
     {"audit.list", "GET", "/v1/audit", ROLE_ADMIN, handle_audit,
      "Read the team's audit log, newest first",
      {PARAMS({"cursor", PARAM_COUNT}, {"limit", PARAM_COUNT}, {"action", PARAM_TEXT}), team}},

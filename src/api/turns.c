@@ -20,6 +20,7 @@ static TurnRequest turn_request(const Call *call, const char *prompt,
 {
     return (TurnRequest){
         .prompt = prompt,
+        .message_id = json_get_string(call->params, "message_id"),
         .attachments = json_object_get(call->params, "attachments"),
         .terminal = terminal,
         .harness = json_get_string(call->params, "harness"),

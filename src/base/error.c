@@ -26,6 +26,7 @@ static const struct {
 } special_errnos[] = {
     {ENOSPC, ERROR_NO_SPACE, "the disk is full. Free some space and try again"},
     {EDQUOT, ERROR_NO_SPACE, "your disk quota is full. Free some space and try again"},
+    {EADDRINUSE, ERROR_CONFLICT, "it is already in use"},
     {ECANCELED, ERROR_CANCELLED, "interrupted"},
     {ETIMEDOUT, ERROR_TIMED_OUT, "timed out"},
 };

@@ -84,5 +84,6 @@ CommandFunction run_image;                                                  /* i
 CommandFunction run_key, run_audit;                                         /* keys.c, audit.c */
 CommandFunction run_doctor, run_engine;                                     /* machine.c */
 CommandFunction run_login, run_logout;                                      /* login.c */
-CommandFunction run_serve;                                                  /* serve.c */
+CommandFunction run_host;                                                   /* hosts.c */
+CommandFunction run_serve, run_open;                                        /* serve.c */
 CommandFunction run_team, run_user, run_token;                              /* teams.c */

@@ -9,6 +9,7 @@ cli_sources = files(
   'exec.c',
   'git.c',
   'help.c',
+  'hosts.c',
   'images.c',
   'keys.c',
   'lifecycle.c',

@@ -495,6 +495,20 @@ const Command commands[] = {
                     json},
     },
     {
+        .name = "open",
+        .usage = "[WS]",
+        .summary = "Open the web app, signed in",
+        .details =
+            "It is that of the server that you are logged in to, or else this machine's. If\n"
+            "nothing serves that yet, this does until Ctrl-C. BROWSER names the browser.",
+        .example = "paddock open trial",
+        .run = run_open,
+        .most_arguments = 1,
+        .options = {OPTIONS({"port", 0, OPTION_COUNT, "PORT",
+                             "Serve on this port (default: 8000, or any that is free)"}),
+                    json},
+    },
+    {
         .name = "login",
         .usage = "[URL|LINK]",
         .summary = "Use a server from now on",
@@ -564,6 +578,17 @@ const Command commands[] = {
                              "add: viewer, member (the default), admin or owner"},
                             TEAM_OPTION),
                     json},
+    },
+    {
+        .name = "host",
+        .usage = "add HOST[:PORT] | ls | rm HOST[:PORT]",
+        .summary = "Allow hosts for all of the team's workspaces",
+        .details = "A change holds at once, for new connections. HOST is a name or *.SUFFIX.",
+        .example = "paddock host add docs.example.com",
+        .run = run_host,
+        .least_arguments = 1,
+        .most_arguments = 2,
+        .options = {OPTIONS(TEAM_OPTION), json},
     },
     {
         .name = "key",

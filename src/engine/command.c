@@ -4,6 +4,7 @@
 
 #include "base/ids.h"
 #include "base/variables.h"
+#include "store/teams.h"
 #include "wire/scope.h"
 
 #define LAST_OUTPUT_MS 1000
@@ -242,10 +243,12 @@ static void log_entry(const CommandEntry *entry, const char *kind, json_t *detai
 }
 
 CommandEntry command_log_start(Store *store, const char *workspace_id, const char *const *argv,
-                               const char *role)
+                               const char *role, const char *person_id)
 {
     CommandEntry entry = {store, workspace_id, role, id_new(), now_ms()};
-    log_entry(&entry, "command.started", json_pack("{so}", "argv", json_bytes_list(argv)));
+    g_autofree char *user = person_id ? store_person_name(store, person_id) : NULL;
+    log_entry(&entry, "command.started",
+              json_pack("{so ss?}", "argv", json_bytes_list(argv), "user", user));
     return entry;
 }
 
@@ -266,7 +269,7 @@ bool command_run_logged(const Lease *lease, const Caller *caller, const Command 
                         Outcome *outcome, GError **error)
 {
     CommandEntry entry = command_log_start(lease->workspace->engine->store, lease->workspace->id,
-                                           command->argv, NULL);
+                                           command->argv, NULL, caller->person_id);
     bool ran = command_run(lease->box, caller, command, outcome, error);
     command_log_end(&entry, outcome, ran);
     return ran;

@@ -45,6 +45,7 @@ typedef struct {
     gint64 started;
 } CommandEntry;
 
+/* `person_id` is NULL for what Paddock runs by itself. */
 CommandEntry command_log_start(Store *store, const char *workspace_id, const char *const *argv,
-                               const char *role);
+                               const char *role, const char *person_id);
 void command_log_end(CommandEntry *entry, const Outcome *outcome, bool ran);

@@ -53,7 +53,8 @@ json_t *draft_describe(Engine *engine, const WorkspaceRow *row, const Wait *wait
                      "files", describe_changes(changes));
 }
 
-bool draft_send_patch(Engine *engine, const WorkspaceRow *row, const Caller *caller, GError **error)
+bool draft_send_patch(Engine *engine, const WorkspaceRow *row, const Caller *caller,
+                      bool is_text_only, GError **error)
 {
     g_autoptr(Repo) repo = origin_open_repo(engine, row, error);
     if (!repo)
@@ -67,7 +68,8 @@ bool draft_send_patch(Engine *engine, const WorkspaceRow *row, const Caller *cal
     if (!offered)
         return fail_errno(error, "cannot pass the patch");
     frame_clear(&offer);
-    return parcel_write_patch(repo, row->base_tree, row->draft_tree, fd, &caller->wait, error);
+    return parcel_write_patch(repo, row->base_tree, row->draft_tree, is_text_only, fd,
+                              &caller->wait, error);
 }
 
 static bool is_named(GHashTable *named, const Change *change)

@@ -8,7 +8,7 @@ json_t *draft_describe(Engine *engine, const WorkspaceRow *row, const Wait *wait
 
 /* Sends the caller one stream, to read the patch from. */
 bool draft_send_patch(Engine *engine, const WorkspaceRow *row, const Caller *caller,
-                      GError **error);
+                      bool is_text_only, GError **error);
 
 /* Puts back the base's version of what is at or under `named`, in the sandbox too. NULL is
  * everything. Returns the files, as draft_describe() had them. */

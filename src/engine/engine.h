@@ -22,6 +22,7 @@ struct Engine {
     char *local_team_id, *local_person_id;
     /* Opens the HTTP door, for as long as the call lasts. */
     json_t *(*serve)(Engine *engine, const Caller *caller, const json_t *params, GError **error);
+    bool has_web_app;
     /* Opens a port on loopback that leads only to previews, for as long as that one lasts. */
     bool (*serve_preview)(struct Preview *preview, guint16 *ret_port, GError **error);
 

@@ -52,6 +52,9 @@ bool evidence_demand(Engine *engine, const WorkspaceRow *row, Demand demand, con
                      json_t **ret, GError **error)
 {
     g_autoptr(json_t) environment = NULL, record = NULL, choices = choices_of(row);
+    if (demand.tree && !g_str_equal(demand.tree, row->draft_tree))
+        return fail(error, ERROR_CONFLICT,
+                    "the draft was not %s, because it has changed since it was reviewed", verb);
     if (g_str_equal(row->draft_tree, row->base_tree) && !demand.includes_base)
         return true;
     if (!approval_find(engine, row, &environment, error))

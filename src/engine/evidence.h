@@ -18,6 +18,7 @@ typedef struct {
     bool is_waived;     /* --unchecked */
     bool is_required;   /* --require-check */
     bool includes_base; /* So that even an empty draft has something to check. */
+    const char *tree;   /* The one that was reviewed, or NULL for whichever it is. */
 } Demand;
 
 /* Fails if the draft needs a passed check, and has none. `verb` is what is then not done to it.

@@ -8,6 +8,7 @@
 #include "gateway/outward.h"
 #include "http/trust.h"
 #include "policy/presets.h"
+#include "store/hosts.h"
 
 #define CERTIFICATES_INSIDE SANDBOX_OWN "/certificates.pem"
 #define APT_SETTINGS_INSIDE SANDBOX_OWN "/apt.conf"
@@ -18,6 +19,9 @@ typedef struct {
     Asker asker;
     HostProbe probe;
     char **presets;
+    Store *store;
+    char *team_id;     /* NULL if the team's hosts do not count. */
+    bool is_operators; /* Then only those count that the operator added. */
 } Keeper;
 
 static void keeper_free(Keeper *keeper)
@@ -26,6 +30,7 @@ static void keeper_free(Keeper *keeper)
     g_free(keeper->asker.workspace_name);
     host_probe_clear(&keeper->probe);
     g_strfreev(keeper->presets);
+    g_free(keeper->team_id);
     g_free(keeper);
 }
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Keeper, keeper_free)
@@ -71,6 +76,24 @@ static bool discover(void *data, Egress *egress, const Wait *wait)
         if (json_is_null(json_object_get(answers, *preset)))
             return false;
     return true;
+}
+
+/* Read for each decision, so that a change holds at once in every sandbox. */
+static void lend_teams(void *data, GArray *allowed)
+{
+    const Keeper *keeper = data;
+    g_autoptr(json_t) hosts =
+        keeper->team_id ? store_hosts(keeper->store, keeper->team_id, NULL) : NULL;
+    for (size_t i = 0; i < json_array_size(hosts); i++) {
+        const json_t *host = json_array_get(hosts, i);
+        bool is_vouched = json_get_flag(host, "by_operator");
+        HostRule rule;
+        if ((keeper->is_operators && !is_vouched) ||
+            !host_rule_parse(json_get_string(host, "host"), &rule, NULL))
+            continue;
+        rule.is_public_only = !is_vouched;
+        g_array_append_val(allowed, rule);
+    }
 }
 
 typedef bool RuleParser(const char *text, HostRule *ret, GError **error);
@@ -181,7 +204,11 @@ Network *network_new(const NetworkSpec *spec, Outfit *outfit, GError **error)
          json_get_flag(json_object_get(spec->choices, "policy"), "deny_network")},
         host_probe_new(spec->engine->state, variables, *row->folder ? row->folder : NULL),
         presets_for(spec->choices, caller->settings, error),
+        spec->engine->store,
+        .is_operators = caller->role == ROLE_OPERATOR && !access_is_by_team(row),
     };
+    if (!json_get_flag(spec->choices, "no_network") && !keeper->asker.is_sealed)
+        keeper->team_id = g_strdup(caller->team_id);
     const char *const *presets = (const char *const *)keeper->presets;
     g_auto(HostRules) rules = host_rules_new();
     if (presets ? !add_chosen(&rules, spec, error) : !fail_in_settings(spec->engine, error))
@@ -200,8 +227,9 @@ Network *network_new(const NetworkSpec *spec, Outfit *outfit, GError **error)
     add_certificates(network, spec, outfit);
 
     network->ports = list_ports(&rules, network->registries);
-    network->egress = egress_new(&rules, &(EgressHooks){report, discover, g_steal_pointer(&keeper),
-                                                        (GDestroyNotify)keeper_free});
+    network->egress =
+        egress_new(&rules, &(EgressHooks){report, discover, lend_teams, g_steal_pointer(&keeper),
+                                          (GDestroyNotify)keeper_free});
     if (is_personal && network->registries->len && !access_make_personal(spec->engine, row, error))
         g_clear_pointer(&network, network_free);
     return network;

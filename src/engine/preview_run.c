@@ -248,8 +248,9 @@ static bool run_app(Run *run, GError **error)
 {
     Preview *preview = run->preview;
     LimitsReached before = ward_record(run->box->ward);
-    CommandEntry entry = command_log_start(run->engine->store, preview->row->id,
-                                           (const char *const *)preview->argv, "preview");
+    CommandEntry entry =
+        command_log_start(run->engine->store, preview->row->id, (const char *const *)preview->argv,
+                          "preview", preview->caller->person_id);
     bool has_ended = launch(run, error) && attend(run, error);
     command_note_limits(run->box, before, &preview->outcome);
     if (preview->outcome.timed_out)

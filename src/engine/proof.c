@@ -148,9 +148,11 @@ static void run_as_message(Turn *turn)
     Store *store = turn->workspace->engine->store;
     const SessionRow nobody = {turn->session_id, turn->workspace->id};
     store_note_errand(store, nobody.workspace_id, true);
+    json_t *metadata = turn_describe_sender(turn);
+    json_object_set_new(metadata, "workspace_id", json_string(nobody.workspace_id));
     events_append(store, nobody.workspace_id, EVENT_USER_PROMPT, nobody.id,
-                  json_pack("{s[{ss ss}] s{ss}}", "content", "type", "text", "text", turn->prompt,
-                            "metadata", "workspace_id", nobody.workspace_id),
+                  json_pack("{s[{ss ss}] so}", "content", "type", "text", "text", turn->prompt,
+                            "metadata", metadata),
                   NULL);
     gint64 started = now_ms();
     kinds[turn->kind].run(turn);

@@ -287,8 +287,8 @@ json_t *draft_push(Workspace *workspace, const Caller *caller, const PushRequest
     if (is_empty && !row->pushed_tree && !outlet_was_tried(push.repo, row))
         return describe(&push, NULL, false);
 
-    Demand demand = {request->demand.is_waived, request->demand.is_required,
-                     request->includes_uncommitted};
+    Demand demand = request->demand;
+    demand.includes_base = request->includes_uncommitted;
     if (!evidence_demand(engine, row, demand, "pushed", &push.evidence, error))
         return NULL;
     push.outlet = outlet_open(workspace, caller, row, push.repo, request->token, error);

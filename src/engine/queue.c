@@ -170,6 +170,7 @@ static void note_queued(const Turn *turn, guint ahead)
 {
     Store *store = turn->workspace->engine->store;
     json_t *details = json_pack("{si ss?}", "ahead", (int)ahead, "prompt", turn->prompt);
+    json_object_update_new(details, turn_describe_sender(turn));
     store_count_queued(store, turn->session_id, 1);
     events_append(store, turn->workspace->id, EVENT_STATUS, turn->session_id,
                   event_status_message("message.queued", details), NULL);
@@ -222,18 +223,42 @@ static const Harness *check_session(const Caller *caller, const json_t *choices,
     return turn_check(caller, &request, login != NULL, error);
 }
 
+/* `*ret` is the turn of that message, if it is still under way. `accepting` must be held. */
+static bool find_repeated(Workspace *workspace, const char *id, Turn **ret, GError **error)
+{
+    if (!id)
+        return true;
+    if (!g_regex_match_simple("^[A-Za-z0-9_-]{1,64}\\z", id, 0, 0))
+        return fail(error, ERROR_INVALID,
+                    "\"message_id\" must be up to 64 letters, digits, dashes and underscores");
+    g_autoptr(GPtrArray) turns = turns_list(workspace, NULL);
+    for (guint i = 0; i < turns->len && !*ret; i++)
+        if (g_str_equal(((Turn *)turns->pdata[i])->message_id, id))
+            *ret = turn_ref(turns->pdata[i]);
+    return *ret || !events_have_message(workspace->engine->store, workspace->id, id) ||
+           fail(error, ERROR_CONFLICT,
+                "\"message_id\" is that of a message which has had its turn");
+}
+
+static Turn *turn_for(Workspace *workspace, const Caller *caller, const TurnRequest *request,
+                      TurnKind kind)
+{
+    Turn *turn = turn_new(workspace, caller);
+    turn->kind = kind;
+    turn->message_id = request->message_id ? g_strdup(request->message_id) : id_new();
+    turn->prompt = g_strdup(request->prompt);
+    turn->wants_cold_check = request->is_cold;
+    return turn;
+}
+
 /* It needs no agent, no key and no working sandbox, and so can be had even of one that has ended.
  */
 static Turn *start_errand(Workspace *workspace, const Caller *caller, const TurnRequest *request,
                           TurnKind kind, GError **error)
 {
-    g_autoptr(Turn) turn = turn_new(workspace, caller);
-    turn->kind = kind;
+    g_autoptr(Turn) turn = turn_for(workspace, caller, request, kind);
     turn->session_id = g_strdup(workspace->id);
-    turn->prompt = g_strdup(request->prompt);
-    turn->wants_cold_check = request->is_cold;
     turn->waits_for_all = request->prompt != NULL;
-    LOCKED(&accepting);
     return enlist(turn, NULL, error) ? g_steal_pointer(&turn) : NULL;
 }
 
@@ -241,13 +266,16 @@ Turn *turn_start(Workspace *workspace, const Caller *caller, const TurnRequest *
                  GError **error)
 {
     TurnKind kind = request->kind ? request->kind : proof_kind_of(request->prompt);
+    LOCKED(&accepting);
+    Turn *repeated = NULL;
+    if (!find_repeated(workspace, request->message_id, &repeated, error) || repeated)
+        return repeated;
     if (kind != TURN_MESSAGE && kind != TURN_REPAIR && !request->may_repair)
         return start_errand(workspace, caller, request, kind, error);
     g_autoptr(WorkspaceRow) row = store_workspace(workspace->engine->store, workspace->id, error);
     if (!row || !state_check_startable(row, error))
         return NULL;
     g_autoptr(json_t) choices = choices_of(row);
-    LOCKED(&accepting);
     g_autoptr(SessionRow) session = choose_session(workspace, caller, choices, request, error);
     if (session && request->may_repair && !session->turn_count) {
         fail(error, ERROR_CONFLICT,
@@ -270,15 +298,12 @@ Turn *turn_start(Workspace *workspace, const Caller *caller, const TurnRequest *
     }
     if (!session || open)
         return open;
-    g_autoptr(Turn) turn = turn_new(workspace, caller);
+    g_autoptr(Turn) turn = turn_for(workspace, caller, request, kind);
     turn->session_id = g_strdup(session->id);
     turn->model = g_strdup(request->model);
     turn->asks = request->asks;
-    turn->kind = kind;
-    turn->wants_cold_check = request->is_cold;
     turn->waits_for_all = turn->wants_fresh_sandbox = json_get_flag(choices, "per_message");
     turn->console = request->terminal ? console_new(request->terminal) : NULL;
-    turn->prompt = g_strdup(request->prompt);
     turn->attachments = json_incref(request->attachments);
     turn->harness = check_session(caller, choices, *request, session->harness, error);
     return turn->harness && enlist(turn, session, error) ? g_steal_pointer(&turn) : NULL;

@@ -21,13 +21,15 @@ typedef struct {
     bool new_session, asks;
     TurnKind kind;            /* A prompt such as /verify chooses one too. */
     bool is_cold, may_repair; /* For TURN_VERIFY. */
+    const char *message_id;   /* By which a client may send it again, and have it run only once. */
 } TurnRequest;
 
 /* Finds what would keep any turn from starting, before a workspace is made for it. */
 const Harness *turn_check(const Caller *caller, const TurnRequest *request, bool has_own_login,
                           GError **error);
 
-/* Returns at once. A request for a terminal gets the one that is open in that session, if any. */
+/* Returns at once. A request for a terminal gets the one that is open in that session, if any, and
+ * a message that is under way already gets its turn. */
 Turn *turn_start(Workspace *workspace, const Caller *caller, const TurnRequest *request,
                  GError **error);
 

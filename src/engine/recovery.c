@@ -3,9 +3,11 @@
 #include "base/files.h"
 #include "base/string_sets.h"
 #include "engine/check.h"
+#include "engine/command.h"
 #include "engine/lifecycle.h"
 #include "engine/states.h"
 #include "store/checks.h"
+#include "store/events.h"
 #include "store/images.h"
 #include "store/sessions.h"
 
@@ -68,6 +70,18 @@ static void end_cut_errands(Store *store)
             store_note_errand(store, ids->pdata[i], false);
 }
 
+/* Or a client would show them as running for ever. */
+static void end_cut_commands(Store *store, const char *workspace_id)
+{
+    g_autoptr(json_t) commands = events_open_commands(store, workspace_id, NULL);
+    for (size_t i = 0; i < json_array_size(commands); i++) {
+        const json_t *command = json_array_get(commands, i);
+        CommandEntry entry = {store, workspace_id, json_get_string(command, "role"),
+                              g_strdup(json_get_string(command, "command_id")), now_ms()};
+        command_log_end(&entry, &(Outcome){0}, false);
+    }
+}
+
 static bool discard(Engine *engine, const char *id)
 {
     g_autoptr(Workspace) workspace = workspace_get(engine, id);
@@ -88,6 +102,7 @@ static GHashTable *settle_workspaces(Engine *engine, GError **error)
         if (is_starting || g_str_equal(row->state, STATE_ACTIVE) ||
             g_str_equal(row->state, STATE_DYING)) {
             g_autoptr(Workspace) workspace = workspace_get(engine, row->id);
+            end_cut_commands(engine->store, row->id);
             LOCKED(&workspace->lock);
             state_move(workspace, is_starting ? STATE_ERROR : STATE_PAUSED, row->error_message,
                        NULL);

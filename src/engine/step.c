@@ -45,7 +45,7 @@ json_t *step_run(Box *box, const StepSpec *step, const Wait *wait, GError **erro
     LimitsReached before = ward_record(box->ward);
     Outcome outcome = {0};
     CommandEntry entry = command_log_start(box->engine->store, box->gate->spender.workspace_id,
-                                           STRV("sh", "-ec", step->command), step->role);
+                                           STRV("sh", "-ec", step->command), step->role, NULL);
     bool ran = run_quietly(box, step, &limit, &outcome, error);
     command_note_limits(box, before, &outcome);
     gint64 duration = now_ms() - entry.started;

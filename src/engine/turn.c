@@ -10,6 +10,7 @@
 #include "engine/states.h"
 #include "engine/step.h"
 #include "store/events.h"
+#include "store/teams.h"
 
 Turn *turn_new(Workspace *workspace, const Caller *caller)
 {
@@ -34,6 +35,7 @@ static void turn_clear(void *data)
     requests_clear(&turn->requests);
     g_free(turn->session_id);
     g_free(turn->model);
+    g_free(turn->message_id);
     g_free(turn->prompt);
     json_decref(turn->attachments);
     close(turn->stop);
@@ -57,6 +59,13 @@ void turn_unref(Turn *turn)
 {
     if (turn)
         g_atomic_rc_box_release_full(turn, turn_clear);
+}
+
+json_t *turn_describe_sender(const Turn *turn)
+{
+    g_autofree char *user =
+        store_person_name(turn->workspace->engine->store, turn->caller->person_id);
+    return json_pack("{ss? ss*}", "user", user, "message_id", turn->message_id);
 }
 
 json_t *turn_answer(Turn *turn, const char *request_id, const char *text, GError **error)
@@ -118,6 +127,8 @@ static void announce(const Work *work)
                                  turn->harness->name, "turn_number", (json_int_t)work->number);
     if (turn->repair_round)
         json_object_set_new(metadata, "repair_round", json_integer(turn->repair_round));
+    else
+        json_object_update_new(metadata, turn_describe_sender(turn));
     if (work->attachments->len)
         json_object_set_new(metadata, "attachments", attachments_describe(work->attachments));
     if (turn->console)

@@ -28,6 +28,7 @@ typedef struct {
     const Harness *harness; /* NULL unless an agent may come into it. */
     char *session_id;       /* The workspace's own id, for an errand of no session's. */
     char *model;            /* NULL for the session's. */
+    char *message_id;
     bool asks, wants_fresh_sandbox, wants_cold_check;
     bool waits_for_all; /* And not only for its own session. */
 
@@ -73,6 +74,9 @@ Turn *turn_new(Workspace *workspace, const Caller *caller);
 Turn *turn_ref(Turn *turn);
 void turn_unref(Turn *turn);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Turn, turn_unref)
+
+/* {user, message_id}, for the events that tell of its message. */
+json_t *turn_describe_sender(const Turn *turn);
 
 /* The agent's part, from its first event to its last, in the calling thread. */
 void turn_run(Turn *turn);

@@ -6,6 +6,7 @@
 #include "repo/intake.h"
 #include "repo/trees.h"
 #include "repo/vetting.h"
+#include "store/catalog.h"
 #include "store/uploads.h"
 #include "wire/scope.h"
 #include "wire/tree.h"
@@ -217,13 +218,71 @@ static bool weigh_capture(const Repo *repo, const Caller *caller, const Capture 
            weigh(repo, caller, capture->tree, "tree", error);
 }
 
+static Repo *open_saved(Engine *engine, const json_t *saved, GError **error)
+{
+    return repo_open(engine->repos, json_get_string(saved, "upload_id"),
+                     repo_format_of(json_get_string(saved, "upload_tree")), NULL, engine->scratch,
+                     error);
+}
+
+bool upload_save(Engine *engine, const Caller *caller, const json_t *upload, json_t *saved,
+                 GError **error)
+{
+    const char *tree;
+    if (!courier_read_id(upload, "tree", true, &tree, error))
+        return fail_prefix(error, "in \"upload\"");
+    g_autofree char *folder = json_to_bytes(json_object_get(upload, "folder")), *id = NULL;
+    g_autoptr(Repo) repo =
+        upload_open_project(engine, caller, folder, repo_format_of(tree), &id, error);
+    return repo && weigh(repo, caller, tree, "tree", error) &&
+           repo_pin(repo, json_get_string(saved, "project_id"), tree, &caller->wait, error) &&
+           !json_object_update_new(
+               saved, json_pack("{ss ss ss}", "upload_id", id, "upload_tree", tree, "remote", ""));
+}
+
+void upload_release(Engine *engine, const json_t *saved)
+{
+    g_autoptr(Repo) repo =
+        json_get_string(saved, "upload_id") ? open_saved(engine, saved, NULL) : NULL;
+    if (!repo)
+        return;
+    repo_unpin_all(repo, json_get_string(saved, "project_id"));
+    origin_discard_unused(engine, repo, json_get_string(saved, "upload_id"));
+}
+
+/* Its files are in the project of whoever uploaded them, and so are its approvals. */
+static Capture *claim_saved(Origin *origin, const Caller *caller, const char *name, GError **error)
+{
+    WorkspaceRow *row = origin->row;
+    g_autoptr(json_t) saved = catalog_find(origin->engine->store, caller->team_id, name, error);
+    if (saved && !json_get_string(saved, "upload_id"))
+        fail(error, ERROR_INVALID, "\"upload\" names a project that was not uploaded");
+    else if (saved)
+        origin->repo = open_saved(origin->engine, saved, error);
+    if (!origin->repo)
+        return NULL;
+    row->project_id = g_strdup(json_get_string(saved, "upload_id"));
+    row->upload = g_strdup(json_get_string(saved, "name"));
+    row->folder = g_strdup("");
+    row->subfolder = g_strdup("");
+    row->excludes = g_strdup("");
+    origin->left_out = json_array();
+    Capture *capture = g_new0(Capture, 1);
+    capture->tree = g_strdup(json_get_string(saved, "upload_tree"));
+    return capture;
+}
+
 Capture *upload_claim(Origin *origin, const Caller *caller, const OriginOptions *options,
                       json_t *choices, GError **error)
 {
     const json_t *upload = json_object_get(options->params, "upload");
     WorkspaceRow *row = origin->row;
+    if (!check_options(options, error))
+        return NULL;
+    if (json_get_string(upload, "project"))
+        return claim_saved(origin, caller, json_get_string(upload, "project"), error);
     g_autoptr(Capture) capture = g_new0(Capture, 1);
-    if (!check_options(options, error) || !read_capture(capture, upload, &caller->wait, error))
+    if (!read_capture(capture, upload, &caller->wait, error))
         return NULL;
     row->upload = json_to_bytes(json_object_get(upload, "folder"));
     row->folder = g_strdup("");

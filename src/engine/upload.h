@@ -20,6 +20,12 @@ json_t *upload_receive(Engine *engine, const Caller *caller, const char *folder,
 json_t *upload_files(Engine *engine, const Caller *caller, const char *folder, const json_t *files,
                      GError **error);
 
+/* Gives a saved project the files that the parameter names, and keeps them until upload_release().
+ */
+bool upload_save(Engine *engine, const Caller *caller, const json_t *upload, json_t *saved,
+                 GError **error);
+void upload_release(Engine *engine, const json_t *saved);
+
 /* Checks the parameter, and gives the origin its project. The capture has no folder and no pack. */
 Capture *upload_claim(Origin *origin, const Caller *caller, const OriginOptions *options,
                       json_t *choices, GError **error);

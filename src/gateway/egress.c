@@ -119,18 +119,38 @@ static Verdict decide_now(Egress *egress, const char *name, guint16 port, const 
     return hosts_decide(&egress->rules, name, port, resolved, ret_service_port);
 }
 
+/* Whatever else is lent, the verdict is that of the one function, on all the rules together. */
+static Verdict decide_with_lent(Egress *egress, const char *name, guint16 port,
+                                const Address *resolved, guint16 *ret_service_port)
+{
+    g_autoptr(GArray) allowed = g_array_new(FALSE, FALSE, sizeof(HostRule));
+    if (egress->hooks.lend)
+        egress->hooks.lend(egress->hooks.data, allowed);
+    LOCKED(&egress->lock);
+    g_array_prepend_vals(allowed, egress->rules.allowed->data, egress->rules.allowed->len);
+    return hosts_decide(&(HostRules){allowed, egress->rules.internal}, name, port, resolved,
+                        ret_service_port);
+}
+
+static void discover(Egress *egress)
+{
+    LOCKED(&egress->discovery);
+    Wait wait = egress_wait(egress);
+    if (egress->discoveries_left)
+        egress->discoveries_left = egress->hooks.discover(egress->hooks.data, egress, &wait)
+                                       ? 0
+                                       : egress->discoveries_left - 1;
+}
+
+/* From the cheapest rules to the dearest. */
 static Verdict decide(Egress *egress, const char *name, guint16 port, const Address *resolved,
                       guint16 *ret_service_port)
 {
-    if (decide_now(egress, name, port, resolved, NULL) != VERDICT_ALLOWED) {
-        LOCKED(&egress->discovery);
-        Wait wait = egress_wait(egress);
-        if (egress->discoveries_left)
-            egress->discoveries_left = egress->hooks.discover(egress->hooks.data, egress, &wait)
-                                           ? 0
-                                           : egress->discoveries_left - 1;
-    }
-    return decide_now(egress, name, port, resolved, ret_service_port);
+    if (decide_now(egress, name, port, resolved, ret_service_port) == VERDICT_ALLOWED ||
+        decide_with_lent(egress, name, port, resolved, ret_service_port) == VERDICT_ALLOWED)
+        return VERDICT_ALLOWED;
+    discover(egress);
+    return decide_with_lent(egress, name, port, resolved, ret_service_port);
 }
 
 bool egress_admits(Egress *egress, const char *name, guint16 port, guint16 *ret_service_port)

@@ -23,12 +23,15 @@ typedef struct {
     const char *failure;
 } Incident;
 
-/* Both are called on a thread that may block. */
+/* These are called on a thread that may block. */
 typedef struct {
     void (*report)(void *data, const Incident *incident);
     /* Adds the rules that are slow to find. It is called before the first refusal, and a few
      * more times if it fails. */
     bool (*discover)(void *data, Egress *egress, const Wait *wait);
+    /* Adds to `allowed` the rules that can come and go. They count for one decision. May be NULL.
+     */
+    void (*lend)(void *data, GArray *allowed);
     void *data;
     GDestroyNotify free_data;
 } EgressHooks;

@@ -160,8 +160,8 @@ Socks *socks_open(HostRules *rules, Route *route, GError **error)
     socks->password = secret_new("");
     socks->url =
         g_strdup_printf("socks5h://paddock:%s@127.0.0.1:%u", socks->password, listener.port);
-    socks->egress =
-        egress_new(rules, &(EgressHooks){note_incident, discover_nothing, socks, leave_alone});
+    socks->egress = egress_new(
+        rules, &(EgressHooks){note_incident, discover_nothing, NULL, socks, leave_alone});
     egress_set_route(socks->egress, route);
     workers_start(&socks->workers, accept_all, socks);
     return socks;

@@ -59,6 +59,13 @@ void http_respond(HttpRequest *request, unsigned status, Headers *headers, const
           must(MHD_create_response_from_buffer(strlen(body), (void *)body, MHD_RESPMEM_MUST_COPY)));
 }
 
+void http_respond_static(HttpRequest *request, unsigned status, Headers *headers, const void *body,
+                         size_t size)
+{
+    queue(request, status, headers,
+          must(MHD_create_response_from_buffer(size, (void *)body, MHD_RESPMEM_PERSISTENT)));
+}
+
 static ssize_t read_body(void *data, uint64_t position, char *buffer, size_t size)
 {
     const Body *body = data;

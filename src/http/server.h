@@ -40,6 +40,10 @@ void http_serve(int fd, const HttpService *service, void *data);
 
 void http_respond(HttpRequest *request, unsigned status, Headers *headers, const char *body);
 
+/* `body` is not copied. */
+void http_respond_static(HttpRequest *request, unsigned status, Headers *headers, const void *body,
+                         size_t size);
+
 /* Returns the bytes it wrote, 0 at the end, or -1 to cut the connection. Each piece is sent
  * before the next is asked for. */
 typedef ssize_t HttpBodyReader(void *data, char *buffer, size_t size);

@@ -1,5 +1,4 @@
 provider_sources = files(
-  'provider.c',
   'native/cgroup.c',
   'native/diagnose.c',
   'native/folder.c',
@@ -8,4 +7,5 @@ provider_sources = files(
   'native/survey.c',
   'native/tools.c',
   'native/view.c',
+  'provider.c',
 )

@@ -78,11 +78,13 @@ Parcel *parcel_make(const Repo *repo, const char *base, const char *applied, con
     return g_steal_pointer(&parcel);
 }
 
-bool parcel_write_patch(const Repo *repo, const char *base, const char *draft, int fd,
-                        const Wait *wait, GError **error)
+bool parcel_write_patch(const Repo *repo, const char *base, const char *draft, bool is_text_only,
+                        int fd, const Wait *wait, GError **error)
 {
     /* A bare repository reads no .gitattributes, so a draft cannot mark its own text as binary. */
     Git git = repo_git(repo, wait);
-    return git_run(&git, STRV("diff-tree", "--patch", "--binary", "-M", base, draft),
-                   &(GitIo){.output_fd = fd}, error);
+    return git_run(
+        &git,
+        STRV("diff-tree", "--patch", is_text_only ? "--full-index" : "--binary", "-M", base, draft),
+        &(GitIo){.output_fd = fd}, error);
 }

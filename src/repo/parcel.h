@@ -19,5 +19,5 @@ void parcel_free(Parcel *parcel);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Parcel, parcel_free)
 
 /* Writes the patch that `git apply` takes to `fd`. */
-bool parcel_write_patch(const Repo *repo, const char *base, const char *draft, int fd,
-                        const Wait *wait, GError **error);
+bool parcel_write_patch(const Repo *repo, const char *base, const char *draft, bool is_text_only,
+                        int fd, const Wait *wait, GError **error);

@@ -14,6 +14,7 @@
 #include "engine/queue.h"
 #include "rootfs/import.h"
 #include "server/connect/connect.h"
+#include "server/front/app.h"
 #include "server/front/front.h"
 #include "server/front/porch.h"
 #include "server/socket.h"
@@ -109,6 +110,7 @@ static bool run(const char *folder, const char *settings_file, int *ready, GErro
     Door *door = engine ? door_open(engine, state, error) : NULL;
     if (door) {
         engine->serve = front_serve;
+        engine->has_web_app = app_is_built();
         engine->serve_preview = porch_open;
         close_fd(ready);
         serve(engine, door, signals);

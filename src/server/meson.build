@@ -7,6 +7,7 @@ server_sources = files(
   'connect/uploading.c',
   'framed.c',
   'front/answer.c',
+  'front/app.c',
   'front/bridge.c',
   'front/calls.c',
   'front/front.c',

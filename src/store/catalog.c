@@ -4,7 +4,7 @@
 
 #define SELECT_ROWS                                                                                \
     "SELECT id AS project_id, name, remote, default_branch, created_at, updated_at, "              \
-    "settings AS workspace_settings FROM catalog WHERE team_id = ?1 "
+    "upload_id, upload_tree, settings AS workspace_settings FROM catalog WHERE team_id = ?1 "
 
 static json_t *read_rows(Query *query, GError **error)
 {
@@ -53,11 +53,12 @@ bool catalog_save(Store *store, const char *team_id, const json_t *project, GErr
     LOCKED(&store->lock);
     return check_room(store, team_id, project, error) &&
            store_write(
-               store, DURABLE, error, "REPLACE INTO catalog VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
-               "ssssssss", json_get_string(project, "project_id"), team_id,
+               store, DURABLE, error, "REPLACE INTO catalog VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+               "ssssssssss", json_get_string(project, "project_id"), team_id,
                json_get_string(project, "name"), json_get_string(project, "remote"),
                json_get_string(project, "default_branch"), settings,
-               json_get_string(project, "created_at"), json_get_string(project, "updated_at"));
+               json_get_string(project, "created_at"), json_get_string(project, "updated_at"),
+               json_get_string(project, "upload_id"), json_get_string(project, "upload_tree"));
 }
 
 static bool check_unused(Store *store, const json_t *project, GError **error)

@@ -1,6 +1,6 @@
-/* The projects that a team has saved: a remote under a name, with settings for its workspaces. Two
- * may share a remote, and then its mirror and its environment. Each is a JSON object, in the shape
- * that docs/api.md gives. */
+/* The projects that a team has saved: a remote or an upload under a name, with settings for its
+ * workspaces. Two may share a remote, and then its mirror and its environment. Each is a JSON
+ * object, in the shape that docs/api.md gives, with `upload_id`: the project that has its files. */
 #pragma once
 
 #include "base/json.h"

@@ -61,6 +61,28 @@ gint64 events_last(Store *store, const char *workspace_id)
     return query_next(&query) ? query_integer(&query, 0) : 0;
 }
 
+json_t *events_open_commands(Store *store, const char *workspace_id, GError **error)
+{
+    g_auto(Query) query = query_start(
+        store,
+        "SELECT json_extract(body, '$.message.metadata.command_id') AS command_id, "
+        "json_extract(body, '$.message.metadata.role') AS role FROM events WHERE workspace_id = ? "
+        "AND instr(body, 'command_id') GROUP BY 1 HAVING command_id IS NOT NULL AND count(*) = 1",
+        "s", workspace_id);
+    return query_objects(&query, error);
+}
+
+bool events_have_message(Store *store, const char *workspace_id, const char *message_id)
+{
+    /* Looking for the text first saves parsing every event. */
+    g_auto(Query) query =
+        query_start(store,
+                    "SELECT 1 FROM events WHERE workspace_id = ?1 AND instr(body, ?2) AND "
+                    "json_extract(body, '$.message.metadata.message_id') = ?2",
+                    "ss", workspace_id, message_id);
+    return query_next(&query);
+}
+
 EventWatch *events_watch(Store *store, const char *workspace_id)
 {
     EventWatch *watch = g_new(EventWatch, 1);
@@ -84,7 +106,7 @@ void events_wake(Store *store, const char *workspace_id)
     LOCKED(&store->lock);
     for (guint i = 0; i < store->watches->len; i++) {
         const EventWatch *watch = store->watches->pdata[i];
-        if (g_str_equal(watch->workspace_id, workspace_id))
+        if (!watch->workspace_id || g_str_equal(watch->workspace_id, workspace_id))
             flag_raise(watch->flag);
     }
 }

@@ -20,12 +20,19 @@ json_t *events_read(Store *store, const char *workspace_id, gint64 after, GError
 /* The latest number, or 0. */
 gint64 events_last(Store *store, const char *workspace_id);
 
+/* Each {command_id, role} that has started and not ended. It reads the whole log. */
+json_t *events_open_commands(Store *store, const char *workspace_id, GError **error);
+
+/* Whether a message with that id has begun its turn, or has been queued. */
+bool events_have_message(Store *store, const char *workspace_id, const char *message_id);
+
 typedef struct {
     Store *store;
     char *workspace_id;
     int flag; /* Raised by every append. Lower it before reading. */
 } EventWatch;
 
+/* With no `workspace_id`, of all logs. */
 EventWatch *events_watch(Store *store, const char *workspace_id);
 void events_unwatch(EventWatch *watch);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(EventWatch, events_unwatch)

@@ -4,6 +4,7 @@ store_sources = files(
   'catalog.c',
   'checks.c',
   'events.c',
+  'hosts.c',
   'images.c',
   'keys.c',
   'ledger.c',

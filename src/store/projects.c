@@ -36,8 +36,11 @@ char *store_remote_project(Store *store, const char *team_id, const char *remote
 
 bool store_project_is_used(Store *store, const char *project_id)
 {
-    g_auto(Query) query = query_start(
-        store, "SELECT 1 FROM workspaces WHERE project_id = ? AND head != ''", "s", project_id);
+    g_auto(Query) query =
+        query_start(store,
+                    "SELECT 1 FROM workspaces WHERE project_id = ?1 AND head != '' "
+                    "UNION ALL SELECT 1 FROM catalog WHERE upload_id = ?1",
+                    "s", project_id);
     return query_next(&query) || !query_end(&query, NULL);
 }
 

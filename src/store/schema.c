@@ -251,5 +251,15 @@ const char *const schema_migrations[] = {
     "  created_at TEXT NOT NULL,"
     "  updated_at TEXT NOT NULL);"
     "CREATE INDEX catalog_by_team ON catalog (team_id);",
+
+    "CREATE TABLE hosts ("
+    "  team_id TEXT NOT NULL REFERENCES teams,"
+    "  host TEXT NOT NULL,"
+    "  person_id TEXT NOT NULL REFERENCES people,"
+    "  created_at TEXT NOT NULL,"
+    "  PRIMARY KEY (team_id, host));"
+    /* A saved project that was uploaded has these, and '' as its remote. */
+    "ALTER TABLE catalog ADD COLUMN upload_id TEXT REFERENCES projects;"
+    "ALTER TABLE catalog ADD COLUMN upload_tree TEXT;",
     NULL,
 };

@@ -4,16 +4,18 @@
 #include "engine/room_report.h"
 #include "server/carrier.h"
 #include "server/front/answer.h"
+#include "server/front/app.h"
 #include "server/front/calls.h"
-#include "server/front/guard.h"
 #include "server/front/openapi.h"
 #include "server/front/previews.h"
 #include "server/front/signin.h"
 #include "server/front/spent.h"
 
 #define STYLE                                                                                      \
-    ":root{color-scheme:light dark}body{font:1rem/1.5 system-ui;max-width:32rem;"                  \
-    "margin:20vh auto;padding:0 1rem}button{font:inherit;padding:.5rem 1.5rem}"
+    ":root{color-scheme:light dark}body{font:1rem/1.6 system-ui;max-width:30rem;"                  \
+    "margin:20vh auto;padding:0 1.25rem}h1{font-size:1.5rem}button{font:600 1rem system-ui;"       \
+    "padding:.6rem 1.5rem;border:0;border-radius:.4rem;background:CanvasText;color:Canvas;"        \
+    "cursor:pointer}"
 
 void page_respond(Visit *visit, unsigned status, Headers *headers, const char *title,
                   const char *body)
@@ -23,28 +25,16 @@ void page_respond(Visit *visit, unsigned status, Headers *headers, const char *t
     headers_add(all, "cache-control", "no-store");
     /* With no referrer at all, a browser would give a form's Origin as null. */
     headers_add(all, "referrer-policy", "same-origin");
-    headers_add(all, "content-security-policy",
-                "default-src 'none'; style-src 'unsafe-inline'; frame-ancestors 'none'");
+    headers_add(
+        all, "content-security-policy",
+        "default-src 'none'; style-src 'unsafe-inline'; img-src data:; frame-ancestors 'none'");
     g_autofree char *heading = g_markup_escape_text(title, -1);
     g_autofree char *page = g_strdup_printf(
         "<!doctype html>\n<html lang=en><meta name=viewport content='width=device-width'>"
-        "<title>%1$s</title><style>" STYLE "</style>\n<main><h1>%1$s</h1>\n%2$s</main></html>\n",
+        "<link rel=icon href=data:,><title>%1$s</title><style>" STYLE
+        "</style>\n<main><h1>%1$s</h1>\n%2$s</main></html>\n",
         heading, body);
     http_respond(visit->request, status, all, page);
-}
-
-static bool serve_home(Visit *visit, GError **error)
-{
-    bool is_known = guard_identify(visit, NULL);
-    const Member *member = visit->member;
-    g_autofree char *body =
-        is_known ? g_markup_printf_escaped("<p>You are signed in as %s, with the role %s in the "
-                                           "team %s.<p><a href='/openapi.json'>The API</a>",
-                                           member->name, role_name(member->role), member->team_name)
-                 : g_strdup("<p>To sign in, open the link that <code>paddock user link</code> "
-                            "prints, or your invitation.");
-    page_respond(visit, is_known ? 200 : 401, NULL, "Paddock", body);
-    return true;
 }
 
 static bool serve_health(Visit *visit, GError **error)
@@ -130,7 +120,14 @@ static bool serve_metrics(Visit *visit, GError **error)
 }
 
 const Page pages[] = {
-    {"GET", "/", NEEDS_HOST, serve_home},
+    {"GET", "/", NEEDS_HOST, app_serve_page},
+    {"GET", "/new", NEEDS_HOST, app_serve_page},
+    {"GET", "/projects", NEEDS_HOST, app_serve_page},
+    {"GET", "/team", NEEDS_HOST, app_serve_page},
+    {"GET", "/team/{view}", NEEDS_HOST, app_serve_page},
+    {"GET", "/w/{workspace}", NEEDS_HOST, app_serve_page},
+    {"GET", "/w/{workspace}/{view}", NEEDS_HOST, app_serve_page},
+    {"GET", "/app/{file}", NEEDS_HOST, app_serve_file},
     {"GET", "/healthz", NEEDS_NOTHING, serve_health},
     {"GET", "/openapi.json", NEEDS_TOKEN, serve_openapi},
     {"GET", "/metrics", NEEDS_TOKEN, serve_metrics},

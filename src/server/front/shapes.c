@@ -24,7 +24,9 @@ static const struct {
         {"file_system_path", "string?"}, {"total_cost_usd", "number"},
         {"sandbox", "running|frozen|none"}, {"working", "boolean"}, {"waiting", "object[]"},
         {"draft_state", "empty|pending|applied|pushed"}, {"check_result", "string?"},
-        {"session_id", "string"}, {"runtime_state", STATES},
+        {"session_id", "string"}, {"runtime_state", STATES}, {"created_by", "string?"},
+        {"title", "string?"}, {"agent", "string?"}, {"last_active", "string"},
+        {"checking", "boolean"}, {"awaits_approval", "boolean"}, {"last_event", "integer"},
         {"draft", "Draft", SOMETIMES}, {"check", "object?", SOMETIMES},
         {"sessions", "object[]", SOMETIMES}, {"usage", "object", SOMETIMES})},
     {"Draft", FIELDS({"tree", "string?"}, {"base_tree", "string?"}, {"applied", "boolean"},
@@ -39,7 +41,7 @@ static const struct {
 
     {"Project", FIELDS({"project_id", "string"}, {"name", "string"}, {"remote", "string"},
         {"default_branch", "string"}, {"created_at", "string"}, {"updated_at", "string"},
-        {"workspace_settings", "WorkspaceSettings"})},
+        {"upload_tree", "string?"}, {"workspace_settings", "WorkspaceSettings"})},
     {"WorkspaceSettings", FIELDS({"provider", "string"}, {"default_harness", "string"},
         {"sandbox_timeout", "integer"}, {"session_timeout", "integer"},
         {"skip_permissions", "boolean"}, {"security_policy", "object"})},
@@ -62,7 +64,7 @@ static const struct {
     {"FolderEntry", FIELDS({"name", "string"}, {"type", "file|folder|link|other"},
         {"size", "integer"}, {"mode", "integer"}, {"modified_at", "string"})},
     {"Harness", FIELDS({"name", "string"}, {"cli_command", "string?"}, {"installed", "boolean"},
-        {"supports_persistent", "boolean"}, {"default_template", "string?"},
+        {"default", "boolean"}, {"supports_persistent", "boolean"}, {"default_template", "string?"},
         {"workspace_root", "string"})},
 };
 /* clang-format on */

@@ -3,6 +3,7 @@
 #include "server/front/answer.h"
 #include "server/front/guard.h"
 #include "server/front/pages.h"
+#include "server/front/route.h"
 
 static bool wants_json(const Visit *visit)
 {
@@ -21,6 +22,27 @@ static bool turn_away(Visit *visit, GError **cause, GError **error)
     return true;
 }
 
+/* The page that `paddock open` asks for, or NULL. It is one of ours, and no other site's. */
+static char *wanted_page(const Visit *visit)
+{
+    g_autoptr(json_t) query = route_query(visit->request->target, NULL, NULL);
+    const char *page = json_get_string(query, "open");
+    return page && g_regex_match_simple("^/(w/[\\w.-]+)?\\z", page, G_REGEX_RAW, 0) ? g_strdup(page)
+                                                                                    : NULL;
+}
+
+/* The button keeps a link from being spent by a program that only looks at it, and another site
+ * from signing its visitor in as somebody else. Neither can make this header say "none". Nor is
+ * anybody's session replaced by another person's unasked. */
+static bool needs_no_button(Visit *visit, const Member *member)
+{
+    g_autofree char *page = wanted_page(visit);
+    return page && g_str_equal(visit->request->method, "GET") &&
+           g_strcmp0(visit_header(visit, "sec-fetch-site"), "none") == 0 &&
+           (!guard_identify(visit, NULL) ||
+            g_str_equal(visit->member->person_id, member->person_id));
+}
+
 bool signin_offer(Visit *visit, GError **error)
 {
     if (!guard_check_rate(visit, error))
@@ -31,6 +53,8 @@ bool signin_offer(Visit *visit, GError **error)
         token_identify(visit->peer->front->engine->store, hash, TOKEN_LINK, NULL, &cause);
     if (!member)
         return turn_away(visit, &cause, error);
+    if (needs_no_button(visit, member))
+        return signin_redeem(visit, error);
     g_autofree char *body =
         g_markup_printf_escaped("<p>This link works once. It is for %s, in the team %s."
                                 "<form method=post><button autofocus>Sign in</button></form>",
@@ -60,7 +84,8 @@ bool signin_redeem(Visit *visit, GError **error)
     g_autofree char *cookie = guard_cookie(&front->site, json_get_string(token, "token"));
     g_autoptr(Headers) headers = headers_new();
     headers_add(headers, "set-cookie", cookie);
-    headers_add(headers, "location", "/");
+    g_autofree char *page = wanted_page(visit);
+    headers_add(headers, "location", page ? page : "/");
     page_respond(visit, 303, headers, "Signed in", "");
     return true;
 }
