@@ -11,24 +11,28 @@ export REPO TASK PREFIX HARNESS
 
 MAKEFLAGS += --no-print-directory
 
-.PHONY: all run test test-full test-online lint format bench install clean
+.PHONY: all web screenshots run test test-full test-online lint format bench install clean
 
 all:
-	@tools/setup build
+	@tools/setup build web-if-node
+	@tools/build release
+
+web:
+	@tools/setup build web
 	@tools/build release
 
 run:
-	@tools/setup build example $(if $(filter claude-code,$(HARNESS)),agent)
+	@tools/setup build web-if-node example $(if $(filter claude-code,$(HARNESS)),agent)
 	@tools/build release
 	@examples/run
 
 test:
-	@tools/setup build example agent test
+	@tools/setup build web example agent test
 	@tools/build test
 	@tests/run
 
 test-full:
-	@tools/setup build example agent test full
+	@tools/setup build web example agent test full
 	@tools/build test
 	@tests/run --full
 	@$(MAKE) test-online
@@ -39,22 +43,28 @@ test-online:
 	@tools/as-user tests/online ./registries
 
 lint:
-	@tools/setup build lint
+	@tools/setup build web lint
 	@tools/build test
 	@tools/lint
 
 format:
-	@tools/setup lint
+	@tools/setup web lint
 	@tools/lint --fix
 
 bench:
-	@tools/setup build bench
+	@tools/setup build web bench
 	@tools/build release
 	@bench/run
 
+screenshots:
+	@tools/setup build web example agent test
+	@tools/build test
+	@tests/run --full --screenshots=$(CURDIR)/build/screenshots -k "test_web and rootless"
+	cp build/screenshots/story-light.png docs/web.png
+
 install:
-	@tools/setup build
+	@tools/setup build web-if-node
 	@tools/build release --install
 
 clean:
-	rm -rf build
+	rm -rf build web/node_modules
