@@ -38,4 +38,4 @@ class Browser:
 
     def sign_in(self, person, client):
         self.visit(person, client.post("/v1/links")["link"])
-        self.run(person, "await tab.click('button'); await tab.getByText('signed in as').waitFor()")
+        self.run(person, "await tab.click('button'); await tab.getByLabel('Sign out').waitFor()")

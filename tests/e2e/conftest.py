@@ -9,11 +9,13 @@ from pathlib import Path
 
 import pytest
 
+from browser import Browser
 from driver import KEY, Installation, User
 from scripted_model import ScriptedModel
 from server import Server
 from sites import Authority, Site
 from tmux import Terminal
+from web import Web
 
 CHOICES = {
     "identity": ["rootless", "root"],
@@ -27,6 +29,7 @@ ALSO = {"also_root": {"identity": "root"}, "also_remote": {"files": "copy", "str
 def pytest_addoption(parser):
     parser.addoption("--stage", help="where tests/run has installed the programs")
     parser.addoption("--full", action="store_true", help="every test in every variation")
+    parser.addoption("--screenshots", help="a folder for pictures of each view of the web app")
 
 
 def pytest_configure(config):
@@ -121,3 +124,12 @@ def server(user):
     """Ask for `model` before this, if the server is to have its key."""
     with Server(user) as server:
         yield server
+
+
+@pytest.fixture
+def web(user, request):
+    """Ask for `server` before this, so that it outlasts the pages."""
+    with Browser(user) as browser:
+        web = Web(browser, request.config)
+        yield web
+        web.finish()

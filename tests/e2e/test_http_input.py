@@ -47,7 +47,7 @@ USUAL = {
     "paths": ["file"], "from": "no-such-image", "name": "thing", "project": "saved",
     "source": "/usr/share/misc",
 }  # fmt: skip
-ALSO = {"image.build": ["from", "name"], "file.write": ["content"]}
+ALSO = {"project.create": ["remote"], "image.build": ["from", "name"], "file.write": ["content"]}
 PLAIN = {"string": "x", "integer": 1, "number": 1, "array": ["x"], "object": {}, "boolean": False}
 
 

@@ -102,7 +102,7 @@ def test_a_terminal_by_websocket_resizes_and_ends_with_its_client(server):
     server.operator.new("ws")
     options = {"argv": "bash", "terminal": "xterm", "window": 24 << 16 | 80}
     with server.operator.websocket(f"{W}/exec", **options) as ws:
-        ws.send_binary(b"stty size\n")
+        ws.send_binary(b"test -t 2 && stty size\n")
         await_output(ws, b"24 80")
         ws.send(json.dumps({"resize": {"rows": 50, "columns": 132}}))
         ws.send_binary(

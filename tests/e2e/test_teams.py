@@ -127,7 +127,7 @@ def test_an_invitation_signs_in_once_and_only_when_its_button_is_pressed(user, s
     cookie = answer.headers["set-cookie"]
     assert answer.status == 303 and "HttpOnly" in cookie and "SameSite=Lax" in cookie
     browser = Client(server, Cookie=f"other=1; {cookie.split(';')[0]}")
-    assert b"dev@paddock.invalid" in browser.send("GET", "/").body
+    assert browser.send("GET", "/").status == 200
     assert server.stranger.send("POST", path).status == 401
     browser.call("DELETE", "/v1/tokens/current", headers={"Origin": server.url})
     assert browser.send("GET", "/").status == 401
