@@ -134,7 +134,9 @@ static json_t *save(const Call *call, json_t *project, const char *now, GError *
         return NULL;
     json_object_set_new(after, "updated_at", json_string(now));
     bool is_saved = catalog_save(call->engine->store, call->caller->team_id, after, error);
-    if (g_strcmp0(json_get_string(before, "upload_id"), json_get_string(after, "upload_id")) != 0)
+    if (g_strcmp0(json_get_string(before, "upload_id"), json_get_string(after, "upload_id")) != 0 ||
+        g_strcmp0(json_get_string(before, "upload_tree"), json_get_string(after, "upload_tree")) !=
+            0)
         upload_release(call->engine, is_saved ? before : after);
     return is_saved ? describe(call, g_steal_pointer(&after)) : NULL;
 }

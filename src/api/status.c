@@ -120,10 +120,11 @@ static json_t *describe_session(Workspace *workspace, const SessionRow *row)
     g_autoptr(GPtrArray) turns = turns_list(workspace, row->id);
     const Turn *first = turns->len ? turns->pdata[0] : NULL;
     bool is_running = first && (!first->was_queued || flag_is_raised(first->begun));
-    return json_pack("{ss ss ss? ss sI sb si sb}", "session_id", row->id, "harness", row->harness,
-                     "model", row->model, "last_active", row->last_active, "turns",
-                     (json_int_t)row->turn_count, "running", is_running, "queued",
-                     (int)turns->len - is_running, "terminal", first && first->console);
+    return json_pack("{ss so ss ss? ss sI sb si sb}", "session_id", row->id, "title",
+                     json_text(row->title), "harness", row->harness, "model", row->model,
+                     "last_active", row->last_active, "turns", (json_int_t)row->turn_count,
+                     "running", is_running, "queued", (int)turns->len - is_running, "terminal",
+                     first && first->console);
 }
 
 static json_t *describe_sessions(Workspace *workspace, GError **error)

@@ -172,10 +172,10 @@ static bool propose_if_none(Workspace *workspace, const Caller *caller, json_t *
 
 json_t *approval_volunteer(Workspace *workspace, const Caller *caller)
 {
-    g_autoptr(GPtrArray) sessions = store_sessions(workspace->engine->store, workspace->id, NULL);
+    g_autoptr(GPtrArray) turns = store_turns(workspace->engine->store, workspace->id, NULL);
     g_autoptr(GError) cause = NULL;
     json_t *proposal = NULL;
-    if (sessions && !sessions->len && !propose_if_none(workspace, caller, &proposal, &cause))
+    if (turns && !turns->len && !propose_if_none(workspace, caller, &proposal, &cause))
         workspace_notice(workspace, "No environment is proposed: %s.", cause->message);
     return proposal;
 }

@@ -159,8 +159,11 @@ static void run(void *data)
     else if (access_check_still_member(turn->workspace->engine, turn->caller, &turn->error))
         proof_run(turn);
     if (turn->was_queued && !flag_is_raised(turn->begun))
-        workspace_notice(turn->workspace, "A queued message was not sent: %s.",
-                         turn->error->message);
+        workspace_log(
+            turn->workspace, "notice",
+            json_pack("{so sb ss}", "text",
+                      json_sprintf("A queued message was not sent: %s.", turn->error->message),
+                      "unsent", true, "message_id", turn->message_id));
     turn->last = events_last(turn->workspace->engine->store, turn->workspace->id);
     flag_raise(turn->replied);
     leave(turn);

@@ -31,8 +31,9 @@ static void end_cut_turn(Store *store, const SessionRow *session)
 static void drop_queued(Engine *engine, const SessionRow *session)
 {
     g_autoptr(Workspace) workspace = workspace_get(engine, session->workspace_id);
-    workspace_notice(workspace, "%ld queued message%s not sent, because the engine stopped.",
-                     session->queued, session->queued == 1 ? " was" : "s were");
+    json_t *text = json_sprintf("%ld queued message%s not sent, because the engine stopped.",
+                                session->queued, session->queued == 1 ? " was" : "s were");
+    workspace_log(workspace, "notice", json_pack("{so sb}", "text", text, "unsent", true));
     store_count_queued(engine->store, session->id, -session->queued);
 }
 

@@ -246,7 +246,7 @@ void upload_release(Engine *engine, const json_t *saved)
         json_get_string(saved, "upload_id") ? open_saved(engine, saved, NULL) : NULL;
     if (!repo)
         return;
-    repo_unpin_all(repo, json_get_string(saved, "project_id"));
+    repo_unpin(repo, json_get_string(saved, "project_id"), json_get_string(saved, "upload_tree"));
     origin_discard_unused(engine, repo, json_get_string(saved, "upload_id"));
 }
 

@@ -220,6 +220,12 @@ bool repo_is_pinned(const Repo *repo, const char *workspace_id, const char *obje
     return access(ref, F_OK) == 0;
 }
 
+void repo_unpin(const Repo *repo, const char *workspace_id, const char *object)
+{
+    g_autofree char *ref = g_build_filename(repo->drafts, "refs/pins", workspace_id, object, NULL);
+    unlink(ref);
+}
+
 void repo_unpin_all(const Repo *repo, const char *workspace_id)
 {
     /* Refs here are never packed, and this works on a full disk, where git would not. */

@@ -73,6 +73,7 @@ bool repo_pin_all(const Repo *repo, const char *workspace_id, const char *const 
                   const Wait *wait, GError **error);
 /* With a NULL `object`, whether anything is. */
 bool repo_is_pinned(const Repo *repo, const char *workspace_id, const char *object);
+void repo_unpin(const Repo *repo, const char *workspace_id, const char *object);
 void repo_unpin_all(const Repo *repo, const char *workspace_id);
 bool repo_copy_pins(const Repo *repo, const char *from_id, const char *to_id, const Wait *wait,
                     GError **error);

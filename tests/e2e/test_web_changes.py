@@ -54,7 +54,9 @@ def test_reviewing_a_draft(user, repo, model, server, web):
     tab.see("1 change kept")
     assert "numbers.txt, line 3:\\n> three\\nUse a digit" in json.dumps(model.requests[0].body)
 
-    tab.follow("Review")
+    tab.see("Turn 1")
+    tab.open("/w/ws/changes?turn=1")
+    tab.see("answer.txt")
     tab.press("Undo turn 1")
     tab.confirm("Undo")
     tab.press("Drop dos file")

@@ -180,6 +180,16 @@ def test_the_composer(user, model, dev, web):
     tab.see("Stopped")
     tab.see("Never sent")
     assert prompts(dev) == ["Read this", "/verify", "/test", "/env", "Ramble", "Elsewhere"]
+    tab.await_count(".composer textarea:focus", 1)
+    tab.press("Send its text again")
+    until(lambda: prompts(dev)[-1] == "After that" and not dev.get(W)["working"])
+
+    tab.press("More actions")
+    tab.press("Fork…")
+    tab.press("Fork")
+    tab.see("This session goes on from before the fork")
+    tab.follow("Read what was said there")
+    tab.see("On and on.")
 
 
 def test_a_reload_or_a_lost_connection_loses_and_repeats_nothing(user, model, web):
@@ -309,3 +319,27 @@ def test_ten_thousand_events_draw_only_what_is_near(user, model, dev, web):
         tab.press("Show earlier")
         until(lambda before=before: tab.count(".flow > *") > before)
     assert tab.count(".markdown") == 4 * 51 and tab.count(".bubble") == 4
+
+
+def test_a_first_message_proposes_and_a_pass_can_be_overturned(site, model, dev, web):
+    dev.new("ws", harness="builtin")
+    dev.inside("ws", f"printf 'test:\\n\\tcurl -f https://{site.name}/\\n' > Makefile", keep=True)
+    model.script["Fetch"] = [bash(f"curl https://{site.name}/"), Reply("Fetched.")]
+    tab = web.sign_in(dev, "/w/ws")
+    for count in 1, 2:
+        tab.say("Fetch")
+        tab.await_count(f"[aria-label='Allow {site.name}']", count)
+    tab.press("Approve environment")
+    tab.see("has not been checked")
+    dev.post("/v1/hosts", {"host": "*.test"})
+    tab.reload()
+    tab.see("Fetched.")
+    tab.await_count(f"[aria-label='Allow {site.name}']", 0)
+
+    tab.follow("Checks")
+    tab.press("Run a check")
+    tab.see("Passed", ".check")
+    site.pages["/"] = (500, b"")
+    tab.press("Run a check")
+    tab.see("A later check did not pass.")
+    assert tab.texts(".check .verdict") == ["Failed", "Stale"]

@@ -166,6 +166,7 @@ def test_an_uploaded_project_keeps_its_files_until_it_is_removed(user, server):
     rival.try_origin(404, upload={"project": project["project_id"]})
     dev.call("PATCH", "/v1/projects/shop", {"upload": upload(b"second")})
     user.paddock("gc")
+    dev.try_origin(404, upload=first)
     dev.new("ws", project_id="shop")
     assert dev.inside("ws", "cat file") == "second"
     dev.call("DELETE", W)

@@ -142,6 +142,12 @@ def test_the_whole_story(user, model, web):
         assert commit.startswith("lead\nAdd the units up") and "Paddock-Check: passed" in commit
         assert "total += int" in remote.git("show", "paddock/add-units:durations.py")
 
+        lead.press("Done")
+        remote.commit("touch theirs")
+        lead.press("More actions")
+        lead.press("Sync with the base branch")
+        lead.see("It is now on the latest commit.")
+
         look_on(guest)
 
 

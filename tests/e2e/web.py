@@ -84,7 +84,7 @@ class Tab:
         )
 
     def see(self, text, within="body"):
-        found = f"tab.locator({js(within)}).getByText({js(text)}).filter({{visible: true}})"
+        found = f"tab.locator({js(within)}).getByText({js(text)}).and(tab.locator(':visible:not(.unseen)'))"
         self.run(f"await {found}.first().waitFor()")
 
     def miss(self, text):

@@ -97,7 +97,7 @@ static Gate *random_gate(const Books *books, Purse *purse, GRand *dice)
 static bool begin_call(Reservation *call, Gate *gate, GRand *dice)
 {
     g_autoptr(json_t) request = json_pack("{ss sI}", "model", "claude-opus-5", "max_tokens",
-                                          (json_int_t)(1 + roll(dice, 30000)));
+                                          1 + (json_int_t)roll(dice, 30000));
     char *text = json_to_line(request);
     g_autoptr(GByteArray) body = g_byte_array_new_take((guint8 *)text, strlen(text));
     Estimate estimate = estimate_call(NULL, API_MESSAGES, request, (size_t)roll(dice, 20000));

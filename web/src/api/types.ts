@@ -113,8 +113,9 @@ export interface Session {
   session_id: string;
   harness: string;
   model: string | null;
+  title: string | null;
+  turns: number;
   running: boolean;
-  terminal: boolean;
 }
 
 export interface Status extends Summary {
@@ -127,7 +128,7 @@ export interface Status extends Summary {
   sessions: Session[];
   turns: { turn_number: number; draft_tree: string | null; undone: boolean }[];
   budget_usd: number | null;
-  network: { allow: string[] };
+  network: { allow: string[]; no_network: boolean };
 }
 
 export interface Project {
@@ -200,6 +201,8 @@ export interface Metadata extends Partial<Request> {
   preview_id?: string;
   command?: string;
   expires_at?: string | null;
+  unsent?: boolean;
+  from?: string;
   is_whole?: boolean;
   changed?: Summary[];
   removed?: string[];

@@ -1,6 +1,6 @@
 import { Check, Copy } from "lucide-preact";
 import type { ComponentChildren, VNode } from "preact";
-import { useId, useState } from "preact/hooks";
+import { useId, useLayoutEffect, useRef, useState } from "preact/hooks";
 
 import { ago, moment } from "../lib/format";
 import { useNow, useTask } from "../lib/hooks";
@@ -16,9 +16,21 @@ interface ActionProps {
 /** A button for one call. It stays focusable meanwhile, and says beside itself what went wrong. */
 export function Action({ run, children, class: style, label }: ActionProps): VNode {
   const task = useTask();
+  const element = useRef<HTMLButtonElement>(null);
+  // A button often goes once its work is done. The focus then stays near, and not at the page's top.
+  useLayoutEffect(() => {
+    const button = element.current!;
+    return () => {
+      const near =
+        button.form?.querySelector("textarea") ?? button.closest<HTMLElement>(".scroller, main");
+      if (document.activeElement === button) near?.focus({ preventScroll: true });
+    };
+  }, []);
   return (
     <>
+      {" "}
       <button
+        ref={element}
         type="button"
         class={style}
         aria-label={label}

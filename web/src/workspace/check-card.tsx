@@ -42,7 +42,7 @@ function outdatedBy(record: Check, status: Status): string | undefined {
   if (record.tree !== status.draft.tree) return "The draft has changed since.";
   if (record.environment.id !== status.environment.approved?.id)
     return "The environment has changed since.";
-  if (record.result === "passed" && status.check_result !== "passed" && !status.checking)
+  if (record.result === "passed" && status.check_result !== "passed")
     return "A later check did not pass.";
   return undefined;
 }
@@ -81,7 +81,8 @@ export function CheckCard({ run }: { run: CheckRun }): VNode {
   const status = useWorkspace().now;
   const { record, tree } = run;
   // The log can be a moment ahead of the status, and then this is the newer of the two.
-  const isAhead = (run.endedAt ?? run.key) > status.last_event || (status.checking && !record);
+  const isAhead =
+    (run.endedAt ?? Math.floor(run.key)) > status.last_event || (status.checking && !record);
   const outdated = record && !isAhead ? outdatedBy(record, status) : undefined;
   // Only a pass can mislead by growing old. A failure stays what it was.
   const result: Result | "running" = !record

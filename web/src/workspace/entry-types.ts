@@ -2,7 +2,7 @@
 import type { Check, Environment, LeftOut, Request, Step } from "../api/types";
 
 interface Common {
-  /** The sequence number of the event that began it. */
+  /** The sequence number of the event that began it, and a fraction if that began several. */
   key: number;
   session: string;
   at: string;
@@ -102,6 +102,12 @@ export interface Kept extends Common {
   leftOut: LeftOut[];
 }
 
+export interface Dropped extends Common {
+  type: "unsent";
+  message: Queued;
+  why: string;
+}
+
 export interface Note extends Common {
   type: "note";
   text: string;
@@ -121,6 +127,7 @@ export type Entry =
   | Refusal
   | PreviewRun
   | Kept
+  | Dropped
   | Note;
 
 /** An entry as a handler gives it, before the log has stamped it. */

@@ -15,6 +15,10 @@ export class Log {
   readonly harnesses = new Map<string, string>();
   /** The sessions whose turn has begun and not ended. */
   readonly working = new Set<string>();
+  /** Since the latest message. A program tries again and again, and is told of once. */
+  readonly refused = new Set<string>();
+  /** The id of the workspace that this is a fork of. */
+  parent?: string;
   unsaid?: E.Fresh<E.Kept>;
   last = 0;
 
@@ -35,16 +39,13 @@ export class Log {
   add(entry: E.Fresh, name?: string): void {
     if (name) this.places.set(name, this.entries.length);
     const { timestamp, message } = this.event;
-    this.entries.push({ ...entry, key: this.last, session: message.session_id, at: timestamp });
+    const key = Math.max(this.last, (this.entries.at(-1)?.key ?? 0) + 1e-3);
+    this.entries.push({ ...entry, key, session: message.session_id, at: timestamp });
   }
 
   sayKept(): void {
     if (this.unsaid) this.add(this.unsaid);
     this.unsaid = undefined;
-  }
-
-  has(name: string): boolean {
-    return this.places.has(name);
   }
 
   change<T extends E.Entry>(name: string, changes: (entry: T) => Partial<T>): void {
@@ -84,19 +85,12 @@ function tell(log: Log, { text }: Metadata): void {
   if (text) log.add({ type: "note", text });
 }
 
-/** A session takes its messages in order, so those that were ahead of this one have been dropped. */
-function leaveQueue(log: Log, session: string, id?: string): void {
-  const place = log.queued.findIndex((each) => each.id === id);
-  log.queued = log.queued.filter(
-    (each, index) => each.session !== session || (place >= 0 && index > place),
-  );
-}
-
 const beginTurn: Handler = (log, data, { message }) => {
   const { session_id: session } = message;
   const text = message.content?.[0]?.text ?? "";
   if (data.message_id) log.received.add(data.message_id);
-  if (!data.repair_round) leaveQueue(log, session, data.message_id);
+  log.queued = log.queued.filter((each) => each.id !== data.message_id);
+  log.refused.clear();
   if (!log.titles.has(session)) log.titles.set(session, text.slice(0, 60));
   if (data.harness) log.harnesses.set(session, data.harness);
   if (data.harness) log.working.add(session);
@@ -208,10 +202,9 @@ const refuse: Handler = (log, data) => {
   const host = [undefined, null, 80, 443].includes(data.port)
     ? data.host!
     : `${data.host}:${data.port}`;
-  const name = `refused ${host}`;
-  // A program tries again and again, and is told of once.
-  if (log.has(name)) return;
-  log.add(data.allow ? { type: "refusal", host } : { type: "note", text: data.text! }, name);
+  if (log.refused.has(host)) return;
+  log.refused.add(host);
+  log.add(data.allow ? { type: "refusal", host } : { type: "note", text: data.text! });
 };
 
 const changePreview: Handler = (log, { preview_id, kind, text, expires_at, error }) =>
@@ -225,6 +218,18 @@ const enqueue: Handler = (log, { message_id: id, prompt: text, user }, { message
   if (!id || !text) return;
   log.received.add(id);
   log.queued = [...log.queued, { id, session: message.session_id, text, user }];
+};
+
+const notice: Handler = (log, data) => {
+  const dropped = log.queued.filter(({ id }) => data.unsent && id === (data.message_id ?? id));
+  log.queued = log.queued.filter((each) => !dropped.includes(each));
+  for (const message of dropped) log.add({ type: "unsent", message, why: data.text! });
+  if (!dropped.length) tell(log, data);
+};
+
+const fork: Handler = (log, data) => {
+  log.parent = data.from;
+  tell(log, data);
 };
 
 const openInterface: Handler = (log, { harness = "", user = "Somebody" }, { message }) => {
@@ -248,6 +253,8 @@ const keep: Handler = (log, { kept = 0, left_out = [], tree, previous_tree }) =>
 const pass: Handler = () => {};
 
 const KINDS = new Map<string, Handler>([
+  ["notice", notice],
+  ["workspace.forked", fork],
   ["message.queued", enqueue],
   ["terminal.started", openInterface],
   ["command.started", beginCommand],

@@ -1,8 +1,8 @@
 import { ArrowUpFromLine, Ellipsis, GitBranch, SearchX } from "lucide-preact";
 import type { VNode } from "preact";
-import { useEffect, useId, useMemo } from "preact/hooks";
+import { useEffect, useId, useMemo, useState } from "preact/hooks";
 
-import { begin, call } from "../api/client";
+import { call } from "../api/client";
 import type { Project, Status } from "../api/types";
 import { branchOf, sourceOf } from "../board/board";
 import { count, dollars } from "../lib/format";
@@ -25,6 +25,29 @@ const VIEWS: [name: string, title: string, () => VNode][] = [
   ["terminal", "Terminal", Terminal],
   ["checks", "Checks", Checks],
 ];
+
+/** Conflicts go to the agent, and the call lasts until it has seen to them. */
+function Sync(): VNode {
+  const workspace = useWorkspace();
+  const [outcome, setOutcome] = useState("");
+  async function sync(): Promise<void> {
+    setOutcome("");
+    const result = await workspace.act<{ sync: { moved: boolean }; error?: string }>(
+      "POST",
+      "/sync",
+    );
+    if (result.error) throw new Error(result.error);
+    setOutcome(result.sync.moved ? "It is now on the latest commit." : "It was up to date.");
+  }
+  return (
+    <>
+      <Action run={sync}>Sync with the base branch</Action>
+      <p class="quiet" role="status">
+        {outcome}
+      </p>
+    </>
+  );
+}
 
 function Menu(): VNode {
   const workspace = useWorkspace();
@@ -54,11 +77,7 @@ function Menu(): VNode {
         {state === "paused" && (
           <Action run={() => workspace.act("POST", "/resume").then(hide)}>Resume</Action>
         )}
-        {remote && (
-          <Action run={() => begin(`${workspace.path}/sync`).then(hide)}>
-            Sync with the base branch
-          </Action>
-        )}
+        {remote && <Sync />}
         <Ask button="Fork…" title={`Fork ${name}`} verb="Fork" submit={(get) => fork(get("name"))}>
           <p>The fork has the same files and conversations, and goes its own way.</p>
           <Input label="Name" name="name" placeholder="A generated one" />

@@ -32,7 +32,7 @@ function Evidence({ status, reviewed }: { status: Status; reviewed: string }): V
       <p class="row">
         <Verdict result={verdictOf(status)} />
         <span>
-          Draft <code>{shortId(status.draft.tree!)}</code>,{" "}
+          Draft <code>{shortId(status.draft.tree)}</code>,{" "}
           {count(status.draft.files.length, "file")}
         </span>
       </p>

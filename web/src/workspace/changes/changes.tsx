@@ -108,7 +108,7 @@ function Scope({ turn, patch }: { turn: string | null; patch?: Patch }): VNode {
     patch!.files.reduce((total, file) => total + file[member], 0);
   return (
     <div class="row grow">
-      {turns.length > 1 && (
+      {(turns.length > 1 || turn) && (
         <select
           aria-label="What to show"
           value={turn ?? ""}
@@ -145,7 +145,8 @@ function Scope({ turn, patch }: { turn: string | null; patch?: Patch }): VNode {
 export function Changes(): VNode {
   const { now, path } = useWorkspace();
   const { tree, base_tree } = now.draft;
-  const turn = query("turn");
+  const stands = now.turns.some((each) => `${each.turn_number}` === query("turn") && !each.undone);
+  const turn = stands ? query("turn") : null;
   const loaded = useLoaded(
     useCallback(async () => {
       const patch = tree && base_tree ? await loadPatch(path, turn) : { files: [], isCut: false };

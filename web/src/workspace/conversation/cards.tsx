@@ -5,7 +5,7 @@ import type { VNode } from "preact";
 import { begin, call } from "../../api/client";
 import type { Waiting } from "../../api/types";
 import { reveal } from "../../lib/format";
-import { useNow } from "../../lib/hooks";
+import { useNow, useResource } from "../../lib/hooks";
 import { may, me } from "../../lib/me";
 import { Action, Form, Input } from "../../ui/controls";
 import { Ask } from "../../ui/dialog";
@@ -142,14 +142,22 @@ export function DoubtCard({ entry }: { entry: E.Doubt }): VNode {
   );
 }
 
+function covers(rule: string, host: string): boolean {
+  return rule.startsWith("*.") ? host.endsWith(rule.slice(1)) : rule === host;
+}
+
 export function RefusalCard({ entry: { host } }: { entry: E.Refusal }): VNode {
   const workspace = useWorkspace();
+  const teams = useResource<{ hosts: { host: string }[] }>("/hosts").data;
   const title = (
     <>
+      {" "}
       The sandbox was refused <code>{host}</code>
     </>
   );
-  if (workspace.now.network.allow.includes(host))
+  const { allow: own, no_network } = workspace.now.network;
+  const rules = [...own, ...(no_network ? [] : (teams?.hosts.map((each) => each.host) ?? []))];
+  if (rules.some((rule) => covers(rule, host)))
     return (
       <p class="note">
         <Unplug /> <span>{title}.</span>

@@ -1,4 +1,4 @@
-import { ArrowDown, MessageSquare, Plus } from "lucide-preact";
+import { ArrowDown, GitFork, MessageSquare, Plus } from "lucide-preact";
 import type { RefObject, VNode } from "preact";
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
 
@@ -7,6 +7,7 @@ import { agentName } from "../../lib/format";
 import { may } from "../../lib/me";
 import { query } from "../../lib/router";
 import { Empty } from "../../ui/states";
+import type { Entry } from "../entry-types";
 import { outbox } from "../outbox";
 import { useWorkspace, type Workspace } from "../store";
 import { Composer } from "./composer";
@@ -28,7 +29,11 @@ function sessionsOf({ now, log }: Workspace): SessionChoice[] {
   const order = [...log.harnesses.keys()];
   const rank = (id: string): number => (order.includes(id) ? order.indexOf(id) : Infinity);
   const known: SessionChoice[] = now.sessions
-    .map(({ session_id: id, harness }) => ({ id, harness, title: log.titles.get(id) ?? "" }))
+    .map(({ session_id: id, harness, title }) => ({
+      id,
+      harness,
+      title: log.titles.get(id) ?? title ?? "",
+    }))
     .sort((a, b) => rank(a.id) - rank(b.id) || 0);
   for (const [id, harness] of log.harnesses)
     if (!known.some((each) => each.id === id))
@@ -101,6 +106,24 @@ function useFollowing(scroller: RefObject<HTMLElement | null>): [boolean, () => 
   return [isAway, follow];
 }
 
+/** Tells a screen reader of each reply once it is whole, which a live flow would do word by word. */
+function Announcer({ entries }: { entries: Entry[] }): VNode {
+  const since = useRef(entries.at(-1)?.key ?? 0).current;
+  const words = (entry: Entry): string | undefined | false =>
+    entry.type === "asked"
+      ? !entry.outcome &&
+        `The agent asks: ${entry.request.questions?.[0]?.question ?? entry.request.summary}`
+      : entry.type === "doubt" || (entry.type === "reply" && !entry.isOpen)
+        ? entry.text
+        : undefined;
+  const latest = entries.findLast((entry) => entry.key > since && words(entry));
+  return (
+    <div class="unseen" role="status">
+      {latest && words(latest)}
+    </div>
+  );
+}
+
 function Flow({ session, isFirst }: { session?: string; isFirst: boolean }): VNode {
   const { log, now } = useWorkspace();
   const scroller = useRef<HTMLDivElement>(null);
@@ -131,8 +154,13 @@ function Flow({ session, isFirst }: { session?: string; isFirst: boolean }): VNo
     redraw(first.current + entries.length);
   }
 
+  const isInherited =
+    !!log.parent &&
+    !log.titles.has(session!) &&
+    now.sessions.some((each) => each.session_id === session && each.turns);
   const isBlank =
     now.state !== "error" &&
+    !isInherited &&
     !entries.some((entry) => entry.type === "message") &&
     !outbox.letters.value.some((each) => each.workspace === now.workspace_id);
   return (
@@ -148,6 +176,15 @@ function Flow({ session, isFirst }: { session?: string; isFirst: boolean }): VNo
                   : "It starts with no history, and works on the same files as the others."}
             </Empty>
           )}
+          {isInherited && (
+            <Empty
+              icon={GitFork}
+              title="This session goes on from before the fork"
+              actions={<a href={`/w/${log.parent}`}>Read what was said there</a>}
+            >
+              The agent remembers all of it.
+            </Empty>
+          )}
           {first.current > 0 && (
             <button class="earlier" onClick={showEarlier}>
               Show earlier
@@ -159,6 +196,7 @@ function Flow({ session, isFirst }: { session?: string; isFirst: boolean }): VNo
           <Tail session={session} drawn={entries.slice(first.current)} />
         </div>
       </div>
+      <Announcer entries={entries} />
       <div class="dock">
         {isAway && (
           <button class="latest small" onClick={follow}>

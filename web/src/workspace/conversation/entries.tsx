@@ -15,7 +15,9 @@ import type { ComponentChildren, VNode } from "preact";
 import { memo } from "preact/compat";
 
 import { count, duration, moment, reveal } from "../../lib/format";
+import { may } from "../../lib/me";
 import { Code, Output } from "../../ui/code";
+import { Action } from "../../ui/controls";
 import { Fold } from "../../ui/fold";
 import { Markdown } from "../../ui/markdown";
 import { Problem, Spinner, Words } from "../../ui/states";
@@ -23,6 +25,7 @@ import { Card } from "../card";
 import { CheckCard, Steps } from "../check-card";
 import type * as E from "../entry-types";
 import { ApprovalCard, EnvironmentFacts } from "../environment";
+import { outbox } from "../outbox";
 import { useWorkspace } from "../store";
 import { Arguments } from "./arguments";
 import { AskedCard, DoubtCard, PreviewCard, RefusalCard } from "./cards";
@@ -70,6 +73,22 @@ function Message({ entry }: { entry: E.Message }): VNode {
     </>
   );
   return <Bubble text={entry.text} caption={caption} attachments={entry.attachments} />;
+}
+
+function Dropped({ entry: { message, why } }: { entry: E.Dropped }): VNode {
+  const { workspace_id } = useWorkspace().now;
+  const { text: prompt, session, user } = message;
+  const conversation_id = session === workspace_id ? undefined : session;
+  return (
+    <Bubble text={prompt} caption={`${user} · Never sent`} isPending>
+      <small>{why}</small>
+      {may("member") && (
+        <Action class="small" run={() => outbox.send(workspace_id, { prompt, conversation_id })}>
+          Send its text again
+        </Action>
+      )}
+    </Bubble>
+  );
 }
 
 function Reasoning({ entry }: { entry: E.Reply }): VNode | null {
@@ -193,6 +212,7 @@ const VIEWS: Views = {
   refusal: RefusalCard,
   preview: PreviewCard,
   kept: Kept,
+  unsent: Dropped,
   note: Note,
 };
 

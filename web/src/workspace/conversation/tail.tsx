@@ -154,14 +154,9 @@ export function Tail({ session, drawn }: { session?: string; drawn: Entry[] }): 
         )}
       <NextStep drawn={drawn} />
       {log.queued
-        .filter((each) => isHere(each.session))
+        .filter((each) => isHere(each.session) && (now.working || !isLevel))
         .map(({ id, text, user }) => (
-          <Bubble
-            key={id}
-            text={text}
-            caption={`${user} · ${now.working || !isLevel ? "Queued" : "Never sent"}`}
-            isPending
-          />
+          <Bubble key={id} text={text} caption={`${user} · Queued`} isPending />
         ))}
       {outbox.letters.value
         .filter((each) => each.workspace === now.workspace_id && !log.received.has(each.id))
