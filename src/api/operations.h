@@ -52,6 +52,12 @@ GPtrArray *operation_params(const Operation *operation);
 /* The same, with what its adapter takes. */
 GPtrArray *operation_http_params(const Operation *operation);
 
+/* Whether it streams a log, in which a reader can go on from a number. */
+static inline bool operation_resumes(const Operation *operation)
+{
+    return operation->answer == ANSWER_EVENTS && strstr(operation->path, "{workspace}");
+}
+
 bool operation_check_role(const Operation *operation, const Caller *caller, GError **error);
 
 /* Loads the caller's settings, checks the call, and finds its workspace in the caller's team. The

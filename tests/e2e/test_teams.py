@@ -7,7 +7,7 @@ import pytest
 from websocket import WebSocketBadStatusException
 
 from driver import until
-from server import Client
+from server import Client, frames
 
 pytestmark = pytest.mark.only(files="layers", streams="pass")
 ROLES = ["viewer", "member", "admin", "owner"]
@@ -44,6 +44,7 @@ def test_every_row_refuses_no_token_too_low_a_role_and_another_team(user, server
         "token": token,
         "project": people["owner"].post("/v1/projects", saved)["project_id"],
         "key": people["owner"].post("/v1/keys", shared)["key_id"],
+        "host": people["owner"].post("/v1/hosts", {"host": "our-host.test"})["host"],
     }
     before = people["owner"].get(f"/v1/workspaces/{workspace}")
 
@@ -59,7 +60,9 @@ def test_every_row_refuses_no_token_too_low_a_role_and_another_team(user, server
             answer = outsider.send(*request)
             assert answer.status == (403 if least == "operator" else 404), (row, answer)
         elif request[0] == "GET":
-            seen = outsider.send(*request).body.decode()
+            with outsider.open(*request) as response:
+                is_endless = row["operationId"] == "workspace.watch"
+                seen = str(next(frames(response)) if is_endless else response.read())
             assert not [word for word in ("our-", *named.values()) if word in seen], row
         if '"team"' in json.dumps(row):
             method, path, body = request

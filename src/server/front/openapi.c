@@ -54,7 +54,7 @@ static json_t *describe_operation(const Operation *operation)
         if (param->is_required)
             json_array_append_new(required, json_string(param->name));
     }
-    if (operation->answer == ANSWER_EVENTS)
+    if (operation_resumes(operation))
         json_array_append_new(parameters, json_pack("{ss ss sb so}", "name", "Last-Event-ID", "in",
                                                     "header", "required", false, "schema",
                                                     param_schema(&(Param){.type = PARAM_COUNT})));

@@ -148,7 +148,7 @@ static bool add_cursor(json_t *values, const Visit *visit, GError **error)
 {
     const char *text = visit_header(visit, "last-event-id");
     guint64 cursor;
-    if (!text || !*text || visit->operation->answer != ANSWER_EVENTS)
+    if (!text || !*text || !operation_resumes(visit->operation))
         return true;
     if (!g_ascii_string_to_unsigned(text, 10, 0, G_MAXINT64, &cursor, NULL))
         return fail(error, ERROR_INVALID, "\"Last-Event-ID\" must be a whole number, 0 or more");
