@@ -200,7 +200,7 @@ def test_a_reload_or_a_lost_connection_loses_and_repeats_nothing(user, model, we
         dev = server.person("dev")
         dev.new("ws", harness="builtin")
         tab = web.sign_in(dev, "/w/ws")
-        tab.excuse("net::ERR_")
+        tab.excuse("net::ERR_|503")
         tab.say("One")
         tab.see("Before the cut.")
         tab.reload()

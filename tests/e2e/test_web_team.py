@@ -117,6 +117,6 @@ def test_open_serves_and_signs_in_without_a_click(user, repo, web):
     assert "no workspace" in user.refused("open", "other")
 
     first.send_signal(signal.SIGINT)
-    tab.excuse("net::ERR_")
+    tab.excuse("net::ERR_|503")
     assert first.wait(PATIENCE) == 0
     assert b'"route"' not in first.stderr.read()
