@@ -11,6 +11,8 @@
 /* Install scripts that need no file but the inputs. Without a .git, husky does nothing. */
 #define HARMLESS_SCRIPT                                                                            \
     "\\A(husky( install)?( \\|\\| true)?|patch-package|npx (-y |--yes )?only-allow \\w+)\\z"
+/* Unless CI is set, these wait for changes even without a terminal (Vitest 2 does). */
+#define WAITING_SCRIPT "\\b(react-scripts|craco) test|\\bvitest(?!\\S| +(--)?run\\b)"
 
 typedef struct {
     const char *name;
@@ -287,8 +289,7 @@ static bool is_real(const char *script)
 static void check_package(Plan *plan, Place package, const Manager *manager, const char *name)
 {
     bool is_short = g_str_equal(name, "test") && manager != &managers[BUN];
-    /* Elsewhere, this one waits for changes even without a terminal. */
-    bool waits = text_has(find_script(package, name), "\\b(react-scripts|craco) test");
+    bool waits = text_has(find_script(package, name), WAITING_SCRIPT);
     plan_check(plan, package,
                place_format(package, "%s%s %s%s", waits ? "CI=true " : "", manager->name,
                             is_short ? "" : "run ", name),
@@ -299,14 +300,18 @@ static void check_members(Plan *plan, Place root, const Manager *manager, const 
 {
     g_autoptr(GArray) members = find_members(root);
     guint real = 0, all = 0;
+    bool waits = false;
     for (guint i = 0; i < members->len; i++) {
         const char *script = find_script(g_array_index(members, Place, i), name);
         all += script != NULL;
         real += is_real(script);
+        waits |= text_has(script, WAITING_SCRIPT);
     }
     if (real && real == all && !find_script(root, name)) {
-        plan_check(plan, root, place_format(root, "%s %s", manager->run_in_all, name),
-                   place_format(root, "packages of the workspace have a %s script", name));
+        plan_check(
+            plan, root,
+            place_format(root, "%s%s %s", waits ? "CI=true " : "", manager->run_in_all, name),
+            place_format(root, "packages of the workspace have a %s script", name));
         return;
     }
     /* One command for all would run the placeholders too, which fail. */
