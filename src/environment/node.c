@@ -245,10 +245,29 @@ void node_inputs(Plan *plan, Place place)
     }
 }
 
+/* A newer pnpm refuses an older lock file, and since 11 a dependency whose install script
+ * `allowBuilds` does not judge. NULL is for the newest. */
+static const char *fitting_pnpm(Place root)
+{
+    static const struct {
+        const char *format, *version;
+    } fits[] = {{"5", "7"}, {"6", "8"}, {"9", "10"}};
+    if (place_says(root, PNPM_WORKSPACE, "^allowBuilds:"))
+        return NULL;
+    const char *format = *place_captures(root, place_text(root, "pnpm-lock.yaml"),
+                                         "\\AlockfileVersion: *['\"]?(\\d+)");
+    for (size_t i = 0; i < G_N_ELEMENTS(fits); i++)
+        if (g_strcmp0(format, fits[i].format) == 0)
+            return fits[i].version;
+    return NULL;
+}
+
 /* A global install goes to the sandbox's home, which is first on its PATH. */
 static void provide_manager(Plan *plan, Place root, const Manager *manager)
 {
     const char *version = pinned_version(root, manager->name);
+    if (!version && manager == &managers[PNPM])
+        version = fitting_pnpm(root);
     bool brings_own = place_says(root, ".yarnrc.yml", "^yarnPath:");
     if (manager == &managers[BERRY] && !brings_own)
         plan_setup(plan, plan->start,
