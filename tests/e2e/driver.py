@@ -24,8 +24,8 @@ class Installation:
         self.agents = stage / "agents/bin"
 
 
-def until(condition, what="the condition"):
-    deadline = time.monotonic() + PATIENCE
+def until(condition, what="the condition", patience=PATIENCE):
+    deadline = time.monotonic() + patience
     while not (result := condition()):
         assert time.monotonic() < deadline, f"gave up waiting for {what}"
         time.sleep(0.01)

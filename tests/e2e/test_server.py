@@ -238,19 +238,32 @@ def test_connections_are_limited_and_strangers_give_way(user):
 
 
 @pytest.mark.only_full
+def dribble_until_cut(connection, patience):
+    connection.settimeout(0.5)
+
+    def is_cut():
+        with contextlib.suppress(TimeoutError):
+            return is_closed(connection)
+        return not connection.send(b"a")
+
+    until(is_cut, "it to be cut", patience)
+
+
 def test_a_client_that_dribbles_is_cut_and_a_quiet_stream_is_pinged(server):
     server.operator.new("ws")
     with server.operator.open("GET", f"{W}/events?follow=true") as quiet, server.dial() as slow:
         slow.sendall(b"GET /healthz HTTP/1.1\r\nX-Slow: ")
-        slow.settimeout(0.5)
-
-        def is_cut():
-            with contextlib.suppress(TimeoutError):
-                return is_closed(slow)
-            return not slow.send(b"a")
-
-        until(is_cut)
+        dribble_until_cut(slow, PATIENCE)
         until(lambda: quiet.readline() == b": ping\n")
+
+
+@pytest.mark.only_full
+def test_a_body_that_dribbles_is_cut_after_its_minute(server):
+    head = f"POST /v1/users HTTP/1.1\r\nHost: localhost\r\nX-API-Key: {server.operator.token}\r\n"
+    with server.dial() as slow:
+        slow.sendall(f"{head}Content-Length: 100000\r\n\r\n".encode())
+        dribble_until_cut(slow, 60 + PATIENCE)
+    until(lambda: metric(server, "http_connections") == 1, "it to be given back")
 
 
 @pytest.mark.only_full
