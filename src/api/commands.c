@@ -82,7 +82,7 @@ json_t *handle_exec(const Call *call, GError **error)
             : NULL;
     if (!lease)
         return NULL;
-    g_autofree char *prompt = g_strdup_printf("PS1=%s:$PWD\\$ ", call->row->name);
+    g_autofree char *prompt = shell_prompt(call);
     const char *const for_shell[] = {prompt, NULL};
     if (json_get_flag(call->params, "is_shell")) {
         command.variables = for_shell;

@@ -51,6 +51,11 @@ Handler handle_preview_stop, handle_preview_connect;
 /* commands.c */
 Handler handle_run, handle_exec, handle_copy_in, handle_copy_out, adapt_command;
 
+/* shells.c */
+Handler handle_shell_join, handle_shell_close;
+/* The variable that makes a shell's prompt name the call's workspace. */
+char *shell_prompt(const Call *call);
+
 /* credits.c */
 Handler handle_credits, handle_credits_set, handle_extend, handle_ledger, handle_usage;
 Handler handle_usage_csv;

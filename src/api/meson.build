@@ -23,6 +23,7 @@ api_sources = files(
   'previews.c',
   'projects.c',
   'room.c',
+  'shells.c',
   'status.c',
   'table.c',
   'teams.c',

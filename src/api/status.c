@@ -14,6 +14,7 @@
 #include "engine/queue.h"
 #include "engine/repair.h"
 #include "engine/room_report.h"
+#include "engine/shell.h"
 #include "engine/states.h"
 #include "engine/sync.h"
 #include "store/checks.h"
@@ -221,6 +222,8 @@ json_t *describe_workspace(const Call *call, const char *id, GError **error)
     json_object_set(status, "total_cost_usd",
                     json_object_get(json_object_get(status, "usage"), "cost_usd"));
     json_object_set_new(status, "unkept_turn", json_boolean(marks_are_abandoned(workspace)));
+    g_autoptr(Shell) shell = shell_find(call->engine, id, call->caller->person_id);
+    json_object_set_new(status, "has_shell", json_boolean(shell != NULL));
 
     json_object_set(status, "check", check ? check : json_null());
     json_object_set_new(status, "env", choices_variable_names(row));

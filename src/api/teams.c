@@ -2,6 +2,7 @@
 #include "api/handlers.h"
 #include "engine/keyring.h"
 #include "engine/preview.h"
+#include "engine/shell.h"
 #include "store/audit.h"
 #include "store/tokens.h"
 
@@ -180,6 +181,12 @@ static bool revoke_invitations(const Call *call, const Member *member, GError **
     return tokens != NULL;
 }
 
+static void end_work_of(const Call *call, const Member *member)
+{
+    shells_close(call->engine, NULL, member->person_id);
+    previews_end(call->engine, NULL, member->person_id, "person");
+}
+
 json_t *handle_user_set_role(const Call *call, GError **error)
 {
     g_autoptr(Member) member = named_member(call, error);
@@ -189,7 +196,7 @@ json_t *handle_user_set_role(const Call *call, GError **error)
         return NULL;
     flag_raise(call->engine->access_changed);
     if (member->role < ROLE_MEMBER)
-        previews_end(call->engine, NULL, member->person_id, "person");
+        end_work_of(call, member);
     audit(call, "user.role_set",
           json_pack("{ss ss}", "user", member->name, "role", role_name(member->role)));
     return member->has_joined ? describe_member(member) : describe_with_link(call, member, error);
@@ -203,7 +210,7 @@ json_t *handle_user_remove(const Call *call, GError **error)
         !store_remove_member(call->engine->store, member->person_id, error))
         return NULL;
     flag_raise(call->engine->access_changed);
-    previews_end(call->engine, NULL, member->person_id, "person");
+    end_work_of(call, member);
     audit(call, "user.removed", json_pack("{ss}", "user", member->name));
     return describe_member(member);
 }

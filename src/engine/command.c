@@ -101,9 +101,9 @@ static void tell(const Caller *caller, const char *kind, json_t *details)
     caller->send_event(caller, event);
 }
 
-static void pass_journal(const Running *running, const Caller *caller)
+void command_pass_journal(JournalReader *journal, const Caller *caller)
 {
-    g_autoptr(json_t) events = journal_take(running->journal);
+    g_autoptr(json_t) events = journal_take(journal);
     for (size_t i = 0; i < json_array_size(events); i++)
         caller->send_event(caller, json_array_get(events, i));
 }
@@ -162,13 +162,13 @@ static bool step(Running *running, const Caller *caller, Outcome *outcome, GErro
         process_signal(running->process, SIGKILL);
     }
     if (fds[4].revents)
-        pass_journal(running, caller);
+        command_pass_journal(running->journal, caller);
     if (fds[2].revents)
         return on_exit_status(running, caller, outcome, error);
     return !fds[3].revents || on_signal(running, caller, error);
 }
 
-static Process *start(const Box *box, const Command *command, GError **error)
+Process *command_start(const Box *box, const Command *command, GError **error)
 {
     g_auto(GStrv) environment = g_strdupv(box->environment);
     variables_merge(&environment, command->variables);
@@ -212,7 +212,7 @@ bool command_run(Box *box, const Caller *caller, const Command *command, Outcome
     running->journal = journal_read(box->journal);
     running->allowance = command->output_max ? command->output_max : G_MAXUINT64;
     running->limit = command->timeout_ms ? wait_for(command->timeout_ms, -1) : wait_forever;
-    Process *process = running->process = start(box, command, error);
+    Process *process = running->process = command_start(box, command, error);
     for (size_t i = 0; i < COUNT(running->copiers); i++) {
         Copier *copier = &running->copiers[i];
         copier->from = process ? steal_fd(i ? &process->errors : &process->output) : -1;
@@ -228,7 +228,7 @@ bool command_run(Box *box, const Caller *caller, const Command *command, Outcome
         if (!step(running, caller, outcome, error))
             return false;
     conclude(box, command, before, outcome);
-    pass_journal(running, caller);
+    command_pass_journal(running->journal, caller);
     return true;
 }
 

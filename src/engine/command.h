@@ -33,6 +33,10 @@ bool command_run(Box *box, const Caller *caller, const Command *command, Outcome
 bool command_run_logged(const Lease *lease, const Caller *caller, const Command *command,
                         Outcome *outcome, GError **error);
 
+/* Two parts of that: the process alone, and sending the caller what has joined the journal. */
+Process *command_start(const Box *box, const Command *command, GError **error);
+void command_pass_journal(JournalReader *journal, const Caller *caller);
+
 /* Sets the outcome's `limit`, if one was reached since `before`. */
 void command_note_limits(const Box *box, LimitsReached before, Outcome *outcome);
 

@@ -8,6 +8,7 @@
 #include "engine/preview.h"
 #include "engine/recovery.h"
 #include "engine/rooms.h"
+#include "engine/shell.h"
 #include "engine/workspace.h"
 #include "http/listener.h"
 
@@ -55,6 +56,7 @@ void engine_close(Engine *engine)
     workers_wait(&engine->turns);
     previews_end(engine, NULL, NULL, "engine");
     workers_wait(&engine->previewers);
+    shells_close(engine, NULL, NULL);
     idle_release_all(engine);
     workers_wait(&engine->removals);
     workers_wait(&engine->background);

@@ -41,6 +41,7 @@ struct Engine {
     bool is_closing;
     Rooms *rooms;
     GQueue previews;          /* Oldest first, and not owned. */
+    GQueue shells;            /* Not owned. */
     GHashTable *builds;       /* Of environments, by key: those under way. */
     GHashTable *key_removals; /* By owner and kind: the counters that loans point to. */
     GHashTable *workspaces;   /* Id to Workspace, for those touched since the engine started. */

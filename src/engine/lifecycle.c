@@ -7,6 +7,7 @@
 #include "engine/provision.h"
 #include "engine/push.h"
 #include "engine/queue.h"
+#include "engine/shell.h"
 #include "engine/states.h"
 #include "store/events.h"
 
@@ -183,6 +184,7 @@ bool lifecycle_remove(Workspace *workspace, Removal removal, GError **error)
 
     workspace_doom(workspace, true);
     previews_end(engine, workspace->id, NULL, "workspace");
+    shells_close(engine, workspace->id, NULL);
     Remains *remains = g_new0(Remains, 1);
     remains->engine = engine;
     remains->box = workspace_take_box(workspace);

@@ -212,8 +212,10 @@ static bool enter(Workspace *workspace, const Caller *caller, GError **error)
     return false;
 }
 
+typedef enum { AS_IT_IS, UP_TO_DATE, FRESH } Wanted;
+
 static Lease *take_lease(Workspace *workspace, const Caller *caller, const char *program,
-                         bool is_fresh, GError **error)
+                         Wanted wanted, GError **error)
 {
     if (!enter(workspace, caller, error))
         return NULL;
@@ -225,11 +227,11 @@ static Lease *take_lease(Workspace *workspace, const Caller *caller, const char 
     bool is_shared = count_lease(workspace, 1);
     if (!tenancy_enter(workspace, caller, is_shared, error))
         return NULL;
-    if (is_fresh && !make_fresh(workspace, is_shared, error))
+    if (wanted == FRESH && !make_fresh(workspace, is_shared, error))
         return NULL;
     const Box *box = workspace->box;
     bool is_running = box && sandbox_is_alive(box->sandbox);
-    if (is_running && !is_shared && start_is_outdated(workspace)) {
+    if (is_running && !is_shared && wanted != AS_IT_IS && start_is_outdated(workspace)) {
         if (box->was_used)
             workspace_notice(workspace, "The sandbox starts again for its new environment. Its "
                                         "files stay, and its processes end.");
@@ -255,13 +257,18 @@ static Lease *take_lease(Workspace *workspace, const Caller *caller, const char 
 Lease *workspace_lease(Workspace *workspace, const Caller *caller, const char *program,
                        GError **error)
 {
-    return take_lease(workspace, caller, program, false, error);
+    return take_lease(workspace, caller, program, UP_TO_DATE, error);
+}
+
+Lease *workspace_lease_as_is(Workspace *workspace, const Caller *caller, GError **error)
+{
+    return take_lease(workspace, caller, NULL, AS_IT_IS, error);
 }
 
 Lease *workspace_lease_fresh(Workspace *workspace, const Caller *caller, const char *program,
                              GError **error)
 {
-    return take_lease(workspace, caller, program, true, error);
+    return take_lease(workspace, caller, program, FRESH, error);
 }
 
 void lease_free(Lease *lease)

@@ -54,6 +54,8 @@ Lease *workspace_lease(Workspace *workspace, const Caller *caller, const char *p
 /* The same with a sandbox that has the base, the setup and the draft, and nothing else. */
 Lease *workspace_lease_fresh(Workspace *workspace, const Caller *caller, const char *program,
                              GError **error);
+/* For going back to a process in it, which a new start for a newer environment would end. */
+Lease *workspace_lease_as_is(Workspace *workspace, const Caller *caller, GError **error);
 void lease_free(Lease *lease);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Lease, lease_free)
 

@@ -36,6 +36,25 @@ def frames(response):
             frame = {}
 
 
+def converse(connection):
+    """Reads a WebSocket to its last message. Returns that, and each stream's bytes."""
+    outputs = {1: b"", 2: b""}
+    while True:
+        message = connection.recv()
+        if isinstance(message, bytes):
+            outputs[message[0]] += message[1:]
+        elif "event" not in json.loads(message):
+            return json.loads(message), outputs
+
+
+def await_output(connection, wanted):
+    seen = b""
+    while wanted not in seen:
+        message = connection.recv()
+        assert message, seen
+        seen += message[1:] if isinstance(message, bytes) else b""
+
+
 class Client:
     """Somebody with a token, a cookie or neither."""
 

@@ -6,6 +6,7 @@ import http.client
 import json
 import random
 import socket
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
@@ -13,7 +14,7 @@ from websocket import ABNF
 
 from driver import KEY, PATIENCE, until
 from scripted_model import Reply, bash, write
-from server import Client, Server, frames
+from server import Client, Server, await_output, converse, frames
 
 pytestmark = pytest.mark.only(files="layers", streams="pass")
 W = "/v1/workspaces/ws"
@@ -25,25 +26,6 @@ def metric(server, name):
         sample for family in text_string_to_metric_families(text) for sample in family.samples
     ]
     return sum(sample.value for sample in samples if sample.name == f"paddock_{name}")
-
-
-def converse(connection):
-    """Reads a WebSocket to its last message. Returns that, and each stream's bytes."""
-    outputs = {1: b"", 2: b""}
-    while True:
-        message = connection.recv()
-        if isinstance(message, bytes):
-            outputs[message[0]] += message[1:]
-        elif "event" not in json.loads(message):
-            return json.loads(message), outputs
-
-
-def await_output(connection, wanted):
-    seen = b""
-    while wanted not in seen:
-        message = connection.recv()
-        assert message, seen
-        seen += message[1:] if isinstance(message, bytes) else b""
 
 
 @pytest.mark.also_root
@@ -96,6 +78,30 @@ def test_a_websocket_carries_a_commands_bytes_and_signals(server):
     with server.operator.websocket(f"{W}/exec", argv=["sleep", "600"]) as ws:
         ws.send("what?")
         assert converse(ws)[0]["error"]["code"] == "INVALID"
+
+
+def test_a_websocket_holds_output_back_at_its_clients_limit(server):
+    server.operator.new("ws")
+    script = "read go; head -c 4M /dev/zero; touch done; cat"
+    with server.operator.websocket(f"{W}/exec", argv=["sh", "-c", script]) as ws:
+        ws.send(json.dumps({"until": 1}))
+        ws.send_binary(b"go\n")
+        size = len(ws.recv()) - 1
+        for _ in range(200):
+            ws.ping()
+            assert ws.recv_frame().opcode == ABNF.OPCODE_PONG
+        server.operator.inside("ws", "test ! -e done")
+
+        # No limit can arrive behind this much, so none holds.
+        def paste():
+            for _ in range(32):
+                ws.send_binary(bytes(1 << 19))
+            ws.send_binary(b"")
+            ws.send(json.dumps({"until": 1 << 30}))
+
+        with ThreadPoolExecutor() as pool:
+            pool.submit(paste)
+            assert size + len(converse(ws)[1][1]) == 20 << 20
 
 
 def test_a_terminal_by_websocket_resizes_and_ends_with_its_client(server):

@@ -1,4 +1,4 @@
-"""Reviewing a draft, the shell, and projects that come from a browser."""
+"""Reviewing a draft, and projects that come from a browser."""
 
 import json
 
@@ -103,41 +103,6 @@ def test_five_hundred_files_draw_only_what_is_near(server, web):
     tab.see("x599 = 1")
     tab.miss("x100 = 40")
     assert tab.count(".side") < 300
-
-
-def test_the_shell_and_every_command(user, server, web):
-    dev, mate = server.person("dev"), server.person("mate")
-    dev.new("ws", check=["no-such-program"])
-    tab = web.sign_in(dev, "/w/ws/terminal")
-    tab.see("No command has run yet")
-    mate.post(f"{W}/exec", {"argv": ["sh", "-c", "echo from a mate; exit 3"]})
-    tab.see("Exit 3")
-    assert tab.texts(".by") == ["mate"]
-    tab.run("await tab.locator('.commands summary').click()")
-    tab.see("from a mate", ".output")
-
-    def enter(line):
-        tab.run(f"await tab.locator('.xterm').click(); await tab.keyboard.type({json.dumps(line)})")
-        tab.keys("Enter")
-
-    tab.press("Open a shell")
-    tab.see("ws:/workspace", ".xterm")
-    enter(r"kept=$((6 * 7)); printf '\e[38;2;90;200;250mtrue colour %s\e[m\n' $kept")
-    tab.see("true colour 42", ".xterm")
-    colour = "tab.getByText('true colour 42').evaluate((each) => getComputedStyle(each).color)"
-    assert tab.run(f"return {colour}") == "rgb(90, 200, 250)"
-    tab.look("terminal")
-    tab.keys("Shift+Tab")
-    assert tab.count(".xterm :focus") == 0
-
-    tab.follow("Checks")
-    tab.press("Run a check")
-    tab.see("Inconclusive", ".check")
-    assert tab.count(".passed") == 0
-    tab.look("inconclusive")
-    tab.follow("Terminal")
-    enter("exit $kept")
-    tab.see("The shell has ended, with status 42.")
 
 
 def test_a_folder_becomes_a_project_for_all_the_team(user, server, web):

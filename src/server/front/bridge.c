@@ -20,6 +20,8 @@ typedef struct {
     const Call *call;
     int far, near; /* The handler's end of the door, and ours. */
     WebSocket *socket;
+    /* Bytes of output. A browser reads its socket whatever its backlog, so it must name a limit. */
+    json_int_t sent, until;
 
     int input, outputs[STREAMS];
     GByteArray *pending; /* For the input. */
@@ -59,6 +61,10 @@ static void tell(Bridge *bridge, const char *name, const json_t *value)
 
 static void heed(Bridge *bridge, const json_t *message)
 {
+    if (json_is_integer(json_object_get(message, "until"))) {
+        bridge->until = json_get_integer(message, "until");
+        return;
+    }
     const json_t *size = json_object_get(message, "resize");
     json_int_t number = size ? SIGWINCH : json_get_integer(message, "signal");
     json_int_t rows = json_get_integer(size, "rows"), columns = json_get_integer(size, "columns");
@@ -66,7 +72,8 @@ static void heed(Bridge *bridge, const json_t *message)
         (size && (MIN(rows, columns) < 1 || MAX(rows, columns) > 0xffff))) {
         if (!bridge->error)
             fail(&bridge->error, ERROR_INVALID,
-                 "a text message has a \"signal\", or a \"resize\" with rows and columns");
+                 "a text message has a \"signal\", an \"until\", or a \"resize\" with rows and "
+                 "columns");
         return;
     }
     auto_frame Frame frame = {.type = CALL_SIGNAL};
@@ -106,6 +113,7 @@ static void deliver(Bridge *bridge, size_t index, char *message, size_t size)
     message[0] = (char)index;
     if (bridge->socket) {
         websocket_send(bridge->socket, false, message, size + 1);
+        bridge->sent += (json_int_t)size;
     } else if (bridge->visit->operation->answer == ANSWER_CONTENT) {
         if (!write_content(bridge, message + 1, size) && !bridge->error)
             fail(&bridge->error, ERROR_CANCELLED, "the caller has gone");
@@ -205,6 +213,8 @@ static void step(Bridge *bridge)
     WebSocket *socket = bridge->socket;
     bool can_send = !socket || !websocket_is_congested(socket);
     bool can_take = bridge->pending->len < PENDING_MAX;
+    /* A higher limit may be stuck behind input that the program will take only once it is read. */
+    bool can_show = can_send && (bridge->sent < bridge->until || !can_take);
     struct pollfd fds[3 + STREAMS] = {
         socket ? websocket_wants(socket, can_take)
                : (struct pollfd){bridge->visit->request->hangup_fd, POLLIN, 0},
@@ -212,7 +222,7 @@ static void step(Bridge *bridge)
         {bridge->pending->len ? bridge->input : -1, POLLOUT, 0},
     };
     for (size_t i = 0; i < STREAMS; i++)
-        fds[3 + i] = (struct pollfd){can_send ? bridge->outputs[i] : -1, POLLIN, 0};
+        fds[3 + i] = (struct pollfd){can_show ? bridge->outputs[i] : -1, POLLIN, 0};
     io_poll(fds, COUNT(fds), &(Wait){now_ms() + WEBSOCKET_PING_MS, -1});
 
     for (size_t i = 0; i < STREAMS; i++)
@@ -258,6 +268,7 @@ void bridge_call(Visit *visit, const Call *call, const json_t *input)
         call,
         -1,
         -1,
+        .until = G_MAXINT64,
         .input = -1,
         .outputs = {-1, -1, -1},
         .pending = g_byte_array_new(),

@@ -3,8 +3,8 @@ import { signal } from "@preact/signals";
 import { refreshMe } from "../lib/me";
 import type { LogEvent } from "./types";
 
-const FIRST_WAIT_MS = 250;
-const LONGEST_WAIT_MS = 5000;
+export const FIRST_WAIT_MS = 250;
+export const LONGEST_WAIT_MS = 5000;
 
 export const isCutOff = signal(false);
 

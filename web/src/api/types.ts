@@ -122,6 +122,7 @@ export interface Status extends Summary {
   draft: { tree: string | null; base_tree: string | null; files: Change[] };
   conflicts: Bytes[];
   unkept_turn: boolean;
+  has_shell: boolean;
   check: Check | null;
   require_check: boolean;
   environment: { approved: Environment | null; proposed: Environment | null };

@@ -1,18 +1,10 @@
 // A terminal in the sandbox. It is loaded on demand, and outlasts a change of view.
-import { signal } from "@preact/signals";
 import { FitAddon } from "@xterm/addon-fit";
 import { Terminal } from "@xterm/xterm";
 
-import { sentence } from "../lib/format";
+import { Line } from "./shell-line";
 
-/** Well under the server's limit for one message, however long a paste is. */
-const PIECE = 64 * 1024;
-
-interface Word {
-  event?: { message: { metadata?: { text?: string } } };
-  result?: { exit_status: number };
-  error?: { message: string };
-}
+const ESC = "\x1b";
 
 /**
  * xterm.js writes style elements and attributes, which the page's policy refuses. These elements
@@ -37,16 +29,11 @@ function createElement(tag: string, sheets: CSSStyleSheet[]): HTMLElement {
 }
 
 export class Shell {
-  /** Why it has ended, once it has. */
-  readonly ending = signal<string>();
+  readonly line: Line;
 
   private readonly sheets: CSSStyleSheet[] = [];
-
   private readonly element = document.createElement("div");
   private readonly fit = new FitAddon();
-  private readonly listeners = new AbortController();
-  private socket?: WebSocket;
-  private readonly early: (string | Uint8Array<ArrayBuffer>)[] = [];
   private readonly terminal = new Terminal({
     fontFamily: getComputedStyle(document.documentElement).getPropertyValue("--mono"),
     fontSize: 13,
@@ -54,32 +41,32 @@ export class Shell {
     scrollback: 5000,
     theme: { background: "#16181a", foreground: "#e4e4e1" },
   });
+  /** Pieces of old output that are still to be drawn. */
+  private replays = 0;
 
-  constructor(
-    private readonly path: string,
-    private readonly argv: string[],
-  ) {
+  constructor(path: string, argv: string[]) {
     const { terminal } = this;
+    const line = (this.line = new Line(path, argv, {
+      size: () => ({ rows: terminal.rows, columns: terminal.cols }),
+      startAgain: (modes) => terminal.write(`${ESC}c${modes}paddock: earlier output is gone\r\n`),
+      show: (bytes, isOld) => this.show(bytes, isOld),
+      remark: (text) => terminal.writeln(`\r\npaddock: ${text.replace(/\p{Cc}/gu, " ")}`),
+    }));
     terminal.loadAddon(this.fit);
     terminal.attachCustomKeyEventHandler(({ key, shiftKey }) => !(key === "Tab" && shiftKey));
-    terminal.onData((text) => this.type(new TextEncoder().encode(text)));
-    terminal.onBinary((text) => this.type(Uint8Array.from(text, (each) => each.charCodeAt(0))));
-    terminal.onResize(({ rows, cols }) =>
-      this.send(JSON.stringify({ resize: { rows, columns: cols } })),
-    );
-    addEventListener("beforeunload", (event) => this.ending.value ?? event.preventDefault(), {
-      signal: this.listeners.signal,
-    });
+    terminal.onData((text) => this.type(text));
+    terminal.onBinary((text) => line.type(Uint8Array.from(text, (each) => each.charCodeAt(0))));
+    terminal.onResize(() => line.resize());
   }
 
   /** Returns what to call when `parent` goes. */
   showIn(parent: HTMLElement): () => void {
     parent.replaceChildren(this.element);
-    if (!this.socket) {
+    if (!this.terminal.element) {
       Object.assign(document, { createElement: (tag: string) => createElement(tag, this.sheets) });
       this.terminal.open(this.element);
       this.fit.fit();
-      this.connect();
+      this.line.open();
       this.terminal.focus();
     }
     const observer = new ResizeObserver(() => this.fit.fit());
@@ -87,9 +74,9 @@ export class Shell {
     return () => observer.disconnect();
   }
 
+  /** Only this view of it. */
   close(): void {
-    this.listeners.abort();
-    this.socket?.close();
+    this.line.close();
     this.terminal.dispose();
     Reflect.deleteProperty(document, "createElement");
     document.adoptedStyleSheets = document.adoptedStyleSheets.filter(
@@ -97,42 +84,18 @@ export class Shell {
     );
   }
 
-  private connect(): void {
-    const { rows, cols } = this.terminal;
-    const url = new URL(`/v1${this.path}/exec`, location.href.replace(/^http/, "ws"));
-    url.search = new URLSearchParams([
-      ...this.argv.map((word) => ["argv", word]),
-      ["is_shell", "true"],
-      ["terminal", "xterm-256color"],
-      ["window", `${rows * 65536 + cols}`],
-    ]).toString();
-    const socket = (this.socket = new WebSocket(url));
-    const options = { signal: this.listeners.signal };
-    socket.binaryType = "arraybuffer";
-    socket.addEventListener("open", () => this.early.forEach((each) => socket.send(each)), options);
-    socket.addEventListener("message", ({ data }) => this.take(data as string), options);
-    socket.addEventListener(
-      "close",
-      () => (this.ending.value ??= "The connection was lost, and the shell with it."),
-      options,
+  private show(bytes: Uint8Array, isOld: boolean): Promise<void> {
+    if (isOld) this.replays++;
+    return new Promise((done) =>
+      this.terminal.write(bytes, () => {
+        if (isOld) this.replays--;
+        done();
+      }),
     );
   }
 
-  private take(data: string | ArrayBuffer): void {
-    if (typeof data !== "string") return this.terminal.write(new Uint8Array(data, 1));
-    const { event, result, error } = JSON.parse(data) as Word;
-    const remark = event?.message.metadata?.text?.replace(/\p{Cc}/gu, " ");
-    if (remark) this.terminal.writeln(`\r\npaddock: ${remark}`);
-    if (result) this.ending.value = `The shell has ended, with status ${result.exit_status}.`;
-    if (error) this.ending.value = sentence(error.message);
-  }
-
-  private type(bytes: Uint8Array<ArrayBuffer>): void {
-    for (let at = 0; at < bytes.length; at += PIECE) this.send(bytes.subarray(at, at + PIECE));
-  }
-
-  private send(message: string | Uint8Array<ArrayBuffer>): void {
-    if (this.socket?.readyState === WebSocket.OPEN) this.socket.send(message);
-    else if (this.socket?.readyState === WebSocket.CONNECTING) this.early.push(message);
+  /** A terminal types its answers, as to where its cursor is. An old question has had one. */
+  private type(text: string): void {
+    if (!this.replays || !text.startsWith(ESC)) this.line.type(new TextEncoder().encode(text));
   }
 }

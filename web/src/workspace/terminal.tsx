@@ -1,14 +1,15 @@
 import { SquareTerminal } from "lucide-preact";
 import type { VNode } from "preact";
 import { memo } from "preact/compat";
-import { useLayoutEffect, useRef, useState } from "preact/hooks";
+import { useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
 
 import { agentName, duration, moment, reveal, spell } from "../lib/format";
+import { useTask } from "../lib/hooks";
 import { may } from "../lib/me";
 import { Code, Output } from "../ui/code";
 import { Action } from "../ui/controls";
 import { Fold } from "../ui/fold";
-import { Empty, Spinner } from "../ui/states";
+import { Empty, Problem, Spinner } from "../ui/states";
 import type { Command, Tool } from "./entry-types";
 import type { Shell } from "./shell";
 import { useWorkspace } from "./store";
@@ -100,12 +101,15 @@ function Commands(): VNode {
 function Screen({ shell }: { shell: Shell }): VNode {
   const element = useRef<HTMLDivElement>(null);
   useLayoutEffect(() => shell.showIn(element.current!), [shell]);
+  const { ending, isCutOff } = shell.line;
   return (
     <>
       <div class="screen" ref={element} />
       <p class="quiet" role="status">
-        {shell.ending.value ??
-          "Shift+Tab leaves it. What you change joins the draft only when you keep it, under Changes."}
+        {ending.value ??
+          (isCutOff.value
+            ? "Connecting to the shell again. What you type meanwhile will be sent."
+            : "Shift+Tab leaves it. What you change joins the draft only when you keep it, under Changes.")}
       </p>
     </>
   );
@@ -115,16 +119,23 @@ export function Terminal(): VNode {
   const workspace = useWorkspace();
   const shell = workspace.shell.value;
 
-  async function open(): Promise<void> {
+  async function open(argv: string[]): Promise<void> {
     const { Shell } = await import("./shell");
-    shell?.close();
-    workspace.shell.value = new Shell(workspace.path, SHELL);
+    workspace.shell.value?.close();
+    workspace.shell.value = new Shell(workspace.path, argv);
   }
 
-  function close(): void {
-    shell?.close();
+  async function close(): Promise<void> {
+    await workspace.act("DELETE", "/shell");
+    workspace.shell.value?.close();
     workspace.shell.value = undefined;
   }
+
+  // Only on arrival, or two windows would keep taking it from each other.
+  const rejoining = useTask();
+  useEffect(() => {
+    if (!shell && workspace.now.has_shell) rejoining.run(() => open([]));
+  }, []);
 
   return (
     <div class="scroller" tabIndex={0} role="region" aria-label="Terminal">
@@ -133,13 +144,14 @@ export function Terminal(): VNode {
           <section class="stack">
             <div class="page-head">
               <h2>Shell</h2>
-              {(!shell || shell.ending.value) && (
-                <Action run={open}>
+              {(!shell || shell.line.ending.value) && (
+                <Action run={() => open(SHELL)}>
                   <SquareTerminal /> Open a shell
                 </Action>
               )}
-              {shell && <button onClick={close}>Close</button>}
+              {shell && <Action run={close}>Close</Action>}
             </div>
+            <Problem error={rejoining.error} />
             {shell ? (
               <Screen shell={shell} />
             ) : (
