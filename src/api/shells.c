@@ -15,21 +15,30 @@ static Shell *own_shell(const Call *call, GError **error)
     return shell;
 }
 
+/* A lease can take minutes. Whoever has gone meanwhile, or was sent away, must start nothing, and
+ * must not take the shell from their own next connection. */
+static bool check_still_here(const Caller *caller, GError **error)
+{
+    struct pollfd door = {caller->wait.cancel_fd, POLLRDHUP, 0};
+    return poll(&door, 1, 0) <= 0 || fail(error, ERROR_CANCELLED, "interrupted");
+}
+
 /* Sets `*lease` unless the shell has ended, so that its last output wakes no sandbox. */
 static Shell *reach(const Call *call, const Command *command, Lease **lease, GError **error)
 {
     const Caller *caller = call->caller;
     g_autoptr(Workspace) workspace = workspace_get(call->engine, call->row->id);
     g_autoptr(Shell) shell = own_shell(call, command->argv ? NULL : error);
-    if (shell && !shell_has_ended(shell))
-        return (*lease = workspace_lease_as_is(workspace, caller, error)) ? g_steal_pointer(&shell)
-                                                                          : NULL;
-    if (!command->argv)
+    bool is_running = shell && !shell_has_ended(shell);
+    if (is_running)
+        *lease = workspace_lease_as_is(workspace, caller, error);
+    else if (!command->argv)
         return g_steal_pointer(&shell);
-    *lease = spending_admit(workspace, caller, error)
-                 ? workspace_lease(workspace, caller, command->argv[0], error)
-                 : NULL;
-    return *lease ? shell_open(*lease, caller, command, error) : NULL;
+    else if (spending_admit(workspace, caller, error))
+        *lease = workspace_lease(workspace, caller, command->argv[0], error);
+    if (!*lease || !check_still_here(caller, error))
+        return NULL;
+    return is_running ? g_steal_pointer(&shell) : shell_open(*lease, caller, command, error);
 }
 
 json_t *handle_shell_join(const Call *call, GError **error)
@@ -55,6 +64,9 @@ json_t *handle_shell_close(const Call *call, GError **error)
 {
     (void)error;
     g_autoptr(Shell) shell = own_shell(call, NULL);
-    shells_close(call->engine, call->row->id, call->caller->person_id);
-    return json_pack("{sb}", "closed", shell != NULL);
+    const char *ticket = json_get_string(call->params, "ticket");
+    bool closes = shell && (!ticket || shell_has_ticket(shell, ticket));
+    if (closes)
+        flag_raise(shell->stop);
+    return json_pack("{sb}", "closed", closes);
 }

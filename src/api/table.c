@@ -231,7 +231,7 @@ const Operation operations[] = {
      {PARAMS({"argv", PARAM_BYTES_LIST}, {"terminal", PARAM_TEXT}, {"window", PARAM_COUNT}, {"ticket", PARAM_TEXT}, {"after", PARAM_COUNT})},
      .answer = ANSWER_SOCKET},
     {"shell.close", "DELETE", W "/shell", ROLE_MEMBER, handle_shell_close,
-     "End one's own shell, and all that it has started"},
+     "End one's own shell", {PARAMS({"ticket", PARAM_TEXT})}},
     {"file.write", "POST", W "/files", ROLE_MEMBER, handle_file_write,
      "Write a file in the sandbox",
      {PARAMS({"path", PARAM_BYTES, REQUIRED}, {"content", PARAM_TEXT, LONG}, {"content_b64", PARAM_TEXT, LONG}, {"keep", PARAM_FLAG})},

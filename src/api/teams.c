@@ -181,22 +181,19 @@ static bool revoke_invitations(const Call *call, const Member *member, GError **
     return tokens != NULL;
 }
 
-static void end_work_of(const Call *call, const Member *member)
-{
-    shells_close(call->engine, NULL, member->person_id);
-    previews_end(call->engine, NULL, member->person_id, "person");
-}
-
 json_t *handle_user_set_role(const Call *call, GError **error)
 {
     g_autoptr(Member) member = named_member(call, error);
+    Role former = member ? member->role : ROLE_VIEWER;
     if (!member || !check_manages(call, member, error) ||
         !grantable_role(call, &member->role, error) || !revoke_invitations(call, member, error) ||
         !store_set_role(call->engine->store, member->person_id, member->role, error))
         return NULL;
     flag_raise(call->engine->access_changed);
+    if (member->role < former)
+        shells_close(call->engine, NULL, member->person_id);
     if (member->role < ROLE_MEMBER)
-        end_work_of(call, member);
+        previews_end(call->engine, NULL, member->person_id, "person");
     audit(call, "user.role_set",
           json_pack("{ss ss}", "user", member->name, "role", role_name(member->role)));
     return member->has_joined ? describe_member(member) : describe_with_link(call, member, error);
@@ -210,7 +207,8 @@ json_t *handle_user_remove(const Call *call, GError **error)
         !store_remove_member(call->engine->store, member->person_id, error))
         return NULL;
     flag_raise(call->engine->access_changed);
-    end_work_of(call, member);
+    shells_close(call->engine, NULL, member->person_id);
+    previews_end(call->engine, NULL, member->person_id, "person");
     audit(call, "user.removed", json_pack("{ss}", "user", member->name));
     return describe_member(member);
 }
@@ -273,6 +271,7 @@ json_t *handle_token_revoke(const Call *call, GError **error)
         !store_remove_token(store, json_get_string(token, "token_id"), error))
         return NULL;
     flag_raise(call->engine->access_changed);
+    shells_close_for_token(call->engine, json_get_string(token, "token_id"));
     audit(
         call, "token.revoked",
         json_pack("{ss sO}", "user", member->name, "token_id", json_object_get(token, "token_id")));

@@ -2,6 +2,7 @@
 
 #include <signal.h>
 
+#include "base/string_sets.h"
 #include "wire/scope.h"
 
 #define CHUNK (16 << 10)
@@ -16,6 +17,7 @@ static void shell_clear(void *data)
     workspace_unref(shell->workspace);
     g_free(shell->person_id);
     process_free(shell->process);
+    g_hash_table_unref(shell->tokens);
     close(shell->stop);
     close(shell->moved);
     g_free(shell->ticket);
@@ -32,6 +34,12 @@ bool shell_has_ended(Shell *shell)
 {
     LOCKED(&shell->lock);
     return shell->has_ended;
+}
+
+bool shell_has_ticket(Shell *shell, const char *ticket)
+{
+    LOCKED(&shell->lock);
+    return g_strcmp0(shell->ticket, ticket) == 0;
 }
 
 static bool is_held_back(const Shell *shell)
@@ -157,6 +165,21 @@ void shells_close(Engine *engine, const char *workspace_id, const char *person_i
             flag_raise(((Shell *)each->data)->stop);
 }
 
+void shell_note_token(Shell *shell, const Caller *caller)
+{
+    LOCKED(&shell->workspace->engine->lock);
+    if (caller->token_id)
+        g_hash_table_add(shell->tokens, g_strdup(caller->token_id));
+}
+
+void shells_close_for_token(Engine *engine, const char *token_id)
+{
+    LOCKED(&engine->lock);
+    for (const GList *each = engine->shells.head; each; each = each->next)
+        if (g_hash_table_contains(((Shell *)each->data)->tokens, token_id))
+            flag_raise(((Shell *)each->data)->stop);
+}
+
 static Shell *start(const Lease *lease, const Caller *caller, const Command *command,
                     GError **error)
 {
@@ -168,6 +191,7 @@ static Shell *start(const Lease *lease, const Caller *caller, const Command *com
     shell->workspace = workspace_ref(lease->workspace);
     shell->person_id = g_strdup(caller->person_id);
     shell->process = process;
+    shell->tokens = string_set_new();
     shell->stop = flag_new();
     shell->moved = flag_new();
     Keeping keeping = {g_atomic_rc_box_acquire(shell),

@@ -13,8 +13,9 @@ typedef struct Viewer Viewer;
 typedef struct {
     Workspace *workspace;
     char *person_id;
-    Process *process; /* What is written to it is written under the lock. */
-    int stop, moved;  /* Flags. The second says that the viewer has read on, or has gone. */
+    Process *process;   /* What is written to it is written under the lock. */
+    GHashTable *tokens; /* The ids of all that have reached it. Under the engine's lock. */
+    int stop, moved;    /* Flags. The second says that the viewer has read on, or has gone. */
 
     pthread_mutex_t lock; /* Guards the rest. No other is taken under it. */
     Viewer *viewer;       /* NULL while nobody is connected. */
@@ -40,5 +41,10 @@ Shell *shell_find(Engine *engine, const char *workspace_id, const char *person_i
 bool shell_has_ended(Shell *shell);
 /* Starts the command as the caller's shell, unless theirs is running. */
 Shell *shell_open(const Lease *lease, const Caller *caller, const Command *command, GError **error);
+/* Notes that the caller's token has reached it, and so could have left anything running there. */
+void shell_note_token(Shell *shell, const Caller *caller);
+bool shell_has_ticket(Shell *shell, const char *ticket);
+
+void shells_close_for_token(Engine *engine, const char *token_id);
 /* Kills and forgets them, without waiting. `workspace_id` and `person_id` may be NULL, for any. */
 void shells_close(Engine *engine, const char *workspace_id, const char *person_id);

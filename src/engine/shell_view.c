@@ -5,6 +5,9 @@
 #include "base/ids.h"
 #include "wire/scope.h"
 
+/* Enough to empty a pipe. */
+#define LAST_READS_MAX 8
+
 typedef struct {
     Shell *shell;
     const Caller *caller;
@@ -143,6 +146,17 @@ static void read_keys(Viewing *viewing)
         close_fd(&viewing->keyboard);
 }
 
+/* One who types and leaves may not come back to send it again. */
+static void type_last_keys(Viewing *viewing)
+{
+    LOCKED(&viewing->shell->lock);
+    for (int i = 0; i < LAST_READS_MAX && viewing->shell->viewer == &viewing->viewer; i++) {
+        if (viewing->sent == viewing->size)
+            read_keys(viewing);
+        type(viewing);
+    }
+}
+
 static bool pass_signal(const Viewing *viewing, GError **error)
 {
     const Caller *caller = viewing->caller;
@@ -187,14 +201,17 @@ bool shell_view(Shell *shell, const Lease *lease, const Caller *caller, const Jo
                                lease ? journal_read(lease->box->journal) : NULL,
                                .keyboard = -1,
                                .screen = -1};
+    shell_note_token(shell, caller);
     json_t *details = take_over(&viewing, joining, error);
     if (!details)
         return false;
     if (!greet(&viewing, details))
         return fail_errno(error, "cannot pass the shell's streams");
     for (Progress progress; (progress = exchange(&viewing, error)) != OVER;)
-        if (progress == FAILED || !await(&viewing, progress == BEHIND, error))
+        if (progress == FAILED || !await(&viewing, progress == BEHIND, error)) {
+            type_last_keys(&viewing);
             return false;
+        }
     /* Neither changes once it has ended. */
     if (shell->error)
         g_propagate_error(error, g_error_copy(shell->error));

@@ -11,6 +11,8 @@ from server import await_output, converse
 
 W = "/v1/workspaces/ws"
 KEPT = 1 << 20
+SLEEPER = "sleep 600 & echo $! > /tmp/pid; echo on; wait"
+AWAIT_END = "while test -e /proc/$(cat /tmp/pid); do sleep 0.01; done"
 
 
 @contextlib.contextmanager
@@ -85,13 +87,11 @@ def test_with_no_viewer_it_goes_on_and_keeps_its_latest_output(server):
 
 
 @pytest.mark.also_root
-def test_it_is_frozen_and_ended_with_its_sandbox(user, server):
+def test_it_outlasts_a_pause_and_ends_with_its_sandbox(user, server):
     dev = server.person("dev")
     dev.new("ws")
     with join(dev, "exec bash --norc", window=24 << 16 | 80) as (ws, _):
-        ws.send_binary(
-            b"n=41; suspend -f; while :; do echo >> ticks; sleep 0.01; done & stty size\n"
-        )
+        ws.send_binary(b"n=41; suspend -f; stty size\n")
         await_output(ws, b"24 80")
         dev.post(f"{W}/pause", status=409)
     await_no_viewer(dev)
@@ -110,9 +110,7 @@ def test_it_is_one_persons_and_one_windows(server):
     dev, mate = server.person("dev"), server.person("mate")
     dev.new("ws")
     assert refusal(dev) == "NOT_FOUND"
-    script = "sleep 600 & echo $! > /tmp/pid; echo on; wait"
-    await_end = "while test -e /proc/$(cat /tmp/pid); do sleep 0.01; done"
-    with join(dev, script) as (first, old):
+    with join(dev, SLEEPER) as (first, old):
         await_output(first, b"on")
         assert (dev.get(W)["has_shell"], mate.get(W)["has_shell"]) == (True, False)
         assert refusal(mate, ticket=old["ticket"]) == "NOT_FOUND"
@@ -122,11 +120,41 @@ def test_it_is_one_persons_and_one_windows(server):
             await_output(second, b"on")
             assert "another window" in converse(first)[0]["error"]["message"]
             assert refusal(dev, ticket=old["ticket"]) == "CONFLICT"
+            assert dev.call("DELETE", f"{W}/shell?ticket={old['ticket']}") == {"closed": False}
             assert dev.call("DELETE", f"{W}/shell") == {"closed": True}
             assert converse(second)[0]["error"]["message"] == "the shell was closed"
-    dev.inside("ws", await_end)
+    dev.inside("ws", AWAIT_END)
 
-    with join(mate, script) as (ws, _):
-        await_output(ws, b"on")
-    server.operator.call("DELETE", "/v1/users/mate")
-    dev.inside("ws", await_end)
+
+@pytest.mark.parametrize(
+    "method, path, body",
+    [
+        ("DELETE", "/v1/users/dev", None),
+        ("PATCH", "/v1/users/dev", {"role": "viewer"}),
+        ("DELETE", "/v1/tokens/{token}", None),
+    ],
+)
+def test_it_ends_with_the_right_to_it(server, method, path, body):
+    dev, mate = server.person("dev"), server.person("mate")
+    dev.new("ws")
+    for each in dev, mate:
+        with join(each, SLEEPER) as (ws, _):
+            await_output(ws, b"on")
+        each.inside("ws", "test -e /tmp/first || cp /tmp/pid /tmp/first")
+    token = dev.get("/v1/tokens")[0]["token_id"]
+    server.operator.call(method, path.format(token=token), body)
+    mate.inside("ws", AWAIT_END.replace("pid", "first"))
+    assert mate.get(W)["has_shell"]
+
+
+def test_what_is_typed_just_before_leaving_arrives(server):
+    dev = server.person("dev")
+    dev.new("ws")
+    for n in range(20):
+        with join(dev, "cat > lines") as (ws, _):
+            ws.send_binary(b"%d\n" % n)
+        await_no_viewer(dev)
+    with join(dev) as (ws, _):
+        ws.send_binary(b"\4")
+        converse(ws)
+    assert dev.inside("ws", "cat lines").split() == [str(n) for n in range(20)]

@@ -118,8 +118,8 @@ def test_the_shell_loses_and_repeats_nothing(user, web):
 
         tab.run("tab.other = await tab.context().newPage(); await tab.other.goto(tab.url())")
         tab.see("The shell has moved to another window.")
+        tab.press("Close")
         tab.press("Open a shell")
-        tab.miss("The shell has moved")
         until(lambda: screen(tab) == ["n=1", *expected, ">"])
         tab.run("await tab.other.close()")
 

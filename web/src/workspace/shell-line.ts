@@ -53,12 +53,13 @@ export class Line {
   /** Why it has ended, once it has. */
   readonly ending = signal<string>();
   readonly isCutOff = signal(false);
+  /** It holds until another window joins. */
+  ticket?: string;
 
   private socket?: WebSocket;
   private isJoined = false;
   private timer?: number;
   private wait = FIRST_WAIT_MS;
-  private ticket?: string;
   private shown = 0;
   private oldUntil = 0;
   /** What was typed after the first `confirmed` bytes. Only a new connection confirms any. */
@@ -74,8 +75,17 @@ export class Line {
   ) {}
 
   open(): void {
-    addEventListener("online", () => this.connect(), { signal: this.listeners.signal });
+    const { signal } = this.listeners;
+    addEventListener("online", () => this.connect(), { signal });
+    document.addEventListener("visibilitychange", () => document.hidden || this.doubt(), {
+      signal,
+    });
     this.connect();
+  }
+
+  /** A connection can die without a word, and a new one costs nothing. */
+  doubt(): void {
+    if (this.isJoined) this.connect();
   }
 
   /** The shell goes on. */

@@ -5,6 +5,7 @@ import { Terminal } from "@xterm/xterm";
 import { Line } from "./shell-line";
 
 const ESC = "\x1b";
+const PASTE = `${ESC}[200~`;
 
 /**
  * xterm.js writes style elements and attributes, which the page's policy refuses. These elements
@@ -43,6 +44,7 @@ export class Shell {
   });
   /** Pieces of old output that are still to be drawn. */
   private replays = 0;
+  private key = "";
 
   constructor(path: string, argv: string[]) {
     const { terminal } = this;
@@ -54,6 +56,7 @@ export class Shell {
     }));
     terminal.loadAddon(this.fit);
     terminal.attachCustomKeyEventHandler(({ key, shiftKey }) => !(key === "Tab" && shiftKey));
+    terminal.onKey(({ key }) => (this.key = key));
     terminal.onData((text) => this.type(text));
     terminal.onBinary((text) => line.type(Uint8Array.from(text, (each) => each.charCodeAt(0))));
     terminal.onResize(() => line.resize());
@@ -96,6 +99,7 @@ export class Shell {
 
   /** A terminal types its answers, as to where its cursor is. An old question has had one. */
   private type(text: string): void {
-    if (!this.replays || !text.startsWith(ESC)) this.line.type(new TextEncoder().encode(text));
+    const isAnswer = text.startsWith(ESC) && text !== this.key && !text.startsWith(PASTE);
+    if (!this.replays || !isAnswer) this.line.type(new TextEncoder().encode(text));
   }
 }

@@ -106,7 +106,10 @@ export class Workspace {
     this.stream = new Stream(
       () => `${this.path}/events?follow=true&after=${this.folded.last}`,
       (event) => this.take(event),
-      () => this.refreshWithin(SETTLE_MS),
+      () => {
+        this.shell.value?.line.doubt();
+        this.refreshWithin(SETTLE_MS);
+      },
     );
     this.draw();
   }
@@ -114,7 +117,10 @@ export class Workspace {
   /** A connection can die without a word. It shows as a log that stays behind the status. */
   private watchForStall(status: Status): void {
     const { last } = this.folded;
-    if (last < status.last_event && last === this.lagging) this.stream!.reconnect();
+    if (last < status.last_event && last === this.lagging) {
+      this.stream!.reconnect();
+      this.shell.value?.line.doubt();
+    }
     this.lagging = last < status.last_event ? last : undefined;
   }
 

@@ -3,8 +3,8 @@ import type { VNode } from "preact";
 import { memo } from "preact/compat";
 import { useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
 
+import { at } from "../api/client";
 import { agentName, duration, moment, reveal, spell } from "../lib/format";
-import { useTask } from "../lib/hooks";
 import { may } from "../lib/me";
 import { Code, Output } from "../ui/code";
 import { Action } from "../ui/controls";
@@ -12,7 +12,7 @@ import { Fold } from "../ui/fold";
 import { Empty, Problem, Spinner } from "../ui/states";
 import type { Command, Tool } from "./entry-types";
 import type { Shell } from "./shell";
-import { useWorkspace } from "./store";
+import { useWorkspace, type Workspace } from "./store";
 
 const PAGE = 100;
 /** As `paddock shell` starts it, with the prompt that names the workspace. */
@@ -115,27 +115,33 @@ function Screen({ shell }: { shell: Shell }): VNode {
   );
 }
 
+async function open(workspace: Workspace, argv: string[]): Promise<void> {
+  const { Shell } = await import("./shell");
+  workspace.shell.value?.close();
+  workspace.shell.value = new Shell(workspace.path, argv);
+}
+
+function isLive(shell?: Shell): boolean {
+  return shell !== undefined && !shell.line.ending.value;
+}
+
 export function Terminal(): VNode {
   const workspace = useWorkspace();
   const shell = workspace.shell.value;
-
-  async function open(argv: string[]): Promise<void> {
-    const { Shell } = await import("./shell");
-    workspace.shell.value?.close();
-    workspace.shell.value = new Shell(workspace.path, argv);
-  }
+  const [error, setError] = useState<Error>();
 
   async function close(): Promise<void> {
-    await workspace.act("DELETE", "/shell");
+    const ticket = shell?.line.ticket;
+    await workspace.act("DELETE", ticket ? at`/shell?ticket=${ticket}` : "/shell");
     workspace.shell.value?.close();
     workspace.shell.value = undefined;
   }
 
   // Only on arrival, or two windows would keep taking it from each other.
-  const rejoining = useTask();
   useEffect(() => {
-    if (!shell && workspace.now.has_shell) rejoining.run(() => open([]));
-  }, []);
+    if (!isLive(workspace.shell.value) && workspace.now.has_shell)
+      open(workspace, []).catch(setError);
+  }, [workspace]);
 
   return (
     <div class="scroller" tabIndex={0} role="region" aria-label="Terminal">
@@ -144,14 +150,14 @@ export function Terminal(): VNode {
           <section class="stack">
             <div class="page-head">
               <h2>Shell</h2>
-              {(!shell || shell.line.ending.value) && (
-                <Action run={() => open(SHELL)}>
+              {!isLive(shell) && (
+                <Action run={() => open(workspace, SHELL)}>
                   <SquareTerminal /> Open a shell
                 </Action>
               )}
               {shell && <Action run={close}>Close</Action>}
             </div>
-            <Problem error={rejoining.error} />
+            {!shell && <Problem error={error} />}
             {shell ? (
               <Screen shell={shell} />
             ) : (
