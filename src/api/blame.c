@@ -19,6 +19,8 @@ static const char *const synonyms[][2] = {
     {"host", "HOST"},
     {"allow", "HOST"},
     {"id", "proposal"},
+    {"paths", "has no file at"},
+    {"paths", "the draft does not change"},
     {"shared", "the team's keys"},
 };
 
