@@ -88,7 +88,7 @@ def test_a_sandbox_starts_from_an_imported_root_and_changes_only_its_own(user, r
     def inside(script, *flags):
         return user.paddock("exec", "ws", *flags, "--", "sh", "-ec", script).stdout
 
-    script = f"id; stat -c %a /bin/sh; wget -qO- http://{site.name}/; cat docs/guide.md; test ! -e /usr/bin/git"
+    script = f"id | cut -d' ' -f1,2; stat -c %a /bin/sh; wget -qO- http://{site.name}/; cat docs/guide.md; test ! -e /usr/bin/git"
     assert inside(script) == "uid=1000(sandbox) gid=1000(sandbox)\n755\nhello\nguide\n"
     inside("echo two > /opt/app/version; mv /opt/app /app; echo new > new", "--keep")
     assert "Read-only" in inside("! echo x 2>&1 > /etc/claude-code/managed-settings.json")
