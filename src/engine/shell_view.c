@@ -79,6 +79,7 @@ static json_t *take_over(Viewing *viewing, const Joining *joining, GError **erro
                      modes->str);
 }
 
+/* The event says that they may type, so the keyboard is there first. */
 static bool greet(Viewing *viewing, json_t *details)
 {
     const Caller *caller = viewing->caller;
@@ -87,7 +88,7 @@ static bool greet(Viewing *viewing, json_t *details)
     auto_frame Frame streams = {0};
     return frame_add_stream(&streams, STREAM_WRITE, &viewing->keyboard) &&
            frame_add_stream(&streams, STREAM_READ, &viewing->screen) &&
-           caller->send_event(caller, event) && caller->send_streams(caller, &streams);
+           caller->send_streams(caller, &streams) && caller->send_event(caller, event);
 }
 
 static bool show(Viewing *viewing)

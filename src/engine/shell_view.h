@@ -10,7 +10,7 @@ typedef struct {
     uint32_t window;    /* 0 to leave it. */
 } Joining;
 
-/* Sends the caller a "shell.joined", and then two streams, for their keyboard and their screen. It
+/* Sends the caller two streams, for their keyboard and their screen, and then a "shell.joined". It
  * succeeds if they see the shell to its end. `lease` may be NULL for a shell that has ended. */
 bool shell_view(Shell *shell, const Lease *lease, const Caller *caller, const Joining *joining,
                 int *ret_status, GError **error);

@@ -225,10 +225,12 @@ static void step(Bridge *bridge)
         fds[3 + i] = (struct pollfd){can_show ? bridge->outputs[i] : -1, POLLIN, 0};
     io_poll(fds, COUNT(fds), &(Wait){now_ms() + WEBSOCKET_PING_MS, -1});
 
-    for (size_t i = 0; i < STREAMS; i++)
+    /* Looked at afresh, so that what the handler said before it wrote is passed on first. */
+    bool has_frame = can_send && flag_is_raised(bridge->near);
+    for (size_t i = 0; !has_frame && i < STREAMS; i++)
         if (fds[3 + i].revents)
             read_output(bridge, i);
-    if (fds[1].revents && !bridge->error)
+    if (has_frame)
         take_frame(bridge);
     bool has_gone = socket ? !websocket_step(socket, can_take) : fds[0].revents != 0;
     if (has_gone && !bridge->result && !bridge->error)
