@@ -11,7 +11,10 @@
 #define CHUNK (16 << 10)
 #define EXIT_GRACE_MS 2000
 #define FAREWELL_MS 500
-/* Long enough for a program to have seen the one size before it is given the other. */
+/* A program must see the one size before it is given the other, and a busy one may be slow to. That
+ * much output shows that it is drawing. */
+#define REDRAW_PATIENCE_MS 5000
+#define REDRAW_BYTES 512
 #define REDRAW_MS 150
 
 typedef struct {
@@ -70,6 +73,7 @@ typedef struct {
     Screen screen;
     GString *typed, *shown; /* On their way in, and out. */
     bool has_printed;
+    size_t printed_since_join;
     uint32_t window;
     gint64 redraw_at, kill_at;
 } Hosting;
@@ -110,7 +114,8 @@ static void on_change(Hosting *hosting)
     bool redraws = joining.dropped >= 0 && hosting->has_printed;
     if (redraws) {
         screen_append_entry(&hosting->screen, hosting->shown);
-        hosting->redraw_at = now_ms() + REDRAW_MS;
+        hosting->printed_since_join = 0;
+        hosting->redraw_at = now_ms() + REDRAW_PATIENCE_MS;
     }
     /* A client gives its size again as soon as it has joined, which must not undo that. */
     bool is_narrowed = hosting->redraw_at != NO_DEADLINE && (hosting->window & 0xffff) > 1;
@@ -140,6 +145,9 @@ static void move_output(Hosting *hosting)
         if (!read_into(hosting->process->output, hosting->shown))
             close_fd(&hosting->process->output);
         hosting->has_printed = true;
+        hosting->printed_since_join += hosting->shown->len;
+        if (hosting->redraw_at != NO_DEADLINE && hosting->printed_since_join >= REDRAW_BYTES)
+            hosting->redraw_at = MIN(hosting->redraw_at, now_ms() + REDRAW_MS);
         screen_feed(&hosting->screen, hosting->shown->str, hosting->shown->len);
     }
     if (hosting->shown->len && !write_from(hosting->viewer.screen, hosting->shown))
