@@ -11,7 +11,7 @@ export REPO TASK PREFIX HARNESS
 
 MAKEFLAGS += --no-print-directory
 
-.PHONY: all web screenshots run test test-full test-online lint format bench install clean
+.PHONY: all web screenshots run test test-providers test-full test-online lint format bench install clean
 
 all:
 	@tools/setup build web-if-node
@@ -30,6 +30,11 @@ test:
 	@tools/setup build web example agent test
 	@tools/build test
 	@tests/run
+
+test-providers:
+	@tools/setup build web example agent test providers
+	@tools/build test
+	@$(if $(filter 0,$(shell id -u)),,sudo) tests/run --providers
 
 test-full:
 	@tools/setup build web example agent test full

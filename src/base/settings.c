@@ -6,6 +6,8 @@
 #include "base/string_sets.h"
 
 #define YEAR (365 * 24 * 3600)
+/* An official image that has git, build tools, Python and Node.js. */
+#define CONTAINER_IMAGE "docker.io/library/node:22-bookworm"
 
 typedef enum { TEXT, WHOLE, SIZE, CPUS, MONEY } Type;
 
@@ -67,6 +69,40 @@ static const Setting table[] = {
     {"sandbox", "idle", "900", FIELD(idle_seconds), WHOLE, 1, YEAR},
     {"sandbox", "release", "3600", FIELD(release_seconds), WHOLE, 1, YEAR},
     {"sandbox", "uid_for_root", "61000", FIELD(uid_for_root), WHOLE, 1, G_MAXINT},
+    {"sandbox", "team_providers", NULL, FIELD(remote.offered)},
+    {"sandbox", "egress", "enforced", FIELD(remote.egress), ONE_OF("enforced", "unenforced")},
+    {"sandbox", "lease", "1800", FIELD(remote.lease_seconds), WHOLE, 3, 24 * 3600},
+    {"sandbox", "longest", "86400", FIELD(remote.longest_seconds), WHOLE, 60, YEAR},
+    {"sandbox", "reconnect", "120", FIELD(remote.reconnect_seconds), WHOLE, 1, 24 * 3600},
+    {"sandbox", "start", "600", FIELD(remote.start_seconds), WHOLE, 1, 24 * 3600},
+
+    {"docker", "host", NULL, FIELD(remote.docker.host)},
+    {"docker", "image", CONTAINER_IMAGE, FIELD(remote.docker.image)},
+    {"docker", "runtime", NULL, FIELD(remote.docker.runtime)},
+
+    {"kubernetes", "context", NULL, FIELD(remote.kubernetes.context)},
+    {"kubernetes", "namespace", NULL, FIELD(remote.kubernetes.namespace)},
+    {"kubernetes", "image", CONTAINER_IMAGE, FIELD(remote.kubernetes.image)},
+    {"kubernetes", "runtime_class", NULL, FIELD(remote.kubernetes.runtime_class)},
+    {"kubernetes", "pull_secret", NULL, FIELD(remote.kubernetes.pull_secret)},
+    {"kubernetes", "node_selector", NULL, FIELD(remote.kubernetes.node_selector)},
+
+    {"e2b", "image", "base", FIELD(remote.e2b.image)},
+
+    {"daytona", "image", NULL, FIELD(remote.daytona.image)},
+    {"daytona", "target", NULL, FIELD(remote.daytona.target)},
+
+    {"ec2", "image", NULL, FIELD(remote.ec2.image)},
+    {"ec2", "region", NULL, FIELD(remote.ec2.region)},
+    {"ec2", "type", NULL, FIELD(remote.ec2.type)},
+    {"ec2", "subnet", NULL, FIELD(remote.ec2.subnet)},
+    {"ec2", "ssh_from", NULL, FIELD(remote.ec2.ssh_from)},
+    {"ec2", "address", "public", FIELD(remote.ec2.address)},
+
+    {"ssh", "host", NULL, FIELD(remote.ssh.host)},
+    {"ssh", "folder", ".local/state/paddock-sandboxes", FIELD(remote.ssh.folder)},
+    {"ssh", "config", NULL, FIELD(remote.ssh.config)},
+
     {"network", "presets", "all", FIELD(presets)},
     {"network", "allow", NULL, FIELD(allowed_hosts)},
     {"network", "internal", NULL, FIELD(internal_hosts)},

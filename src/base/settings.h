@@ -43,6 +43,29 @@ typedef struct {
 } CreditSettings;
 
 typedef struct {
+    char *offered, *egress;
+    guint lease_seconds, longest_seconds, reconnect_seconds, start_seconds;
+    struct {
+        char *host, *image, *runtime;
+    } docker;
+    struct {
+        char *context, *namespace, *image, *runtime_class, *pull_secret, *node_selector;
+    } kubernetes;
+    struct {
+        char *image;
+    } e2b;
+    struct {
+        char *image, *target;
+    } daytona;
+    struct {
+        char *image, *region, *type, *subnet, *ssh_from, *address;
+    } ec2;
+    struct {
+        char *host, *folder, *config;
+    } ssh;
+} RemoteSettings;
+
+typedef struct {
     char *harness, *model, *policy_file;
     guint silence_seconds;
     guint builtin_steps, builtin_context, builtin_retries;
@@ -64,6 +87,7 @@ typedef struct {
     guint64 check_output_max;
 
     RoomSettings room;
+    RemoteSettings remote;
 
     guint repair_rounds;
     char *repair_model;

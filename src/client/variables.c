@@ -53,6 +53,26 @@ static const char *const listed[] = {
     /* Where the agents keep a person's own instructions. */
     "CLAUDE_CONFIG_DIR",
     "CODEX_HOME",
+    /* Providers. All that begins with AWS_ goes too. */
+    "DOCKER_HOST",
+    "DOCKER_CONFIG",
+    "DOCKER_CONTEXT",
+    "DOCKER_CERT_PATH",
+    "DOCKER_TLS_VERIFY",
+    "KUBECONFIG",
+    "KUBERNETES_SERVICE_HOST",
+    "KUBERNETES_SERVICE_PORT",
+    "CLOUDSDK_CONFIG",
+    "GOOGLE_APPLICATION_CREDENTIALS",
+    "AZURE_CONFIG_DIR",
+    "E2B_API_KEY",
+    "E2B_API_URL",
+    "E2B_DOMAIN",
+    "E2B_SANDBOX_URL",
+    "DAYTONA_API_KEY",
+    "DAYTONA_API_URL",
+    "DAYTONA_ORGANIZATION_ID",
+    "DAYTONA_TARGET",
     /* The way out. */
     PROXY_VARIABLES,
     "SSL_CERT_DIR",
@@ -124,7 +144,7 @@ json_t *variables_for_engine(void)
             continue;
         g_autofree char *reference = g_strconcat("${", parts[0], NULL);
         if (g_strv_contains(listed, parts[0]) || is_npm_setting(parts[0]) ||
-            strstr(settings, reference))
+            g_str_has_prefix(parts[0], "AWS_") || strstr(settings, reference))
             json_array_append_new(variables, entry_for(parts[0], parts[1]));
     }
     return variables;

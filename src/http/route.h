@@ -24,4 +24,8 @@ typedef struct {
     const char *proxy;
     const char *certificates;
     GPtrArray *addresses; /* If set, the host is not resolved: it is at one of these. */
+    const char *socket;   /* If set, the path of a unix socket, at which the host is. */
+    const char *own_certificate, *own_key; /* In PEM, for a server that asks for them. */
+    bool trusts_only_these;                /* Not the system's folder of certificates as well. */
+    bool trusts_anybody;
 } Way;

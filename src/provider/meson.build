@@ -9,3 +9,6 @@ provider_sources = files(
   'native/view.c',
   'provider.c',
 )
+foreach folder : ['daytona', 'e2b', 'ec2', 'exec', 'kubernetes', 'ssh']
+  subdir(folder)
+endforeach

@@ -7,6 +7,24 @@
 #include "wire/archive.h"
 
 typedef struct Provider Provider;
+typedef struct Driver Driver;
+
+/* What a provider needs in order to reach its machines. */
+typedef struct {
+    /* The operator's, with the provider's credentials. None goes into a machine. */
+    const char *const *variables;
+    const Settings *settings;
+    const char *argument; /* What follows the colon in `exec:PROGRAM` or `ssh:HOST`, or NULL. */
+    const char *owner;    /* It stands for this state folder, in hexadecimal. */
+} ProviderAccess;
+
+/* For telling the person of a start that takes long. */
+typedef struct {
+    void (*tell)(void *data, const char *text);
+    void *data;
+} Progress;
+
+void progress_tell(const Progress *progress, const char *format, ...) G_GNUC_PRINTF(2, 3);
 
 typedef struct {
     char *source; /* A real path on the host. */
@@ -42,7 +60,7 @@ typedef struct {
 
 /* How each limit is enforced, in words, or NULL where the guest can only do its best. */
 typedef struct {
-    const char *cpus, *memory, *processes;
+    const char *cpus, *memory, *processes, *disk;
 } Enforcement;
 
 typedef struct {

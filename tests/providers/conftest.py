@@ -1,0 +1,58 @@
+"""Each file here starts one provider as the fixture `rig`, and runs the conformance suite on it."""
+
+import os
+import socket
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from driver import KEY, Installation, User
+from scripted_model import ScriptedModel
+
+pytest.register_assert_rewrite("conformance")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--stage", help="where tests/run has installed the programs")
+    parser.addoption("--full", action="store_true", help="the slow tests too")
+
+
+def pytest_configure(config):
+    if not config.getoption("stage") or os.geteuid() != 0:
+        raise pytest.UsageError("use `make test-providers`")
+    # Only the workers come here after a cluster has made its bridge.
+    if not hasattr(config, "workerinput") and [name for _, name in socket.if_nameindex()] != ["lo"]:
+        raise pytest.UsageError("use `make test-providers`, which cuts the tests off the network")
+
+
+def pytest_collection_modifyitems(config, items):
+    left_out = [
+        i for i in items if i.get_closest_marker("only_full") and not config.getoption("full")
+    ]
+    config.hook.pytest_deselected(items=left_out)
+    items[:] = [item for item in items if item not in left_out]
+
+
+@pytest.fixture(scope="session")
+def installation(request):
+    return Installation(Path(request.config.getoption("stage")))
+
+
+@pytest.fixture
+def user(installation, rig):
+    """An ordinary user whose sandboxes come from the rig. No test may leave a machine there."""
+    folder = Path(tempfile.mkdtemp(dir=installation.stage / "work"))
+    before = set(rig.machines())
+    with User(installation, folder, "rootless", "auto", "pass") as user:
+        rig.equip(user)
+        user.configure(sandbox={"provider": rig.provider})
+        yield user
+    assert set(rig.machines()) <= before
+
+
+@pytest.fixture
+def model(user):
+    with ScriptedModel(KEY) as model:
+        user.env.update(ANTHROPIC_API_KEY=KEY, ANTHROPIC_BASE_URL=model.url)
+        yield model
