@@ -116,10 +116,10 @@ static void type(Viewing *viewing)
     shell->typed += taken;
 }
 
-typedef enum { FAILED, CAUGHT_UP, BEHIND, OVER } Progress;
+typedef enum { FAILED, CAUGHT_UP, BEHIND, OVER } Standing;
 
 /* Never blocks. */
-static Progress exchange(Viewing *viewing, GError **error)
+static Standing exchange(Viewing *viewing, GError **error)
 {
     Shell *shell = viewing->shell;
     LOCKED(&shell->lock);
@@ -208,7 +208,7 @@ bool shell_view(Shell *shell, const Lease *lease, const Caller *caller, const Jo
         return false;
     if (!greet(&viewing, details))
         return fail_errno(error, "cannot pass the shell's streams");
-    for (Progress progress; (progress = exchange(&viewing, error)) != OVER;)
+    for (Standing progress; (progress = exchange(&viewing, error)) != OVER;)
         if (progress == FAILED || !await(&viewing, progress == BEHIND, error)) {
             type_last_keys(&viewing);
             return false;
