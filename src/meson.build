@@ -1,6 +1,6 @@
 # Each folder lists its own files, as FOLDER_sources.
 foreach folder : [
-  'wire', 'guest', 'jail', 'base', 'client', 'cli', 'policy', 'http', 'provider', 'sandbox', 'repo',
+  'wire', 'guest', 'jail', 'station', 'base', 'client', 'cli', 'policy', 'http', 'provider', 'sandbox', 'repo',
   'rootfs', 'store', 'account', 'gateway', 'harness', 'environment', 'engine', 'api', 'server',
 ]
   subdir(folder)
@@ -14,7 +14,9 @@ seccomp_compile = executable('seccomp-compile', 'jail/seccomp_compile.c', data['
   native: true,
 )
 seccomp_program = custom_target(output: 'seccomp_program.c', command: seccomp_compile, capture: true)
-executable('paddock-guest', 'guest/main.c', wire_sources, guest_sources, jail_sources, seccomp_program,
+executable('paddock-guest', 'guest/main.c', wire_sources, guest_sources, jail_sources,
+  station_sources, seccomp_program,
+  dependencies: cc.find_library('resolv', static: true),
   # ASan cannot be linked statically. This code meets it in the unit tests.
   c_args: get_option('sanitize') ? ['-fsanitize=undefined', '-fsanitize-undefined-trap-on-error'] : [],
   # glibc warns at link time of the functions that would need shared libraries after all.

@@ -16,7 +16,7 @@ ROWS = [
     {"provider", "environment"},
     {"http", "policy"},
     {"base"},
-    {"jail", "guest"},
+    {"jail", "guest", "station"},
     {"wire"},
 ]
 
@@ -24,10 +24,10 @@ ROWS = [
 ONLY = {"cli": {"client", "base"}, "client": {"base", "wire"}}
 
 # These make up paddock-guest, and nothing else may depend on them.
-INSIDE = {"jail", "guest"}
+INSIDE = {"jail", "guest", "station"}
 
-# The one file that joins two folders of a row.
-EXCEPTIONS = {("guest/main.c", "jail")}
+# The one file that joins the folders of a row.
+EXCEPTIONS = {("guest/main.c", "jail"), ("guest/main.c", "station")}
 
 # Who may use each library's header.
 LIBRARIES = {

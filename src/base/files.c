@@ -48,9 +48,7 @@ bool folder_copy(const char *from, const char *to, const Wait *wait, GError **er
 
 static VisitResult visit_to_count(void *total, const TreeNode *node)
 {
-    const struct stat *status = &node->status;
-    *(guint64 *)total += (guint64)status->st_blocks * S_BLKSIZE /
-                         (S_ISREG(status->st_mode) ? MAX(status->st_nlink, 1) : 1);
+    *(guint64 *)total += tree_room(&node->status);
     return VISIT_CONTINUE;
 }
 

@@ -4,6 +4,7 @@
 #include <stdbool.h>
 #include <sys/resource.h>
 
+#include "guest/identity.h"
 #include "wire/scope.h"
 
 /* A pass finds what was forked behind the one before it. */
@@ -20,11 +21,16 @@ void family_join(Family family)
     setrlimit(RLIMIT_LOCKS, &(struct rlimit){family, RLIM_INFINITY});
 }
 
+bool process_is_ours(pid_t pid)
+{
+    return pid > 0 && pid != getpid() && (kill(pid, 0) == 0 || errno != EPERM);
+}
+
 pid_t next_process(DIR *proc)
 {
     for (const struct dirent *entry; proc && (entry = readdir(proc));) {
         pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
-        if (pid > 0 && pid != getpid())
+        if (process_is_ours(pid))
             return pid;
     }
     return 0;
@@ -49,6 +55,8 @@ static bool kill_some(Family family)
 
 void family_kill(Family family)
 {
+    identity_set_guard(false);
     for (int pass = 0; pass < PASSES_MAX && kill_some(family); pass++)
         continue;
+    identity_set_guard(true);
 }

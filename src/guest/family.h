@@ -6,6 +6,7 @@
 #pragma once
 
 #include <dirent.h>
+#include <stdbool.h>
 #include <stdint.h>
 #include <sys/types.h>
 
@@ -17,3 +18,5 @@ void family_kill(Family family);
 
 /* The next process in an open /proc that is not this one, or 0. */
 pid_t next_process(DIR *proc);
+/* Neither the guest itself, nor another user's, as a station is. */
+bool process_is_ours(pid_t pid);

@@ -64,9 +64,30 @@ static bool copy_out(Archive *archive, const char *path, Reader *rest)
     return pack_copy(archive, path);
 }
 
+static bool pack(Archive *archive, const char *path, Reader *rest)
+{
+    return pack_own(archive, path);
+}
+
+static VisitResult visit_to_measure(void *total, const TreeNode *node)
+{
+    *(uint64_t *)total += tree_room(&node->status);
+    return VISIT_CONTINUE;
+}
+
+static bool measure(Archive *archive, const char *path, Reader *rest)
+{
+    Entry entry = {ENTRY_NAME, .path = "all"};
+    static const char *const writable[] = {SANDBOX_PROJECT, SANDBOX_HOME, "/var/tmp", "/tmp"};
+    for (size_t i = 0; i < COUNT(writable); i++)
+        tree_walk(AT_FDCWD, writable[i], NULL, visit_to_measure, &entry.size);
+    return archive_put(archive, &entry);
+}
+
 static Service *const services[GUEST_MESSAGES] = {
     [GUEST_LIST] = list,       [GUEST_GET] = get,           [GUEST_PUT] = put,
     [GUEST_COPY_IN] = copy_in, [GUEST_COPY_OUT] = copy_out, [GUEST_LIST_FOLDER] = list_folder,
+    [GUEST_PACK] = pack,       [GUEST_MEASURE] = measure,
 };
 
 bool files_serve(const Frame *request)

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "guest/family.h"
+#include "guest/identity.h"
 #include "wire/bytes.h"
 #include "wire/io.h"
 #include "wire/scope.h"
@@ -81,8 +82,8 @@ static bool stop_next_generation(void)
         if (is_still(process))
             continue;
         are_still = false;
-        if ((process.parent <= 1 || is_still(look_at(process.parent))) && kill(pid, SIGSTOP) == 0 &&
-            !was_stopped(pid))
+        if ((!process_is_ours(process.parent) || is_still(look_at(process.parent))) &&
+            kill(pid, SIGSTOP) == 0 && !was_stopped(pid))
             put_bytes(&stopped, &pid, sizeof pid);
     }
     return are_still;
@@ -90,8 +91,7 @@ static bool stop_next_generation(void)
 
 bool freeze_all(void)
 {
-    /* Only as pid 1 is every other process ours to stop. */
-    for (int64_t deadline = now_ms() + PATIENCE_MS; getpid() == 1 && now_ms() < deadline;
+    for (int64_t deadline = now_ms() + PATIENCE_MS; identity_owns_all() && now_ms() < deadline;
          usleep(PASS_PAUSE_US))
         if (stop_next_generation())
             return true;

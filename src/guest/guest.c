@@ -7,6 +7,7 @@
 #include "guest/dial.h"
 #include "guest/files.h"
 #include "guest/freeze.h"
+#include "guest/identity.h"
 #include "guest/lift.h"
 #include "guest/limits.h"
 #include "guest/lookups.h"
@@ -60,9 +61,7 @@ static bool on_message(void *data, Frame *message)
     case GUEST_CONFIGURE:
         return configure(guest->loop, message);
     case GUEST_KILL_ALL:
-        /* Only as pid 1 is every other process ours to end. */
-        if (getpid() == 1)
-            kill(-1, SIGKILL);
+        identity_end_all();
         lift_recover();
         return true;
     case GUEST_FREEZE:
@@ -89,6 +88,8 @@ int guest_serve(int in, int out, bool passes_fds, NetworkMode network)
         return 1;
     signal(SIGPIPE, SIG_IGN);
     umask(022);
+    /* In place, a guest that crashed has left its workload behind. */
+    identity_end_all();
 
     /* Static, because what hangs off the loop is in use until the process exits. */
     static Guest guest;
@@ -117,5 +118,6 @@ int guest_serve(int in, int out, bool passes_fds, NetworkMode network)
         loop_wait(guest.loop, -1, &batch);
         loop_dispatch(guest.loop, &batch);
     }
+    identity_end_all();
     return guest.ended == EPIPE || guest.ended == ECONNRESET ? 0 : 1;
 }

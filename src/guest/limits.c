@@ -11,6 +11,7 @@
 #include <sys/timerfd.h>
 
 #include "guest/family.h"
+#include "guest/identity.h"
 #include "wire/io.h"
 #include "wire/scope.h"
 
@@ -22,10 +23,11 @@
 #define LOOKS_PER_PAUSE 10
 /* Time for a process that was killed to give its memory back. */
 #define AFTER_KILL_MS 100
+#define OOM_KILLS "\noom_kill "
 
 static GuestLimits limits;
 static int timer = -1;
-static uint32_t kills;
+static uint32_t kills, earlier_kills;
 
 typedef struct {
     const char *file;
@@ -102,16 +104,32 @@ void limits_wake(void)
         look_in(SOONEST_MS);
 }
 
+static uint32_t kills_in(const char *path)
+{
+    char text[1024] = {0};
+    auto_close int fd = open(path, O_RDONLY | O_CLOEXEC);
+    const char *line = read(fd, text, sizeof text - 1) > 0 ? strstr(text, OOM_KILLS) : NULL;
+    return line ? (uint32_t)strtoul(line + strlen(OOM_KILLS), NULL, 10) : 0;
+}
+
+/* With nothing to watch for, it is a container's cgroup that enforces the limit. */
+static uint32_t kernel_kills(void)
+{
+    return limits.memory ? 0
+                         : kills_in("/sys/fs/cgroup/memory.events") +
+                               kills_in("/sys/fs/cgroup/memory/memory.oom_control");
+}
+
 uint32_t limits_kills(void)
 {
-    return kills;
+    return kills + kernel_kills() - earlier_kills;
 }
 
 bool limits_set(Loop *loop, const GuestLimits *given)
 {
     limits = *given;
-    /* Only as pid 1 is every process in /proc ours to end. */
-    if (!limits.memory || getpid() != 1)
+    earlier_kills = getpid() == 1 ? 0 : kernel_kills();
+    if (!limits.memory || !identity_owns_all())
         return true;
     timer = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK);
     loop_watch(loop, timer, EPOLLIN, look, NULL);
@@ -133,11 +151,12 @@ static void narrow_cpus(void)
 
 void limits_submit(void)
 {
-    if (!limits.processes)
+    if (!limits.cpus)
         return;
     narrow_cpus();
     /* This fails only where the limit is lower already. */
-    setrlimit(RLIMIT_NPROC, &(struct rlimit){limits.processes, limits.processes});
+    if (limits.processes)
+        setrlimit(RLIMIT_NPROC, &(struct rlimit){limits.processes, limits.processes});
     /* When memory runs out, the kernel should end anything rather than the guest. The file is ours
      * only once we are dumpable, which the coming exec would make us anyway. */
     prctl(PR_SET_DUMPABLE, 1);

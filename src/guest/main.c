@@ -1,13 +1,16 @@
 /* paddock-guest: builds the native sandbox, and runs inside every sandbox. */
 #include <fcntl.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "guest/guest.h"
 #include "guest/hook.h"
 #include "guest/mcp.h"
-#include "jail/jail.h"
+#include "jail/porter.h"
+#include "station/approach.h"
+#include "station/station.h"
 
 static const char *const network_words[] = {
     [NETWORK_DIVERTED] = "diverted",
@@ -45,12 +48,38 @@ static int serve(bool passes_fds, NetworkMode network)
     return guest_serve(in, out, passes_fds, network);
 }
 
+static int run_porter(void)
+{
+    const char *network = porter_run(set_up_network);
+    return network ? serve(false, network_for(network)) : 0;
+}
+
+static bool is_command(int argc, char **argv, const char *name, int arguments)
+{
+    return argc == 2 + arguments && strcmp(argv[1], name) == 0;
+}
+
+static unsigned number(const char *text)
+{
+    return (unsigned)strtoul(text, NULL, 10);
+}
+
 int main(int argc, char **argv)
 {
-    if (argc == 2 && strcmp(argv[1], "hook") == 0)
+    if (is_command(argc, argv, "hook", 0))
         return hook_run();
-    if (argc == 3 && strcmp(argv[1], "mcp") == 0)
+    if (is_command(argc, argv, "mcp", 1))
         return mcp_relay(argv[2]);
+    if (is_command(argc, argv, "station", 2))
+        return station_run((uint16_t)number(argv[2]), number(argv[3]));
+    if (is_command(argc, argv, "approach", 0))
+        return approach_relay();
+    if (is_command(argc, argv, "probe", 2))
+        return approach_probe(argv[2], (uint16_t)number(argv[3]));
+    if (is_command(argc, argv, "porter", 0))
+        return run_porter();
+    if (is_command(argc, argv, "remove", 0))
+        return station_remove();
     bool passes_fds = argc >= 3 && strcmp(argv[2], "pass") == 0;
     if (passes_fds || (argc >= 3 && strcmp(argv[2], "relay") == 0)) {
         if (strcmp(argv[1], "jail") == 0)
@@ -58,8 +87,6 @@ int main(int argc, char **argv)
         if (strcmp(argv[1], "serve") == 0)
             return serve(passes_fds, network_for(argv[3]));
     }
-    fputs("usage: paddock-guest jail|serve pass|relay\n"
-          "Paddock's engine starts this program. The command to type is `paddock`.\n",
-          stderr);
+    fputs("Paddock's engine starts this program. The command to type is `paddock`.\n", stderr);
     return 2;
 }

@@ -6,6 +6,7 @@ guest_sources = files(
   'freeze.c',
   'guest.c',
   'hook.c',
+  'identity.c',
   'launch.c',
   'lift.c',
   'limits.c',

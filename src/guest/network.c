@@ -64,10 +64,11 @@ static bool make_every_address_local(void)
     return netlink_send(&request, NETLINK_ROUTE);
 }
 
+/* In a container the file is read-only, and the runtime has been asked to do this. */
 static bool open_low_ports(void)
 {
     auto_close int fd = open("/proc/sys/net/ipv4/ip_unprivileged_port_start", O_WRONLY | O_CLOEXEC);
-    return fd >= 0 && write(fd, "0", 1) == 1;
+    return fd >= 0 ? write(fd, "0", 1) == 1 : errno == EROFS || errno == ENOENT;
 }
 
 static void begin_nft(Netlink *batch, uint16_t type, uint16_t flags)

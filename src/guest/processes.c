@@ -9,6 +9,7 @@
 #include <sys/wait.h>
 
 #include "guest/family.h"
+#include "guest/identity.h"
 #include "guest/limits.h"
 #include "guest/output.h"
 #include "guest/terminal.h"
@@ -108,6 +109,7 @@ static void on_control(void *data)
 
 static _Noreturn void become(const Process *process, const Launch *launch, const int stdio[3])
 {
+    identity_drop_guard();
     setsid();
     family_join(process->family);
     for (int fd = 0; fd < 3; fd++)

@@ -13,5 +13,5 @@ void jail_fail(JailStage stage, const char *action, const char *subject)
     snprintf(what, sizeof what, "%s %s", action, subject);
     put_string(&frame.payload, what);
     frame_send(STDOUT_FILENO, &frame, &wait_forever);
-    _exit(1);
+    _exit(EXIT_JAIL_FAILED);
 }

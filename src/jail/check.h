@@ -3,6 +3,8 @@
 
 #include "wire/jail_protocol.h"
 
+#define EXIT_JAIL_FAILED 3
+
 /* Sends errno and what was being done to the engine, and exits. */
 _Noreturn void jail_fail(JailStage stage, const char *action, const char *subject);
 

@@ -76,14 +76,12 @@ static void load_filter(const struct sock_fprog *filter)
           "the seccomp filter");
 }
 
-static void confine(const Plan *plan)
+void jail_filter(const Plan *plan)
 {
-    bool is_builder = plan->flags & JAIL_BUILDER;
-    drop_capabilities(is_builder ? BUILDER_CAPABILITIES : 0);
     check(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0), STAGE_CONFINE, "set", "no_new_privs");
     if (plan->flags & JAIL_NO_SET_ID)
         load_filter(&seccomp_no_set_id);
-    if (is_builder)
+    if (plan->flags & JAIL_BUILDER)
         load_filter(&seccomp_builder);
     load_filter(plan->flags & JAIL_NESTING ? &seccomp_nesting : &seccomp_usual);
 }
@@ -129,7 +127,8 @@ static _Noreturn void run_init(Plan *plan, int mapped, const char *carrier,
     const char *network = await_network(outcome); /* It uses the old root's /proc. */
     root_enter();
     check(sethostname("paddock", strlen("paddock")), STAGE_MOUNTS, "set", "the host name");
-    confine(plan);
+    drop_capabilities(plan->flags & JAIL_BUILDER ? BUILDER_CAPABILITIES : 0);
+    jail_filter(plan);
 
     /* Run from the read-only copy, so that /proc/self/exe is no way to the host's file. */
     closefrom(STDERR_FILENO + 1);
@@ -139,17 +138,11 @@ static _Noreturn void run_init(Plan *plan, int mapped, const char *carrier,
     jail_fail(STAGE_CONFINE, "start", "the guest");
 }
 
-int jail_start(const char *carrier, NetworkSetUp *set_up_network)
+int jail_build(Plan *plan, const char *carrier, NetworkSetUp *set_up_network)
 {
-    /* Static, because both are in use until the process exits. */
-    static Frame request;
-    static Plan plan;
-    if (!frame_receive(STDIN_FILENO, GUEST_REQUEST_MAX, &wait_forever, &request))
-        return 1;
-    plan_read(&plan, &request);
-    join_cgroups(&plan);
+    join_cgroups(plan);
     if (geteuid() == 0)
-        use_privilege(&plan);
+        use_privilege(plan);
 
     int mapped[2];
     check(pipe2(mapped, O_CLOEXEC), STAGE_CONFINE, "make", "a pipe");
@@ -159,12 +152,24 @@ int jail_start(const char *carrier, NetworkSetUp *set_up_network)
                       STAGE_NAMESPACES, "create", "namespaces");
     if (pid == 0) {
         close(mapped[1]);
-        run_init(&plan, mapped[0], carrier, set_up_network);
+        run_init(plan, mapped[0], carrier, set_up_network);
     }
     if (!frame_send_u32(STDOUT_FILENO, JAIL_STARTED, (uint32_t)pid, &wait_forever))
         return 1;
-    ids_map(pid, (Ids){id_inside(&plan), id_inside(&plan)}, (Ids){plan.uid, plan.gid});
+    ids_map(pid, (Ids){id_inside(plan), id_inside(plan)}, (Ids){plan->uid, plan->gid});
     auto_frame Frame prepared = {0};
     return !frame_receive(STDIN_FILENO, 0, &wait_forever, &prepared) ||
            write(mapped[1], "", 1) != 1;
+}
+
+int jail_start(const char *carrier, NetworkSetUp *set_up_network)
+{
+    /* Static, because both are in use until the process exits. */
+    static Frame request;
+    static Plan plan;
+    if (!frame_receive(STDIN_FILENO, GUEST_REQUEST_MAX, &wait_forever, &request) ||
+        request.type != JAIL_BUILD)
+        return 1;
+    plan_read(&plan, &request);
+    return jail_build(&plan, carrier, set_up_network);
 }

@@ -4,5 +4,8 @@ jail_sources = files(
   'jail.c',
   'mounts.c',
   'plan.c',
+  'porter.c',
   'root.c',
+  'settle.c',
+  'survey.c',
 )

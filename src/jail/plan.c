@@ -21,11 +21,10 @@ void plan_read(Plan *plan, const Frame *request)
 {
     Reader in = reader_of(&request->payload);
     errno = EPROTO;
-    if (request->type != JAIL_BUILD || !take_u32(&in, &plan->uid) || !take_u32(&in, &plan->gid) ||
-        !take_u32(&in, &plan->flags) || !take_u64(&in, &plan->shared_memory) ||
-        !take_strings(&in, &plan->cgroups) || !take_string(&in, &plan->folder) ||
-        !take_string(&in, &plan->lower) || !take_string(&in, &plan->lowest) ||
-        !take_string(&in, &plan->image) || !take_string(&in, &plan->project) ||
-        !take_steps(&in, plan))
+    if (!take_u32(&in, &plan->uid) || !take_u32(&in, &plan->gid) || !take_u32(&in, &plan->flags) ||
+        !take_u64(&in, &plan->shared_memory) || !take_strings(&in, &plan->cgroups) ||
+        !take_string(&in, &plan->folder) || !take_string(&in, &plan->lower) ||
+        !take_string(&in, &plan->lowest) || !take_string(&in, &plan->image) ||
+        !take_string(&in, &plan->project) || !take_steps(&in, plan))
         jail_fail(STAGE_MOUNTS, "read", "the request");
 }

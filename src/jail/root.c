@@ -43,7 +43,9 @@ Sources root_open_sources(Plan *plan)
     for (Step *step = plan->steps; step < plan->steps_end; step++) {
         if (step->kind == MOUNT_BIND || step->kind == MOUNT_BIND_OPTIONAL)
             step->mount = mount_copy(AT_FDCWD, step->source, READ_ONLY);
-        if (step->kind == MOUNT_BIND)
+        if (step->kind == MOUNT_BIND_WRITABLE)
+            step->mount = mount_copy(AT_FDCWD, step->source, WRITABLE);
+        if (step->kind == MOUNT_BIND || step->kind == MOUNT_BIND_WRITABLE)
             check(step->mount, STAGE_MOUNTS, "bind", step->source);
         if (step_is_share(step) && step->mount < 0)
             step->mount = mount_share(step);

@@ -6,7 +6,7 @@
 
 #include "wire/relay.h"
 
-#define GUEST_PROTOCOL 5
+#define GUEST_PROTOCOL 6
 
 /* Room for the longest command line that execve(2) takes by default. */
 #define GUEST_REQUEST_MAX ((size_t)4 << 20)
@@ -52,8 +52,8 @@ typedef enum {
 
     /* From the engine. */
     GUEST_LISTEN, /* u32 port, on loopback. */
-    /* u32 CPUs, u32 which to begin at, u32 processes, u64 memory to watch or 0, u32 whether the
-     * files are an overlay. */
+    /* u32 CPUs, u32 which to begin at, u32 processes or 0, u64 memory to watch or 0, u32 whether
+     * the files are an overlay. */
     GUEST_CONFIGURE,
     GUEST_KILL_ALL,
     GUEST_FREEZE, /* Stream: a frame of this type, with a u32 of whether all are still. */
@@ -72,6 +72,8 @@ typedef enum {
     GUEST_COPY_IN,     /* path, name. In: a copy. Out: the verdict. */
     GUEST_COPY_OUT,    /* path. Out: a copy. */
     GUEST_LIST_FOLDER, /* folder. Out: the status of what is directly in it. */
+    GUEST_PACK,    /* folder. Out: all in it that is the sandbox's own, as GUEST_PUT takes it. */
+    GUEST_MEASURE, /* "". Out: one name, whose size is the room that the sandbox's files take. */
 
     /* On a process's control stream. */
     PROCESS_SIGNAL,  /* u32 signal, for its group. SIGKILL is for all that it has started. */

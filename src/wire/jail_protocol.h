@@ -13,6 +13,7 @@ typedef enum {
                       namespaces. */
     JAIL_STARTED,  /* u32 pid of the sandbox's init, which is the engine's child. */
     JAIL_FAILED,   /* u32 JailStage, u32 errno, what was being done. */
+    JAIL_MESSAGES,
 } JailMessage;
 
 typedef enum {
@@ -21,6 +22,7 @@ typedef enum {
     JAIL_IMAGE_IN_PLACE = 1 << 2, /* Writes go to the image itself, and not to a layer on it. */
     JAIL_NO_DIVERSION = 1 << 3,   /* As though the kernel had no nftables. */
     JAIL_NO_SET_ID = 1 << 4,      /* No file may be given a set-id bit. */
+    JAIL_CUT_OFF = 1 << 5,        /* In place: every interface but loopback is taken down. */
 } JailFlags;
 
 /* A step is a u32 kind, a source and an absolute target. Steps come parents first. */
@@ -34,6 +36,8 @@ typedef enum {
     MOUNT_COVER,         /* What an earlier step put at `source` inside, read-only. */
     MOUNT_SHARE,         /* A person's --mount, which may lie in the sandbox's own folders. */
     MOUNT_SHARE_WRITABLE,
+    MOUNT_BIND_WRITABLE, /* A folder of the sandbox's own. */
+    MOUNT_TEXT_FIRST,    /* In place: `source` goes before what the file holds. */
     MOUNT_KINDS,
 } MountKind;
 

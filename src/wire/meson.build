@@ -8,6 +8,7 @@ wire_sources = files(
   'pack.c',
   'relay.c',
   'stream.c',
+  'tether.c',
   'tree.c',
   'unpack.c',
 )

@@ -90,6 +90,28 @@ bool pack_copy(Archive *archive, const char *path)
     return tree_walk(AT_FDCWD, real, COPY_LABEL, visit_for_copy, archive);
 }
 
+static VisitResult visit_own(void *archive, const TreeNode *node)
+{
+    mode_t mode = node->status.st_mode & ALLPERMS;
+    mode_t needed = S_ISDIR(node->status.st_mode) ? S_IRUSR | S_IXUSR : S_IRUSR;
+    if (node->status.st_uid != geteuid() || node->error == ENOENT)
+        return VISIT_SKIP;
+    if ((mode & needed) == needed)
+        return visit_for_tree(archive, node);
+    /* The walk could not enter it, so it gets one of its own. */
+    bool is_packed = fchmodat(node->parent, node->name, mode | needed, 0) == 0 &&
+                     tree_walk(node->parent, node->name, node->path, visit_own, archive);
+    int code = errno;
+    fchmodat(node->parent, node->name, mode, 0);
+    errno = code;
+    return is_packed ? VISIT_SKIP : VISIT_FAIL;
+}
+
+bool pack_own(Archive *archive, const char *path)
+{
+    return tree_walk(AT_FDCWD, path, NULL, visit_own, archive);
+}
+
 bool pack_path(Archive *archive, int root, const char *path)
 {
     auto_close int parent = tree_open_parent(root, path, PARENTS_EXIST);

@@ -13,6 +13,9 @@ bool pack_tree(Archive *archive, int parent, const char *name, const char *label
  * left out: on the way in it may hold credentials, and on the way out hooks. */
 bool pack_copy(Archive *archive, const char *path);
 
+/* All in the folder that is our own user's, even where its mode locks us out. */
+bool pack_own(Archive *archive, const char *path);
+
 /* One file or link: nothing if it is absent or a folder, ENTRY_UNREADABLE if it cannot be read. */
 bool pack_path(Archive *archive, int root, const char *path);
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stdint.h>
 #include <sys/stat.h>
 
 /* Relative, shorter than PATH_MAX, and with no empty, "." or ".." component. */
@@ -35,6 +36,13 @@ typedef VisitResult TreeVisitor(void *data, const TreeNode *node);
 /* Visits what `name` in `parent` holds, each folder before its contents. With a `label`, the
  * item itself is visited too, and paths begin with the label. */
 bool tree_walk(int parent, const char *name, const char *label, TreeVisitor *visit, void *data);
+
+/* What a file takes of the disk, shared among its names. */
+static inline uint64_t tree_room(const struct stat *status)
+{
+    bool is_shared = S_ISREG(status->st_mode) && status->st_nlink > 1;
+    return (uint64_t)status->st_blocks * S_BLKSIZE / (is_shared ? status->st_nlink : 1);
+}
 
 /* Removes `name` whatever its modes and depth. Success if it was not there. */
 bool tree_remove(int parent, const char *name);

@@ -1,0 +1,6 @@
+station_sources = files(
+  'approach.c',
+  'station.c',
+  'upgrade.c',
+  'websocket.c',
+)
