@@ -1,6 +1,8 @@
 /* From HarnessBox's two bodies for a new workspace to Paddock's parameters. */
 #include "api/harnessbox.h"
+#include "base/variables.h"
 #include "engine/choices.h"
+#include "engine/placement.h"
 #include "engine/provision.h"
 #include "store/catalog.h"
 #include "wire/guest_protocol.h"
@@ -215,16 +217,19 @@ static bool take_file_system(Body *body, GError **error)
                error);
 }
 
-const char *provider_meant(const char *name)
+const char *provider_meant(const Call *call, const char *name)
 {
-    return g_strcmp0(name, USUAL_PROVIDER) == 0 && !provider_find(name, NULL) ? NULL : name;
+    bool has_e2b =
+        placement_is_offered(call->caller, USUAL_PROVIDER) &&
+        variable_get(placement_access(call->engine, call->caller).variables, "E2B_API_KEY");
+    return g_strcmp0(name, USUAL_PROVIDER) == 0 && !has_e2b ? NULL : name;
 }
 
 static bool take_machine(Body *body, GError **error)
 {
     const Call *call = body->call;
     const char *provider = json_get_string(body->params, "provider");
-    if (provider && !provider_meant(provider))
+    if (provider && !provider_meant(call, provider))
         json_object_del(body->params, "provider");
     json_t *template = member(body->params, "template");
     if (json_has_string(body->params, "template", USUAL_TEMPLATE)) {

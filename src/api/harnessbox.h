@@ -8,8 +8,9 @@
 /* create_body.c */
 extern const Param create_body[];
 Handler adapt_create, adapt_legacy_create, adapt_origin;
-/* HarnessBox has one provider, and its clients name that where they mean the usual. */
-const char *provider_meant(const char *name);
+/* HarnessBox has one provider, and its clients name that where they mean the usual. It is taken at
+ * its word only where E2B is set up. */
+const char *provider_meant(const Call *call, const char *name);
 
 /* background.c */
 Handler serve_create, serve_retry, serve_list, serve_get, serve_remove, serve_pause, serve_resume;

@@ -4,6 +4,7 @@
 #include "engine/disk.h"
 #include "engine/doctor.h"
 #include "engine/idle.h"
+#include "engine/strays.h"
 
 json_t *handle_doctor(const Call *call, GError **error)
 {
@@ -33,7 +34,9 @@ json_t *handle_harnesses(const Call *call, GError **error)
 
 json_t *handle_gc(const Call *call, GError **error)
 {
-    return disk_collect(call->engine, &call->caller->wait, error);
+    g_autoptr(json_t) freed = disk_collect(call->engine, &call->caller->wait, error);
+    return freed && strays_clear(call->engine, call->caller, error) ? g_steal_pointer(&freed)
+                                                                    : NULL;
 }
 
 json_t *handle_engine_status(const Call *call, GError **error)
@@ -54,5 +57,6 @@ json_t *handle_engine_stop(const Call *call, GError **error)
 
 json_t *handle_serve(const Call *call, GError **error)
 {
+    strays_tend(call->engine, call->caller);
     return call->engine->serve(call->engine, call->caller, call->params, error);
 }

@@ -5,9 +5,9 @@
 #include "base/ids.h"
 #include "engine/images.h"
 #include "engine/naming.h"
+#include "engine/placement.h"
 #include "gateway/upstream.h"
 #include "policy/security.h"
-#include "provider/provider.h"
 #include "repo/local.h"
 #include "wire/guest_protocol.h"
 #include "wire/tree.h"
@@ -40,9 +40,10 @@ json_t *handle_providers(const Call *call, GError **error)
     json_t *list = json_array();
     const Provider *provider;
     for (size_t i = 0; (provider = provider_at(i)); i++)
-        json_array_append_new(
-            list, json_pack("{ss sb}", "name", provider->name, "default",
-                            g_str_equal(provider->name, call->caller->settings->provider)));
+        if (placement_is_offered(call->caller, provider->name))
+            json_array_append_new(
+                list, json_pack("{ss sb}", "name", provider->name, "default",
+                                g_str_equal(provider->name, call->caller->settings->provider)));
     return list;
 }
 

@@ -6,6 +6,7 @@
 #include "engine/keyring.h"
 #include "engine/provision.h"
 #include "engine/rooms.h"
+#include "engine/strays.h"
 #include "engine/tenancy.h"
 #include "harness/harness.h"
 #include "store/teams.h"
@@ -213,7 +214,11 @@ bool operation_admit(const Operation *operation, Engine *engine, Caller *caller,
 
 json_t *operation_run(const Operation *operation, const Call *call, GError **error)
 {
-    return (call->given && operation->serve ? operation->serve : operation->handle)(call, error);
+    json_t *result =
+        (call->given && operation->serve ? operation->serve : operation->handle)(call, error);
+    /* Afterwards, so that the call itself can take up the machine that it needs. */
+    strays_tend(call->engine, call->caller);
+    return result;
 }
 
 void call_clear(Call *call)

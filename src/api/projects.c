@@ -76,7 +76,7 @@ static bool check_seconds(const json_t *settings, const char *name, int least, G
 
 static bool check_settings(const Call *call, const json_t *settings, GError **error)
 {
-    const char *provider = provider_meant(json_get_string(settings, "provider"));
+    const char *provider = provider_meant(call, json_get_string(settings, "provider"));
     const char *harness = json_get_string(settings, "default_harness");
     if (provider && !provider_find(provider, error))
         return fail_prefix(error, "\"workspace_settings.provider\"");

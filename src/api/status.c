@@ -49,7 +49,9 @@ static json_t *list_waiting(const GPtrArray *turns)
 static const char *sandbox_state(Workspace *workspace)
 {
     LOCKED(&workspace->engine->lock);
-    return !workspace->box ? "none" : workspace->frozen_since ? "frozen" : "running";
+    return !workspace->box || (workspace->frozen_since && workspace->box->is_stopped) ? "none"
+           : workspace->frozen_since                                                  ? "frozen"
+                                                                                      : "running";
 }
 
 /* What tells one from another in a list. Its latest session speaks for it. */
@@ -166,6 +168,18 @@ static json_t *or_empty(json_t *list)
     return list ? json_incref(list) : json_array();
 }
 
+/* With no machine, it goes by what the next one would be allowed. */
+static void describe_isolation(json_t *status, const WorkspaceRow *row, const Machine *machine,
+                               const Settings *settings)
+{
+    const char *egress = provider_is_remote(row->provider) ? settings->remote.egress : NULL;
+    bool is_open = g_strcmp0(machine ? machine->isolation : egress, ISOLATION_UNENFORCED) == 0;
+    const char *isolation = !machine ? NULL : is_open ? ISOLATION_IN_PLACE : machine->isolation;
+    json_object_set_new(status, "isolation", json_text(isolation));
+    json_object_set_new(json_object_get(status, "network"), "egress",
+                        json_string(is_open ? ISOLATION_UNENFORCED : "enforced"));
+}
+
 /* A running sandbox keeps the limits that it started with. */
 static void describe_bounds(json_t *status, const Call *call, const WorkspaceRow *row,
                             Workspace *workspace)
@@ -184,16 +198,18 @@ static void describe_bounds(json_t *status, const Call *call, const WorkspaceRow
                           (double)choices_idle_ms(choices, call->caller->settings) / 1000, "setup",
                           or_empty(json_object_get(choices, "setup"))));
     LOCKED(&call->engine->lock);
+    const Machine *machine = workspace->box ? sandbox_machine(workspace->box->sandbox) : NULL;
     json_object_update_new(
         status,
-        json_pack(
-            "{ss so so? so so sO?}", "image", image ? image : HOST_IMAGE, "network",
-            network_describe(choices, call->caller->settings), "limits",
-            provider ? limits_describe(workspace->box ? &workspace->box->limits : &limits, provider)
-                     : NULL,
-            "mounts", or_empty(json_object_get(choices, "mount")), "includes",
-            or_empty(json_object_get(choices, "include")), "policy",
-            json_object_get(choices, "policy")));
+        json_pack("{ss so so? so so sO?}", "image", image ? image : HOST_IMAGE, "network",
+                  network_describe(choices, call->caller->settings), "limits",
+                  provider ? limits_describe(workspace->box ? &workspace->box->limits : &limits,
+                                             provider, machine)
+                           : NULL,
+                  "mounts", or_empty(json_object_get(choices, "mount")), "includes",
+                  or_empty(json_object_get(choices, "include")), "policy",
+                  json_object_get(choices, "policy")));
+    describe_isolation(status, row, machine, call->caller->settings);
 }
 
 json_t *describe_workspace(const Call *call, const char *id, GError **error)

@@ -133,7 +133,9 @@ static json_t *begin_anew(const Call *call, const TurnRequest *request, GError *
     const Harness *harness =
         is_errand
             ? NULL
-            : turn_check(call->caller, request, json_get_flag(call->params, "own_login"), error);
+            : turn_check(call->caller, request,
+                         options.provider ? options.provider : call->caller->settings->provider,
+                         json_get_flag(call->params, "own_login"), error);
     /* A setup that fails should do so before the first message. */
     options.is_lazy =
         harness && !harness->program && !json_array_size(json_object_get(call->params, "setup"));

@@ -96,6 +96,7 @@ static void feed(int *fd, const GString *input, size_t *sent)
 /* Until the child has exited and left nothing to read. What it started may keep the pipes. */
 static bool converse(int *near, int pidfd, ChildRun *run, const Wait *wait)
 {
+    size_t most = run->output_max ? run->output_max : CHILD_OUTPUT_MAX;
     for (size_t sent = 0;;) {
         struct pollfd fds[] = {
             {pidfd, POLLIN, 0},
@@ -110,10 +111,10 @@ static bool converse(int *near, int pidfd, ChildRun *run, const Wait *wait)
         if (fds[1].revents && run->input)
             feed(&near[0], run->input, &sent);
         if (fds[2].revents && run->output)
-            collect(&near[1], run->output, CHILD_OUTPUT_MAX);
+            collect(&near[1], run->output, most);
         if (fds[3].revents)
             collect(&near[2], run->errors, ERRORS_MAX);
-        if (run->output && run->output->len > CHILD_OUTPUT_MAX)
+        if (run->output && run->output->len > most)
             return refuse(EFBIG);
     }
 }

@@ -27,6 +27,7 @@ typedef struct {
     GString *output;      /* In place of fds[1], if set. */
     GString *errors;      /* Required. Keeps the first 16 KiB. */
     int status;
+    size_t output_max; /* In place of CHILD_OUTPUT_MAX, unless it is 0. */
 } ChildRun;
 
 /* Runs it to its end. If `wait` or this process ends first, its process group is ended too. */

@@ -34,7 +34,7 @@ int invocation_report(Invocation *invocation, const char *operation,
     if (!invocation_take_workspace(invocation, error))
         return EXIT_FAILURE;
     g_autoptr(json_t) result = client_call(invocation->client, operation, invocation->params,
-                                           &(CallHooks){.on_event = print_if_queued}, error);
+                                           &(CallHooks){.on_event = print_if_delayed}, error);
     if (result)
         (invocation->wants_json ? print_json : print)(result);
     return result ? EXIT_SUCCESS : EXIT_FAILURE;

@@ -139,9 +139,11 @@ void print_remark(const json_t *event)
     fputs(tty_is_raw() && isatty(STDERR_FILENO) ? "\r\n" : "\n", stderr);
 }
 
-bool print_if_queued(void *data, const json_t *event, GError **error)
+bool print_if_delayed(void *data, const json_t *event, GError **error)
 {
-    if (json_has_string(json_object_get(event_message(event), "metadata"), "kind", "room.queued"))
+    const json_t *metadata = json_object_get(event_message(event), "metadata");
+    if (json_has_string(metadata, "kind", "room.queued") ||
+        json_has_string(metadata, "kind", "sandbox.progress"))
         print_remark(event);
     return true;
 }

@@ -53,7 +53,8 @@ const Option origin_options[] = {
     {"policy", 0, OPTION_JSON_FILE, "FILE", "The agent's security policy, as JSON"},
     {"dir", 0, OPTION_TEXT, "NAME", "Put the project in /workspace/NAME"},
     {"setup", 0, OPTION_LIST, "COMMAND", "Run this first, whenever the files are made; repeatable"},
-    {"provider", 0, OPTION_TEXT, "NAME", "Where the sandbox comes from (default: native)"},
+    {"provider", 0, OPTION_TEXT, "NAME",
+     "native (the default), docker, kubernetes, e2b, daytona, ec2, ssh or exec:PROGRAM"},
     {0},
 };
 

@@ -265,6 +265,7 @@ static const struct {
     {EVENT_RUNTIME_STATE, NULL, print_state, false},
     {EVENT_STATUS, "capture", print_capture, false},
     {EVENT_STATUS, "notice", print_notice, false},
+    {EVENT_STATUS, "sandbox.progress", print_notice, false},
     {EVENT_STATUS, "room.queued", print_place, false},
     {EVENT_STATUS, "network.refused", print_once, false},
     {EVENT_STATUS, "network.failed", print_once, false},

@@ -13,7 +13,7 @@ int run_new(Invocation *invocation, GError **error)
 {
     g_autoptr(json_t) status =
         client_call(invocation->client, "workspace.create", invocation->params,
-                    &(CallHooks){.on_event = print_if_queued, .on_slow = print_preparing}, error);
+                    &(CallHooks){.on_event = print_if_delayed, .on_slow = print_preparing}, error);
     if (!status)
         return EXIT_FAILURE;
     if (invocation->wants_json) {
@@ -101,6 +101,8 @@ static void print_bounds(const json_t *status)
     print_fact("Network", "the model gateway%s%s%s",
                json_get_string(status, "own_login") ? ", your login's vendor" : "",
                *presets ? ", " : "", presets);
+    if (json_has_string(network, "egress", "unenforced"))
+        print_fact("Egress", "unenforced: nothing is shown to keep it from other hosts");
     print_items("Allowed:", json_object_get(network, "allow"), "");
     print_items("Allowed:", json_object_get(network, "image_mirrors"), " (by the image)");
     print_items("Services:", json_object_get(network, "services"), "");

@@ -6,6 +6,7 @@
 #include "base/files.h"
 #include "engine/access.h"
 #include "policy/names.h"
+#include "sandbox/lending.h"
 #include "sandbox/transfer.h"
 #include "wire/pack.h"
 #include "wire/scope.h"
@@ -72,6 +73,47 @@ void agents_outfit(Outfit *outfit, const Caller *caller, const Management *manag
         if (found && !g_hash_table_contains(outfit->programs, harness->program))
             lend(outfit->programs, harness, found);
     }
+}
+
+static const Harness *harness_of_program(const char *program, const Settings *settings)
+{
+    for (const Harness *const *harness = harnesses; *harness; harness++)
+        if (g_strcmp0((*harness)->program, program) == 0)
+            return *harness;
+    for (void *each = json_object_iter(settings->harnesses); each;
+         each = json_object_iter_next(settings->harnesses, each)) {
+        const Harness *harness = harness_find(json_object_iter_key(each), settings, NULL);
+        if (harness && g_strcmp0(harness->program, program) == 0)
+            return harness;
+    }
+    return NULL;
+}
+
+bool agents_send_program(Box *box, const char *program, const Caller *caller, GError **error)
+{
+    const Harness *harness =
+        sandbox_is_remote(box->sandbox) ? harness_of_program(program, caller->settings) : NULL;
+    if (!harness)
+        return true;
+    LOCKED(&box->lending);
+    if (g_hash_table_contains(box->programs, program))
+        return true;
+    g_autoptr(GString) inside =
+        box_output(box, STRV("sh", "-c", "command -v \"$0\" || :", program), &caller->wait, error);
+    if (!inside)
+        return false;
+    if (!inside->len) {
+        g_autoptr(GHashTable) programs = string_map_new();
+        g_autofree char *found = program_find(program, caller_search_path(caller));
+        lend(programs, harness, found);
+        if (!g_hash_table_size(programs))
+            return harness_check_installed(harness, NULL, error) ||
+                   fail_prefix(error, "the image has no `%s`, and none can be copied in", program);
+        if (!sandbox_send_programs(box->sandbox, programs, program, &caller->wait, error))
+            return false;
+    }
+    g_hash_table_add(box->programs, g_strdup(program));
+    return true;
 }
 
 typedef struct {

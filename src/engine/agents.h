@@ -17,3 +17,7 @@ void agents_outfit(Outfit *outfit, const Caller *caller, const Management *manag
  * Returns what was left out, as [{path, reason}]. */
 json_t *agents_furnish(const Lease *lease, const Harness *harness, const Caller *caller,
                        GError **error);
+
+/* Before `program` is run in a remote sandbox: if it is an agent's, and the image lacks it, the
+ * caller's is copied in. */
+bool agents_send_program(Box *box, const char *program, const Caller *caller, GError **error);

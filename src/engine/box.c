@@ -5,10 +5,13 @@
 #include "engine/choices.h"
 #include "engine/fill.h"
 #include "engine/gates.h"
+#include "engine/placement.h"
+#include "engine/remote_files.h"
 #include "engine/toolset.h"
 #include "gateway/models.h"
 #include "sandbox/limits.h"
 
+#define SANDBOX_PROGRESS "sandbox.progress"
 #define PROBE_TIMEOUT_MS 20000
 #define PROBE_OUTPUT_MAX ((size_t)16 << 20)
 
@@ -39,6 +42,7 @@ static void box_clear(void *data)
     journal_unref(box->journal);
     image_free(box->image);
     g_ptr_array_unref(box->agents);
+    g_hash_table_unref(box->programs);
     if (box->gate) {
         gate_close(box->gate);
         hold_release(box->gate->hold);
@@ -163,12 +167,13 @@ typedef struct {
     const Builder *builder;
     const json_t *choices;
     const Harness *login; /* Whose own login goes inside, or NULL. */
-    const json_t *image;  /* Its description. */
+    json_t *image;        /* Its description. Of a provider's own, nothing is known. */
     Outfit outfit;
 } Start;
 
 static void start_clear(Start *start)
 {
+    json_decref(start->image);
     outfit_clear(&start->outfit);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Start, start_clear)
@@ -206,7 +211,10 @@ static bool set_bounds(Box *box, const BoxSpec *wanted, Start *start, GError **e
     if (!policy || (row->image_id && !(box->image = image_open(engine, row->image_id, error))))
         return false;
     if (start->builder || box->image)
-        start->image = start->builder ? start->builder->description : box->image->description;
+        start->image = json_incref(start->builder ? (json_t *)start->builder->description
+                                                  : box->image->description);
+    else if (provider_is_remote(row->provider))
+        start->image = json_object();
     if (!start->builder && box->purpose == PURPOSE_WORK &&
         !outfit_for_agents(box, start, policy, error))
         return false;
@@ -226,6 +234,27 @@ static bool set_bounds(Box *box, const BoxSpec *wanted, Start *start, GError **e
                         box->journal, start->login ? start->login->login_hosts : NULL};
     box->network = network_new(&spec, &start->outfit, error);
     return box->network != NULL;
+}
+
+typedef struct {
+    const Caller *caller;
+    const WorkspaceRow *row;
+    Journal *journal;
+} Onlooker;
+
+/* A turn's caller has no door, and reads the log. */
+static void tell_progress(void *data, const char *text)
+{
+    const Onlooker *onlooker = data;
+    const Caller *caller = onlooker->caller;
+    json_t *details = json_pack("{so}", "text", json_text(text));
+    if (!caller->send_event) {
+        journal_add(onlooker->journal, SANDBOX_PROGRESS, details);
+        return;
+    }
+    g_autoptr(json_t) event = event_new(EVENT_STATUS, onlooker->row->name ? onlooker->row->id : "",
+                                        event_status_message(SANDBOX_PROGRESS, details));
+    caller->send_event(caller, event);
 }
 
 static bool start_sandbox(Box *box, const Start *start, GError **error)
@@ -268,6 +297,11 @@ static bool start_sandbox(Box *box, const Start *start, GError **error)
         .private_folders = STRV(engine->state, settings_folder),
         .project = *row->folder ? row->folder : NULL,
         .settings = caller->settings,
+        .provider = row->provider,
+        .image_name = json_get_string(start->choices, "image"),
+        .is_lasting = row->name && box->purpose == PURPOSE_WORK,
+        .access = placement_access(engine, caller),
+        .progress = {tell_progress, &(Onlooker){caller, row, box->journal}},
     };
     SandboxHooks hooks = {on_connection, on_lookup, on_lost, box};
     box->sandbox =
@@ -318,6 +352,7 @@ static Box *box_new(Engine *engine, const Caller *caller, const BoxSpec *spec)
     box->idle_ms = choices_idle_ms(box->choices, caller->settings);
     box->release_ms = caller->settings->release_seconds * (gint64)1000;
     box->agents = g_ptr_array_new_with_free_func(idle_agent_free);
+    box->programs = string_set_new();
     box->was_filled = !folder_is_sealed(spec->folder);
     return box;
 }
@@ -349,7 +384,8 @@ Box *box_start(Engine *engine, const Caller *caller, const BoxSpec *spec, GError
     box->environment =
         box_variables(box, spec->row, start.image, start.outfit.variables, spec->builder);
     box_take_key(box, caller);
-    if (!(box->was_filled ? box_fill(box, spec, &caller->wait, error)
+    if (!box_move_in(box, &caller->wait, error) ||
+        !(box->was_filled ? box_fill(box, spec, &caller->wait, error)
                           : box_change_layer(box, spec, &caller->wait, error)))
         return NULL;
     if (!box->was_filled)

@@ -57,7 +57,11 @@ typedef struct {
     bool was_filled; /* Its files were made now, rather than found. */
     /* Under its workspace's lock: its setup has run in it, and anything else has. */
     bool was_set_up, was_used;
-    Scratch *trash; /* Removed once the sandbox has ended. */
+    bool is_stopped; /* Its remote machine is, and waits for the next box. */
+    Scratch *trash;  /* Removed once the sandbox has ended. */
+
+    pthread_mutex_t lending; /* Held while an agent's program is sent. */
+    GHashTable *programs;    /* Under that: the names of those that it is known to have. */
 
     pthread_mutex_t lock;
     GPtrArray *agents; /* Those between turns, the longest idle first. */

@@ -10,6 +10,7 @@ Caller *caller_copy(const Caller *caller, int cancel_fd)
         .is_local = caller->is_local,
         .folder = g_strdup(caller->folder),
         .variables = g_strdupv(caller->variables),
+        .operators = g_strdupv(caller->operators),
         .umask = caller->umask,
         .settings = settings_ref(caller->settings),
         .wait = {NO_DEADLINE, cancel_fd},
@@ -25,6 +26,7 @@ void caller_clear(Caller *caller)
     g_free(caller->token_id);
     g_free(caller->folder);
     g_strfreev(caller->variables);
+    g_strfreev(caller->operators);
     settings_unref(caller->settings);
 }
 

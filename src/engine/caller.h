@@ -20,6 +20,7 @@ struct Caller {
      * and the variables that the server lends them. */
     char *folder;
     char **variables;
+    char **operators; /* For any other: the server's own, which only providers are given. */
     mode_t umask;
     Loan loans[VENDORS]; /* Of the model keys among the variables. */
 

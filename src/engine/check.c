@@ -5,6 +5,7 @@
 #include "engine/choices.h"
 #include "engine/decisive.h"
 #include "engine/evidence.h"
+#include "engine/placement.h"
 #include "engine/prepare.h"
 #include "engine/services.h"
 #include "engine/toolset.h"
@@ -74,10 +75,10 @@ static json_t *describe_image(const Check *check, const json_t *choices)
     const WorkspaceRow *row = check->row;
     g_autoptr(json_t) commands = json_copy(json_object_get(check->environment, "setup"));
     json_array_extend(commands, json_object_get(check->environment, "checks"));
-    return json_pack("{ss ss? so?}", "name",
-                     row->image_id ? json_get_string(choices, "image") : HOST_IMAGE, "image_id",
-                     row->image_id, "tools",
-                     row->image_id ? NULL : toolset_describe(check->caller, commands));
+    const char *name = json_get_string(choices, "image");
+    return json_pack(
+        "{ss ss? so?}", "name", name ? name : HOST_IMAGE, "image_id", row->image_id, "tools",
+        placement_has_host_tools(row) ? toolset_describe(check->caller, commands) : NULL);
 }
 
 static json_t *read_only_mounts(const json_t *choices)

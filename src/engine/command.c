@@ -4,6 +4,7 @@
 
 #include "base/ids.h"
 #include "base/variables.h"
+#include "engine/agents.h"
 #include "store/teams.h"
 #include "wire/scope.h"
 
@@ -207,6 +208,8 @@ static void conclude(const Box *box, const Command *command, LimitsReached befor
 bool command_run(Box *box, const Caller *caller, const Command *command, Outcome *outcome,
                  GError **error)
 {
+    if (!agents_send_program(box, command->argv[0], caller, error))
+        return false;
     LimitsReached before = ward_record(box->ward);
     g_autoptr(Running) running = g_new0(Running, 1);
     running->journal = journal_read(box->journal);

@@ -75,7 +75,8 @@ static char *examine_agent(const Patient *patient, GError **error)
 {
     const Harness *harness =
         harness_find(patient->caller->settings->harness, patient->caller->settings, error);
-    if (!harness || !harness_check_installed(harness, caller_search_path(patient->caller), error))
+    if (!harness || (!provider_is_remote(patient->caller->settings->provider) &&
+                     !harness_check_installed(harness, caller_search_path(patient->caller), error)))
         return NULL;
     if (!harness->program)
         return g_strdup("builtin, which needs no installation");
@@ -106,12 +107,13 @@ static const struct {
     Examination *examine;
     /* For any sandbox, and not only for an agent. Even so, ERROR_CONFLICT is only a warning. */
     bool is_required;
+    bool is_native; /* It is of this machine. On another, each trial would cost a machine too. */
 } examinations[] = {
     {"disk", examine_disk, false},      {"git", examine_git, true},
-    {"sandbox", examine_sandbox, true}, {"files", try_files, true},
+    {"sandbox", examine_sandbox, true}, {"files", try_files, true, true},
     {"network", try_network, true},     {"registries", examine_registries, true},
-    {"limits", try_limits, true},       {"terminal", try_terminal, true},
-    {"policy", try_hook, true},         {"agent", examine_agent, false},
+    {"limits", try_limits, true, true}, {"terminal", try_terminal, true, true},
+    {"policy", try_hook, true, true},   {"agent", examine_agent, false},
     {"model key", examine_key, false},
 };
 
@@ -120,6 +122,8 @@ json_t *doctor_examine(Engine *engine, const Caller *caller)
     json_t *findings = json_array();
     g_autofree char *last_failure = NULL;
     for (size_t i = 0; i < G_N_ELEMENTS(examinations); i++) {
+        if (examinations[i].is_native && provider_is_remote(caller->settings->provider))
+            continue;
         g_autoptr(GError) error = NULL;
         g_autofree char *found = examinations[i].examine(&(Patient){engine, caller}, &error);
         const char *bad =

@@ -79,7 +79,9 @@ static AgentOptions options_for(const Work *work)
 static char **prepare(const Work *work, AgentOptions *options, GError **error)
 {
     const Turn *turn = work->turn;
-    const Box *box = work->lease->box;
+    Box *box = work->lease->box;
+    if (!agents_send_program(box, turn->harness->program, turn->caller, error))
+        return NULL;
     g_autoptr(json_t) left_out = agents_furnish(work->lease, turn->harness, turn->caller, error);
     if (!left_out ||
         !conversation_restore(work->lease, turn->harness, work->session, &options->resumes, error))

@@ -39,6 +39,9 @@ struct Engine {
 
     pthread_mutex_t lock; /* Guards all below, and what says so in a Workspace. */
     bool is_closing;
+    bool is_tending; /* See strays.h. */
+    char tended[65]; /* A digest of what was last tried. */
+    gint64 tended_at;
     Rooms *rooms;
     GQueue previews;          /* Oldest first, and not owned. */
     GQueue shells;            /* Not owned. */

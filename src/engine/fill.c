@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "engine/choices.h"
+#include "engine/remote_files.h"
 #include "engine/upload.h"
 #include "repo/staging.h"
 #include "repo/trees.h"
@@ -21,6 +22,14 @@ Snapshot *box_baseline(Box *box, GError **error)
     g_autofree char *file = g_build_filename(box->folder, BASELINE_FILE, NULL);
     return sandbox_machine(box->sandbox)->is_layered ? snapshot_empty()
                                                      : snapshot_load(file, error);
+}
+
+bool box_set_baseline(Box *box, Snapshot *baseline, GError **error)
+{
+    g_autofree char *file = g_build_filename(box->folder, BASELINE_FILE, NULL);
+    g_autofree char *next = g_strconcat(file, ".new", NULL);
+    return snapshot_save(baseline, next, error) &&
+           (rename(next, file) == 0 || fail_errno(error, "cannot write %s", file));
 }
 
 static bool export_and_confirm(Archive *archive, const Repo *repo, const char *from, const char *to,
@@ -139,10 +148,7 @@ static bool move_baseline(Box *box, Snapshot *before, const Wait *wait, GError *
             g_hash_table_replace(baseline, key, entry);
         else
             g_hash_table_remove(baseline, path);
-    g_autofree char *file = g_build_filename(box->folder, BASELINE_FILE, NULL);
-    g_autofree char *next = g_strconcat(file, ".new", NULL);
-    return snapshot_save(baseline, next, error) &&
-           (rename(next, file) == 0 || fail_errno(error, "cannot write %s", file));
+    return box_set_baseline(box, baseline, error);
 }
 
 static bool exchange_copies(Box *box, const BoxSpec *spec, const Wait *wait, GError **error)
@@ -179,9 +185,8 @@ static bool copy_checkout(Box *box, bool will_keep, const Wait *wait, GError **e
         return false;
     if (!will_keep)
         return true;
-    g_autofree char *file = g_build_filename(box->folder, BASELINE_FILE, NULL);
     g_autoptr(Snapshot) baseline = snapshot_take(box->sandbox, wait, error);
-    return baseline && snapshot_save(baseline, file, error);
+    return baseline && box_set_baseline(box, baseline, error);
 }
 
 /* The checkout is shared, so the branch is put on top of it. */
@@ -207,7 +212,8 @@ bool box_move_head(Box *box, const WorkspaceRow *row, const Repo *repo, const Wa
                    GError **error)
 {
     auto_archive Archive archive = {.fd = -1};
-    if (!transfer_open(box->sandbox, GUEST_PUT, box->project, NULL, wait, &archive, error) ||
+    if (!box_send_history(box, wait, error) ||
+        !transfer_open(box->sandbox, GUEST_PUT, box->project, NULL, wait, &archive, error) ||
         !transfer_confirm(&archive, put_shallow(&archive, repo), error))
         return false;
     g_autoptr(GString) said =

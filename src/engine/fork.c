@@ -10,7 +10,9 @@
 #include "engine/naming.h"
 #include "engine/outlet.h"
 #include "engine/queue.h"
+#include "engine/remote_files.h"
 #include "engine/states.h"
+#include "provider/remote/folder.h"
 #include "sandbox/limits.h"
 
 /* It pushes to a branch of its own. */
@@ -37,7 +39,9 @@ static bool copy_files(Workspace *source, const Workspace *fork, const Workspace
     bool holds = source->box && !source->frozen_since;
     if (holds)
         sandbox_freeze(source->box->sandbox);
-    bool copied = provider->copy_files(source->folder, fork->folder, wait, error);
+    bool copied = holds && sandbox_is_remote(source->box->sandbox)
+                      ? box_save(source->box, fork->folder, wait, error)
+                      : provider->copy_files(source->folder, fork->folder, wait, error);
     if (holds)
         sandbox_thaw(source->box->sandbox);
     if (!copied)
@@ -83,11 +87,13 @@ static bool duplicate(Workspace *source, const Caller *caller, const char *name,
            copy_files(source, *ret, row, &caller->wait, error);
 }
 
-/* A mark tells files apart by their inodes, so it would mean nothing in a copy. */
+/* A mark tells files apart by their inodes, so it would mean nothing in a copy. And files that only
+ * a remote machine has must be got from a running sandbox. */
 static bool salvage(Workspace *source, const Caller *caller, GError **error)
 {
     g_autoptr(WorkspaceRow) row = store_workspace(source->engine->store, source->id, error);
-    if (!row || !marks_are_abandoned(source) || !state_check_startable(row, NULL))
+    if (!row || !(marks_are_abandoned(source) || folder_needs_machine(source->folder)) ||
+        !state_check_startable(row, NULL))
         return row != NULL;
     g_autoptr(Lease) lease = workspace_lease(source, caller, NULL, error);
     return lease && marks_salvage(lease, NULL, error);

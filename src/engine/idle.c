@@ -9,7 +9,8 @@ static gint64 due_at(const Workspace *workspace)
     const Box *box = workspace->box;
     if (!box || workspace->leases)
         return NO_DEADLINE;
-    if (!sandbox_is_alive(box->sandbox) || workspace->engine->is_closing)
+    if ((!sandbox_is_alive(box->sandbox) && !(workspace->frozen_since && box->is_stopped)) ||
+        workspace->engine->is_closing)
         return 0;
     if (workspace->frozen_since)
         return workspace->frozen_since + box->release_ms;
@@ -40,6 +41,7 @@ static IdleReport survey(Engine *engine, gint64 now)
 {
     IdleReport report = {0, NO_DEADLINE};
     LOCKED(&engine->lock);
+    report.is_tending = engine->is_tending;
     GHashTableIter each;
     g_hash_table_iter_init(&each, engine->workspaces);
     for (void *value; g_hash_table_iter_next(&each, NULL, &value);) {

@@ -6,6 +6,7 @@
 typedef struct {
     guint sandboxes; /* Running, frozen, or being released. */
     gint64 next_due; /* When to look again. */
+    bool is_tending; /* Remote machines are being cleared away. */
 } IdleReport;
 
 /* Starts what is due, in the background. */

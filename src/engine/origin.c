@@ -8,9 +8,9 @@
 #include "engine/approval.h"
 #include "engine/choices.h"
 #include "engine/escort.h"
+#include "engine/placement.h"
 #include "engine/reserved.h"
 #include "engine/upload.h"
-#include "provider/provider.h"
 #include "repo/clone.h"
 #include "repo/history.h"
 #include "repo/supply.h"
@@ -146,7 +146,7 @@ static WorkspaceRow *row_new(const Caller *caller, const OriginOptions *options)
     row->person_id = g_strdup(caller->person_id);
     row->created_at = timestamp_now();
     row->state = g_strdup(STATE_STARTING);
-    row->provider = g_strdup(options->provider ? options->provider : caller->settings->provider);
+    row->provider = placement_name(caller, options->provider);
     row->variables = json_to_line(variables);
     row->push_branch = g_strdup(json_get_string(options->params, "branch"));
     return row;
@@ -320,6 +320,8 @@ static bool choose_image(Origin *origin, const Caller *caller, const OriginOptio
     const char *name = json_get_string(options->params, "image");
     if (options->builder)
         return true;
+    if (provider_is_remote(origin->row->provider))
+        return placement_settle(caller, origin->row->provider, name, choices, error);
     const char *usual = image_usual_name(origin->engine, caller);
     name = name ? name : usual;
     if (g_str_equal(name, HOST_IMAGE))
@@ -363,7 +365,7 @@ Origin *origin_prepare(Engine *engine, const Caller *caller, const OriginOptions
     g_autoptr(Url) url = NULL;
     if (!origin_url(caller, options, &url, error) ||
         !check_options(options, url != NULL, &caller->wait, error) ||
-        !provider_find(row->provider, error))
+        !placement_check(caller, row->provider, error))
         return NULL;
     g_autoptr(json_t) choices = choices_new(engine, caller, options->params, error);
     if (!choices || !choose_image(origin, caller, options, choices, error))

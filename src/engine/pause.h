@@ -1,5 +1,6 @@
 /* Pausing has two depths. A frozen sandbox keeps its processes, which use no CPU. A released one
- * keeps only its files. Any lease undoes either. */
+ * keeps only its files. Any lease undoes either. A remote sandbox's files are saved on the way to
+ * both, and its provider may be able to keep no processes, or no machine. */
 #pragma once
 
 #include "engine/workspace.h"

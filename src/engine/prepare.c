@@ -2,6 +2,7 @@
 
 #include "engine/access.h"
 #include "engine/choices.h"
+#include "engine/remote_files.h"
 #include "engine/residue.h"
 #include "engine/setup.h"
 #include "engine/spending.h"
@@ -106,7 +107,8 @@ static bool make_plan(Plan *plan, const Preparation *request, GError **error)
     /* What a setup has done to an image is held in one form as a layer, and in another as a copy.
      */
     json_t *image =
-        row->image_id
+        provider_is_remote(row->provider) ? json_text(json_get_string(choices, "image"))
+        : row->image_id
             ? json_pack("[ss]", row->image_id, request->caller->settings->files)
             : toolset_describe(request->caller, json_object_get(request->environment, "setup"));
     g_autoptr(json_t) facts =
@@ -135,8 +137,10 @@ static bool run_setup(const Preparation *request, const Plan *plan, const char *
                     .only_files = only};
     g_autoptr(Box) box =
         only || !plan->inputs ? box_start(request->engine, request->caller, &spec, error) : NULL;
-    return box && setup_run(box, json_object_get(environment, "setup"),
-                            json_get_string(environment, "folder"), request->caller, steps, error);
+    return box &&
+           setup_run(box, json_object_get(environment, "setup"),
+                     json_get_string(environment, "folder"), request->caller, steps, error) &&
+           box_save(box, folder, &request->caller->wait, error);
 }
 
 static Layer *build(const Preparation *request, const Plan *plan, json_t *steps, GError **error)

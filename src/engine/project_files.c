@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 
 #include "base/files.h"
+#include "engine/placement.h"
 #include "engine/toolset.h"
 #include "environment/app.h"
 #include "repo/trees.h"
@@ -45,7 +46,8 @@ static bool open_draft(Reading *reading, const Repo *repo, const WorkspaceRow *r
     g_auto(GStrv) variables = toolset_without_installs(caller, row->folder);
     reading->git = repo_git(repo, &caller->wait);
     reading->files = tree_list(&reading->git, row->draft_tree, NULL, error);
-    reading->search_path = row->image_id ? NULL : g_strdup(g_environ_getenv(variables, "PATH"));
+    reading->search_path =
+        placement_has_host_tools(row) ? g_strdup(g_environ_getenv(variables, "PATH")) : NULL;
     *ret = (ProjectFiles){reading->files, row->subfolder, read_file, has_program, reading};
     return reading->files != NULL;
 }

@@ -14,8 +14,8 @@
 /* Held from choosing a session to listing its turn, so that two first messages share one. */
 static pthread_mutex_t accepting = PTHREAD_MUTEX_INITIALIZER;
 
-const Harness *turn_check(const Caller *caller, const TurnRequest *request, bool has_own_login,
-                          GError **error)
+const Harness *turn_check(const Caller *caller, const TurnRequest *request, const char *provider,
+                          bool has_own_login, GError **error)
 {
     const Settings *settings = caller->settings;
     const Harness *harness =
@@ -35,7 +35,9 @@ const Harness *turn_check(const Caller *caller, const TurnRequest *request, bool
              PROMPT_MAX >> 20);
         return NULL;
     }
-    return harness_check_installed(harness, caller_search_path(caller), error) &&
+    /* A provider's image may have it. */
+    return (provider_is_remote(provider) ||
+            harness_check_installed(harness, caller_search_path(caller), error)) &&
                    (has_own_login || upstreams_available(harness->vendors, caller_variables(caller),
                                                          settings, error))
                ? harness
@@ -212,9 +214,10 @@ static Turn *find_terminal(Workspace *workspace, const TurnRequest *request, con
     return NULL;
 }
 
-static const Harness *check_session(const Caller *caller, const json_t *choices,
+static const Harness *check_session(const Caller *caller, const WorkspaceRow *row,
                                     TurnRequest request, const char *harness, GError **error)
 {
+    g_autoptr(json_t) choices = choices_of(row);
     const char *login = json_get_string(choices, "own_login");
     if (login && !g_str_equal(login, harness)) {
         fail(error, ERROR_CONFLICT,
@@ -223,7 +226,7 @@ static const Harness *check_session(const Caller *caller, const json_t *choices,
         return NULL;
     }
     request.harness = harness;
-    return turn_check(caller, &request, login != NULL, error);
+    return turn_check(caller, &request, row->provider, login != NULL, error);
 }
 
 /* `*ret` is the turn of that message, if it is still under way. `accepting` must be held. */
@@ -308,7 +311,7 @@ Turn *turn_start(Workspace *workspace, const Caller *caller, const TurnRequest *
     turn->waits_for_all = turn->wants_fresh_sandbox = json_get_flag(choices, "per_message");
     turn->console = request->terminal ? console_new(request->terminal) : NULL;
     turn->attachments = json_incref(request->attachments);
-    turn->harness = check_session(caller, choices, *request, session->harness, error);
+    turn->harness = check_session(caller, row, *request, session->harness, error);
     return turn->harness && enlist(turn, session, error) ? g_steal_pointer(&turn) : NULL;
 }
 

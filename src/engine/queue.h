@@ -25,8 +25,8 @@ typedef struct {
 } TurnRequest;
 
 /* Finds what would keep any turn from starting, before a workspace is made for it. */
-const Harness *turn_check(const Caller *caller, const TurnRequest *request, bool has_own_login,
-                          GError **error);
+const Harness *turn_check(const Caller *caller, const TurnRequest *request, const char *provider,
+                          bool has_own_login, GError **error);
 
 /* Returns at once. A request for a terminal gets the one that is open in that session, if any, and
  * a message that is under way already gets its turn. */

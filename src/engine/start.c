@@ -144,6 +144,8 @@ static bool give_up(const Starting *starting, GError **cause, GError **error)
 
 static bool start(Workspace *workspace, const Caller *caller, GError **error)
 {
+    if (workspace->box)
+        sandbox_machine(workspace->box->sandbox)->is_spared = true;
     box_unref(workspace_take_box(workspace));
     g_auto(Starting) starting = {workspace, caller,
                                  store_workspace(workspace->engine->store, workspace->id, error)};

@@ -3,6 +3,7 @@
 #include <netinet/in.h>
 #include <sys/socket.h>
 
+#include "engine/agents.h"
 #include "engine/choices.h"
 #include "wire/scope.h"
 
@@ -30,7 +31,9 @@ char *trial_output(const Patient *patient, const char *const *argv, GError **err
     g_autoptr(Throwaway) throwaway = throwaway_start(patient->engine, patient->caller,
                                                      &(OriginOptions){.is_empty = true}, error);
     g_autoptr(GString) said =
-        throwaway ? box_output(throwaway->box, argv, &patient->caller->wait, error) : NULL;
+        throwaway && agents_send_program(throwaway->box, argv[0], patient->caller, error)
+            ? box_output(throwaway->box, argv, &patient->caller->wait, error)
+            : NULL;
     return said ? g_strndup(g_strstrip(said->str), 1000) : NULL;
 }
 
@@ -114,7 +117,7 @@ char *try_limits(const Patient *patient, GError **error)
         return NULL;
     }
     const Provider *provider = sandbox_machine(throwaway->box->sandbox)->provider;
-    g_autoptr(json_t) limits = limits_describe(&patient->caller->settings->limits, provider);
+    g_autoptr(json_t) limits = limits_describe(&patient->caller->settings->limits, provider, NULL);
     g_autofree char *text = limits_text(limits);
     if (provider->enforcement().memory && provider->enforcement().cpus)
         return g_steal_pointer(&text);

@@ -4,12 +4,15 @@
 
 #include "base/files.h"
 #include "sandbox/limits.h"
+#include "sandbox/transfer.h"
+#include "wire/scope.h"
 
 #define TICK_MS 500
 /* Counting may take no more than this share of the time. */
 #define COUNTS_PER_PAUSE 10
 /* Somebody else may free space as fast as a sandbox takes it. */
 #define RECOUNT_MS (5 * 60 * 1000)
+#define REMOTE_COUNT_MS 5000
 /* A sandbox that is over its limit must still be able to run the command that makes room. */
 #define SLACK ((guint64)4 << 20)
 
@@ -35,6 +38,7 @@ struct Ward {
     guint64 tolerated;
     bool is_counted, may_have_grown;
     gint64 counted_at, next_count;
+    int measuring; /* The stream on which a remote guest is to answer, or -1. */
 };
 
 static guint64 free_space_in(const char *folder)
@@ -44,11 +48,8 @@ static guint64 free_space_in(const char *folder)
     return (guint64)disk.f_bfree * disk.f_frsize;
 }
 
-static void count_files(Ward *ward)
+static void judge(Ward *ward, guint64 used)
 {
-
-    ward->counted_at = now_ms();
-    guint64 used = folder_size(ward->folder);
     ward->next_count = now_ms() + (now_ms() - ward->counted_at) * COUNTS_PER_PAUSE;
     if (ward->is_counted && used > ward->tolerated) {
         ward->reached.disk++;
@@ -61,8 +62,36 @@ static void count_files(Ward *ward)
     ward->may_have_grown = false;
 }
 
+static void count_files(Ward *ward)
+{
+    ward->counted_at = now_ms();
+    judge(ward, folder_size(ward->folder));
+}
+
+/* It asks on one look and hears on a later one, so a slow or paused machine holds nobody up. */
+static void count_remote_files(Ward *ward)
+{
+    auto_archive Archive answer = {.fd = -1};
+    Entry entry;
+    if (ward->measuring < 0 &&
+        now_ms() >= MAX(ward->next_count, ward->counted_at + REMOTE_COUNT_MS)) {
+        ward->counted_at = now_ms();
+        transfer_open(ward->sandbox, GUEST_MEASURE, "", NULL, &wait_forever, &answer, NULL);
+        ward->measuring = steal_fd(&answer.fd);
+    } else if (poll(&(struct pollfd){ward->measuring, POLLIN, 0}, 1, 0) > 0) {
+        answer = (Archive){steal_fd(&ward->measuring), wait_for(TICK_MS, -1)};
+        if (archive_get(&answer, &entry))
+            judge(ward, entry.size);
+        ward->next_count = MIN(ward->next_count, now_ms() + RECOUNT_MS);
+    }
+}
+
 static void check_disk(Ward *ward, bool is_urgent)
 {
+    if (sandbox_is_remote(ward->sandbox)) {
+        count_remote_files(ward);
+        return;
+    }
     guint64 free_space = free_space_in(ward->folder);
     ward->at_most += ward->free_space - MIN(free_space, ward->free_space);
     ward->may_have_grown |= free_space != ward->free_space;
@@ -95,6 +124,7 @@ static void ward_clear(void *data)
 {
     Ward *ward = data;
     g_free(ward->folder);
+    close_fd(&ward->measuring);
     journal_unref(ward->journal);
 }
 
@@ -168,6 +198,7 @@ Ward *ward_new(Warden *warden, Sandbox *sandbox, const char *folder, bool is_new
         .tolerated = limits->disk,
         .is_counted = is_new,
         .counted_at = now_ms(),
+        .measuring = -1,
     };
     LOCKED(&warden->lock);
     g_ptr_array_add(warden->wards, ward);
@@ -194,12 +225,14 @@ static json_t *describe(json_t *value, const char *enforced_by, const char *othe
                      enforced_by ? enforced_by : otherwise);
 }
 
-json_t *limits_describe(const Limits *limits, const Provider *provider)
+json_t *limits_describe(const Limits *limits, const Provider *provider, const Machine *machine)
 {
-    Enforcement by = provider->enforcement();
-    return json_pack("{so so so so}", "cpus",
-                     describe(json_real(limits->cpus), by.cpus, "affinity"), "memory",
-                     describe(json_integer((json_int_t)limits->memory), by.memory, "watchdog"),
-                     "processes", describe(json_integer(limits->processes), by.processes, "rlimit"),
-                     "disk", describe(json_integer((json_int_t)limits->disk), NULL, "watchdog"));
+    Enforcement by = provider_enforcement(provider);
+    bool has_rlimit = !machine || machine_counts_processes(machine);
+    return json_pack(
+        "{so so so so}", "cpus", describe(json_real(limits->cpus), by.cpus, "affinity"), "memory",
+        describe(json_integer((json_int_t)limits->memory), by.memory, "watchdog"), "processes",
+        describe(json_integer(limits->processes), by.processes,
+                 has_rlimit ? "rlimit" : "the provider's own, if any"),
+        "disk", describe(json_integer((json_int_t)limits->disk), by.disk, "watchdog"));
 }

@@ -2,7 +2,7 @@
  *
  * An ordinary user has no disk quotas, so one thread looks instead. It costs a statvfs for each
  * sandbox twice a second: a sandbox's files are counted only when the disk has lost enough free
- * space for that sandbox to be over its limit. */
+ * space for that sandbox to be over its limit. A remote sandbox's guest is asked instead. */
 #pragma once
 
 #include "engine/journal.h"
@@ -30,5 +30,5 @@ LimitsReached ward_check(Ward *ward);
 /* The same as of the latest look. */
 LimitsReached ward_record(Ward *ward);
 
-/* {cpus, memory, processes, disk}, each as {value, enforced, by}. */
-json_t *limits_describe(const Limits *limits, const Provider *provider);
+/* {cpus, memory, processes, disk}, each as {value, enforced, by}. `machine` may be NULL. */
+json_t *limits_describe(const Limits *limits, const Provider *provider, const Machine *machine);

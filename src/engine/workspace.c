@@ -136,6 +136,13 @@ bool workspace_is_doomed(Workspace *workspace)
     return workspace->is_doomed;
 }
 
+/* If its machine does not come back, a new start will find another, or say why not. */
+static bool wake_machine(const Box *box, const Wait *wait)
+{
+    Machine *machine = sandbox_machine(box->sandbox);
+    return !machine->provider->resume || machine->provider->resume(machine, wait, NULL);
+}
+
 static void thaw(Workspace *workspace)
 {
     folder_seal(workspace->folder, false, NULL);
@@ -237,14 +244,18 @@ static Lease *take_lease(Workspace *workspace, const Caller *caller, const char 
                                         "files stay, and its processes end.");
         is_running = false;
     }
-    if (is_running && program && g_strcmp0(box->search_path, caller_search_path(caller)) != 0) {
+    if (is_running && program && !sandbox_is_remote(box->sandbox) &&
+        g_strcmp0(box->search_path, caller_search_path(caller)) != 0) {
         is_running = is_shared || box->was_used || box->was_set_up;
         if (is_running && !check_program(box, caller, program, error))
             return NULL;
     }
+    if (is_running && workspace->frozen_since) {
+        if (!hold_take(box->gate->hold, error))
+            return NULL;
+        is_running = wake_machine(box, &caller->wait);
+    }
     if (!is_running && !start_sandbox_of(workspace, &placed, error))
-        return NULL;
-    if (workspace->frozen_since && !hold_take(workspace->box->gate->hold, error))
         return NULL;
     if (workspace->frozen_since)
         thaw(workspace);

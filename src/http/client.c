@@ -102,8 +102,13 @@ bool http_client_send(HttpClient *client, const HttpCall *call, const Wait *wait
     client->sent_headers = header_lines(call->headers);
     curl_easy_setopt(easy, CURLOPT_HTTPHEADER, client->sent_headers);
     curl_easy_setopt(easy, CURLOPT_SUPPRESS_CONNECT_HEADERS, 1L);
+    curl_easy_setopt(easy, CURLOPT_CUSTOMREQUEST, call->method);
+    if (call->signing) {
+        curl_easy_setopt(easy, CURLOPT_AWS_SIGV4, call->signing[0]);
+        curl_easy_setopt(easy, CURLOPT_USERNAME, call->signing[1]);
+        curl_easy_setopt(easy, CURLOPT_PASSWORD, call->signing[2]);
+    }
     if (body) {
-        curl_easy_setopt(easy, CURLOPT_CUSTOMREQUEST, call->method);
         curl_easy_setopt(easy, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)body->len);
         curl_easy_setopt(easy, CURLOPT_POSTFIELDS, body->len ? (const char *)body->data : "");
     }
@@ -113,6 +118,13 @@ bool http_client_send(HttpClient *client, const HttpCall *call, const Wait *wait
     curl_easy_setopt(easy, CURLOPT_WRITEDATA, client);
 
     return advance(client, false, wait, error);
+}
+
+bool http_client_was_unreachable(const HttpClient *client)
+{
+    long sent = 0;
+    curl_easy_getinfo(client->transfer.easy, CURLINFO_REQUEST_SIZE, &sent);
+    return !sent;
 }
 
 unsigned http_client_status(const HttpClient *client)

@@ -19,11 +19,16 @@ typedef struct {
     const GByteArray
         *body; /* NULL for a GET, and else a POST. It must last until the request ends. */
     const Way *way;
-    const char *method; /* In place of POST, unless it is NULL. */
+    const char *method; /* In place of either, unless it is NULL. */
+    /* For AWS's Signature Version 4, or NULL: libcurl's name for the service, an id and a secret.
+     */
+    const char *const *signing;
 } HttpCall;
 
 /* Returns once the answer's head is in. */
 bool http_client_send(HttpClient *client, const HttpCall *call, const Wait *wait, GError **error);
+/* After a failure: whether nothing can have arrived, for want of a connection. */
+bool http_client_was_unreachable(const HttpClient *client);
 unsigned http_client_status(const HttpClient *client);
 Headers *http_client_headers(const HttpClient *client);
 

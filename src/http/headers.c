@@ -50,3 +50,13 @@ char *headers_cookie(Headers *headers, const char *name)
             return g_strdup(*cookie + strlen(name) + 1);
     return NULL;
 }
+
+void headers_put_all(Headers *headers, Headers *more)
+{
+    if (!more)
+        return;
+    GHashTableIter each;
+    g_hash_table_iter_init(&each, more);
+    for (void *name, *value; g_hash_table_iter_next(&each, &name, &value);)
+        g_hash_table_replace(headers, g_strdup(name), g_strdup(value));
+}

@@ -12,6 +12,9 @@ Headers *headers_new(void);
  * a name that is not a token, is dropped. */
 void headers_add(Headers *headers, const char *name, const char *value);
 
+/* Each replaces any of its name. `more` may be NULL. */
+void headers_put_all(Headers *headers, Headers *more);
+
 static inline const char *headers_get(Headers *headers, const char *name)
 {
     return g_hash_table_lookup(headers, name);

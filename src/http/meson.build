@@ -4,6 +4,7 @@ http_sources = files(
   'headers.c',
   'listener.c',
   'outgoing.c',
+  'rest.c',
   'route.c',
   'server.c',
   'tls.c',

@@ -136,19 +136,18 @@ int outgoing_socket(const Outgoing *outgoing)
     return outgoing->plain;
 }
 
-static bool send_head(const Outgoing *outgoing, const char *path, Headers *headers, const char *key,
-                      const Wait *wait)
+/* `rest` is more headers, the empty line and any body. */
+static bool send_request(const Outgoing *outgoing, const char *method, const char *path,
+                         Headers *headers, const char *rest, const Wait *wait)
 {
     g_autoptr(GString) head = g_string_new(NULL);
-    g_string_printf(head,
-                    "GET %s HTTP/1.1\r\nhost: %s\r\nupgrade: websocket\r\nconnection: Upgrade\r\n"
-                    "sec-websocket-version: 13\r\nsec-websocket-key: %s\r\n",
-                    path, outgoing->host, key);
+    g_string_printf(head, "%s %s HTTP/1.1\r\nhost: %s\r\nconnection: Upgrade\r\n", method, path,
+                    outgoing->host);
     GHashTableIter each;
     g_hash_table_iter_init(&each, headers);
     for (void *name, *value; g_hash_table_iter_next(&each, &name, &value);)
         g_string_append_printf(head, "%s: %s\r\n", (char *)name, (char *)value);
-    g_string_append(head, "\r\n");
+    g_string_append(head, rest);
     return io_write(outgoing->plain, head->str, head->len, wait);
 }
 
@@ -181,6 +180,34 @@ static void read_body(int fd, Headers *headers, GString *body, const Wait *wait)
         g_string_append_len(body, chunk, got);
 }
 
+/* `proof` may be NULL. */
+static unsigned await_switch(const Outgoing *outgoing, bool was_sent, const char *proof,
+                             GString *body, const Wait *wait, GError **error)
+{
+    g_autoptr(Headers) answer = headers_new();
+    unsigned status = was_sent ? read_head(outgoing->plain, answer, wait) : 0;
+    if (!status && errno != EPROTO && errno != EPIPE)
+        return fail_errno(error, "waiting for its answer");
+    if (!status ||
+        (status == 101 && proof && g_strcmp0(headers_get(answer, "sec-websocket-accept"), proof)))
+        return fail(
+            error, ERROR_FAILED,
+            "it gave no answer in HTTP. Check the port, and whether it takes http or https");
+    if (status != 101)
+        read_body(outgoing->plain, answer, body, wait);
+    return status;
+}
+
+unsigned outgoing_take_over(Outgoing *outgoing, const char *path, Headers *headers,
+                            const char *json, GString *body, const Wait *wait, GError **error)
+{
+    g_autofree char *rest = g_strdup_printf(
+        "upgrade: tcp\r\ncontent-type: application/json\r\ncontent-length: %zu\r\n\r\n%s",
+        strlen(json), json);
+    return await_switch(outgoing, send_request(outgoing, "POST", path, headers, rest, wait), NULL,
+                        body, wait, error);
+}
+
 unsigned outgoing_upgrade(Outgoing *outgoing, const char *path, Headers *headers, GString *body,
                           const Wait *wait, GError **error)
 {
@@ -188,17 +215,8 @@ unsigned outgoing_upgrade(Outgoing *outgoing, const char *path, Headers *headers
     if (getentropy(nonce, sizeof nonce) < 0)
         return fail_errno(error, "cannot make a key");
     g_autofree char *key = g_base64_encode(nonce, sizeof nonce), *proof = websocket_proof(key);
-    g_autoptr(Headers) answer = headers_new();
-    unsigned status = send_head(outgoing, path, headers, key, wait)
-                          ? read_head(outgoing->plain, answer, wait)
-                          : 0;
-    if (!status && errno != EPROTO && errno != EPIPE)
-        return fail_errno(error, "waiting for its answer");
-    if (!status || (status == 101 && g_strcmp0(headers_get(answer, "sec-websocket-accept"), proof)))
-        return fail(
-            error, ERROR_FAILED,
-            "it gave no answer in HTTP. Check the port, and whether it takes http or https");
-    if (status != 101)
-        read_body(outgoing->plain, answer, body, wait);
-    return status;
+    g_autofree char *rest = g_strdup_printf(
+        "upgrade: websocket\r\nsec-websocket-version: 13\r\nsec-websocket-key: %s\r\n\r\n", key);
+    return await_switch(outgoing, send_request(outgoing, "GET", path, headers, rest, wait), proof,
+                        body, wait, error);
 }

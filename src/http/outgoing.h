@@ -15,6 +15,10 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Outgoing, outgoing_free)
 
 int outgoing_socket(const Outgoing *outgoing);
 
+/* POSTs that JSON and asks for the bare connection, as Docker's clients do. Otherwise as below. */
+unsigned outgoing_take_over(Outgoing *outgoing, const char *path, Headers *headers,
+                            const char *json, GString *body, const Wait *wait, GError **error);
+
 /* Asks for a WebSocket, and returns the status, or 0 on failure. Unless that is 101, `body` gets
  * the start of the answer's. */
 unsigned outgoing_upgrade(Outgoing *outgoing, const char *path, Headers *headers, GString *body,

@@ -57,7 +57,8 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(RestAnswer, rest_answer_clear)
  * tried again, with growing pauses, only if the call is repeatable. Either goes on for a minute at
  * most. The error is then ERROR_TOO_MANY for a 429, and ERROR_UNAVAILABLE for the others, after
  * which the call may or may not have had its effect. 404 is ERROR_NOT_FOUND, 409 ERROR_CONFLICT,
- * and any other refusal ERROR_FAILED. A service that is silent for two minutes counts as cut. */
+ * and any other refusal ERROR_FAILED. A service that is silent for two minutes counts as cut.
+ * One that cannot be connected to at all gets only a few quick tries. */
 bool rest_call(const Service *service, const RestCall *call, const Wait *wait, RestAnswer *ret,
                GError **error);
 

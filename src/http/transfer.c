@@ -19,6 +19,24 @@ static struct curl_slist *pin(const char *url, const Way *way)
     return must(curl_slist_append(NULL, entry->str));
 }
 
+static void set_text(CURL *easy, CURLoption option, const char *text)
+{
+    if (text)
+        curl_easy_setopt(easy, option,
+                         (&(struct curl_blob){(void *)text, strlen(text), CURL_BLOB_COPY}));
+}
+
+static void set_trust(CURL *easy, const Way *way)
+{
+    set_text(easy, CURLOPT_CAINFO_BLOB, way->certificates);
+    set_text(easy, CURLOPT_SSLCERT_BLOB, way->own_certificate);
+    set_text(easy, CURLOPT_SSLKEY_BLOB, way->own_key);
+    if (way->trusts_only_these)
+        curl_easy_setopt(easy, CURLOPT_CAPATH, NULL);
+    curl_easy_setopt(easy, CURLOPT_SSL_VERIFYPEER, way->trusts_anybody ? 0L : 1L);
+    curl_easy_setopt(easy, CURLOPT_SSL_VERIFYHOST, way->trusts_anybody ? 0L : 2L);
+}
+
 void transfer_begin(Transfer *transfer, const char *url, const Way *way)
 {
     /* Setting up TLS takes milliseconds, which only an engine that needs it should spend. */
@@ -41,11 +59,8 @@ void transfer_begin(Transfer *transfer, const char *url, const Way *way)
     curl_easy_setopt(easy, CURLOPT_PROXY, way->proxy ? way->proxy : "");
     curl_easy_setopt(easy, CURLOPT_NOPROXY, "");
     curl_easy_setopt(easy, CURLOPT_RESOLVE, transfer->pins);
-    if (way->certificates) {
-        struct curl_blob bundle = {(void *)way->certificates, strlen(way->certificates),
-                                   CURL_BLOB_COPY};
-        curl_easy_setopt(easy, CURLOPT_CAINFO_BLOB, &bundle);
-    }
+    curl_easy_setopt(easy, CURLOPT_UNIX_SOCKET_PATH, way->socket);
+    set_trust(easy, way);
     curl_multi_add_handle(transfer->multi, easy);
 }
 

@@ -8,7 +8,15 @@ provider_sources = files(
   'native/tools.c',
   'native/view.c',
   'provider.c',
+  'remote/duct.c',
+  'remote/fleet.c',
+  'remote/folder.c',
+  'remote/mooring.c',
+  'remote/porter.c',
+  'remote/record.c',
+  'remote/remote.c',
+  'remote/station.c',
 )
-foreach folder : ['daytona', 'e2b', 'ec2', 'exec', 'kubernetes', 'ssh']
+foreach folder : ['daytona', 'docker', 'e2b', 'ec2', 'exec', 'kubernetes', 'ssh']
   subdir(folder)
 endforeach

@@ -1,20 +1,53 @@
 #include "provider/provider.h"
 
 #include "provider/native/native.h"
+#include "provider/remote/remote.h"
 
-static const Provider *const providers[] = {&native_provider};
+#define IMAGE_IN(section) .image_setting = offsetof(Settings, remote.section.image)
+
+static const Provider *const providers[] = {
+    &native_provider, &(Provider){REMOTE_PROVIDER("docker", docker_driver), IMAGE_IN(docker)},
+    /* kubernetes, IMAGE_IN(kubernetes) */
+
+    /* e2b, IMAGE_IN(e2b); daytona, IMAGE_IN(daytona) */
+
+    /* ec2, IMAGE_IN(ec2); ssh and exec, .takes_argument = true */
+};
+
+const char *provider_argument(const char *name)
+{
+    const char *colon = strchr(name, ':');
+    return colon && colon[1] ? colon + 1 : NULL;
+}
 
 const Provider *provider_find(const char *name, GError **error)
 {
     g_autoptr(GString) known = g_string_new(NULL);
+    g_autofree char *kind = g_strndup(name, strcspn(name, ":"));
     for (size_t i = 0; i < G_N_ELEMENTS(providers); i++) {
-        if (g_str_equal(providers[i]->name, name))
+        if (g_str_equal(providers[i]->name, providers[i]->takes_argument ? kind : name))
             return providers[i];
         g_string_append_printf(known, "%s%s", i ? ", " : "", providers[i]->name);
     }
     fail(error, ERROR_INVALID, "there is no provider called \"%s\". Choose from: %s", name,
          known->str);
     return NULL;
+}
+
+bool provider_is_remote(const char *name)
+{
+    return !g_str_equal(name, native_provider.name);
+}
+
+const char *provider_usual_image(const Provider *provider, const Settings *settings)
+{
+    return provider->image_setting ? G_STRUCT_MEMBER(char *, settings, provider->image_setting)
+                                   : NULL;
+}
+
+Enforcement provider_enforcement(const Provider *provider)
+{
+    return provider->driver ? provider->driver->enforcement : provider->enforcement();
 }
 
 const Provider *provider_at(size_t index)
@@ -24,6 +57,15 @@ const Provider *provider_at(size_t index)
 
 void providers_prepare(void)
 {
-    for (size_t i = 0; i < G_N_ELEMENTS(providers); i++)
-        providers[i]->prepare();
+    native_provider.prepare();
+}
+
+void progress_tell(const Progress *progress, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    g_autofree char *text = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+    if (progress && progress->tell)
+        progress->tell(progress->data, text);
 }

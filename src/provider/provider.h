@@ -15,7 +15,8 @@ typedef struct {
     const char *const *variables;
     const Settings *settings;
     const char *argument; /* What follows the colon in `exec:PROGRAM` or `ssh:HOST`, or NULL. */
-    const char *owner;    /* It stands for this state folder, in hexadecimal. */
+    const char *owner;    /* It stands for the state folder, in hexadecimal. */
+    const char *state;    /* Given this, the provider fills in those two. */
 } ProviderAccess;
 
 /* For telling the person of a start that takes long. */
@@ -24,6 +25,7 @@ typedef struct {
     void *data;
 } Progress;
 
+/* `progress` may be NULL. */
 void progress_tell(const Progress *progress, const char *format, ...) G_GNUC_PRINTF(2, 3);
 
 typedef struct {
@@ -56,12 +58,41 @@ typedef struct {
     const char *const *private_folders;
     const char *project; /* Its folder on the host, or NULL. It is private too. */
     const Settings *settings;
+
+    /* For a remote provider, which has no use for layers, `history`, `image`, `programs`, shares or
+     * the caller's tools. */
+    const char *provider;   /* As --provider takes it. */
+    const char *image_name; /* The provider's own name for one, or NULL. */
+    bool is_lasting;        /* `folder` is a workspace's. */
+    bool only_adopts;       /* No new machine is wanted, should the folder's be gone. */
+    ProviderAccess access;
+    Progress progress;
 } MachineSpec;
 
 /* How each limit is enforced, in words, or NULL where the guest can only do its best. */
 typedef struct {
     const char *cpus, *memory, *processes, *disk;
 } Enforcement;
+
+/* The native sandbox, on this host or inside a remote machine; the machine itself, with a network
+ * that is shown to be blocked; the same, where that is not shown. */
+#define ISOLATION_NATIVE "native"
+#define ISOLATION_NESTED "nested"
+#define ISOLATION_IN_PLACE "in_place"
+#define ISOLATION_UNENFORCED "unenforced"
+
+/* Where a new machine finds the files that its folder had. */
+typedef enum {
+    FILES_IN_PLACE,
+    FILES_SAVED, /* They must be put back. */
+    FILES_NONE,
+} MachineFiles;
+
+typedef enum {
+    REST_FROZEN,  /* Its processes will go on. */
+    REST_STOPPED, /* Only its disk is left, for the next machine in its folder. */
+    REST_NONE,    /* It should be destroyed. */
+} Rest;
 
 typedef struct {
     const Provider *provider;
@@ -72,6 +103,10 @@ typedef struct {
     bool has_overlay;
     char *project_inside;
     bool diverts; /* As the guest has said. */
+    const char *isolation;
+    MachineFiles files;
+    /* The next one in its folder is about to take it over, so destroy() leaves it as it is. */
+    bool is_spared;
 
     /* What programs need in order to find the machine's tools: NAME=VALUE, and files for the home
      * folder by relative path. */
@@ -79,12 +114,20 @@ typedef struct {
     GHashTable *home_files;
 } Machine;
 
+/* With no user namespace, an rlimit would count the processes of every sandbox on that kernel. */
+static inline bool machine_counts_processes(const Machine *machine)
+{
+    return g_strcmp0(machine->isolation, ISOLATION_IN_PLACE) != 0 &&
+           g_strcmp0(machine->isolation, ISOLATION_UNENFORCED) != 0;
+}
+
 struct Provider {
     const char *name;
     Machine *(*create)(const MachineSpec *spec, const Wait *wait, GError **error);
     /* Ends every process in it, without waiting. */
     void (*kill)(Machine *machine);
-    /* Kills it, and returns when its files are no longer in use. */
+    /* Kills it, and returns when its files are no longer in use. A remote one is only paused if it
+     * has a workspace's files, and they have not been saved. */
     void (*destroy)(Machine *machine);
 
     /* Makes `to` a folder in which a machine would have the files of one in `from`. */
@@ -96,14 +139,35 @@ struct Provider {
     /* Makes a new layer writable for this provider's sandboxes, before it is sealed. */
     bool (*adopt_layer)(const char *layer, const Settings *settings, GError **error);
 
-    /* Called once, as the engine starts and before it has a thread or a child. */
+    /* Only a remote provider has these. */
+    const Driver *driver;
+    bool takes_argument;
+    size_t image_setting; /* Where in Settings its usual image is, or 0 if it has no images. */
+    /* From now on the machine has the folder's files, and any copy of them is out of date. */
+    bool (*take_files)(Machine *machine, GError **error);
+    /* For one whose processes are held still, and whose files have been saved. */
+    Rest (*pause)(Machine *machine);
+    bool (*resume)(Machine *machine, const Wait *wait, GError **error);
+
+    /* Only the native one has these, and list_changes(). The first is called once, as the engine
+     * starts and before it has a thread or a child. */
     void (*prepare)(void);
     Enforcement (*enforcement)(void);
     /* How many processes have been ended for want of memory, where that limit is enforced. */
     guint64 (*count_memory_kills)(Machine *machine);
 };
 
+/* `name` is as --provider takes it. */
 const Provider *provider_find(const char *name, GError **error);
+const char *provider_argument(const char *name);
+bool provider_is_remote(const char *name);
+const char *provider_usual_image(const Provider *provider, const Settings *settings);
+Enforcement provider_enforcement(const Provider *provider);
 /* NULL after the last. */
 const Provider *provider_at(size_t index);
 void providers_prepare(void);
+
+/* The names of the remote machines that no sandbox of this engine's is in. */
+GPtrArray *machines_unattended(const char *state);
+/* Removes those of them that no workspace needs. After a failure it goes on with the rest. */
+bool machines_remove_orphans(const ProviderAccess *access, const Wait *wait, GError **error);

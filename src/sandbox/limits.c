@@ -14,8 +14,8 @@ void sandbox_configure(Sandbox *sandbox, const Limits *limits)
     Frame request = {.type = GUEST_CONFIGURE};
     put_u32(&request.payload, (uint32_t)cpus);
     put_u32(&request.payload, (uint32_t)g_atomic_int_add(&next_cpu, cpus));
-    put_u32(&request.payload, limits->processes);
-    put_u64(&request.payload, machine->provider->enforcement().memory ? 0 : limits->memory);
+    put_u32(&request.payload, machine_counts_processes(machine) ? limits->processes : 0);
+    put_u64(&request.payload, provider_enforcement(machine->provider).memory ? 0 : limits->memory);
     put_u32(&request.payload, machine->has_overlay);
     sandbox_send(sandbox, &request);
 }
@@ -44,8 +44,9 @@ guint64 sandbox_memory_kills(Sandbox *sandbox)
 {
     Machine *machine = sandbox_machine(sandbox);
     Wait wait = wait_for(ANSWER_TIMEOUT_MS, -1);
-    return machine->provider->enforcement().memory ? machine->provider->count_memory_kills(machine)
-                                                   : ask(sandbox, GUEST_COUNT_KILLS, &wait);
+    return !sandbox_is_remote(sandbox) && provider_enforcement(machine->provider).memory
+               ? machine->provider->count_memory_kills(machine)
+               : ask(sandbox, GUEST_COUNT_KILLS, &wait);
 }
 
 void sandbox_kill_processes(Sandbox *sandbox)

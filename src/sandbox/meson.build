@@ -1,9 +1,11 @@
 sandbox_sources = files(
   'dial.c',
   'hub.c',
+  'lending.c',
   'limits.c',
   'process.c',
   'sandbox.c',
+  'saving.c',
   'snapshot.c',
   'transfer.c',
 )

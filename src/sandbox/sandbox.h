@@ -31,6 +31,11 @@ void sandbox_free(Sandbox *sandbox);
 bool sandbox_is_alive(Sandbox *sandbox);
 Machine *sandbox_machine(const Sandbox *sandbox);
 
+static inline bool sandbox_is_remote(const Sandbox *sandbox)
+{
+    return sandbox_machine(sandbox)->provider->driver != NULL;
+}
+
 void sandbox_listen(Sandbox *sandbox, uint32_t port);
 
 /* Empties `*request`. */

@@ -102,3 +102,13 @@ GHashTable *snapshot_changes(Snapshot *before, Snapshot *after)
     add_differing(changes, after, before);
     return changes;
 }
+
+void snapshot_carry_over(Snapshot *snapshot, Snapshot *before, Snapshot *after)
+{
+    GHashTableIter each;
+    g_hash_table_iter_init(&each, before);
+    for (void *path, *entry, *key, *copy; g_hash_table_iter_next(&each, &path, &entry);)
+        if (is_same(entry, g_hash_table_lookup(snapshot, path)) &&
+            g_hash_table_steal_extended(after, path, &key, &copy))
+            g_hash_table_replace(snapshot, key, copy);
+}

@@ -24,3 +24,7 @@ Snapshot *snapshot_load(const char *file, GError **error);
 
 /* A set of paths. One that was a folder below the top layer stands for all that it held. */
 GHashTable *snapshot_changes(Snapshot *before, Snapshot *after);
+
+/* For files that were copied: each that `snapshot` has as `before` does becomes as `after` has it,
+ * which gives those up. */
+void snapshot_carry_over(Snapshot *snapshot, Snapshot *before, Snapshot *after);

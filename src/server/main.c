@@ -82,8 +82,9 @@ static void serve(Engine *engine, Door *door, int signals)
     for (;;) {
         flag_lower(engine->changed);
         IdleReport idle = idle_tend(engine);
-        gint64 end_at =
-            idle.sandboxes || previews_are_running(engine) ? NO_DEADLINE : door_quiet_at(door);
+        gint64 end_at = idle.sandboxes || idle.is_tending || previews_are_running(engine)
+                            ? NO_DEADLINE
+                            : door_quiet_at(door);
         if (now_ms() >= end_at)
             return;
         struct pollfd fds[] = {

@@ -9,6 +9,7 @@ import pytest
 
 from driver import KEY, Installation, User
 from scripted_model import ScriptedModel
+from sites import Authority, Site
 
 pytest.register_assert_rewrite("conformance")
 
@@ -56,3 +57,14 @@ def model(user):
     with ScriptedModel(KEY) as model:
         user.env.update(ANTHROPIC_API_KEY=KEY, ANTHROPIC_BASE_URL=model.url)
         yield model
+
+
+@pytest.fixture
+def open_host(user, worker_id):
+    """The name of a host that serves https, which sandboxes can be allowed to reach."""
+    (user.folder / "authority").mkdir()
+    authority = Authority(user.folder / "authority")
+    user.env["SSL_CERT_FILE"] = str(authority.certificate)
+    number = 1 if worker_id == "master" else int(worker_id.removeprefix("gw")) + 1
+    with Site(number, authority, user.folder / "site") as site:
+        yield site.name

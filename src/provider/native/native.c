@@ -44,10 +44,9 @@ static bool writes_as_root(const MachineSpec *spec)
 static uint32_t flags_for(const Attempt *attempt)
 {
     const MachineSpec *spec = attempt->spec;
-    return (g_str_equal(spec->settings->nesting, "allow") ? JAIL_NESTING : 0) |
-           (spec->is_builder ? JAIL_BUILDER : 0) | (writes_as_root(spec) ? JAIL_NO_SET_ID : 0) |
-           (spec->image && !attempt->layout.root_is_layer ? JAIL_IMAGE_IN_PLACE : 0) |
-           (g_str_equal(spec->settings->divert, "off") ? JAIL_NO_DIVERSION : 0);
+    return steps_usual_flags(spec->settings) | (spec->is_builder ? JAIL_BUILDER : 0) |
+           (writes_as_root(spec) ? JAIL_NO_SET_ID : 0) |
+           (spec->image && !attempt->layout.root_is_layer ? JAIL_IMAGE_IN_PLACE : 0);
 }
 
 static void describe(Buffer *out, const Native *native, const Attempt *attempt, const char *guest)
@@ -198,6 +197,7 @@ static Machine *create(const MachineSpec *spec, const Wait *wait, GError **error
     native->machine = (Machine){
         .provider = &native_provider,
         .stream = -1,
+        .isolation = ISOLATION_NATIVE,
         .project_inside = g_strdup(spec->project_inside),
         .passes_fds = g_str_equal(spec->settings->streams, "pass"),
         .variables = tools ? g_strdupv(tools->variables) : NULL,

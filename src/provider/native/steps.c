@@ -54,11 +54,20 @@ static char *read_in_image(const char *image, const char *path)
     return text;
 }
 
-static void put_files(Buffer *out, const MachineSpec *spec)
+uint32_t steps_usual_flags(const Settings *settings)
+{
+    return (g_str_equal(settings->nesting, "allow") ? JAIL_NESTING : 0) |
+           (g_str_equal(settings->divert, "off") ? JAIL_NO_DIVERSION : 0);
+}
+
+void steps_encode_files(Buffer *out, const MachineSpec *spec, bool is_in_place)
 {
     for (size_t i = 0; i < COUNT(generated); i++)
         put_file(out, spec, generated[i].path, generated[i].text);
-    for (size_t i = 0; i < COUNT(accounts) && !(spec->image && spec->is_builder); i++) {
+    for (size_t i = 0; i < COUNT(accounts) && is_in_place; i++)
+        step_encode(out, MOUNT_TEXT_FIRST, accounts[i].ours, accounts[i].path);
+    for (size_t i = 0; i < COUNT(accounts) && !is_in_place && !(spec->image && spec->is_builder);
+         i++) {
         g_autofree char *theirs = spec->image ? read_in_image(spec->image, accounts[i].path)
                                               : g_strdup(accounts[i].on_host);
         /* Ours first, since the first line for an id is the one that counts. */
@@ -89,7 +98,7 @@ void steps_encode(Buffer *out, const MachineSpec *spec, const Buffer *tools, con
         put_bytes(out, tools->data, tools->size);
     for (const char *const *folder = STRV(SANDBOX_OWN, "/sys"); !tools && *folder; folder++)
         step_encode(out, MOUNT_EMPTY, "", *folder);
-    put_files(out, spec);
+    steps_encode_files(out, spec, false);
     put_sys(out, cgroup);
     step_encode(out, MOUNT_BIND, guest, SANDBOX_GUEST);
     if (spec->history)

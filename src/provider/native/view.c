@@ -83,34 +83,50 @@ void view_encode(View *view, Buffer *out)
     }
 }
 
-/* A link stays a link where it leads into the system, as /bin and /etc/localtime do. */
-static void add_from_host(View *view, const char *path)
+char **view_system_patterns(void)
 {
-    g_autofree char *link = g_file_read_link(path, NULL);
+    g_autoptr(GStrvBuilder) patterns = g_strv_builder_new();
+    for (size_t i = 0; i < COUNT(system_folders); i++)
+        g_strv_builder_add(patterns, system_folders[i]);
+    for (const char *const *name = data_host_etc; *name; name++) {
+        g_autofree char *pattern = g_strconcat("/etc/", *name, NULL);
+        g_strv_builder_add(patterns, pattern);
+    }
+    return g_strv_builder_end(patterns);
+}
+
+/* A link stays a link where it leads into the system, as /bin and /etc/localtime do. */
+void view_add_found(View *view, MountKind kind, const char *path, const char *link)
+{
     g_autofree char *parent = g_path_get_dirname(path);
     g_autofree char *leads_to = link ? g_canonicalize_filename(link, parent) : NULL;
     if (link && view_shows(view, leads_to))
         view_add(view, MOUNT_LINK, link, path);
-    else if (access(path, F_OK) == 0)
-        view_add(view, MOUNT_BIND, path, path);
+    else if (kind == MOUNT_BIND_OPTIONAL || access(path, F_OK) == 0)
+        view_add(view, kind, path, path);
 }
 
-void view_add_system(View *view)
+void view_add_own_system(View *view)
 {
-    for (size_t i = 0; i < COUNT(system_folders); i++)
-        add_from_host(view, system_folders[i]);
-    for (const char *const *name = data_host_etc; *name; name++) {
-        g_autofree char *pattern = g_strconcat("/etc/", *name, NULL);
-        glob_t found = {0};
-        glob(pattern, 0, NULL, &found);
-        for (size_t i = 0; i < found.gl_pathc; i++)
-            add_from_host(view, found.gl_pathv[i]);
-        globfree(&found);
-    }
     view_add(view, MOUNT_TEXT, NAME_SERVICES, "/etc/nsswitch.conf");
     /* Programs installed by hand keep their settings and data here, such as a global npmrc. */
     view_add(view, MOUNT_HIDE, "", "/usr/local/etc");
     view_add(view, MOUNT_HIDE, "", "/usr/local/var");
+}
+
+void view_add_system(View *view)
+{
+    g_auto(GStrv) patterns = view_system_patterns();
+    for (char **pattern = patterns; *pattern; pattern++) {
+        glob_t found = {0};
+        glob(*pattern, 0, NULL, &found);
+        for (size_t i = 0; i < found.gl_pathc; i++) {
+            g_autofree char *link = g_file_read_link(found.gl_pathv[i], NULL);
+            view_add_found(view, MOUNT_BIND, found.gl_pathv[i], link);
+        }
+        globfree(&found);
+    }
+    view_add_own_system(view);
     /* Only then, since some distributions keep their own defaults there. */
     if (access("/usr/etc/npmrc", F_OK) == 0)
         view_add(view, MOUNT_HIDE, "", "/usr/etc");

@@ -26,3 +26,9 @@ void view_encode(View *view, Buffer *out);
 
 /* The host's system folders, and an /etc that holds nothing private. */
 void view_add_system(View *view);
+
+/* The same in three steps, for another machine: what to look for there, each path that was found
+ * with any link's text, and what Paddock adds. */
+char **view_system_patterns(void);
+void view_add_found(View *view, MountKind kind, const char *path, const char *link);
+void view_add_own_system(View *view);

@@ -4,6 +4,10 @@
 
 #include "base/json.h"
 
+/* Among the facts: a request to make it may still be under way; the guest may change it. */
+#define FACT_UNCERTAIN "uncertain"
+#define FACT_DISPOSABLE "disposable"
+
 typedef struct {
     char *name;   /* "paddock-" and 20 hexadecimal digits, which every provider takes. */
     char *folder; /* Its own on this host, and private. A driver may keep files there. */
@@ -23,6 +27,9 @@ Record *record_new(const char *parent, const char *provider, const char *place);
 Record *record_load(const char *parent, const char *name, GError **error);
 void record_free(Record *record);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Record, record_free)
+
+/* That the settings still lead to where the machine was made. */
+bool record_check_place(const Record *record, const char *place, GError **error);
 
 /* Both sync it. */
 bool record_save(const Record *record, GError **error);

@@ -89,6 +89,7 @@ static void fill_caller(Visit *visit)
     caller->variables = member->role == ROLE_OPERATOR
                             ? g_strdupv(starter->variables)
                             : variables_for_team(caller_variables(starter));
+    caller->operators = g_strdupv(starter->variables);
     caller->umask = 022;
 }
 

@@ -254,6 +254,7 @@ const pass: Handler = () => {};
 
 const KINDS = new Map<string, Handler>([
   ["notice", notice],
+  ["sandbox.progress", notice],
   ["workspace.forked", fork],
   ["message.queued", enqueue],
   ["terminal.started", openInterface],

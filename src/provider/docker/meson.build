@@ -1,0 +1,1 @@
+provider_sources += files('daemon.c', 'docker.c', 'pull.c')
