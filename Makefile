@@ -9,9 +9,11 @@ override PREFIX := $(value PREFIX)
 override HARNESS := $(value HARNESS)
 export REPO TASK PREFIX HARNESS
 
+AS_ROOT = $(if $(filter 0,$(shell id -u)),,sudo)
+
 MAKEFLAGS += --no-print-directory
 
-.PHONY: all web screenshots run test test-providers test-full test-online lint format bench install clean
+.PHONY: all web screenshots run test test-providers test-live test-full test-online lint format bench install clean
 
 all:
 	@tools/setup build web-if-node
@@ -34,12 +36,18 @@ test:
 test-providers:
 	@tools/setup build web example agent test providers
 	@tools/build test
-	@$(if $(filter 0,$(shell id -u)),,sudo) tests/run --providers
+	@$(AS_ROOT) tests/run --providers
+
+test-live:
+	@tools/setup build web example agent test
+	@tools/build test
+	@tests/run --live="$${PROVIDER:?name one, as in PROVIDER=e2b}"
 
 test-full:
-	@tools/setup build web example agent test full
+	@tools/setup build web example agent test providers full
 	@tools/build test
 	@tests/run --full
+	@$(AS_ROOT) tests/run --providers --full
 	@$(MAKE) test-online
 
 test-online:

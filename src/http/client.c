@@ -80,12 +80,12 @@ static bool advance(HttpClient *client, bool for_body, const Wait *wait, GError 
     return false;
 }
 
-static struct curl_slist *header_lines(Headers *headers)
+static struct curl_slist *header_lines(const HttpCall *call)
 {
-    /* An empty Expect saves a round trip before a large body. */
-    struct curl_slist *lines = must(curl_slist_append(NULL, "Expect:"));
+    /* An empty Expect saves a round trip before a large body. libcurl 7.88 would sign it unsent. */
+    struct curl_slist *lines = call->signing ? NULL : must(curl_slist_append(NULL, "Expect:"));
     GHashTableIter each;
-    g_hash_table_iter_init(&each, headers);
+    g_hash_table_iter_init(&each, call->headers);
     for (void *name, *value; g_hash_table_iter_next(&each, &name, &value);) {
         g_autofree char *line = g_strconcat(name, ": ", value, NULL);
         lines = must(curl_slist_append(lines, line));
@@ -99,7 +99,7 @@ bool http_client_send(HttpClient *client, const HttpCall *call, const Wait *wait
     http_client_finish(client);
     transfer_begin(&client->transfer, call->url, call->way);
     CURL *easy = client->transfer.easy;
-    client->sent_headers = header_lines(call->headers);
+    client->sent_headers = header_lines(call);
     curl_easy_setopt(easy, CURLOPT_HTTPHEADER, client->sent_headers);
     curl_easy_setopt(easy, CURLOPT_SUPPRESS_CONNECT_HEADERS, 1L);
     curl_easy_setopt(easy, CURLOPT_CUSTOMREQUEST, call->method);

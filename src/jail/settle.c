@@ -28,6 +28,15 @@ static void make_parents(const char *path)
     }
 }
 
+/* Podman and some images leave it without write permission, which binds a root that has so few
+ * capabilities. */
+static void unlock_root(void)
+{
+    struct stat status;
+    if (stat("/", &status) == 0 && !(status.st_mode & S_IWUSR))
+        chmod("/", (status.st_mode & ALLPERMS) | S_IWUSR);
+}
+
 /* No link is followed, since an earlier sandbox may have had the folder above. */
 static void hand_over(const char *folder)
 {
@@ -100,6 +109,7 @@ const char *settle_in_place(const Frame *request, NetworkSetUp *set_up_network)
 {
     Plan plan = {0};
     plan_read(&plan, request);
+    unlock_root();
     /* Only while the folder above is still root's. Later, the guest mends it. */
     make_parents(plan.project);
     if (mkdir(plan.project, 0755) == 0)

@@ -88,6 +88,7 @@ class User:
         self.files = files
         self.settings = {"sandbox": {"files": files, "streams": streams}, "engine": {"linger": 600}}
         self.wrapper = []
+        self.patience = 2 * PATIENCE
         self.started = []
         self.env = {
             "HOME": str(self.home),
@@ -142,7 +143,9 @@ class User:
         return pipes | {"env": variables, "cwd": cwd or self.cwd} | options
 
     def run(self, *argv, status=0, text=True, **options):
-        done = subprocess.run([*self.wrapper, *argv], timeout=120, **self._options(**options))
+        done = subprocess.run(
+            [*self.wrapper, *argv], timeout=self.patience, **self._options(**options)
+        )
         if text:
             done.stdout, done.stderr = (
                 (output or b"").decode(errors="surrogateescape")

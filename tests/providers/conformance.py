@@ -26,7 +26,7 @@ MESSAGE = {
     "max_tokens": 50,
     "messages": [{"role": "user", "content": "Hi"}],
 }
-SLEEPER = "grep -l 'slee[p].4242' /proc/[0-9]*/cmdline 2>/dev/null | wc -l || true"
+SLEEPER = "grep -al 'slee[p].4242' /proc/[0-9]*/cmdline 2>/dev/null | wc -l || true"
 
 
 def make_project(user):

@@ -17,9 +17,12 @@ pytest.register_assert_rewrite("conformance")
 def pytest_addoption(parser):
     parser.addoption("--stage", help="where tests/run has installed the programs")
     parser.addoption("--full", action="store_true", help="the slow tests too")
+    parser.addoption("--live", help="a provider, for live.py")
 
 
 def pytest_configure(config):
+    if config.getoption("live"):
+        return
     if not config.getoption("stage") or os.geteuid() != 0:
         raise pytest.UsageError("use `make test-providers`")
     # Only the workers come here after a cluster has made its bridge.

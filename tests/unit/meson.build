@@ -32,9 +32,11 @@ unit = executable('unit',
     'sandbox.c',
     'scrollback.c',
     'store.c',
+    'tether.c',
     'workspaces.c',
   ),
   guest_sources,
-  dependencies: [engine, cli],
+  station_sources,
+  dependencies: [engine, cli, cc.find_library('resolv')],
 )
 test('unit', unit, protocol: 'tap', env: {'G_SLICE': 'always-malloc'}, timeout: 300)

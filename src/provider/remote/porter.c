@@ -39,6 +39,12 @@ static bool ask(const Handover *handover, const Frame *request, Frame *ret, GErr
     return is_answered || fail_errno(error, "the guest in the machine did not answer");
 }
 
+static bool is_disposable(const Handover *handover)
+{
+    return handover->account->driver->is_disposable ||
+           json_get_flag(handover->record->facts, FACT_DISPOSABLE);
+}
+
 static char **image_variables(const char *const *all)
 {
     g_autoptr(GStrvBuilder) kept = g_strv_builder_new();
@@ -60,7 +66,7 @@ static bool take_survey(const Handover *handover, Survey *survey, GError **error
     for (char **pattern = patterns; *pattern; pattern++)
         put_string(&request.payload, *pattern);
     /* On a machine that has other work, programs keep their data there. */
-    if (!driver->station_folder)
+    if (!driver->station_folder || is_disposable(handover))
         put_string(&request.payload, "/opt");
     if (!ask(handover, &request, &answer, error))
         return false;
@@ -152,9 +158,8 @@ static const char *fall_back(const Handover *handover, const Survey *survey, con
                              GError **error)
 {
     const Record *record = handover->record;
-    bool is_disposable =
-        handover->account->driver->is_disposable || json_get_flag(record->facts, FACT_DISPOSABLE);
-    if (error_is(cause, ERROR_CONFLICT) && !record->isolation && is_disposable && survey->uid == 0)
+    if (error_is(cause, ERROR_CONFLICT) && !record->isolation && is_disposable(handover) &&
+        survey->uid == 0)
         return judge_network(handover, survey, error);
     if (error_is(cause, ERROR_CONFLICT))
         fail(error, ERROR_FAILED,
