@@ -5,6 +5,9 @@
 #include "engine/room.h"
 #include "store/workspaces.h"
 
+/* This machine's memory does not bound those on others, but somebody pays for each. */
+#define ELSEWHERE 32
+
 /* Where the settings leave it to the machine. Few sandboxes use all the memory that they may. */
 #define WORK_PLACES_LEAST 4
 #define OTHER_PLACES_LEAST 2
@@ -62,7 +65,10 @@ static QueueLimits limits_of(const Rooms *rooms, RoomKind kind, const Settings *
                            [ROOM_BUILD] = set->builds,
                            [ROOM_CHECK] = set->checks,
                            [ROOM_PREVIEW] = set->previews};
-    guint fit = (guint)(rooms->memory / settings->limits.memory);
+    const Provider *provider = provider_find(settings->provider, NULL);
+    guint fit = provider && !provider->is_on_this_machine
+                    ? ELSEWHERE
+                    : (guint)(rooms->memory / settings->limits.memory);
     guint usual = kind == ROOM_WORK ? MAX(fit, WORK_PLACES_LEAST)
                                     : MAX(fit / OTHER_PLACES_SHARE, OTHER_PLACES_LEAST);
     /* A person has one preview, and their next ends it rather than waits for it. */

@@ -107,6 +107,9 @@ static bool bring_up(Starting *starting, GError **error)
     if (!box)
         return false;
     box->approvals = approvals;
+    if (g_str_equal(sandbox_machine(box->sandbox)->isolation, ISOLATION_UNENFORCED))
+        workspace_notice(workspace, "Egress is unenforced: nothing is shown to keep this sandbox "
+                                    "from hosts that it is not allowed.");
     workspace_swap_box(workspace, box);
     g_autoptr(GError) cause = NULL;
     if (!services_start(box, starting->environment, caller, NULL, &cause) &&

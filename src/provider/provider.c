@@ -6,7 +6,9 @@
 #define IMAGE_IN(section) .image_setting = offsetof(Settings, remote.section.image)
 
 static const Provider *const providers[] = {
-    &native_provider, &(Provider){REMOTE_PROVIDER("docker", docker_driver), IMAGE_IN(docker)},
+    &native_provider,
+    &(Provider){REMOTE_PROVIDER("docker", docker_driver), IMAGE_IN(docker),
+                .is_on_this_machine = true},
     /* kubernetes, IMAGE_IN(kubernetes) */
 
     /* e2b, IMAGE_IN(e2b); daytona, IMAGE_IN(daytona) */

@@ -139,6 +139,8 @@ struct Provider {
     /* Makes a new layer writable for this provider's sandboxes, before it is sealed. */
     bool (*adopt_layer)(const char *layer, const Settings *settings, GError **error);
 
+    bool is_on_this_machine; /* As a rule, at least. */
+
     /* Only a remote provider has these. */
     const Driver *driver;
     bool takes_argument;

@@ -188,7 +188,7 @@ def test_a_team_gets_the_operators_provider_and_nothing_else_of_it(user):
 
 @pytest.mark.only_full
 def test_doctor_and_the_disk_limit(user):
-    findings = {each["name"]: each for each in user.json("doctor")["findings"]}
+    findings = {each["name"]: each for each in user.json("doctor")["checks"]}
     assert findings["sandbox"]["detail"].startswith("docker, on Linux")
     assert findings["network"]["status"] == findings["agent"]["status"] == "ok"
     script = "head -c 20M /dev/zero > big; sleep 600"

@@ -248,6 +248,7 @@ const Provider native_provider = {
     .take_layer = layout_take,
     .list_changes = list_changes,
     .adopt_layer = owner_adopt,
+    .is_on_this_machine = true,
     .prepare = cgroups_prepare,
     .enforcement = enforcement,
     .count_memory_kills = count_memory_kills,
