@@ -1,7 +1,6 @@
 #include "engine/fill.h"
 
 #include <fcntl.h>
-#include <stdio.h>
 
 #include "engine/choices.h"
 #include "engine/remote_files.h"
@@ -24,12 +23,10 @@ Snapshot *box_baseline(Box *box, GError **error)
                                                      : snapshot_load(file, error);
 }
 
-bool box_set_baseline(Box *box, Snapshot *baseline, GError **error)
+static bool set_baseline(Box *box, Snapshot *baseline, GError **error)
 {
     g_autofree char *file = g_build_filename(box->folder, BASELINE_FILE, NULL);
-    g_autofree char *next = g_strconcat(file, ".new", NULL);
-    return snapshot_save(baseline, next, error) &&
-           (rename(next, file) == 0 || fail_errno(error, "cannot write %s", file));
+    return snapshot_replace(baseline, file, error);
 }
 
 static bool export_and_confirm(Archive *archive, const Repo *repo, const char *from, const char *to,
@@ -148,7 +145,7 @@ static bool move_baseline(Box *box, Snapshot *before, const Wait *wait, GError *
             g_hash_table_replace(baseline, key, entry);
         else
             g_hash_table_remove(baseline, path);
-    return box_set_baseline(box, baseline, error);
+    return set_baseline(box, baseline, error);
 }
 
 static bool exchange_copies(Box *box, const BoxSpec *spec, const Wait *wait, GError **error)
@@ -186,7 +183,7 @@ static bool copy_checkout(Box *box, bool will_keep, const Wait *wait, GError **e
     if (!will_keep)
         return true;
     g_autoptr(Snapshot) baseline = snapshot_take(box->sandbox, wait, error);
-    return baseline && box_set_baseline(box, baseline, error);
+    return baseline && set_baseline(box, baseline, error);
 }
 
 /* The checkout is shared, so the branch is put on top of it. */

@@ -12,7 +12,6 @@ bool box_fill(Box *box, const BoxSpec *spec, const Wait *wait, GError **error);
 bool box_change_layer(Box *box, const BoxSpec *spec, const Wait *wait, GError **error);
 /* How the project's files stood when they were the checkout's and no more. */
 Snapshot *box_baseline(Box *box, GError **error);
-bool box_set_baseline(Box *box, Snapshot *baseline, GError **error);
 /* Changes the files under `root` inside from those of one tree to those of another. */
 bool box_write_tree(Box *box, const Repo *repo, const char *root, const char *from, const char *to,
                     const Wait *wait, GError **error);

@@ -9,6 +9,7 @@
 #include "engine/marks.h"
 #include "engine/naming.h"
 #include "engine/outlet.h"
+#include "engine/placement.h"
 #include "engine/queue.h"
 #include "engine/remote_files.h"
 #include "engine/states.h"
@@ -67,7 +68,9 @@ static bool duplicate(Workspace *source, const Caller *caller, const char *name,
                     "an agent or a check is at work in %1$s. Wait for it, or end it with `paddock "
                     "stop %1$s`",
                     row->name);
-    g_autoptr(Repo) repo = row ? origin_open_repo(engine, row, error) : NULL;
+    g_autoptr(Repo) repo = row && placement_check(caller, row->provider, error)
+                               ? origin_open_repo(engine, row, error)
+                               : NULL;
     if (!repo)
         return false;
     g_autofree char *source_name = g_strdup(row->name),

@@ -6,11 +6,9 @@
 #include "engine/keep.h"
 #include "engine/queue.h"
 
-#define PREFIX "mark-"
-
 static char *file_of(const Workspace *workspace, const char *session_id)
 {
-    return g_strconcat(workspace->folder, "/" PREFIX, session_id, NULL);
+    return g_strconcat(workspace->folder, "/" MARK_PREFIX, session_id, NULL);
 }
 
 static GPtrArray *marked_sessions(const Workspace *workspace)
@@ -18,8 +16,8 @@ static GPtrArray *marked_sessions(const Workspace *workspace)
     GPtrArray *sessions = string_list_new();
     g_autoptr(GDir) dir = g_dir_open(workspace->folder, 0, NULL);
     for (const char *name; dir && (name = g_dir_read_name(dir));)
-        if (g_str_has_prefix(name, PREFIX))
-            g_ptr_array_add(sessions, g_strdup(name + strlen(PREFIX)));
+        if (g_str_has_prefix(name, MARK_PREFIX))
+            g_ptr_array_add(sessions, g_strdup(name + strlen(MARK_PREFIX)));
     return sessions;
 }
 

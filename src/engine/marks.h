@@ -5,6 +5,9 @@
 
 #include "engine/workspace.h"
 
+/* In its sandbox's folder, before the session's id. */
+#define MARK_PREFIX "mark-"
+
 Snapshot *mark_set(const Lease *lease, const char *session_id, GError **error);
 void mark_clear(const Workspace *workspace, const char *session_id);
 

@@ -11,7 +11,9 @@ static void save_files(const Workspace *workspace)
 {
     g_autoptr(GError) cause = NULL;
     if (!box_save(workspace->box, workspace->folder, &wait_forever, &cause))
-        workspace_notice(workspace, "The sandbox's files stay on its machine alone: %s.",
+        workspace_notice(workspace,
+                         "The sandbox's files could not be saved, so those that were not kept will "
+                         "last only as long as its machine: %s.",
                          cause->message);
 }
 

@@ -1,6 +1,7 @@
 #include "engine/remote_files.h"
 
 #include "engine/fill.h"
+#include "engine/marks.h"
 #include "sandbox/lending.h"
 #include "sandbox/saving.h"
 
@@ -21,11 +22,17 @@ static bool restore(Box *box, const Wait *wait, GError **error)
 {
     g_autoptr(Snapshot) saved = sandbox_restore(box->sandbox, box->folder, wait, error);
     g_autoptr(Snapshot) now = saved ? snapshot_take(box->sandbox, wait, error) : NULL;
-    g_autoptr(Snapshot) baseline = now ? box_baseline(box, error) : NULL;
-    if (!baseline)
-        return false;
-    snapshot_carry_over(baseline, saved, now);
-    return box_set_baseline(box, baseline, error);
+    g_autoptr(GDir) dir = now ? g_dir_open(box->folder, 0, error) : NULL;
+    for (const char *name; dir && (name = g_dir_read_name(dir));) {
+        bool is_snapshot = g_str_equal(name, BASELINE_FILE) || g_str_has_prefix(name, MARK_PREFIX);
+        g_autofree char *file = g_build_filename(box->folder, name, NULL);
+        g_autoptr(Snapshot) earlier = is_snapshot ? snapshot_load(file, NULL) : NULL;
+        if (earlier)
+            snapshot_carry_over(earlier, saved, now);
+        if (earlier && !snapshot_replace(earlier, file, error))
+            return false;
+    }
+    return dir != NULL;
 }
 
 bool box_move_in(Box *box, const Wait *wait, GError **error)

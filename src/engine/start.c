@@ -184,17 +184,22 @@ static void set_flags(Workspace *workspace, int abort_start, int started)
 
 /* A start holds the workspace's lock for as long as its setup takes, so others need a way to end
  * it, and to wait for it that they can give up. */
-bool start_sandbox_of(Workspace *workspace, const Caller *caller, GError **error)
+bool start_in_the_open(Workspace *workspace, const Caller *caller, Starter *how, GError **error)
 {
     auto_close int abort_start = flag_new(), started = flag_new(),
                    either = flag_either(abort_start, caller->wait.cancel_fd);
     Caller starter = *caller;
     starter.wait.cancel_fd = either;
     set_flags(workspace, abort_start, started);
-    bool has_started = start(workspace, &starter, error);
+    bool has_started = how(workspace, &starter, error);
     set_flags(workspace, -1, -1);
     flag_raise(started);
     return has_started;
+}
+
+bool start_sandbox_of(Workspace *workspace, const Caller *caller, GError **error)
+{
+    return start_in_the_open(workspace, caller, start, error);
 }
 
 static bool lists_differ(const json_t *a, const json_t *b)

@@ -3,7 +3,7 @@
 #include "engine/choices.h"
 #include "engine/placement.h"
 #include "engine/remote_files.h"
-#include "engine/workspace.h"
+#include "engine/start.h"
 #include "provider/remote/folder.h"
 #include "sandbox/saving.h"
 
@@ -24,10 +24,12 @@ static void ignore_loss(void *data)
 }
 
 /* Nothing runs in this sandbox. */
-static bool rescue_files(const Workspace *workspace, const WorkspaceRow *row, const Caller *caller,
-                         GError **error)
+static bool rescue_files(Workspace *workspace, const Caller *caller, GError **error)
 {
     Engine *engine = workspace->engine;
+    g_autoptr(WorkspaceRow) row = store_workspace(engine->store, workspace->id, error);
+    if (!row)
+        return false;
     g_autoptr(json_t) choices = choices_of(row);
     g_autoptr(GHashTable) files = string_map_new();
     g_autofree char *project = choices_project(choices);
@@ -68,7 +70,8 @@ static bool release(Engine *engine, const WorkspaceRow *row, const GPtrArray *st
         return true;
     if (!folder_needs_machine(folder))
         folder_forget_machine(folder);
-    else if (!rescue_files(workspace, row, caller, &cause) && folder_needs_machine(folder))
+    else if (!start_in_the_open(workspace, caller, rescue_files, &cause) &&
+             folder_needs_machine(folder))
         return fail_with(error, &cause) ||
                fail_prefix(error, "cannot save the files of %s", row->name);
     return true;

@@ -137,10 +137,18 @@ bool workspace_is_doomed(Workspace *workspace)
 }
 
 /* If its machine does not come back, a new start will find another, or say why not. */
-static bool wake_machine(const Box *box, const Wait *wait)
+static bool wake(const Box *box, const Wait *wait, bool *ret_is_running, GError **error)
 {
     Machine *machine = sandbox_machine(box->sandbox);
-    return !machine->provider->resume || machine->provider->resume(machine, wait, NULL);
+    g_autoptr(GError) cause = NULL;
+    if (!hold_take(box->gate->hold, error))
+        return false;
+    *ret_is_running =
+        !machine->provider->resume || machine->provider->resume(machine, wait, &cause);
+    if (!error_is(cause, ERROR_CANCELLED))
+        return true;
+    hold_release(box->gate->hold);
+    return fail_with(error, &cause);
 }
 
 static void thaw(Workspace *workspace)
@@ -250,11 +258,8 @@ static Lease *take_lease(Workspace *workspace, const Caller *caller, const char 
         if (is_running && !check_program(box, caller, program, error))
             return NULL;
     }
-    if (is_running && workspace->frozen_since) {
-        if (!hold_take(box->gate->hold, error))
-            return NULL;
-        is_running = wake_machine(box, &caller->wait);
-    }
+    if (is_running && workspace->frozen_since && !wake(box, &caller->wait, &is_running, error))
+        return NULL;
     if (!is_running && !start_sandbox_of(workspace, &placed, error))
         return NULL;
     if (workspace->frozen_since)

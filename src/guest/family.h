@@ -10,6 +10,8 @@
 #include <stdint.h>
 #include <sys/types.h>
 
+#include "wire/bytes.h"
+
 typedef uint64_t Family;
 
 Family family_new(void);
@@ -20,3 +22,5 @@ void family_kill(Family family);
 pid_t next_process(DIR *proc);
 /* Neither the guest itself, nor another user's, as a station is. */
 bool process_is_ours(pid_t pid);
+/* Returns whether it is new there. */
+bool pids_add(Buffer *pids, pid_t pid);

@@ -78,7 +78,9 @@ static VisitResult visit_to_measure(void *total, const TreeNode *node)
 static bool measure(Archive *archive, const char *path, Reader *rest)
 {
     Entry entry = {ENTRY_NAME, .path = "all"};
-    static const char *const writable[] = {SANDBOX_PROJECT, SANDBOX_HOME, "/var/tmp", "/tmp"};
+    static const char *const writable[] = {SANDBOX_PROJECT,      SANDBOX_HOME,
+                                           "/var/tmp",           "/tmp",
+                                           SANDBOX_HISTORY "/.", SANDBOX_PROGRAMS "/."};
     for (size_t i = 0; i < COUNT(writable); i++)
         tree_walk(AT_FDCWD, writable[i], NULL, visit_to_measure, &entry.size);
     return archive_put(archive, &entry);

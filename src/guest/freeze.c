@@ -64,14 +64,6 @@ static bool is_still(Sighting process)
            (process.state == 'D' && process.pending >> (SIGSTOP - 1) & 1);
 }
 
-static bool was_stopped(pid_t pid)
-{
-    for (size_t at = 0; at < stopped.size; at += sizeof pid)
-        if (memcmp(stopped.data + at, &pid, sizeof pid) == 0)
-            return true;
-    return false;
-}
-
 /* Returns whether all were still already. */
 static bool stop_next_generation(void)
 {
@@ -83,8 +75,8 @@ static bool stop_next_generation(void)
             continue;
         are_still = false;
         if ((!process_is_ours(process.parent) || is_still(look_at(process.parent))) &&
-            kill(pid, SIGSTOP) == 0 && !was_stopped(pid))
-            put_bytes(&stopped, &pid, sizeof pid);
+            kill(pid, SIGSTOP) == 0)
+            pids_add(&stopped, pid);
     }
     return are_still;
 }

@@ -10,5 +10,3 @@ void identity_end_all(void);
 
 /* For a child that is to become the workload's. */
 void identity_drop_guard(void);
-/* For the few calls that go by the real uid. */
-void identity_set_guard(bool is_up);

@@ -116,8 +116,17 @@ typedef struct {
         IP(daddr), 4, NFT_CMP_NEQ, SANDBOX_ADDRESS                                                 \
     }
 
+#define TCP_FLAGS NFT_PAYLOAD_TRANSPORT_HEADER, 13
+
+/* Only a SYN, without and with ECN. A connection that is older than these rules, as a station's may
+ * be, would otherwise be taken for a new one. */
 static const Match diverted[][5] = {
-    {BOUND_FOR_ELSEWHERE, {IP(protocol), 1, NFT_CMP_EQ, IPPROTO_TCP}},
+    {BOUND_FOR_ELSEWHERE,
+     {IP(protocol), 1, NFT_CMP_EQ, IPPROTO_TCP},
+     {TCP_FLAGS, 1, NFT_CMP_EQ, 0x02}},
+    {BOUND_FOR_ELSEWHERE,
+     {IP(protocol), 1, NFT_CMP_EQ, IPPROTO_TCP},
+     {TCP_FLAGS, 1, NFT_CMP_EQ, 0xc2}},
     {BOUND_FOR_ELSEWHERE,
      {IP(protocol), 1, NFT_CMP_EQ, IPPROTO_UDP},
      {UDP(dest), 2, NFT_CMP_EQ, DNS_PORT}},

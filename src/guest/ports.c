@@ -43,6 +43,8 @@ static bool listen_at(Loop *loop, Listener wanted, const void *address, socklen_
     auto_close int fd = socket(family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
     /* There is no network on this leg, and BBR's pacing would halve its speed. */
     setsockopt(fd, IPPROTO_TCP, TCP_CONGESTION, "reno", sizeof "reno");
+    /* In place, the last sandbox's connections may linger. */
+    setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int));
     if (fd < 0 || bind(fd, address, size) < 0 || listen(fd, SOMAXCONN) < 0)
         return false;
     Listener *listener = must(malloc(sizeof *listener));

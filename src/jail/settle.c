@@ -14,7 +14,7 @@
 #include "jail/check.h"
 #include "wire/scope.h"
 
-#define TEXT_MAX (256 << 10)
+#define TEXT_MAX (4 << 20)
 
 /* The guest's real uid. Its effective one is the workload's, so it can signal every process of the
  * workload's, and none of those can signal it. */
@@ -37,7 +37,6 @@ static void unlock_root(void)
         chmod("/", (status.st_mode & ALLPERMS) | S_IWUSR);
 }
 
-/* No link is followed, since an earlier sandbox may have had the folder above. */
 static void hand_over(const char *folder)
 {
     make_parents(folder);
@@ -45,17 +44,18 @@ static void hand_over(const char *folder)
     check(lchown(folder, SANDBOX_UID, SANDBOX_UID), STAGE_IDS, "hand over", folder);
 }
 
-/* Into the same file, which a container's runtime may have mounted there. */
+/* Into the same file, which a container's runtime may have mounted there. One that is right already
+ * is left, since the disk may be full. */
 static void write_text(const char *path, const char *text, bool keeps_rest)
 {
-    static char rest[TEXT_MAX];
+    static char old[TEXT_MAX];
     auto_close int fd =
         check(open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0644), STAGE_MOUNTS, "write", path);
-    rest[keeps_rest ? check(read(fd, rest, TEXT_MAX - 1), STAGE_MOUNTS, "read", path) : 0] = '\0';
-    if (keeps_rest && strncmp(rest, text, strlen(text)) == 0)
+    old[check(read(fd, old, TEXT_MAX - 1), STAGE_MOUNTS, "read", path)] = '\0';
+    if (strncmp(old, text, strlen(text) + !keeps_rest) == 0)
         return;
     bool is_written = lseek(fd, 0, SEEK_SET) == 0 && ftruncate(fd, 0) == 0 &&
-                      dprintf(fd, "%s%s", text, rest) >= 0;
+                      dprintf(fd, "%s%s", text, keeps_rest ? old : "") >= 0;
     check(is_written ? 0 : -1, STAGE_MOUNTS, "write", path);
 }
 
@@ -110,10 +110,6 @@ const char *settle_in_place(const Frame *request, NetworkSetUp *set_up_network)
     Plan plan = {0};
     plan_read(&plan, request);
     unlock_root();
-    /* Only while the folder above is still root's. Later, the guest mends it. */
-    make_parents(plan.project);
-    if (mkdir(plan.project, 0755) == 0)
-        hand_over(plan.project);
     hand_over(SANDBOX_PROJECT);
     hand_over(SANDBOX_HOME);
     make_parents("/var/tmp");
@@ -126,6 +122,8 @@ const char *settle_in_place(const Frame *request, NetworkSetUp *set_up_network)
     const char *network = set_up_network(!(plan.flags & JAIL_NO_DIVERSION));
     check(network ? 0 : -1, STAGE_NETWORK, "set up", "the network");
     give_up_root(&plan);
+    /* Root does nothing in a folder that a workload has had. */
+    mkdir(plan.project, 0755);
     free(plan.steps);
     free((void *)plan.cgroups);
     return network;

@@ -1,6 +1,7 @@
 #include "sandbox/snapshot.h"
 
 #include <fcntl.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "base/string_sets.h"
@@ -106,9 +107,20 @@ GHashTable *snapshot_changes(Snapshot *before, Snapshot *after)
 void snapshot_carry_over(Snapshot *snapshot, Snapshot *before, Snapshot *after)
 {
     GHashTableIter each;
-    g_hash_table_iter_init(&each, before);
-    for (void *path, *entry, *key, *copy; g_hash_table_iter_next(&each, &path, &entry);)
-        if (is_same(entry, g_hash_table_lookup(snapshot, path)) &&
-            g_hash_table_steal_extended(after, path, &key, &copy))
-            g_hash_table_replace(snapshot, key, copy);
+    g_hash_table_iter_init(&each, snapshot);
+    for (void *path, *entry; g_hash_table_iter_next(&each, &path, &entry);) {
+        const Entry *copy = g_hash_table_lookup(after, path);
+        if (copy && is_same(entry, g_hash_table_lookup(before, path))) {
+            *(Entry *)entry = *copy;
+            ((Entry *)entry)->path = path;
+        }
+    }
+}
+
+bool snapshot_replace(Snapshot *snapshot, const char *file, GError **error)
+{
+    g_autofree char *folder = g_path_get_dirname(file);
+    g_autofree char *next = g_build_filename(folder, "snapshot.new", NULL);
+    return snapshot_save(snapshot, next, error) &&
+           (rename(next, file) == 0 || fail_errno(error, "cannot write %s", file));
 }

@@ -20,11 +20,13 @@ Snapshot *snapshot_take_folder(Sandbox *sandbox, const char *folder, const Wait 
                                GError **error);
 
 bool snapshot_save(Snapshot *snapshot, const char *file, GError **error);
+/* The same, in one step. One at a time for each folder. */
+bool snapshot_replace(Snapshot *snapshot, const char *file, GError **error);
 Snapshot *snapshot_load(const char *file, GError **error);
 
 /* A set of paths. One that was a folder below the top layer stands for all that it held. */
 GHashTable *snapshot_changes(Snapshot *before, Snapshot *after);
 
-/* For files that were copied: each that `snapshot` has as `before` does becomes as `after` has it,
- * which gives those up. */
+/* For files that were copied: each that `snapshot` has as `before` does becomes as `after` has it.
+ */
 void snapshot_carry_over(Snapshot *snapshot, Snapshot *before, Snapshot *after);

@@ -50,6 +50,7 @@ static bool pack_node(Archive *archive, const TreeNode *node, int *ret_unreadabl
             : -1;
     bool readable = fd >= 0 && fstat(fd, &status) == 0 && S_ISREG(status.st_mode);
     *ret_unreadable = readable ? 0 : errno;
+    status.st_mode = node->status.st_mode; /* pack_own() may have widened it. */
     return !readable || pack_file(archive, node->path, fd, &status);
 }
 
@@ -98,9 +99,11 @@ static VisitResult visit_own(void *archive, const TreeNode *node)
         return VISIT_SKIP;
     if ((mode & needed) == needed)
         return visit_for_tree(archive, node);
-    /* The walk could not enter it, so it gets one of its own. */
+    /* A folder that the walk could not enter gets one of its own. */
     bool is_packed = fchmodat(node->parent, node->name, mode | needed, 0) == 0 &&
-                     tree_walk(node->parent, node->name, node->path, visit_own, archive);
+                     (S_ISDIR(node->status.st_mode)
+                          ? tree_walk(node->parent, node->name, node->path, visit_own, archive)
+                          : visit_for_tree(archive, node) == VISIT_CONTINUE);
     int code = errno;
     fchmodat(node->parent, node->name, mode, 0);
     errno = code;
@@ -109,6 +112,8 @@ static VisitResult visit_own(void *archive, const TreeNode *node)
 
 bool pack_own(Archive *archive, const char *path)
 {
+    if (eaccess(path, R_OK | X_OK) < 0)
+        chmod(path, 0700);
     return tree_walk(AT_FDCWD, path, NULL, visit_own, archive);
 }
 

@@ -26,6 +26,7 @@ MESSAGE = {
     "max_tokens": 50,
     "messages": [{"role": "user", "content": "Hi"}],
 }
+CALL = f"""curl -sS $ANTHROPIC_BASE_URL/v1/messages -H "x-api-key: $ANTHROPIC_API_KEY" -d '{json.dumps(MESSAGE)}'"""
 SLEEPER = "grep -al 'slee[p].4242' /proc/[0-9]*/cmdline 2>/dev/null | wc -l || true"
 
 
@@ -132,8 +133,7 @@ class Promises:
         )
         user.inside("ws", "! curl -sS https://elsewhere.invalid/")
         until(lambda: user.notes("ws", "network.refused"), "the refusal to be logged")
-        call = f"""curl -sS $ANTHROPIC_BASE_URL/v1/messages -H "x-api-key: $ANTHROPIC_API_KEY" -d '{json.dumps(MESSAGE)}'"""
-        assert "Hello from outside." in user.inside("ws", call)
+        assert "Hello from outside." in user.inside("ws", CALL)
 
         facts = user.inside(
             "ws", "id -u; grep -E '^(Cap(Inh|Prm|Eff|Amb)|NoNewPrivs)' /proc/self/status | cut -f2"
@@ -172,7 +172,7 @@ class Promises:
         assert (echo.stdout.read(), echo.wait()) == (b"", 0)
         assert returned.digest() == hashlib.sha256(noise * 3).digest()
 
-    def test_pause_resume_and_a_restart_of_the_engine(self, user, rig):
+    def test_pause_resume_and_a_restart_of_the_engine(self, user, rig, model):
         make_project(user)
         user.new("--name", "ws")
         files = "cat unkept ~/own; readlink link; stat -c %a locked; ls -d empty"
@@ -189,10 +189,10 @@ class Promises:
         assert user.inside("ws", SLEEPER) == f"{int(rig.pause_keeps_processes)}\n"
 
         (name,) = names(user)
-        user.inside("ws", "echo later > later; rm locked; sleep 4242 &")
+        user.inside("ws", f"echo later > later; rm locked; {CALL}; sleep 4242 &")
         kill_engine(user)
         assert user.inside("ws", f"cat later; {SLEEPER}") == "later\n0\n"
-        assert names(user) == {name}
+        assert names(user) == {name} and '"role"' in user.inside("ws", CALL)
 
         user.paddock("engine", "stop")
         assert not names(user)

@@ -4,6 +4,7 @@ import base64
 import hashlib
 import json
 import subprocess
+from urllib.parse import quote
 
 import pytest
 
@@ -101,7 +102,7 @@ def test_says_why_it_cannot_start(user, rig):
     assert "runsc" in user.refused("new", "--empty")
     user.configure(docker={"runtime": ""})
     rig.call("POST", "/images/create?fromSrc=-&repo=localhost/bare:1", bytes(10240))
-    assert "must have a `sh`" in user.refused("new", "--empty", "--image", "localhost/bare:1")
+    assert "must have /bin/sh" in user.refused("new", "--empty", "--image", "localhost/bare:1")
     assert not names(user) and user.json("ls") == []
 
 
@@ -162,11 +163,57 @@ def test_a_turn_that_a_crash_cut_short_goes_on_from_its_files(user, model):
     model.script["Begin"] = [bash("echo half > half; sleep 600")]
     model.script["Go on"] = [bash("cat half"), Reply("All is there.")]
     user.new("--name", "ws")
+    user.inside("ws", "echo mine > unkept")
     user.start("paddock", "agent", "-w", "ws", "Begin")
     until(lambda: user.inside("ws", "ls half || true"), "the agent to be at work")
     kill_engine(user)
+    user.paddock("gc")
+    assert not names(user)
     assert "All is there." in user.paddock("agent", "-w", "ws", "Go on").stdout
     assert user.draft("ws") == {"half": "added"}
+
+
+def test_a_workload_can_neither_stop_the_guest_nor_lead_root_astray(user, rig, installation):
+    path = quote("ENV PATH=/var/tmp:/usr/bin")
+    rig.call(
+        "POST",
+        f"/images/create?fromSrc=-&repo=localhost/lax:1&changes={path}",
+        image.root_tar(installation).read_bytes(),
+    )
+    user.new("--name", "ws", "--empty", "--image", "localhost/lax:1")
+    user.inside("ws", """
+        for name in sh uname head; do
+            printf '#!/bin/dash\nid -u >> /tmp/ran-as\nexec /bin/%s "$@"' $name > /var/tmp/$name
+            chmod 755 /var/tmp/$name
+        done
+        guest=$PPID; (until kill -STOP $guest; do :; done) 2>/dev/null &
+    """)  # fmt: skip
+    for _ in range(5):
+        user.paddock("exec", "ws", "--timeout", "0.1", "--", "sleep", "60", status=124)
+    user.paddock("pause", "ws")
+    user.inside("ws", "true")
+    kill_engine(user)
+    assert user.inside("ws", "uname >/dev/null; sort -u /tmp/ran-as") == "1000\n"
+
+
+def test_a_copy_of_the_state_folder_leaves_the_machines_alone(user, rig):
+    user.new("--name", "ws", "--empty")
+    user.inside("ws", "echo unkept > /tmp/unkept")
+    user.sh("cp -a $PADDOCK_HOME ../copy")
+    copy = {"PADDOCK_HOME": str(user.home / "copy")}
+    user.paddock("gc", env=copy)
+    assert user.inside("ws", "ls /tmp", env=copy) == ""
+    user.paddock("engine", "stop", env=copy)
+    assert user.inside("ws", "cat /tmp/unkept") == "unkept\n"
+
+
+def test_files_that_cannot_be_saved_keep_their_machine(user, rig):
+    user.new("--name", "ws", "--empty", "--disk", "16M")
+    user.inside("ws", "echo unkept > unkept; truncate -s 100M sparse")
+    user.paddock("engine", "stop")
+    assert [rig.machines()[name] for name in names(user)] == ["resting"]
+    assert user.inside("ws", "cat unkept; rm sparse; chmod 0 ~") == "unkept\n"
+    assert "could not be saved" in user.notes("ws", "notice")[0]["text"]
 
 
 def test_a_team_gets_the_operators_provider_and_nothing_else_of_it(user):

@@ -72,10 +72,10 @@ static json_t *describe(const Docker *docker, const Record *record, const Order 
         (json_int_t)limits->processes + OWN_PROCESSES, "AutoRemove", !order->is_lasting, "Init",
         false, "Runtime", docker->runtime, "LogConfig", "Type", "none");
     return json_pack("{ss s[sss] s[] ss ss ss s{s[s]} s{ss ss} so}", "Image", order->image,
-                     "Entrypoint", "sh", "-c", order->entry, "Cmd", "User", "0:0", "WorkingDir",
-                     "/", "Hostname", "paddock", "Healthcheck", "Test", "NONE", "Labels",
-                     LABEL_OWNER, docker->account.owner, LABEL_NAME, record->name, "HostConfig",
-                     host);
+                     "Entrypoint", "/bin/sh", "-c", order->entry, "Cmd", "User", "0:0",
+                     "WorkingDir", "/", "Hostname", "paddock", "Healthcheck", "Test", "NONE",
+                     "Labels", LABEL_OWNER, docker->account.owner, LABEL_NAME, record->name,
+                     "HostConfig", host);
 }
 
 static bool create(Account *account, const Record *record, const json_t *body, GError **error)
@@ -99,7 +99,7 @@ static bool launch(Account *account, Record *record, const Order *order, const W
         return false;
     return record_set_id(record, record->name, error) &&
            (call(account, "POST", record->id, "/start", NULL, wait, NULL, error) ||
-            fail_prefix(error, "cannot start a container of %s, which must have a `sh`",
+            fail_prefix(error, "cannot start a container of %s, which must have /bin/sh",
                         order->image));
 }
 
@@ -173,12 +173,13 @@ static json_t *list(Account *account, const Wait *wait, GError **error)
     return machines;
 }
 
+/* It is root, so nothing of the image's may lead it to a folder that the workload can write. */
 static Duct *run(Account *account, const Record *record, const char *script, const Wait *wait,
                  GError **error)
 {
-    g_autoptr(json_t) command =
-        json_pack("{s[sss] sb sb sb}", "Cmd", "sh", "-c", script, "AttachStdin", true,
-                  "AttachStdout", true, "AttachStderr", true);
+    g_autoptr(json_t) command = json_pack("{s[sss] s[ss] sb sb sb}", "Cmd", "/bin/sh", "-c", script,
+                                          "Env", "LD_PRELOAD=", "LD_LIBRARY_PATH=", "AttachStdin",
+                                          true, "AttachStdout", true, "AttachStderr", true);
     g_auto(RestAnswer) answer = {0};
     if (!call(account, "POST", record->id, "/exec", command, wait, &answer, error))
         return NULL;

@@ -24,7 +24,8 @@ typedef struct {
     Limits limits;
     /* It is a workspace's, so its disk should outlast a time limit. Any other is to vanish. */
     bool is_lasting;
-    /* For `sh -c`, as the first process of a container. It ends when the machine is abandoned. */
+    /* For `/bin/sh -c`, as the first process of a container. It ends when the machine is abandoned.
+     */
     const char *entry;
     /* The provider is to stop the machine once extend() has not been called for the first, and in
      * any case after the second. */
@@ -65,7 +66,7 @@ struct Driver {
     /* {ID: NAME} for each machine of this owner's that is not gone. */
     json_t *(*list)(Account *account, const Wait *wait, GError **error);
 
-    /* A driver has either this, which runs `sh -c script` on a duct, as root where it can, */
+    /* A driver has either this, which runs `/bin/sh -c script` on a duct, as root where it can, */
     Duct *(*run)(Account *account, const Record *record, const char *script, const Wait *wait,
                  GError **error);
     /* or these two. The first runs it to its end with `input`, which may be NULL and which no other

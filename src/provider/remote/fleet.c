@@ -113,6 +113,7 @@ Fate fleet_decide(const char *name, const char *folder)
     return FATE_REMOVE;
 }
 
+/* If that cannot be told, it may be. */
 static bool is_named(const char *state, const char *name)
 {
     g_autofree char *sandboxes = g_build_filename(state, "sandboxes", NULL);
@@ -123,7 +124,7 @@ static bool is_named(const char *state, const char *name)
         if (g_strcmp0(named, name) == 0)
             return true;
     }
-    return false;
+    return !dir;
 }
 
 /* Nothing takes up an orphan, so one stays one. */
@@ -203,11 +204,12 @@ static bool remove_orphan(const ProviderAccess *access, const char *name, const 
                           GError **error)
 {
     g_autofree char *parent = fleet_folder(access->state);
-    g_autoptr(Record) record = record_load(parent, name, NULL);
+    g_autoptr(GError) cause = NULL;
+    g_autoptr(Record) record = record_load(parent, name, &cause);
     g_autofree char *folder = g_build_filename(parent, name, NULL);
-    /* It was cut as it was first written, before any machine was asked for. */
     if (!record)
-        return folder_remove(folder, error);
+        return error_is(cause, ERROR_NOT_FOUND) ? folder_remove(folder, error)
+                                                : fail_with(error, &cause);
     g_autoptr(Account) account = fleet_open(access, record->provider, wait, error);
     return account && record_check_place(record, account->place, error) &&
            fleet_remove(account, record, wait, error);

@@ -7,6 +7,7 @@
 #include "wire/tether.h"
 
 #define WELCOME_MS 30000
+#define STEADY_MS 5000
 /* After this many failures, and again after each as many, the provider is asked for the machine. */
 #define ROUNDS_PER_SEARCH 2
 
@@ -22,6 +23,8 @@ struct Mooring {
     guint64 id;
     bool is_new;
     Duct *duct;
+    gint64 joined_at;
+    guint quick_cuts;
 };
 
 /* ERROR_NOT_FOUND if the station no longer has this tether. */
@@ -40,6 +43,7 @@ static bool shake_hands(Mooring *mooring, int carrier, const Wait *wait, GError 
     Reader in = reader_of(&answer.payload);
     guint64 received;
     mooring->is_new = false;
+    mooring->joined_at = now_ms();
     return (answer.type == STATION_WELCOME && take_u64(&in, &received) &&
             tether_attach(&mooring->tether, carrier, received)) ||
            fail(error, ERROR_NOT_FOUND, "the machine has started again, without the sandbox");
@@ -69,6 +73,17 @@ static bool dial_until_joined(Mooring *mooring, const Wait *outer, GError **erro
     }
 }
 
+/* A machine that welcomes each stream and then cuts it must not have us call without pause. */
+static bool dial_again(Mooring *mooring)
+{
+    Wait wait = {NO_DEADLINE, mooring->stop};
+    if (now_ms() > mooring->joined_at + STEADY_MS)
+        mooring->quick_cuts = 0;
+    else if (!rest_pause(&mooring->quick_cuts, &wait, "the machine", NULL))
+        return false;
+    return dial_until_joined(mooring, &wait, NULL);
+}
+
 /* Returns whether the tether lives on. */
 static bool carry(Mooring *mooring)
 {
@@ -82,7 +97,7 @@ static bool carry(Mooring *mooring)
         /* Whoever breaks the rules is not dialled again. */
         if (tether_is_over(tether) || (!is_joined && (errno == EPROTO || errno == EMSGSIZE)))
             return false;
-        if (!is_joined && !dial_until_joined(mooring, &(Wait){NO_DEADLINE, mooring->stop}, NULL))
+        if (!is_joined && !dial_again(mooring))
             return flag_is_raised(mooring->stop);
     }
     return true;

@@ -154,21 +154,31 @@ static const char *judge_network(const Handover *handover, const Survey *survey,
     return NULL;
 }
 
-static const char *fall_back(const Handover *handover, const Survey *survey, const GError *cause,
-                             GError **error)
+/* Returns NULL, with no error, if the machine must be the sandbox. */
+static const char *nest(const Handover *handover, const Survey *survey, GError **error)
 {
-    const Record *record = handover->record;
-    if (error_is(cause, ERROR_CONFLICT) && !record->isolation && is_disposable(handover) &&
-        survey->uid == 0)
-        return judge_network(handover, survey, error);
-    if (error_is(cause, ERROR_CONFLICT))
+    g_autoptr(GError) cause = NULL;
+    if (build(handover, survey, JAIL_BUILD, &cause))
+        return ISOLATION_NESTED;
+    if (!error_is(cause, ERROR_CONFLICT))
+        fail_with(error, &cause);
+    else if (handover->record->isolation || !is_disposable(handover) || survey->uid != 0)
         fail(error, ERROR_FAILED,
              "cannot build a sandbox in the machine (%s). It needs Linux 5.14 or later, and user "
              "namespaces for the user who logs in",
              cause->message);
-    else
-        g_propagate_error(error, g_error_copy(cause));
     return NULL;
+}
+
+/* The network is judged for each sandbox, unless nothing is to run in it. */
+static const char *settle(const Handover *handover, const Survey *survey, GError **error)
+{
+    const char *isolation =
+        handover->spec->only_adopts ? ISOLATION_UNENFORCED : judge_network(handover, survey, error);
+    return isolation && (build(handover, survey, PORTER_SETTLE, error) ||
+                         fail_prefix(error, "cannot set the machine up as a sandbox"))
+               ? isolation
+               : NULL;
 }
 
 bool porter_build(const Handover *handover, GError **error)
@@ -178,15 +188,11 @@ bool porter_build(const Handover *handover, GError **error)
     g_autoptr(GError) cause = NULL;
     if (!take_survey(handover, &survey, error))
         return false;
-    const char *isolation = record->isolation ? record->isolation : ISOLATION_NESTED;
-    if (g_str_equal(isolation, ISOLATION_NESTED) && !build(handover, &survey, JAIL_BUILD, &cause) &&
-        !(isolation = fall_back(handover, &survey, cause, error)))
-        return false;
-    if (!g_str_equal(isolation, ISOLATION_NESTED) &&
-        !build(handover, &survey, PORTER_SETTLE, error))
-        return fail_prefix(error, "cannot set the machine up as a sandbox");
-    if (!record->isolation)
-        record->isolation = g_strdup(isolation);
-    handover->machine->isolation = record->isolation;
+    bool may_nest = !record->isolation || g_str_equal(record->isolation, ISOLATION_NESTED);
+    const char *isolation = may_nest ? nest(handover, &survey, &cause) : NULL;
+    if (!isolation && (cause || !(isolation = settle(handover, &survey, &cause))))
+        return fail_with(error, &cause);
+    handover->machine->isolation = isolation;
+    string_replace(&record->isolation, isolation);
     return record_save(record, error);
 }

@@ -12,5 +12,5 @@ typedef struct {
     const Wait *wait;
 } Handover;
 
-/* Sets the record's isolation, or keeps to the one that it has. */
+/* Sets the record's isolation. A machine keeps to nesting, or to not doing so. */
 bool porter_build(const Handover *handover, GError **error);

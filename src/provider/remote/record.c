@@ -14,9 +14,10 @@ static const struct {
     const char *key;
     size_t offset;
 } texts[] = {
-    {"provider", offsetof(Record, provider)}, {"place", offsetof(Record, place)},
-    {"secret", offsetof(Record, secret)},     {"id", offsetof(Record, id)},
-    {"image", offsetof(Record, image)},       {"isolation", offsetof(Record, isolation)},
+    {"provider", offsetof(Record, provider)},   {"place", offsetof(Record, place)},
+    {"secret", offsetof(Record, secret)},       {"id", offsetof(Record, id)},
+    {"image", offsetof(Record, image)},         {"isolation", offsetof(Record, isolation)},
+    {"folder", offsetof(Record, first_folder)},
 };
 
 Record *record_new(const char *parent, const char *provider, const char *place)
@@ -24,13 +25,21 @@ Record *record_new(const char *parent, const char *provider, const char *place)
     char *name = secret_new(NAME_PREFIX);
     name[strlen(NAME_PREFIX) + NAME_DIGITS] = '\0';
     Record *record = g_new(Record, 1);
+    char *folder = g_build_filename(parent, name, NULL);
     *record = (Record){name,
-                       g_build_filename(parent, name, NULL),
+                       folder,
+                       g_strdup(folder),
                        g_strdup(provider),
                        g_strdup(place),
                        secret_new(""),
                        .facts = json_object()};
     return record;
+}
+
+static bool is_copy(const Record *record)
+{
+    g_autofree char *original = path_real(record->first_folder);
+    return original && !g_str_equal(original, record->folder);
 }
 
 Record *record_load(const char *parent, const char *name, GError **error)
@@ -39,16 +48,22 @@ Record *record_load(const char *parent, const char *name, GError **error)
     record->name = g_strdup(name);
     record->folder = g_build_filename(parent, name, NULL);
     g_autofree char *file = g_build_filename(record->folder, FILE_NAME, NULL);
-    g_autoptr(json_t) json = json_read_file(file, error);
+    if (access(file, F_OK) < 0 && errno == ENOENT) {
+        fail(error, ERROR_NOT_FOUND, "there is no %s", file);
+        return NULL;
+    }
+    g_autoptr(json_t) json = json_read_file(file, NULL);
     for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)
         G_STRUCT_MEMBER(char *, record, texts[i].offset) =
             json_to_bytes(json_object_get(json, texts[i].key));
     record->facts = json_incref(json_object_get(json, "facts"));
     record->is_lasting = json_get_flag(json, "is_lasting");
-    if (record->provider && record->place && record->secret && record->facts)
+    bool is_whole = record->first_folder && record->provider && record->place && record->secret &&
+                    record->facts;
+    if (is_whole && !is_copy(record))
         return g_steal_pointer(&record);
-    if (json)
-        fail(error, ERROR_FAILED, "%s is damaged", file);
+    fail(error, is_whole ? ERROR_NOT_FOUND : ERROR_FAILED, "%s is %s", file,
+         is_whole ? "a copy" : "damaged, or cannot be read");
     return NULL;
 }
 

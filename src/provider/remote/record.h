@@ -9,8 +9,9 @@
 #define FACT_DISPOSABLE "disposable"
 
 typedef struct {
-    char *name;   /* "paddock-" and 20 hexadecimal digits, which every provider takes. */
-    char *folder; /* Its own on this host, and private. A driver may keep files there. */
+    char *name;         /* "paddock-" and 20 hexadecimal digits, which every provider takes. */
+    char *folder;       /* Its own on this host, and private. A driver may keep files there. */
+    char *first_folder; /* Which is another, once the state folder has been moved or copied. */
     char *provider, *place;
     char *secret; /* The station's. */
     char *id;     /* The provider's name for the machine, or NULL while that is not known. */
@@ -24,6 +25,8 @@ typedef struct {
 
 /* Only in memory, until it is saved. `parent` holds all records. */
 Record *record_new(const char *parent, const char *provider, const char *place);
+/* ERROR_NOT_FOUND if it was never written, or is a copy of one that another state folder still has.
+ */
 Record *record_load(const char *parent, const char *name, GError **error);
 void record_free(Record *record);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Record, record_free)

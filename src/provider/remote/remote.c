@@ -20,7 +20,8 @@ typedef struct {
     Record *record; /* Held, once it is set. */
     Order order;
     Mooring *mooring;
-    bool is_resting;
+    bool is_resting; /* Surely. A resume that failed may have had its effect. */
+    bool is_slipped;
 } Distant;
 
 static void pause_if_running(Distant *distant)
@@ -76,30 +77,40 @@ static bool wake(Distant *distant, const Wait *wait, GError **error)
            record_save(distant->record, error);
 }
 
-/* The machine that the folder names, unless it is gone. */
-static bool adopt(Distant *distant, const char *records, const Wait *wait, GError **error)
+/* Takes the machine up, unless it is gone. */
+static bool adopt_named(Distant *distant, const char *records, const char *name, const Wait *wait,
+                        GError **error)
 {
     Account *account = distant->account;
-    g_autofree char *name = fleet_hold_named(distant->folder);
-    g_autoptr(Record) record = name ? record_load(records, name, NULL) : NULL;
-    Presence presence = PRESENCE_GONE;
+    g_autoptr(GError) cause = NULL;
+    g_autoptr(Record) record = record_load(records, name, &cause);
+    if (!record)
+        return error_is(cause, ERROR_NOT_FOUND) || fail_with(error, &cause);
     /* With a copy of its files here, a machine at another place is not needed. */
-    bool is_wanted =
-        record && record->id &&
-        (g_str_equal(record->place, account->place) || !folder_has_copy(distant->folder));
-    bool is_known = !is_wanted || (record_check_place(record, account->place, error) &&
-                                   account->driver->find(account, record, &presence, wait, error));
-    if (presence == PRESENCE_RUNNING || (presence == PRESENCE_RESTING && account->driver->resume)) {
-        distant->record = g_steal_pointer(&record);
-        return presence == PRESENCE_RUNNING || wake(distant, wait, error);
-    }
-    if (is_known)
-        folder_forget_machine(distant->folder);
-    if (is_known && is_wanted)
+    if (!g_str_equal(record->place, account->place) && folder_has_copy(distant->folder))
+        return true;
+    Presence presence;
+    if (!record_check_place(record, account->place, error) ||
+        !account->driver->find(account, record, &presence, wait, error))
+        return false;
+    if (presence == PRESENCE_GONE || (presence == PRESENCE_RESTING && !account->driver->resume)) {
         fleet_remove(account, record, wait, NULL);
-    if (name)
+        return true;
+    }
+    distant->record = g_steal_pointer(&record);
+    return presence == PRESENCE_RUNNING || wake(distant, wait, error);
+}
+
+static bool adopt(Distant *distant, const char *records, const Wait *wait, GError **error)
+{
+    g_autofree char *name = fleet_hold_named(distant->folder);
+    bool is_settled = !name || adopt_named(distant, records, name, wait, error);
+    if (name && !distant->record) {
+        if (is_settled)
+            folder_forget_machine(distant->folder);
         fleet_let_go(name);
-    return is_known;
+    }
+    return is_settled;
 }
 
 static bool launch(Distant *distant, const MachineSpec *spec, const char *records, const Wait *wait,
@@ -192,25 +203,28 @@ Rest remote_pause(Machine *machine)
 {
     Distant *distant = (Distant *)machine;
     const Driver *driver = distant->account->driver;
+    Rest otherwise = folder_has_copy(distant->folder) ? REST_NONE : REST_FROZEN;
     if (!driver->pause)
-        return driver->is_disposable ? REST_NONE : REST_FROZEN;
+        return driver->is_disposable ? otherwise : REST_FROZEN;
     Wait wait = wait_for(PAUSE_MS, -1);
     g_autoptr(GError) cause = NULL;
     mooring_slip(distant->mooring);
-    distant->is_resting = driver->pause(distant->account, distant->record, &wait, &cause);
+    distant->is_resting = distant->is_slipped =
+        driver->pause(distant->account, distant->record, &wait, &cause);
     if (distant->is_resting)
         return driver->pause_keeps_processes ? REST_FROZEN : REST_STOPPED;
-    /* Otherwise it may go on costing money, so it is better given up. */
-    return error_is(cause, ERROR_WRONG_METHOD) && mooring_take_up(distant->mooring, &wait, NULL)
-               ? REST_FROZEN
-               : REST_NONE;
+    /* One that fails to pause may go on costing money, so it is better given up. */
+    bool stays = error_is(cause, ERROR_WRONG_METHOD) || otherwise == REST_FROZEN;
+    return stays && mooring_take_up(distant->mooring, &wait, NULL) ? REST_FROZEN : REST_NONE;
 }
 
 bool remote_resume(Machine *machine, const Wait *wait, GError **error)
 {
     Distant *distant = (Distant *)machine;
     Wait limit = wait_within(wait, distant->settings->remote.start_seconds * (gint64)1000);
-    return (!distant->is_resting ||
-            (wake(distant, &limit, error) && mooring_take_up(distant->mooring, &limit, error))) &&
-           remote_take_files(machine, error);
+    if (distant->is_slipped &&
+        !(wake(distant, &limit, error) && mooring_take_up(distant->mooring, &limit, error)))
+        return false;
+    distant->is_slipped = false;
+    return remote_take_files(machine, error);
 }

@@ -12,6 +12,9 @@
 #define WORDS_MAX 600
 #define OTHER_CPU "paddock-cpu "
 #define READY "ready"
+/* These scripts may run as root, and an image's PATH may begin with a folder that anybody can
+ * write. */
+#define SAFE_PATH "PATH=/usr/sbin:/usr/bin:/sbin:/bin:$PATH\n"
 /* In tenths of a second. A container whose engine has died before installing anything ends too. */
 #define ENTRY_PATIENCE "6000"
 
@@ -78,26 +81,33 @@ static bool fail_saying(const char *action, const char *said, GError **error)
                 *words ? words : "the stream to the machine ended");
 }
 
-/* The secret comes on stdin, since a provider may log commands, and `ps` shows them. */
-static char *install_script(Account *account, const Record *record, const char *cpu, gsize size,
-                            guint patience_seconds)
+/* The secret comes on stdin, since a provider may log commands, and `ps` shows them. A machine that
+ * has this guest already is not written to, since its disk may be full. */
+static char *install_script(Account *account, const Record *record, const char *cpu,
+                            const char *program, gsize size, guint patience_seconds)
 {
+    g_autofree char *digest =
+        g_compute_checksum_for_data(G_CHECKSUM_MD5, (const guchar *)program, size);
+    g_autofree char *stamp = g_strconcat("is-", digest, NULL);
     const Driver *driver = account->driver;
     g_autofree char *folder = folder_of(account, record);
     g_autofree char *start =
         driver->is_container ? g_strdup(": >" READY)
                              : g_strdup_printf("./" STATION_GUEST " station %u %u </dev/null",
                                                driver->dial ? STATION_PORT : 0, patience_seconds);
-    return g_strdup_printf("set -e; umask 022\n"
-                           "[ \"$(uname -m)\" = %1$s ] || { echo \"" OTHER_CPU
-                           "$(uname -m)\"; exit; }\n"
-                           "mkdir -p %2$s; cd %2$s; mkdir -p -m 700 " STATION_PRIVATE "\n"
-                           "read -r secret; head -c %3$zu >new.$$\n"
-                           "[ \"$(wc -c <new.$$)\" -eq %3$zu ] || { rm new.$$; exit 1; }\n"
-                           "(umask 077; echo \"$secret\" >" STATION_SECRET ")\n"
-                           "chmod 755 new.$$; mv new.$$ " STATION_GUEST "\n"
-                           "%4$s\necho " STATION_DONE,
-                           cpu, folder, size, start);
+    return g_strdup_printf(
+        SAFE_PATH
+        "set -e; umask 022\n"
+        "[ \"$(uname -m)\" = %1$s ] || { echo \"" OTHER_CPU "$(uname -m)\"; exit; }\n"
+        "mkdir -p %2$s; cd %2$s; mkdir -p -m 700 " STATION_PRIVATE "\n"
+        "read -r secret\n"
+        "if [ -e %5$s ]; then head -c %3$zu >/dev/null; else\n"
+        "    head -c %3$zu >new.$$; [ \"$(wc -c <new.$$)\" -eq %3$zu ] || { rm new.$$; exit 1; }\n"
+        "    (umask 077; echo \"$secret\" >" STATION_SECRET ")\n"
+        "    chmod 755 new.$$; rm -f is-*; mv new.$$ " STATION_GUEST "; : >%5$s\n"
+        "fi\n"
+        "%4$s\necho " STATION_DONE,
+        cpu, folder, size, start, stamp);
 }
 
 /* `cpu` is as uname(1) has it. */
@@ -118,7 +128,7 @@ static GString *send_guest(Account *account, const Record *record, const char *c
     GString *input = g_string_append_c(g_string_new(record->secret), '\n');
     g_autoptr(GBytes) bytes =
         g_string_free_to_bytes(g_string_append_len(input, program, (gssize)size));
-    g_autofree char *script = install_script(account, record, cpu, size, patience_seconds);
+    g_autofree char *script = install_script(account, record, cpu, program, size, patience_seconds);
     return execute(account, record, script, bytes, wait, error);
 }
 
