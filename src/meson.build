@@ -72,6 +72,7 @@ engine_needs = [
   dependency('libmicrohttpd', version: '>= 0.9.75'),
   dependency('gnutls'),
   dependency('libsodium'),
+  dependency('yaml-0.1'),
   cc.find_library('wslay', has_headers: 'wslay/wslay.h'),
 ]
 engine = declare_dependency(

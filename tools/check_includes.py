@@ -38,6 +38,7 @@ LIBRARIES = {
     "gnutls/gnutls.h": {"http"},
     "wslay/wslay.h": {"http"},
     "sodium.h": {"account"},
+    "yaml.h": {"provider"},
     "glib.h": set().union(*ROWS) - INSIDE - {"wire"},
     "jansson.h": {"base"},
 }

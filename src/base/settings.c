@@ -86,6 +86,7 @@ static const Setting table[] = {
     {"kubernetes", "runtime_class", NULL, FIELD(remote.kubernetes.runtime_class)},
     {"kubernetes", "pull_secret", NULL, FIELD(remote.kubernetes.pull_secret)},
     {"kubernetes", "node_selector", NULL, FIELD(remote.kubernetes.node_selector)},
+    {"kubernetes", "reserve", "25", FIELD(remote.kubernetes.reserve_percent), WHOLE, 1, 100},
 
     {"e2b", "image", "base", FIELD(remote.e2b.image)},
 

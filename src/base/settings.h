@@ -50,6 +50,7 @@ typedef struct {
     } docker;
     struct {
         char *context, *namespace, *image, *runtime_class, *pull_secret, *node_selector;
+        guint reserve_percent;
     } kubernetes;
     struct {
         char *image;

@@ -124,12 +124,24 @@ static char *read_files_that_name_variables(void)
     return g_string_free(all, FALSE);
 }
 
+static char *whole_paths(const char *list)
+{
+    g_auto(GStrv) paths = g_strsplit(list, ":", 0);
+    for (char **path = paths; *path; path++) {
+        g_autofree char *given = *path;
+        *path = *given ? g_canonicalize_filename(given, NULL) : g_strdup("");
+    }
+    return g_strjoinv(":", paths);
+}
+
 /* The engine does not stand in our folder. */
 static json_t *entry_for(const char *name, const char *value)
 {
     bool is_relative = *value && *value != '/' &&
                        g_strv_contains(STRV(CERTIFICATE_VARIABLES, "SSL_CERT_DIR"), name);
     g_autofree char *whole = is_relative ? g_canonicalize_filename(value, NULL) : NULL;
+    if (g_str_equal(name, "KUBECONFIG"))
+        whole = whole_paths(value);
     g_autofree char *entry = g_strconcat(name, "=", whole ? whole : value, NULL);
     return json_bytes(entry);
 }

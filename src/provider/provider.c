@@ -9,7 +9,7 @@ static const Provider *const providers[] = {
     &native_provider,
     &(Provider){REMOTE_PROVIDER("docker", docker_driver), IMAGE_IN(docker),
                 .is_on_this_machine = true},
-    /* kubernetes, IMAGE_IN(kubernetes) */
+    &(Provider){REMOTE_PROVIDER("kubernetes", kubernetes_driver), IMAGE_IN(kubernetes)},
 
     /* e2b, IMAGE_IN(e2b); daytona, IMAGE_IN(daytona) */
 

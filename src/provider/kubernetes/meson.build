@@ -1,1 +1,12 @@
-provider_sources += files()
+provider_sources += files(
+  'cluster.c',
+  'identity.c',
+  'kubeconfig.c',
+  'kubernetes.c',
+  'network_policy.c',
+  'pod.c',
+  'pod_spec.c',
+  'trial.c',
+  'turns.c',
+  'yaml_json.c',
+)
