@@ -11,7 +11,8 @@ static const Provider *const providers[] = {
                 .is_on_this_machine = true},
     &(Provider){REMOTE_PROVIDER("kubernetes", kubernetes_driver), IMAGE_IN(kubernetes)},
 
-    /* e2b, IMAGE_IN(e2b); daytona, IMAGE_IN(daytona) */
+    &(Provider){REMOTE_PROVIDER("e2b", e2b_driver), IMAGE_IN(e2b)},
+    &(Provider){REMOTE_PROVIDER("daytona", daytona_driver), IMAGE_IN(daytona)},
 
     /* ec2, IMAGE_IN(ec2); ssh and exec, .takes_argument = true */
 };

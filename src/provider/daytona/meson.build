@@ -1,1 +1,1 @@
-provider_sources += files()
+provider_sources += files('create.c', 'daytona.c', 'states.c', 'toolbox.c')
