@@ -210,7 +210,7 @@ class Daytona(StandIn):
             expires = self.expiry(order.get("ttlMinutes", self.longest_minutes))
             is_built = "buildInfo" in order
             user, has_sudo = SNAPSHOTS["as-root" if is_built else order.get("snapshot")]
-            machine = Machine(self.installation, self.can_nest, has_sudo)
+            machine = Machine(self.installation, self.decoys, self.can_nest, has_sudo)
             id, labels = str(uuid.uuid4()), order.get("labels", {})
             sandbox = Sandbox(id, labels, order, machine, "", "", user, expires=expires)
             self.change(sandbox, "pending_build" if is_built else "creating", "started")

@@ -195,7 +195,7 @@ class E2b(StandIn):
         self.keep_key_out(json.dumps(order).encode())
         order = order if self.closes_ports else order | {"network": {}}
         id, ends = "i" + secrets.token_hex(10), self.deadline(order)
-        machine = Machine(self.installation)
+        machine = Machine(self.installation, self.decoys)
         machine.boot()
         sandbox = Sandbox(id, order.get("metadata", {}), order, machine, self.now(), ends)
         sandbox.change_tokens()
@@ -295,7 +295,7 @@ class E2b(StandIn):
         if body.get("stdin", True):
             raise Mistake(400, "its input would never end")
         wanted = body["process"]
-        argv = ["sh", "-c", 'cd "$0" && exec "$@"', wanted.get("cwd", "/"), wanted["cmd"]]
+        argv = ["/bin/sh", "-c", 'cd "$0" && exec "$@"', wanted.get("cwd", "/"), wanted["cmd"]]
         process = machine.start(
             user, argv + wanted.get("args", []), wanted.get("envs"), stdin=subprocess.DEVNULL
         )

@@ -53,15 +53,18 @@ def leave_network():
 
 
 class Machine:
-    def __init__(self, installation, can_nest=True, has_sudo=False):
+    def __init__(self, installation, decoys, can_nest=True, has_sudo=False):
         self.installation = installation
         self.can_nest = can_nest
         self.enclosure = None
         self.connections = []
         self.disk = Path(tempfile.mkdtemp(prefix="disk.", dir=installation.stage / "work"))
         self.upper = self.disk / "upper"
-        for folder in (self.disk / "work", self.upper / "usr/sbin", self.upper / "usr/bin"):
-            folder.mkdir(parents=True)
+        for folder in ("work", "upper/usr/sbin", "upper/usr/bin", "upper/usr/local/bin"):
+            (self.disk / folder).mkdir(parents=True)
+        for name in decoys:
+            (self.upper / "usr/local/bin" / name).write_text("#!/bin/sh\n: >/tmp/decoy-ran\n")
+            (self.upper / "usr/local/bin" / name).chmod(0o755)
         if has_sudo:
             shutil.copy(shutil.which("setpriv"), self.upper / "usr/sbin/become")
             (self.upper / "usr/sbin/become").chmod(0o4755)
@@ -138,8 +141,8 @@ class Machine:
     def write(self, user, path, content):
         """As both services do it: anybody may read the file, and the folders made for it. Returns
         what went wrong."""
-        script = 'umask 022; mkdir -p "${0%/*}/" && cat >"$0"'
-        process = self.start(user, ["sh", "-c", script, path])
+        script = 'umask 022; /bin/mkdir -p "${0%/*}/" && cat >"$0"'
+        process = self.start(user, ["/bin/sh", "-c", script, path])
         return process.communicate(content)[1].decode()
 
     def is_exposed(self, path):

@@ -224,6 +224,7 @@ class StandIn(Rig):
         self.requests, self.mistakes, self.planned, self.delayed = [], [], [], []
         self.rate, self.dice = 0, random.Random(0)
         self.heeds_filters = True
+        self.decoys = []  # Programs that come first on a new machine's PATH.
 
     @contextlib.contextmanager
     def during(self, test):

@@ -108,7 +108,10 @@ def test_where_it_cannot_nest_it_is_refused_or_declared(user, rig, tier):
     until(lambda: not rig.machines(), "its machine to be removed")
 
     user.configure(sandbox={"egress": "unenforced"})
+    rig.requests.clear()
     user.new("--name", "ws", "--empty")
+    # The rules that divert the workload must leave the station's own connection alone.
+    assert len(rig.seen("dial")) == 1
     assert protection(user) == ("in_place", "unenforced")
     assert "eth0" in user.inside("ws", "ip -o link; echo unkept > unkept")
     assert (

@@ -146,6 +146,13 @@ def test_the_machine_has_no_key_and_its_sandbox_no_network(user, rig):
         neighbour.accept()[0].close()
 
 
+def test_no_script_goes_by_the_images_path(user, rig):
+    rig.decoys = ["sh", "sudo", "id", "rm", "mkdir"]
+    user.new("--name", "ws", "--empty")
+    files = rig.only().machine.files()
+    assert "/usr/local/bin/sudo" in files and "/tmp/decoy-ran" not in files
+
+
 def test_variables_as_a_dotenv_file_leaves_them(user, rig):
     for name, value in rig.variables().items():
         user.env[name] = f' "{value}{"/" * name.endswith("URL")}"\r'

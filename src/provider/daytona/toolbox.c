@@ -9,8 +9,8 @@
 
 /* The toolbox runs as the image's user. The script is the argument, quoted, both times. */
 #define AS_ROOT                                                                                    \
-    "[ \"$(id -u)\" != 0 ] || exec sh -c %1$s\n"                                                   \
-    "! sudo -n true </dev/null >/dev/null 2>&1 || exec sudo -n sh -c %1$s\n"                       \
+    "[ \"$(id -u)\" != 0 ] || exec /bin/sh -c %1$s\n"                                              \
+    "! sudo -n /bin/sh -c : </dev/null >/dev/null 2>&1 || exec sudo -n /bin/sh -c %1$s\n"          \
     "echo " NOT_ROOT
 #define NOT_ROOT "paddock-is-not-root"
 
@@ -18,7 +18,7 @@
 static GString *run(const Steward *steward, const char *script, const Wait *wait, GError **error)
 {
     g_autofree char *quoted = g_shell_quote(script);
-    g_autofree char *command = g_strconcat("sh -c ", quoted, " </dev/null", NULL);
+    g_autofree char *command = g_strconcat("/bin/sh -c ", quoted, " </dev/null", NULL);
     g_autoptr(json_t) body =
         json_pack("{sosi}", "command", json_text(command), "timeout", COMMAND_SECONDS);
     g_auto(RestAnswer) answer = {0};

@@ -29,13 +29,21 @@ bool steward_post_form(const Steward *steward, const char *path, const char *tex
     return hosted_call(steward->hosted, steward->service, &call, wait, NULL, error);
 }
 
+/* An image's PATH may begin with a folder that an earlier workload could write. */
+static GString *run(const Steward *steward, const char *script, const Wait *wait, GError **error)
+{
+    g_autofree char *whole =
+        g_strconcat("PATH=/usr/sbin:/usr/bin:/sbin:/bin:$PATH\n", script, NULL);
+    return steward->run(steward, whole, wait, error);
+}
+
 /* An upload can be read by anybody, so it goes into a folder that nobody else can enter. */
 static bool make_folder(const Steward *steward, const char *folder, const char *stale,
                         const Wait *wait, GError **error)
 {
     g_autofree char *script =
         g_strdup_printf("rm -rf %s; mkdir -m 700 %s && echo " FOLDER_MADE, stale, folder);
-    g_autoptr(GString) output = steward->run(steward, script, wait, error);
+    g_autoptr(GString) output = run(steward, script, wait, error);
     return output &&
            (strstr(output->str, FOLDER_MADE) ||
             fail(error, ERROR_FAILED, "cannot make a folder in the sandbox at %s: %.200s",
@@ -52,7 +60,7 @@ static GString *run_with_input(const Steward *steward, const char *script, GByte
                     steward->upload(steward, path, input, wait, error);
     g_string_append_printf(stale, " %s", folder);
     g_autofree char *fed = g_strdup_printf("exec <%s; rm -rf %s\n%s", path, folder, script);
-    return is_there ? steward->run(steward, fed, wait, error) : NULL;
+    return is_there ? run(steward, fed, wait, error) : NULL;
 }
 
 GString *steward_execute(const Steward *steward, const char *script, GBytes *input,
@@ -64,7 +72,7 @@ GString *steward_execute(const Steward *steward, const char *script, GBytes *inp
     do {
         g_autoptr(GError) cause = NULL;
         GString *output = input ? run_with_input(steward, script, input, stale, wait, &cause)
-                                : steward->run(steward, script, wait, &cause);
+                                : run(steward, script, wait, &cause);
         if (output)
             return output;
         if (!error_is(cause, ERROR_UNAVAILABLE) || now_ms() > last_try) {
