@@ -104,6 +104,8 @@ static const Setting table[] = {
     {"ssh", "folder", ".local/state/paddock-sandboxes", FIELD(remote.ssh.folder)},
     {"ssh", "config", NULL, FIELD(remote.ssh.config)},
 
+    {"exec", "image", NULL, FIELD(remote.exec.image)},
+
     {"network", "presets", "all", FIELD(presets)},
     {"network", "allow", NULL, FIELD(allowed_hosts)},
     {"network", "internal", NULL, FIELD(internal_hosts)},

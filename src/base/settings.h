@@ -64,6 +64,9 @@ typedef struct {
     struct {
         char *host, *folder, *config;
     } ssh;
+    struct {
+        char *image;
+    } exec;
 } RemoteSettings;
 
 typedef struct {

@@ -53,7 +53,7 @@ static const char *const listed[] = {
     /* Where the agents keep a person's own instructions. */
     "CLAUDE_CONFIG_DIR",
     "CODEX_HOME",
-    /* Providers. All that begins with AWS_ goes too. */
+    /* Providers. All that begins with AWS_ or PADDOCK_EXEC_ goes too. */
     "DOCKER_HOST",
     "DOCKER_CONFIG",
     "DOCKER_CONTEXT",
@@ -156,7 +156,8 @@ json_t *variables_for_engine(void)
             continue;
         g_autofree char *reference = g_strconcat("${", parts[0], NULL);
         if (g_strv_contains(listed, parts[0]) || is_npm_setting(parts[0]) ||
-            g_str_has_prefix(parts[0], "AWS_") || strstr(settings, reference))
+            g_str_has_prefix(parts[0], "AWS_") || g_str_has_prefix(parts[0], "PADDOCK_EXEC_") ||
+            strstr(settings, reference))
             json_array_append_new(variables, entry_for(parts[0], parts[1]));
     }
     return variables;

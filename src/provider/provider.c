@@ -14,7 +14,8 @@ static const Provider *const providers[] = {
     &(Provider){REMOTE_PROVIDER("e2b", e2b_driver), IMAGE_IN(e2b)},
     &(Provider){REMOTE_PROVIDER("daytona", daytona_driver), IMAGE_IN(daytona)},
 
-    /* ec2, IMAGE_IN(ec2); ssh and exec, .takes_argument = true */
+    &(Provider){REMOTE_PROVIDER("ssh", ssh_driver), .takes_argument = true},
+    &(Provider){REMOTE_PROVIDER("exec", exec_driver), IMAGE_IN(exec), .takes_argument = true},
 };
 
 const char *provider_argument(const char *name)

@@ -1,1 +1,1 @@
-provider_sources += files()
+provider_sources += files('ssh.c', 'transport.c')
