@@ -39,6 +39,7 @@ LIBRARIES = {
     "wslay/wslay.h": {"http"},
     "sodium.h": {"account"},
     "yaml.h": {"provider"},
+    "libxml/parser.h": {"provider"},
     "glib.h": set().union(*ROWS) - INSIDE - {"wire"},
     "jansson.h": {"base"},
 }

@@ -1,0 +1,17 @@
+/* ~/.aws/config and ~/.aws/credentials. */
+#pragma once
+
+#include "base/json.h"
+
+/* {PROFILE: {KEY: VALUE}} of both, of which the second wins. A missing file has none. */
+json_t *profiles_load(const char *const *variables, GError **error);
+
+/* Adds those of one file. In the first, a section is [default] or [profile NAME]. */
+bool profiles_parse(json_t *profiles, const char *text, size_t size, bool is_config,
+                    GError **error);
+
+/* The name that the variables choose, or NULL for the default. */
+const char *profile_chosen(const char *const *variables);
+
+/* With the home folder in place of a leading tilde. NULL if there is none. */
+char *path_from_home(const char *path, const char *const *variables);
