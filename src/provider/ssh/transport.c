@@ -113,7 +113,7 @@ void ssh_client_free(SshClient *client)
 char *ssh_command(const char *script, bool uses_sudo)
 {
     GString *line = g_string_new(NULL);
-    g_string_printf(line, "exec sh -c 'exec %ssh -c \"$(printf %%b \"$0\")\"' '",
+    g_string_printf(line, "exec /bin/sh -c 'exec %s/bin/sh -c \"$(printf %%b \"$0\")\"' '",
                     uses_sudo ? "sudo -n " : "");
     for (const char *at = script; *at; at++) {
         if (g_ascii_isprint(*at) && !strchr("'\\!", *at))
@@ -162,7 +162,7 @@ static bool fail_login(const SshLogin *login, const char *printed, GError **erro
          "Check ssh's configuration, and that it is OpenSSH 8.7 or later"},
         {"connect to host|[Cc]onnection|kex_exchange|not responding|Broken pipe|^\\s*$",
          ERROR_UNAVAILABLE, NULL, login->cures.no_answer},
-        {"", ERROR_FAILED, NULL, "The login must be able to run sh"},
+        {"", ERROR_FAILED, NULL, "The login must be able to run /bin/sh"},
     };
     size_t i = 0;
     while (!g_regex_match_simple(causes[i].words, printed, G_REGEX_RAW, 0))

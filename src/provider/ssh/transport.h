@@ -24,12 +24,12 @@ typedef struct {
     } cures;
 } SshLogin;
 
-/* Returns once `sh -c script` has started, with all that the login printed before it read away.
- * ERROR_FORBIDDEN is about a key, and ERROR_UNAVAILABLE about the connection. */
+/* Returns once `/bin/sh -c script` has started, with all that the login printed before it read
+ * away. ERROR_FORBIDDEN is about a key, and ERROR_UNAVAILABLE about the connection. */
 Duct *ssh_run(const SshLogin *login, const char *script, const Wait *wait, GError **error);
 
 /* Runs it to its end, and returns the lines that it printed. Its status must be 0. */
 char **ssh_ask(const SshLogin *login, const char *script, const Wait *wait, GError **error);
 
-/* A line that means `sh -c script` in the shells of Bourne's family, in csh and in fish. */
+/* A line that means `/bin/sh -c script` in the shells of Bourne's family, in csh and in fish. */
 char *ssh_command(const char *script, bool uses_sudo);
