@@ -6,7 +6,7 @@ from datetime import datetime, timedelta, timezone
 import pytest
 
 import ec2_rig
-from conformance import Conformance, kill_engine, names
+from conformance import Conformance, cut_streams, kill_engine, names
 from driver import until
 from ec2_rig import ACCOUNT, ACTIONS, REGION, ROLE, Ec2Rig, allowing, refusal
 from git_server import files_holding
@@ -86,8 +86,16 @@ def test_a_restart_finds_the_new_address(user, rig):
     first = instance.addresses
     user.paddock("pause", "ws")
     rig.faults["StartInstances"] = [(503, refusal("Unavailable")), "cut before"]
-    assert user.inside("ws", "cat unkept") == "unkept\n"
+    # moto goes from one state to the next at once.
+    passing = [(b">stopped<", b">stopping<"), (b">running<", b">pending<")]
+    rig.rewrite = lambda _, body: body.replace(*passing.pop(0)) if passing and passing[0][0] in body else body  # fmt: skip
+    assert user.inside("ws", "cat unkept") == "unkept\n" and not passing
     assert instance.boots == 2 and instance.addresses != first and rig.newest() is instance
+
+    # The new address serves even while EC2 will not tell it.
+    rig.faults["DescribeInstances"] = [(403, refusal("UnauthorizedOperation"))] * 100
+    assert cut_streams(user) and user.inside("ws", "cat unkept") == "unkept\n"
+    assert len(rig.faults.pop("DescribeInstances")) < 100
 
 
 def test_no_other_host_key_is_taken(user, rig):
@@ -95,7 +103,7 @@ def test_no_other_host_key_is_taken(user, rig):
     keys = {"ed25519_private": (user.folder / "stranger").read_text()}
     rig.tamper = lambda config: config | {"ssh_keys": keys}
     user.write(user.home / "ssh_config", "StrictHostKeyChecking no\nUserKnownHostsFile /dev/null\n")
-    user.configure(sandbox={"start": 5})
+    user.configure(sandbox={"start": 8})
     assert "its host key is not the known one" in refused(user)
     assert "Accepted" not in (rig.newest().host.disk / "sshd.log").read_text()
     assert not rig.machines()
@@ -141,14 +149,14 @@ def test_refusals_are_put_plainly(user, rig):
     ("change", "words"),
     [
         ({"tamper": lambda config: config | {"bootcmd": []}}, "its time limit is not running"),
-        ({"can_nest": False}, "user namespaces"),
+        ({"can_nest": False}, "cannot build a sandbox in the machine"),
         pytest.param({"answering": "privateIpAddress"}, "Check that [ec2] ssh_from has your address", marks=pytest.mark.only_full),
         ({"rewrite": lambda _, body: body.replace(b">running<", b">stopped<")}, "EC2 did not bring up i-"),
     ],
 )  # fmt: skip
 def test_a_failure_half_way_leaves_no_instance(user, rig, change, words):
     vars(rig).update(change)
-    user.configure(sandbox={"start": 60 if "can_nest" in change else 5, "egress": "unenforced"})
+    user.configure(sandbox={"start": 60 if "can_nest" in change else 8, "egress": "unenforced"})
     assert words in refused(user)
     assert rig.asked("TerminateInstances") and not rig.machines() and not names(user)
 
@@ -412,6 +420,15 @@ def test_keys_are_fetched_again_when_they_expire_or_are_refused(user, rig, keepe
     keeper.keys, keeper.calls, rig.requests = expiring(keeper.keys, 0), 0, []
     key_used(user, rig, **found)
     assert keeper.calls == len(rig.requests)
+
+
+def test_a_role_is_assumed_with_a_containers_keys(user, rig, role, keeper):
+    user.write(user.home / ".aws/config", f"[default]\nrole_arn = {ROLE}\ncredential_source = EcsContainer\n")  # fmt: skip
+    found = {"AWS_CONTAINER_CREDENTIALS_FULL_URI": f"{keeper.url}/keys?v=1"}
+    found["AWS_CONTAINER_AUTHORIZATION_TOKEN"] = "pod-token"
+    # The role does not trust itself.
+    assert "AWS profile default: AWS STS refused AssumeRole" in refused(user, env=NO_KEYS | found)
+    assert [each["key"] for each in rig.asked("AssumeRole")] == [role["AccessKeyId"]]
 
 
 def test_bad_credentials_name_the_cure_and_no_secret(user, rig, role):

@@ -92,6 +92,22 @@ TEST(a_profile_is_read_however_it_was_saved)
     }
 }
 
+TEST(a_companys_long_file_is_read_too)
+{
+    g_autoptr(GString) text = g_string_new(NULL);
+    for (int i = 0; i < 2000; i++)
+        g_string_append_printf(text, "[profile p%d]\r\nsso_session = company\r\nregion = r%d\r\n",
+                               i, i);
+    g_autoptr(json_t) profiles = json_object();
+    g_assert_true(profiles_parse(profiles, text->str, text->len, true, NULL));
+    g_assert_cmpuint(json_object_size(profiles), ==, 2000);
+    g_assert_true(json_has_string(json_object_get(profiles, "p1999"), "region", "r1999"));
+    g_autoptr(GError) error = NULL;
+    g_string_append(text, "mistake");
+    g_assert_false(profiles_parse(profiles, text->str, text->len, true, &error));
+    assert_contains(error->message, "line 6001");
+}
+
 TEST(blocks_are_written_as_ec2_writes_them)
 {
     g_autoptr(GRand) dice = unit_dice();

@@ -7,6 +7,8 @@
 #define LOOKUP_MS 10000
 /* From sshd's first answer until cloud-init must have put the keys and the user in place. */
 #define SETUP_MS 90000
+/* The lease is next renewed once the guest has been copied in. */
+#define HANDOVER_SECONDS 60
 #define NOT_OURS "Its image must have cloud-init, and [ec2] address must lead to that very instance"
 
 /* Only this host key will do, whatever [ssh] config says. */
@@ -134,11 +136,12 @@ bool login_await(const Ec2 *ec2, Record *record, const json_t *instance, const O
         return false;
     json_object_set_new(record->facts, "address", json_string(address));
     progress_tell(order->progress, "Waiting for %s to boot", record->id);
+    guint lease_seconds = MAX(order->lease_seconds, HANDOVER_SECONDS);
     Wait patience = *wait;
     g_autoptr(GError) telling = NULL;
     for (guint round = 0;;) {
         g_autoptr(GError) cause = NULL, end = NULL;
-        if (extend_at(ec2, record, address, order->lease_seconds, wait, &cause))
+        if (extend_at(ec2, record, address, lease_seconds, wait, &cause))
             return true;
         if (error_is(cause, ERROR_INVALID) || error_is(cause, ERROR_CANCELLED))
             return fail_with(error, &cause);

@@ -3,6 +3,8 @@
 #include "base/ini.h"
 #include "base/variables.h"
 
+#define PART_SIZE (16 << 10)
+
 typedef struct {
     json_t *profiles;
     bool is_config;
@@ -49,11 +51,31 @@ static bool visit(void *data, const IniLine *line, GError **error)
     return true;
 }
 
+/* A company's hundreds of profiles are more than ini_read() takes at once. A part has whole
+ * sections, and blank lines in the place of those before it, so that each line keeps its number. */
+static GString *next_part(char **lines, size_t *next)
+{
+    g_autofree char *blank = g_strnfill(*next, '\n');
+    GString *part = g_string_new(blank);
+    for (size_t full = part->len + PART_SIZE;
+         lines[*next] && (part->len < full || *lines[*next] != '['); ++*next)
+        g_string_append_printf(part, "%s\n", lines[*next]);
+    return part;
+}
+
 bool profiles_parse(json_t *profiles, const char *text, size_t size, bool is_config, GError **error)
 {
     g_autofree char *whole = g_strndup(text, size);
     g_auto(GStrv) lines = g_regex_split_simple("\r\n?|\n", whole, G_REGEX_RAW, 0);
-    return ini_read(text, size, visit, &(Reading){profiles, is_config, lines}, error);
+    Reading reading = {profiles, is_config, lines};
+    if (size <= INI_SIZE_MAX || strlen(whole) < size)
+        return ini_read(text, size, visit, &reading, error);
+    for (size_t next = 0; lines[next];) {
+        g_autoptr(GString) part = next_part(lines, &next);
+        if (!ini_read(part->str, part->len, visit, &reading, error))
+            return false;
+    }
+    return true;
 }
 
 char *path_from_home(const char *path, const char *const *variables)
