@@ -98,8 +98,7 @@ static const char *find_first(const json_t *params, const char *message, Mention
 {
     const char *first = NULL, *blamed = NULL, *name;
     json_t *value;
-    json_object_foreach((json_t *)params, name, value)
-    {
+    json_object_foreach ((json_t *)params, name, value) {
         const char *at = json_is_null(value) ? NULL : mention(message, name, value);
         if (at && (!first || at < first)) {
             first = at;
@@ -120,8 +119,7 @@ const char *blame_find(const Call *call, const GError *error)
     const json_t *fields = call_fields(call);
     const char *name;
     json_t *field;
-    json_object_foreach((json_t *)fields, name, field)
-    {
+    json_object_foreach ((json_t *)fields, name, field) {
         json_object_set(sent, name, json_object_get(call->params, name));
     }
     for (size_t i = 0; i < G_N_ELEMENTS(surest_first); i++)

@@ -185,8 +185,7 @@ static bool take_variables(Body *body, GError **error)
     g_autoptr(json_t) list = json_array();
     const char *name;
     json_t *value;
-    json_object_foreach(member(body->params, "env_vars"), name, value)
-    {
+    json_object_foreach (member(body->params, "env_vars"), name, value) {
         if (!*name || strchr(name, '=') || !json_is_string(value))
             return fail(error, ERROR_INVALID, "\"env_vars\" must give each name a string");
         if (!g_strv_contains(STRV("ANTHROPIC_API_KEY", "OPENAI_API_KEY"), name))

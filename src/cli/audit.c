@@ -9,8 +9,7 @@ static json_t *in_words(json_t *details)
     g_autoptr(GString) words = g_string_new(NULL);
     const char *name;
     const json_t *value;
-    json_object_foreach(details, name, value)
-    {
+    json_object_foreach (details, name, value) {
         g_autofree char *line = json_is_string(value) ? NULL : json_to_line(value);
         const char *text = line ? line : json_string_value(value);
         bool is_id = g_regex_match_simple("^[0-9a-f-]{32,}$", text, 0, 0);

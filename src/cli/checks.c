@@ -49,8 +49,7 @@ int run_env(Invocation *invocation, GError **error)
         return fail(error, ERROR_INVALID, "env takes show, propose, set or approve, not \"%s\"",
                     word);
     const json_t *value;
-    json_object_foreach(invocation->params, param, value)
-    {
+    json_object_foreach (invocation->params, param, value) {
         if (!g_strv_contains(actions[i].params, param))
             return fail(error, ERROR_INVALID, "env %s has no option --%s", word, param);
     }

@@ -178,8 +178,7 @@ static bool check_alone(const Invocation *invocation, size_t action, GError **er
 {
     const char *flag = actions[action].flag, *param;
     const json_t *value;
-    json_object_foreach(invocation->params, param, value)
-    {
+    json_object_foreach (invocation->params, param, value) {
         if (!g_strv_contains(actions[action].params, param))
             return fail(error, ERROR_INVALID, "--%s cannot go with --%s", param, flag);
     }

@@ -8,8 +8,7 @@ static void print_permission(const json_t *request)
     putchar('\n');
     const char *name;
     const json_t *value;
-    json_object_foreach((json_t *)input, name, value)
-    {
+    json_object_foreach ((json_t *)input, name, value) {
         g_autofree char *line = json_is_string(value) ? NULL : json_to_line(value);
         g_autoptr(GString) text = g_string_new(line ? line : json_string_value(value));
         g_string_replace(text, "\n", "\n      ", 0);

@@ -53,7 +53,7 @@ static const char *const listed[] = {
     /* Where the agents keep a person's own instructions. */
     "CLAUDE_CONFIG_DIR",
     "CODEX_HOME",
-    /* Providers. All that begins with AWS_ or PADDOCK_EXEC_ goes too. */
+    /* Providers. */
     "DOCKER_HOST",
     "DOCKER_CONFIG",
     "DOCKER_CONTEXT",
@@ -62,9 +62,7 @@ static const char *const listed[] = {
     "KUBECONFIG",
     "KUBERNETES_SERVICE_HOST",
     "KUBERNETES_SERVICE_PORT",
-    "CLOUDSDK_CONFIG",
     "GOOGLE_APPLICATION_CREDENTIALS",
-    "AZURE_CONFIG_DIR",
     "E2B_API_KEY",
     "E2B_API_URL",
     "E2B_DOMAIN",
@@ -96,6 +94,15 @@ static const char *const listed[] = {
     "CARGO_HOME",
     NULL,
 };
+
+/* For EC2, the sign-in plugins of Kubernetes, and a provider of the user's own. */
+static bool is_for_a_cloud(const char *name)
+{
+    const char *const *prefix = STRV("AWS_", "AZURE_", "AAD_", "CLOUDSDK_", "PADDOCK_EXEC_");
+    while (*prefix && !g_str_has_prefix(name, *prefix))
+        prefix++;
+    return *prefix != NULL;
+}
 
 /* Under `npm run` these hold the project's own settings, which must choose no host. */
 static bool is_npm_setting(const char *name)
@@ -156,8 +163,7 @@ json_t *variables_for_engine(void)
             continue;
         g_autofree char *reference = g_strconcat("${", parts[0], NULL);
         if (g_strv_contains(listed, parts[0]) || is_npm_setting(parts[0]) ||
-            g_str_has_prefix(parts[0], "AWS_") || g_str_has_prefix(parts[0], "PADDOCK_EXEC_") ||
-            strstr(settings, reference))
+            is_for_a_cloud(parts[0]) || strstr(settings, reference))
             json_array_append_new(variables, entry_for(parts[0], parts[1]));
     }
     return variables;

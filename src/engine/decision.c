@@ -84,8 +84,7 @@ static char *choose_model(const Turn *turn)
     g_autoptr(json_t) used = store_usage_by_model(store, turn->workspace->id, turn->session_id);
     const char *name, *dearest = NULL;
     const json_t *usage;
-    json_object_foreach(used, name, usage)
-    {
+    json_object_foreach (used, name, usage) {
         if (!strstr(name, "codex") &&
             (!dearest || json_get_number(usage, "cost_usd") >
                              json_get_number(json_object_get(used, dearest), "cost_usd")))

@@ -61,8 +61,7 @@ static char *examine_registries(const Patient *patient, GError **error)
     g_string_printf(text, "%u presets", g_strv_length(presets));
     const char *preset;
     const json_t *origins;
-    json_object_foreach(answers, preset, origins)
-    {
+    json_object_foreach (answers, preset, origins) {
         g_auto(GStrv) list = json_to_bytes_list(origins);
         g_autofree char *all = g_strjoinv(", ", list);
         g_string_append_printf(text, "; %s uses %s", preset, *all ? all : "none");

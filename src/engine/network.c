@@ -48,8 +48,7 @@ static void add_origins(GArray *rules, const json_t *answers, const char *const 
 {
     const char *preset;
     const json_t *origins;
-    json_object_foreach((json_t *)answers, preset, origins)
-    {
+    json_object_foreach ((json_t *)answers, preset, origins) {
         for (size_t i = 0;
              (!presets || g_strv_contains(presets, preset)) && i < json_array_size(origins); i++) {
             const char *origin = json_string_value(json_array_get(origins, i));

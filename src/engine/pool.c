@@ -87,8 +87,7 @@ static const char *find_difference(const WorkspaceRow *row, const json_t *params
         json_object_set(asked, *name, json_object_get(params, *name));
     const char *name;
     json_t *value;
-    json_object_foreach(asked, name, value)
-    {
+    json_object_foreach (asked, name, value) {
         if (json_object_get(params, name) && !covers(json_object_get(had, name), value))
             return name;
     }

@@ -204,8 +204,7 @@ bool members_are_known(const json_t *object, const char *const *known, const cha
         return fail(error, ERROR_INVALID, "%s must be a JSON object", what);
     const char *key;
     json_t *value;
-    json_object_foreach((json_t *)object, key, value)
-    {
+    json_object_foreach ((json_t *)object, key, value) {
         if (g_strv_contains(known, key))
             continue;
         g_autofree char *names = g_strjoinv(", ", (char **)known);
@@ -305,8 +304,7 @@ json_t *member_reasons(const json_t *given, const json_t *environment)
 {
     json_t *reasons = json_object(), *value;
     const char *key;
-    json_object_foreach((json_t *)given, key, value)
-    {
+    json_object_foreach ((json_t *)given, key, value) {
         g_autoptr(json_t) typed = json_string(key);
         g_autofree char *command = member_command(typed, "", NULL);
         if (!command || !json_is_string(value) || !has_command(environment, command))

@@ -184,10 +184,9 @@ static bool has_bare_path_dependency(Place package)
          *kind; kind++) {
         const char *name;
         json_t *wanted;
-        json_object_foreach(
-            (json_t *)manifest_part(package, *kind), name,
-            wanted) if (text_has(json_string_value(wanted),
-                                 "\\A(\\.|/|~/|[^:]*\\.(tgz|tar\\.gz)\\z)")) return true;
+        json_object_foreach ((json_t *)manifest_part(package, *kind), name, wanted)
+            if (text_has(json_string_value(wanted), "\\A(\\.|/|~/|[^:]*\\.(tgz|tar\\.gz)\\z)"))
+                return true;
     }
     return false;
 }
@@ -206,9 +205,9 @@ static void add_program_inputs(Plan *plan, Place member)
     const char *name;
     if (json_is_string(programs) && place_has(member, json_string_value(programs)))
         plan_input_path(plan, member, json_string_value(programs));
-    json_object_foreach(programs, name, file) if (json_is_string(file) &&
-                                                  place_has(member, json_string_value(file)))
-        plan_input_path(plan, member, json_string_value(file));
+    json_object_foreach (programs, name, file)
+        if (json_is_string(file) && place_has(member, json_string_value(file)))
+            plan_input_path(plan, member, json_string_value(file));
     plan->needs_tree |= json_get_string(manifest_part(member, "directories"), "bin") != NULL;
 }
 

@@ -53,8 +53,7 @@ static void find_media(Media *media, const json_t *value)
     const json_t *member;
     for (size_t i = 0; i < json_array_size(value); i++)
         find_media(media, json_array_get(value, i));
-    json_object_foreach((json_t *)value, key, member)
-    {
+    json_object_foreach ((json_t *)value, key, member) {
         note_media(media, key, member, value);
         find_media(media, member);
     }

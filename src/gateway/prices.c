@@ -72,8 +72,7 @@ Price price_of(const json_t *own, const char *model)
     g_autofree char *plain = plain_name(model);
     const char *pattern;
     const json_t *price;
-    json_object_foreach((json_t *)own, pattern, price)
-    {
+    json_object_foreach ((json_t *)own, pattern, price) {
         if (fits(pattern, model, plain)) {
             g_auto(GStrv) columns = settings_list(json_string_value(price));
             return read_columns(columns);
@@ -130,8 +129,7 @@ bool model_is_offered(const Settings *settings, const char *model)
                            settings->vendors[VENDOR_OPENAI].model};
     const char *pattern;
     const json_t *price;
-    json_object_foreach(settings->prices, pattern, price)
-    {
+    json_object_foreach (settings->prices, pattern, price) {
         if (fits(pattern, model, plain))
             return true;
     }

@@ -17,6 +17,6 @@ provider_sources = files(
   'remote/remote.c',
   'remote/station.c',
 )
-foreach folder : ['daytona', 'docker', 'e2b', 'ec2', 'exec', 'kubernetes', 'ssh']
+foreach folder : ['daytona', 'docker', 'e2b', 'ec2', 'exec', 'hosted', 'kubernetes', 'ssh']
   subdir(folder)
 endforeach

@@ -10,10 +10,8 @@ static const Provider *const providers[] = {
     &(Provider){REMOTE_PROVIDER("docker", docker_driver), IMAGE_IN(docker),
                 .is_on_this_machine = true},
     &(Provider){REMOTE_PROVIDER("kubernetes", kubernetes_driver), IMAGE_IN(kubernetes)},
-
     &(Provider){REMOTE_PROVIDER("e2b", e2b_driver), IMAGE_IN(e2b)},
     &(Provider){REMOTE_PROVIDER("daytona", daytona_driver), IMAGE_IN(daytona)},
-
     &(Provider){REMOTE_PROVIDER("ec2", ec2_driver), IMAGE_IN(ec2)},
     &(Provider){REMOTE_PROVIDER("ssh", ssh_driver), .takes_argument = true},
     &(Provider){REMOTE_PROVIDER("exec", exec_driver), IMAGE_IN(exec), .takes_argument = true},

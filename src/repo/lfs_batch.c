@@ -44,8 +44,7 @@ static Headers *headers_for(const Remote *remote, const json_t *action, const ch
     Headers *headers = headers_new();
     const char *name;
     const json_t *value;
-    json_object_foreach(json_object_get(action, "header"), name, value)
-    {
+    json_object_foreach (json_object_get(action, "header"), name, value) {
         if (json_is_string(value))
             headers_add(headers, name, json_string_value(value));
     }

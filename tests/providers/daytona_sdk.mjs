@@ -46,7 +46,6 @@ assert.equal(await dial({ ...link, token: "wrong" }), 401);
 assert.equal(await dial(link), 101);
 
 await sandbox.refreshActivity();
-await sandbox.setTtl(0);
 await sandbox.stop();
 assert.equal(sandbox.state, "stopped");
 await assert.rejects(run("true"), /Is the Sandbox started/);

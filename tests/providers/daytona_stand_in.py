@@ -65,7 +65,6 @@ class Daytona(StandIn):
         ("resume", r"POST /api/sandbox/([\w-]+)/start"),
         ("pause", r"POST /api/sandbox/([\w-]+)/stop"),
         ("extend", r"POST /api/sandbox/([\w-]+)/last-activity"),
-        ("ttl", r"POST /api/sandbox/([\w-]+)/ttl/(\d+)"),
         ("preview", r"GET /api/sandbox/([\w-]+)/ports/(\d+)/preview-url"),
         ("upload", r"POST /toolbox/([\w-]+)/files/bulk-upload"),
         ("execute", r"POST /toolbox/([\w-]+)/process/execute"),
@@ -265,12 +264,6 @@ class Daytona(StandIn):
             request.json({"activityType": str})
             sandbox.active = self.now()
         return Answer(201)
-
-    def ttl(self, request, word, minutes):
-        with self.lock:
-            sandbox = self.admit(request, word)
-            sandbox.expires = self.expiry(int(minutes))
-            return Answer(200, self.describe(sandbox))
 
     def preview(self, request, word, port):
         with self.lock:

@@ -2,7 +2,7 @@ import pytest
 
 from conformance import Conformance, kill_engine
 from daytona_stand_in import IMAGE, ORGANIZATION, Daytona
-from driver import until
+from driver import read_until, until
 from hosted_stand_in import NAME, OWNER, Refusal
 
 
@@ -29,7 +29,7 @@ def protection(user):
 
 def test_asks_for_a_closed_sandbox_with_time_limits(user, rig):
     user.env |= {"DAYTONA_TARGET": "eu", "DAYTONA_ORGANIZATION_ID": ORGANIZATION}
-    user.configure(sandbox={"lease": 61, "longest": 7200}, daytona={"image": "as-root"})
+    user.configure(sandbox={"lease": 61}, daytona={"image": "as-root"})
     user.new("--name", "ws", "--empty")
     order = dict(rig.only().order)
     labels = order.pop("labels")
@@ -42,7 +42,6 @@ def test_asks_for_a_closed_sandbox_with_time_limits(user, rig):
         "networkBlockAll": True,
         "autoStopInterval": 2,
         "autoDeleteInterval": -1,
-        "ttlMinutes": 120,
     }
     assert rig.seen("create")[0].headers["x-daytona-organization-id"] == ORGANIZATION
 
@@ -63,26 +62,19 @@ def test_without_the_engine_a_workspace_stops_and_any_other_goes(user, rig):
     assert user.inside("ws", "cat unkept") == "unkept\n"
 
 
-def test_the_time_to_live_counts_only_while_it_runs(user, rig):
+def test_only_a_throwaway_has_a_time_to_live(user, rig):
+    rig.longest_minutes = 60
+    assert "Lower `longest` under [sandbox]" in user.refused("run", "--empty", "true", status=125)
+    rig.longest_minutes = 0
     user.configure(sandbox={"longest": 3600})
-    user.new("--name", "ws", "--empty")
-    sandbox = rig.only()
-    user.paddock("pause", "ws")
-    assert (sandbox.state, sandbox.expires) == ("stopped", 0)
-    rig.skip(7200)
-    user.inside("ws", "true")
-    assert 3500 < sandbox.expires - rig.now() <= 3600
+    command = user.start("paddock", "run", "--empty", "--", "sh", "-c", "echo running; sleep 600")
+    read_until(command.stdout.fileno(), b"running")
+    assert 3500 < rig.only().expires - rig.now() <= 3600
     rig.skip(3600)
     until(lambda: not rig.machines(), "its time to run out")
-
-
-def test_an_organization_with_a_longest_life_of_its_own(user, rig):
-    rig.longest_minutes = 60
-    assert "Lower `longest` under [sandbox]" in user.refused("new", "--empty")
-    user.configure(sandbox={"longest": 3600})
+    assert command.wait() == 125
     user.new("--name", "ws", "--empty")
-    user.paddock("pause", "ws")
-    assert rig.only().state == "stopped" and rig.only().expires
+    assert not rig.only().expires
 
 
 def test_an_image_from_a_registry_gets_the_limits_as_far_as_they_are_allowed(user, rig):

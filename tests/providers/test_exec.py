@@ -107,10 +107,9 @@ def test_pause_resume_and_extend_are_called_where_offered(user, rig):
 @pytest.mark.parametrize(
     ("traits", "egress", "outcome"),
     [
-        ("closed=yes", "unenforced", "user namespaces"),
-        ("disposable=yes", "enforced", "does not say closed=yes"),
-        ("disposable=yes closed=yes", "enforced", "in_place"),
-        pytest.param("disposable=yes", "unenforced", "in_place", marks=pytest.mark.only_full),
+        ("disposable=no", "unenforced", "user namespaces"),
+        ("disposable=yes", "enforced", "set `egress = unenforced`"),
+        ("disposable=yes", "unenforced", "in_place"),
     ],
 )
 def test_a_machine_that_cannot_nest(user, rig, installation, traits, egress, outcome):

@@ -5,6 +5,7 @@ import socket
 
 import pytest
 
+from conformance import kill_engine, names
 from daytona_stand_in import Daytona
 from driver import until
 from e2b_stand_in import E2b
@@ -37,6 +38,7 @@ def test_the_vendors_sdk_makes_every_call_that_paddock_does(user, rig):
     rig.inject("pause", "cut after")
     user.paddock("pause", "ws")
     user.inside("ws", "true")
+    user.paddock(*HELLO)
     user.paddock("engine", "stop")
     ours = rig.usage()
     assert {operation for operation, _ in ours} == {operation for operation, _ in rig.routes}
@@ -46,6 +48,25 @@ def test_the_vendors_sdk_makes_every_call_that_paddock_does(user, rig):
         rig.drive(f"{rig.provider}_sdk.mjs", rig.variables() | {"DAYTONA_TARGET": "eu"})
     rig.clear()
     assert ours <= rig.usage()
+
+
+def test_a_machine_that_another_key_does_not_find_is_not_given_up(user, rig, monkeypatch):
+    def crash_and_use(key):
+        kill_engine(user)
+        monkeypatch.setattr(rig, "key", key)
+        user.env[variable(rig, "API_KEY")] = key
+
+    first = rig.key
+    user.new("--name", "ws", "--empty")
+    user.inside("ws", "echo unkept > unkept")
+    crash_and_use(f"{first}1")
+    assert user.inside("ws", "cat unkept") == "unkept\n"
+    crash_and_use(f"{first}2")
+    rig.destroy(*names(user))
+    assert "made with another key" in user.refused("exec", "ws", "--", "true", status=125)
+    crash_and_use(f"{first}1")
+    assert user.inside("ws", "ls") == ""
+    user.paddock("engine", "stop")
 
 
 def test_every_call_outlasts_every_fault(user, rig):

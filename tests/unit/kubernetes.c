@@ -37,8 +37,7 @@ static void write_block(GString *text, json_t *value, int indent, const char *en
         g_autofree char *line = json_to_line(value);
         g_string_append_printf(text, " %s%s", line, PICK(dice, "", " ", " # a: comment"));
     }
-    json_object_foreach(value, key, member)
-    {
+    json_object_foreach (value, key, member) {
         const char *quote = PICK(dice, "", "'", "\"");
         g_string_append_printf(text, "%s%s%*s%s%s%s:", end, PICK(dice, "", end), indent, "", quote,
                                key, quote);

@@ -31,11 +31,15 @@ static bool describe_image(json_t *body, const char *image, const Limits *limits
 static json_t *describe(const Daytona *daytona, const Record *record, const Order *order,
                         GError **error)
 {
-    g_autoptr(json_t) body = json_pack(
-        "{ss so sb sb si si si}", "name", record->name, "labels",
-        hosted_labels(&daytona->hosted, record), "public", false, "networkBlockAll", true,
-        "autoStopInterval", daytona_minutes(order->lease_seconds), "ttlMinutes",
-        daytona_minutes(order->longest_seconds), "autoDeleteInterval", order->is_lasting ? -1 : 0);
+    g_autoptr(json_t) body =
+        json_pack("{ss so sb sb si si}", "name", record->name, "labels",
+                  hosted_labels(&daytona->hosted, record), "public", false, "networkBlockAll", true,
+                  "autoStopInterval", daytona_minutes(order->lease_seconds), "autoDeleteInterval",
+                  order->is_lasting ? -1 : 0);
+    /* That deletes even a stopped one, which may have the only copy of a workspace's files. */
+    if (!order->is_lasting)
+        json_object_set_new(body, "ttlMinutes",
+                            json_integer(daytona_minutes(order->longest_seconds)));
     if (daytona->target)
         json_object_set_new(body, "target", json_text(daytona->target));
     if (order->image && !describe_image(body, order->image, &order->limits, error))

@@ -53,7 +53,7 @@ static Account *daytona_open(const ProviderAccess *access, const Wait *wait, GEr
     }
     const char *target = access->settings->remote.daytona.target;
     daytona->target = target ? g_strdup(target) : hosted_variable(access, "DAYTONA_TARGET");
-    hosted->cures = cures;
+    hosted_settle(hosted, access, cures);
     return &hosted->account;
 }
 
@@ -70,6 +70,12 @@ static bool daytona_find(Account *account, const Record *record, Presence *ret, 
         hosted_ask((Hosted *)account, "GET", NULL, wait, &cause, "/sandbox/%s", record->id);
     if (!hosted_unless_gone(&cause, error))
         return false;
+    /* Some faults of its own come as a 404 too. */
+    g_autoptr(json_t) listed =
+        sandbox ? json_object() : account->driver->list(account, wait, error);
+    if (!listed || json_object_get(listed, record->id))
+        return listed && fail(error, ERROR_UNAVAILABLE,
+                              "Daytona lists the sandbox, but does not show it. Try again");
     Phase phase = sandbox ? phase_of(sandbox) : PHASE_GONE;
     /* Its disk may hold work, so it is not given up. */
     if (phase == PHASE_BROKEN && json_get_flag(sandbox, "recoverable"))
@@ -78,31 +84,15 @@ static bool daytona_find(Account *account, const Record *record, Presence *ret, 
     return true;
 }
 
-/* It counts from now, and 0 is no limit. */
-static void set_time_to_live(const Account *account, const Record *record, guint minutes,
-                             const Wait *wait, GError **error)
-{
-    json_decref(hosted_ask((const Hosted *)account, "POST", NULL, wait, error, "/sandbox/%s/ttl/%u",
-                           record->id, minutes));
-}
-
 static bool daytona_pause(Account *account, const Record *record, const Wait *wait, GError **error)
 {
-    if (!phase_reach((Hosted *)account, record->id, PHASE_STOPPED, NULL, wait, error))
-        return false;
-    /* The limit would delete a stopped one too. Some organizations may not lift it. */
-    set_time_to_live(account, record, 0, wait, NULL);
-    return true;
+    return phase_reach((Hosted *)account, record->id, PHASE_STOPPED, NULL, wait, error);
 }
 
 static bool daytona_resume(Account *account, Record *record, const Order *order, const Wait *wait,
                            GError **error)
 {
-    g_autoptr(GError) cause = NULL;
-    /* First, so that it never runs without one. An older Daytona has no such call. */
-    set_time_to_live(account, record, daytona_minutes(order->longest_seconds), wait, &cause);
-    return hosted_unless_gone(&cause, error) &&
-           phase_reach((Hosted *)account, record->id, PHASE_STARTED, order->progress, wait, error);
+    return phase_reach((Hosted *)account, record->id, PHASE_STARTED, order->progress, wait, error);
 }
 
 static bool daytona_extend(Account *account, const Record *record, guint lease_seconds,

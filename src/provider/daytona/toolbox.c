@@ -45,6 +45,12 @@ static Service *find_toolbox(const Hosted *hosted, const char *id, const Wait *w
     g_autofree char *proxy = hosted_url(given, "Daytona's toolboxProxyUrl", error);
     if (!proxy)
         return NULL;
+    if (g_ascii_strncasecmp(proxy, "https:", 6) &&
+        !g_ascii_strncasecmp(hosted->api->url, "https:", 6)) {
+        fail(error, ERROR_FAILED,
+             "Daytona names a toolbox proxy without TLS, which your key must not go to");
+        return NULL;
+    }
     g_autofree char *url = g_strconcat(proxy, "/", id, NULL);
     Service *toolbox = service_at(hosted->api, url);
     headers_put_all(toolbox->headers, hosted->api->headers);

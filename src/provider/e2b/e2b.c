@@ -51,7 +51,7 @@ static Account *e2b_open(const ProviderAccess *access, const Wait *wait, GError 
     hosted->api = service_new("E2B", hosted->account.place, access->variables);
     hosted->api->explain = hosted_explain;
     headers_add(hosted->api->headers, "x-api-key", hosted->key);
-    hosted->cures = cures;
+    hosted_settle(hosted, access, cures);
     return &hosted->account;
 }
 

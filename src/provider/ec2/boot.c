@@ -20,7 +20,7 @@ static const char watchdog[] =
     "while tick; read -r end <" LIMIT ".end; [ $now -lt \"$end\" ] && [ $now -lt $last ]; do\n"
     "    sleep 1\n"
     "done\n"
-    "shutdown -h now || poweroff -f\n";
+    "while :; do shutdown -h now || poweroff -f; sleep 60; done\n";
 
 static char *boot_command(const Order *order)
 {
@@ -29,7 +29,8 @@ static char *boot_command(const Order *order)
         "printf %%s %s >" LIMIT "\n"
         "set -- /bin/sh " LIMIT " %u %u\n"
         "if [ -d /run/systemd/system ]; then\n"
-        "    systemd-run --no-block --unit=paddock-limit -p OOMScoreAdjust=-1000 \"$@\"\n"
+        "    systemd-run --no-block --unit=paddock-limit -p OOMScoreAdjust=-1000 "
+        "-p Restart=on-failure -p RestartSec=10 \"$@\"\n"
         "else\n"
         "    setsid \"$@\" </dev/null >/dev/null 2>&1 &\n"
         "fi\n",

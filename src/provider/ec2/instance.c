@@ -128,6 +128,7 @@ bool instance_create(const Ec2 *ec2, Record *record, const Order *order, const W
     progress_tell(order->progress, "Starting an EC2 %s in %s",
                   json_get_string(request, "InstanceType"), ec2->region);
     Wait patience = wait_within(wait, RETRY_MS);
+    g_autoptr(GError) cut = NULL;
     for (guint round = 0;;) {
         g_autoptr(GError) cause = NULL;
         g_autofree char *id = request_once(ec2, record, request, round > 0, wait, &cause);
@@ -135,8 +136,11 @@ bool instance_create(const Ec2 *ec2, Record *record, const Order *order, const W
             return record_set_id(record, id, error);
         /* What is not found is a security group that is too new. */
         bool may_pass = error_is(cause, ERROR_UNAVAILABLE) || error_is(cause, ERROR_NOT_FOUND);
+        /* However this ends, the caller must learn that an earlier request may have worked. */
         if (!may_pass || !rest_pause(&round, &patience, "", NULL))
-            return fail_with(error, &cause);
+            return fail_with(error, cut && error_is(cause, ERROR_CANCELLED) ? &cut : &cause);
+        if (!cut && error_is(cause, ERROR_UNAVAILABLE))
+            cut = g_steal_pointer(&cause);
     }
 }
 

@@ -23,7 +23,7 @@ static const struct {
     {"AuthFailure|InvalidClientTokenId|SignatureDoesNotMatch|Expired|InvalidIdentityToken",
      ERROR_UNAUTHORIZED, "Check or renew your AWS credentials, and check this computer's clock"},
     {"UnauthorizedOperation|AccessDenied", ERROR_FORBIDDEN,
-     "Allow that action in IAM. docs/providers.md lists what Paddock needs"},
+     "Allow that action in IAM. docs/providers/ec2.md lists what Paddock needs"},
     {"Insufficient.*Capacity|^Unsupported$", ERROR_NO_SPACE,
      "There is no such machine to be had there now. Try later, or change [ec2] type or subnet"},
     {"InsufficientFreeAddresses", ERROR_NO_SPACE, "The subnet is full. Change [ec2] subnet"},
@@ -66,8 +66,7 @@ void aws_form_append(GString *form, const char *prefix, const json_t *value)
 {
     const char *key;
     json_t *member;
-    json_object_foreach((json_t *)value, key, member)
-    {
+    json_object_foreach ((json_t *)value, key, member) {
         g_autofree char *name = g_strconcat(prefix, *prefix ? "." : "", key, NULL);
         aws_form_append(form, name, member);
     }

@@ -67,8 +67,13 @@ static bool launch(Account *account, Record *record, const Order *order, const W
     g_auto(GStrv) variables = order_variables(order);
     json_object_set_new(record->facts, FACT_DISPOSABLE,
                         json_boolean(plugin_has(plugin_of(account), "disposable")));
-    return record_set_id(record, record->name, error) &&
-           tell(account, "create", record->name, variables, wait, error);
+    g_autoptr(GError) cause = NULL;
+    bool is_made = record_set_id(record, record->name, &cause) &&
+                   tell(account, "create", record->name, variables, wait, &cause);
+    /* With no id, it is looked for again later. It may still be on its way. */
+    if (error_is(cause, ERROR_TIMED_OUT))
+        g_clear_pointer(&record->id, g_free);
+    return is_made || fail_with(error, &cause);
 }
 
 static bool find_by_name(const Plugin *plugin, const char *name, Presence *ret, const Wait *wait,
@@ -165,14 +170,6 @@ static Duct *run(Account *account, const Record *record, const char *script, con
     return plugin_run(plugin_of(account), record->name, script, error);
 }
 
-static bool prove_closed(Account *account, Record *record, const Order *order, const Wait *wait,
-                         GError **error)
-{
-    return plugin_has(plugin_of(account), "closed") ||
-           fail(error, ERROR_FORBIDDEN, "`%s describe` does not say closed=yes",
-                plugin_of(account)->program);
-}
-
 const Driver exec_driver = {
     .open = open_account,
     .close = close_account,
@@ -184,6 +181,5 @@ const Driver exec_driver = {
     .remove = remove_machine,
     .list = list,
     .run = run,
-    .prove_closed = prove_closed,
     .station_folder = station_folder,
 };

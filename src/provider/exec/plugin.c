@@ -13,7 +13,7 @@
 #define CALL_MS (15 * 60000)
 #define RETRY_MS 60000
 
-static const char *const flags[] = {"pause", "extend", "disposable", "closed"};
+static const char *const flags[] = {"pause", "extend", "disposable"};
 
 static bool check_traits(const json_t *traits, GError **error)
 {

@@ -1,4 +1,4 @@
-/* Calls to a program that provides machines. docs/providers.md has the protocol. */
+/* Calls to a program that provides machines. docs/providers/exec.md has the protocol. */
 #pragma once
 
 #include "provider/remote/driver.h"

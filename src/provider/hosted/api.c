@@ -2,6 +2,13 @@
 
 #include "base/variables.h"
 
+void hosted_settle(Hosted *hosted, const ProviderAccess *access, const Cure *cures)
+{
+    hosted->cures = cures;
+    hosted->account.identity = g_compute_hmac_for_string(G_CHECKSUM_SHA256, (guchar *)hosted->key,
+                                                         strlen(hosted->key), access->owner, -1);
+}
+
 void hosted_clear(Hosted *hosted)
 {
     service_free(hosted->api);

@@ -17,6 +17,8 @@ typedef struct {
     const Cure *cures;
 } Hosted;
 
+/* Once it has its key. */
+void hosted_settle(Hosted *hosted, const ProviderAccess *access, const Cure *cures);
 void hosted_clear(Hosted *hosted);
 
 /* Without the space and the quotes that a .env file leaves around it. NULL if nothing is left. */

@@ -38,8 +38,9 @@ bool selector_matches(const json_t *selector, const json_t *labels)
 {
     const char *key;
     json_t *value;
-    json_object_foreach(json_object_get(selector, "matchLabels"), key,
-                        value) if (!json_equal(json_object_get(labels, key), value)) return false;
+    json_object_foreach (json_object_get(selector, "matchLabels"), key, value)
+        if (!json_equal(json_object_get(labels, key), value))
+            return false;
     const json_t *terms = json_object_get(selector, "matchExpressions");
     for (size_t i = 0; i < json_array_size(terms); i++)
         if (!term_matches(json_array_get(terms, i), labels))
@@ -101,7 +102,8 @@ bool network_policies_ensure(const Cluster *cluster, const json_t *labels, const
     }
     const char *name;
     json_t *spec;
-    json_object_foreach(missing, name,
-                        spec) if (!create(cluster, name, spec, wait, error)) return false;
+    json_object_foreach (missing, name, spec)
+        if (!create(cluster, name, spec, wait, error))
+            return false;
     return true;
 }

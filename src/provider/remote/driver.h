@@ -17,6 +17,8 @@ typedef struct {
     /* Where its machines are, for people: a URL and a namespace, say. It holds no secret. A machine
      * is only ever looked for at the place where it was made. */
     char *place;
+    /* Where the place does not say whose machines are seen there: a digest of the key, or NULL. */
+    char *identity;
 } Account;
 
 typedef struct {
@@ -42,9 +44,10 @@ typedef enum {
 /* Each function waits until what it was asked for is so. Messages name the service, and the cure.
  */
 struct Driver {
-    /* Reads settings and credentials, and keeps nothing of `access`. It sets only `place`. */
+    /* Reads settings and credentials, and keeps nothing of `access`. It sets `place`, and any
+     * `identity`. */
     Account *(*open)(const ProviderAccess *access, const Wait *wait, GError **error);
-    /* Frees the structure. Its first three members have been cleared. */
+    /* Frees the structure. The Account in it has been cleared. */
     void (*close)(Account *account);
 
     /* Makes one machine at most, however often its requests are cut, and calls record_set_id() as

@@ -53,6 +53,7 @@ void account_free(Account *account)
         return;
     g_clear_pointer(&account->owner, g_free);
     g_clear_pointer(&account->place, g_free);
+    g_clear_pointer(&account->identity, g_free);
     account->driver->close(account);
 }
 
@@ -134,6 +135,24 @@ static bool is_orphan(const char *state, const char *name)
     return !count_holders(name, 0) && !is_named(state, name);
 }
 
+bool fleet_find(Account *account, const Record *record, Presence *ret, const Wait *wait,
+                GError **error)
+{
+    if (!g_str_equal(record->place, account->place))
+        return fail(error, ERROR_CONFLICT,
+                    "its machine is at %s, but your settings and variables now lead to %s. Set "
+                    "them as they were",
+                    record->place, account->place);
+    *ret = PRESENCE_GONE;
+    if (record->id && !account->driver->find(account, record, ret, wait, error))
+        return false;
+    return *ret != PRESENCE_GONE || g_strcmp0(record->identity, account->identity) == 0 ||
+           fail(error, ERROR_CONFLICT,
+                "its machine was made with another key, and this one does not find it. Use that "
+                "key or, to give the machine up, remove %s",
+                record->folder);
+}
+
 static bool is_recent(const Record *record)
 {
     struct stat status;
@@ -150,8 +169,7 @@ bool fleet_remove(Account *account, const Record *record, const Wait *wait, GErr
         record->isolation ? json_object() : driver->list(account, wait, error);
     const char *id;
     const json_t *name;
-    json_object_foreach(listed, id, name)
-    {
+    json_object_foreach (listed, id, name) {
         if (g_strcmp0(json_string_value(name), record->name) == 0 &&
             g_strcmp0(id, record->id) != 0 && !driver->remove(account, id, wait, error))
             return false;
@@ -166,8 +184,7 @@ static bool sweep_place(Account *account, const char *state, const Wait *wait, G
     g_autoptr(json_t) listed = account->driver->list(account, wait, error);
     const char *id;
     const json_t *name;
-    json_object_foreach(listed, id, name)
-    {
+    json_object_foreach (listed, id, name) {
         if (json_is_string(name) && is_orphan(state, json_string_value(name)) &&
             !account->driver->remove(account, id, wait, error))
             return false;
@@ -211,8 +228,11 @@ static bool remove_orphan(const ProviderAccess *access, const char *name, const 
         return error_is(cause, ERROR_NOT_FOUND) ? folder_remove(folder, error)
                                                 : fail_with(error, &cause);
     g_autoptr(Account) account = fleet_open(access, record->provider, wait, error);
-    return account && record_check_place(record, account->place, error) &&
-           fleet_remove(account, record, wait, error);
+    /* One that is beyond finding, as a broken one may be, can still be removed. */
+    if (account && !fleet_find(account, record, &(Presence){0}, wait, &cause) &&
+        error_is(cause, ERROR_CONFLICT))
+        return fail_with(error, &cause);
+    return account && fleet_remove(account, record, wait, error);
 }
 
 bool machines_remove_orphans(const ProviderAccess *access, const Wait *wait, GError **error)

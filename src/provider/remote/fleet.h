@@ -24,6 +24,10 @@ typedef enum {
 Fate fleet_decide(const char *name, const char *folder);
 void fleet_let_go(const char *name);
 
+/* As Driver.find. ERROR_CONFLICT says that this account cannot tell, being at another place than
+ * the machine, or perhaps somebody else's. */
+bool fleet_find(Account *account, const Record *record, Presence *ret, const Wait *wait,
+                GError **error);
 /* Removes its machine, and any other with its name, and then the record. */
 bool fleet_remove(Account *account, const Record *record, const Wait *wait, GError **error);
 /* Removes this owner's machines that nothing holds or names, once for each place in an engine's

@@ -17,7 +17,7 @@ static const struct {
     {"provider", offsetof(Record, provider)},   {"place", offsetof(Record, place)},
     {"secret", offsetof(Record, secret)},       {"id", offsetof(Record, id)},
     {"image", offsetof(Record, image)},         {"isolation", offsetof(Record, isolation)},
-    {"folder", offsetof(Record, first_folder)},
+    {"folder", offsetof(Record, first_folder)}, {"identity", offsetof(Record, identity)},
 };
 
 Record *record_new(const char *parent, const char *provider, const char *place)
@@ -31,7 +31,7 @@ Record *record_new(const char *parent, const char *provider, const char *place)
                        g_strdup(folder),
                        g_strdup(provider),
                        g_strdup(place),
-                       secret_new(""),
+                       .secret = secret_new(""),
                        .facts = json_object()};
     return record;
 }
@@ -104,13 +104,4 @@ bool record_set_id(Record *record, const char *id, GError **error)
 void record_delete(const Record *record)
 {
     folder_remove(record->folder, NULL);
-}
-
-bool record_check_place(const Record *record, const char *place, GError **error)
-{
-    return g_str_equal(record->place, place) ||
-           fail(error, ERROR_CONFLICT,
-                "its machine is at %s, but your settings and variables now lead to %s. Set them "
-                "as they were",
-                record->place, place);
 }

@@ -12,7 +12,7 @@ typedef struct {
     char *name;         /* "paddock-" and 20 hexadecimal digits, which every provider takes. */
     char *folder;       /* Its own on this host, and private. A driver may keep files there. */
     char *first_folder; /* Which is another, once the state folder has been moved or copied. */
-    char *provider, *place;
+    char *provider, *place, *identity;
     char *secret; /* The station's. */
     char *id;     /* The provider's name for the machine, or NULL while that is not known. */
     /* An object, for the driver's notes. Only launch() and resume() may change it. */
@@ -30,9 +30,6 @@ Record *record_new(const char *parent, const char *provider, const char *place);
 Record *record_load(const char *parent, const char *name, GError **error);
 void record_free(Record *record);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Record, record_free)
-
-/* That the settings still lead to where the machine was made. */
-bool record_check_place(const Record *record, const char *place, GError **error);
 
 /* Both sync it. */
 bool record_save(const Record *record, GError **error);

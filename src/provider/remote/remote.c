@@ -86,17 +86,17 @@ static bool adopt_named(Distant *distant, const char *records, const char *name,
     g_autoptr(Record) record = record_load(records, name, &cause);
     if (!record)
         return error_is(cause, ERROR_NOT_FOUND) || fail_with(error, &cause);
-    /* With a copy of its files here, a machine at another place is not needed. */
-    if (!g_str_equal(record->place, account->place) && folder_has_copy(distant->folder))
-        return true;
+    /* With a copy of its files here, a machine that is out of this account's sight is not needed.
+     */
     Presence presence;
-    if (!record_check_place(record, account->place, error) ||
-        !account->driver->find(account, record, &presence, wait, error))
-        return false;
+    if (!fleet_find(account, record, &presence, wait, &cause))
+        return (error_is(cause, ERROR_CONFLICT) && folder_has_copy(distant->folder)) ||
+               fail_with(error, &cause);
     if (presence == PRESENCE_GONE || (presence == PRESENCE_RESTING && !account->driver->resume)) {
         fleet_remove(account, record, wait, NULL);
         return true;
     }
+    string_replace(&record->identity, account->identity);
     distant->record = g_steal_pointer(&record);
     return presence == PRESENCE_RUNNING || wake(distant, wait, error);
 }
@@ -119,6 +119,7 @@ static bool launch(Distant *distant, const MachineSpec *spec, const char *record
     Account *account = distant->account;
     Record *record = distant->record = record_new(records, spec->provider, account->place);
     fleet_hold(record->name);
+    record->identity = g_strdup(account->identity);
     record->image = g_strdup(spec->image_name);
     record->is_lasting = spec->is_lasting;
     json_object_set_new(record->facts, FACT_UNCERTAIN, json_true());

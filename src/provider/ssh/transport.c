@@ -13,7 +13,7 @@
 #define BANNER_MAX (256 << 10)
 
 /* For ssh, its agent and a ProxyCommand. No key or token is among them, since SendEnv could hand it
- * to the machine. */
+ * to the machine. A proxy's URL may have a password, but a ProxyCommand cannot do without. */
 static const char *const passed_on[] = {
     "PATH",
     "HOME",
