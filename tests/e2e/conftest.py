@@ -23,7 +23,7 @@ CHOICES = {
     "streams": ["pass", "relay"],
 }
 USUAL = {name: values[0] for name, values in CHOICES.items()}
-ALSO = {"also_root": {"identity": "root"}, "also_remote": {"files": "copy", "streams": "relay"}}
+ALSO = {"also_root": {"identity": "root"}, "also_copied": {"files": "copy", "streams": "relay"}}
 
 
 def pytest_addoption(parser):

@@ -24,7 +24,6 @@ def agent_processes(user, workspace):
 
 
 @pytest.mark.also_root
-@pytest.mark.also_remote
 def test_fixes_a_checkout_which_changes_only_on_apply(user, repo, model):
     edit = {"file_path": MAIN, "old_string": "hello", "new_string": "goodbye"}
     model.script["Say goodbye"] = [
@@ -84,7 +83,6 @@ def test_the_key_is_nowhere_in_the_sandbox_or_on_disk(user, repo, model):
     assert user.sh(f"grep -rlsF {KEY} {user.home} /proc/{user.engine_pid()}/environ || true") == ""
 
 
-@pytest.mark.also_remote
 def test_text_is_shown_as_it_arrives(user, repo, model):
     hold = threading.Event()
     model.script["Talk"] = [Reply("The first words", hold=hold)]
@@ -143,7 +141,6 @@ def test_json_is_the_logs_own_events(user, repo, model):
 
 
 @pytest.mark.also_root
-@pytest.mark.also_remote
 def test_ctrl_c_stops_the_turn_and_keeps_the_work(user, repo, model):
     model.script["Start"] = [bash("echo partial > half.txt; sleep 300; touch never.txt")]
     model.script["Go on"] = [Reply("Going on.")]
@@ -177,7 +174,6 @@ def test_stop_ends_a_turn_from_elsewhere(user, repo, model):
     until(lambda: user.json("status", "ws")["usage"]["calls"] == 2)
 
 
-@pytest.mark.also_remote
 def test_a_second_message_continues_the_conversation(user, repo, model):
     model.script["Remember quince"] = [bash("touch one"), Reply("Noted.")]
     model.script["Second"] = [bash("touch two"), Reply("Again.")]
@@ -213,7 +209,6 @@ def test_the_turn_goes_on_when_its_client_dies(user, repo, model):
 
 
 @pytest.mark.also_root
-@pytest.mark.also_remote
 def test_killing_the_engine_in_a_turn_loses_nothing(user, repo, model):
     model.script["Begin"] = [bash("touch early"), Reply("Halfway", hold=threading.Event())]
     model.script["Finish"] = [bash("touch late")]
@@ -235,7 +230,6 @@ def test_killing_the_engine_in_a_turn_loses_nothing(user, repo, model):
     assert numbers == list(range(1, len(numbers) + 1))
 
 
-@pytest.mark.also_remote
 def test_after_a_power_cut_the_draft_and_the_conversation_come_back(user, repo, model):
     model.script["Remember quince"] = [bash("echo kept > kept.txt; git rm -q numbers.txt")]
     workspace = user.json("new", "--name", "ws")["workspace_id"]

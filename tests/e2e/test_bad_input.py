@@ -169,7 +169,7 @@ def fill(user, folder, spare=0):
 FULL = "the disk is full. Free some space"
 
 
-@pytest.mark.also_remote
+@pytest.mark.also_copied
 @pytest.mark.only(identity="rootless")
 def test_a_full_disk_under_the_state(user, repo, model):
     with user.in_namespace(f"mount -t tmpfs -o size=16m,mode=700 tmpfs {user.state}"):

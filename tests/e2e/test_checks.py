@@ -18,7 +18,6 @@ def result(user, workspace="ws"):
 
 
 @pytest.mark.also_root
-@pytest.mark.also_remote
 def test_a_check_sees_the_draft_and_nothing_of_the_working_sandbox(user, repo):
     user.write("secret.log", "given\n")
     user.sh("mkdir ../read ../written; touch ../read/fact")

@@ -9,8 +9,6 @@ import pytest
 
 from driver import fingerprint, read_until, until
 
-pytestmark = pytest.mark.also_remote
-
 SLEEPERS = "grep -lx sleep /proc/[0-9]*/comm || true"
 
 

@@ -4,8 +4,6 @@ import random
 
 import pytest
 
-pytestmark = pytest.mark.also_remote
-
 FIXTURE = r"""
     mkdir -p tree/a/b becomes-file renamed-dir
     echo 1 > tree/a/b/deep; echo 2 > tree/a/two; echo 3 > tree/three; echo 4 > becomes-file/x

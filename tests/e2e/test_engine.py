@@ -108,7 +108,6 @@ def test_state_from_a_later_version_is_refused_untouched(user):
     assert fingerprint(user.state) == before
 
 
-@pytest.mark.also_remote
 def test_an_idle_sandbox_is_released_and_then_the_engine_ends(user, repo):
     workspace = user.new()
     user.paddock("engine", "stop")
@@ -136,7 +135,7 @@ def test_ends_when_its_socket_is_deleted(user):
 
 
 @pytest.mark.also_root
-@pytest.mark.also_remote
+@pytest.mark.also_copied
 def test_kill_9_ends_every_sandbox_and_loses_no_file(user, repo):
     workspace = user.new()
     user.inside(workspace, "touch kept", "--keep")

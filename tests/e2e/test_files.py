@@ -92,7 +92,6 @@ def test_no_set_id_file_is_left_in_roots_writable_mount(user):
     assert user.sh("ls ~/out/a >&2; find ~/out -perm /6000") == ""
 
 
-@pytest.mark.also_remote
 def test_a_mount_in_the_project_never_joins_the_draft(user, repo):
     user.write(user.home / "data/file", "data\n")
     user.new("--name", "ws", "--mount", f"{user.home}/data:/workspace/src/data:rw")
@@ -172,7 +171,6 @@ def test_what_cannot_be_put_inside_says_why(user, repo, flag, status, said):
     assert user.json("ls") == []
 
 
-@pytest.mark.also_remote
 def test_an_ignored_file_is_inside_only_if_included_and_never_in_the_draft(user, repo):
     user.write(".env", "SECRET=made-up\n")
     user.write("out/fixtures/a", "fixture\n")

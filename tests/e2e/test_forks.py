@@ -23,7 +23,7 @@ def state_size(user):
 
 
 @pytest.mark.also_root
-@pytest.mark.also_remote
+@pytest.mark.also_copied
 def test_a_fork_has_the_same_files_and_goes_its_own_way(user, repo):
     user.sh("head -c 4M /dev/urandom > big && git add big && git commit -qm big")
     user.inside(
@@ -51,7 +51,6 @@ def test_a_fork_has_the_same_files_and_goes_its_own_way(user, repo):
     assert user.sh("cat src/main.py; ls docs") == "2\nnew\n"
 
 
-@pytest.mark.also_remote
 def test_undo_takes_turns_back_and_leaves_other_work(user, repo, model):
     user.new("--name", "ws")
     assert "no turn to take back" in user.refused("undo")
@@ -81,7 +80,6 @@ def test_undo_takes_turns_back_and_leaves_other_work(user, repo, model):
     assert [each["undone"] for each in user.json("status")["turns"]] == [True, True, False]
 
 
-@pytest.mark.also_remote
 def test_undo_gives_back_the_unkept_work_that_a_turn_built_on(user, repo, model):
     user.new("--name", "ws")
     user.inside("ws", "echo mine | tee notes doomed apart; sed -i s/^1$/mine/ numbers.txt")

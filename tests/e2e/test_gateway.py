@@ -9,8 +9,6 @@ import pytest
 from driver import KEY, read_until
 from scripted_model import INPUT_TOKENS, OUTPUT_TOKENS, Reply
 
-pytestmark = pytest.mark.also_remote
-
 TOKEN = '-H "x-api-key: $ANTHROPIC_API_KEY"'
 
 

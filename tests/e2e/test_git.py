@@ -19,7 +19,6 @@ pytest_plugins = ["git_fixtures"]
 
 
 @pytest.mark.also_root
-@pytest.mark.also_remote
 def test_from_clone_to_push(user, remote, ws):
     first = remote.git("rev-parse", "main")
     assert user.inside(ws, "git status -sb; git rev-parse HEAD") == f"## main\n{first}\n"

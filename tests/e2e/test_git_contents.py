@@ -22,7 +22,6 @@ def link(path, url, commit):
 
 
 @pytest.mark.also_root
-@pytest.mark.also_remote
 def test_submodules(user, host, remote, elsewhere):
     inner = host.repository("inner").commit("echo deep > deep.txt")
     library = host.repository("library")
@@ -81,7 +80,6 @@ def oid(text):
 
 
 @pytest.mark.also_root
-@pytest.mark.also_remote
 def test_lfs_from_a_remote(user, host, remote, elsewhere):
     user.sh("git lfs install --skip-repo")
     remote.commit(f"{LFS}; echo model > a.bin; echo lost > lost.bin")

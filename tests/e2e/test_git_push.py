@@ -149,7 +149,7 @@ def test_pull_requests(user, host, remote, ws):
 
 
 @pytest.mark.also_root
-@pytest.mark.also_remote
+@pytest.mark.also_copied
 def test_sync_keeps_what_is_in_the_sandbox(user, remote):
     remote.commit("touch old")
     ws = user.new("--repo", remote.url)

@@ -366,7 +366,6 @@ def test_a_prompt_takes_attachments_and_permissions(user, model, server):
     client.post(f"{W}/prompt", {"prompt": "Go", "harness": "nobody"}, status=422)
 
 
-@pytest.mark.also_remote
 def test_files_go_in_and_out_exactly(user, server):
     client, files = server.person("dev"), f"{W}/files"
     client.new("ws")

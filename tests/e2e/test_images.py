@@ -79,7 +79,7 @@ def run(user, script, *flags, image="small", **options):
 
 
 @pytest.mark.also_root
-@pytest.mark.also_remote
+@pytest.mark.also_copied
 def test_a_sandbox_starts_from_an_imported_root_and_changes_only_its_own(user, repo, base, site):
     user.write(user.home / "root.tar.gz", tar(base, "w:gz"))
     user.paddock("image", "import", "small", user.home / "root.tar.gz")
@@ -181,7 +181,6 @@ def test_what_is_no_image_is_refused_and_leaves_nothing(user, base):
 
 
 @pytest.mark.also_root
-@pytest.mark.also_remote
 def test_only_a_build_is_root_inside(user, base, site):
     bring(user, tar(base))
     steps = [

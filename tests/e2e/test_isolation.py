@@ -170,7 +170,6 @@ def test_has_no_route_out(user):
     assert user.throwaway(script, "--empty").split() == ["lo"]
 
 
-@pytest.mark.also_remote
 def test_history_is_lent_but_stashes_and_other_drafts_are_not(user, repo):
     user.sh("""
         git tag v1 && git commit -q --allow-empty -m second
@@ -184,7 +183,6 @@ def test_history_is_lent_but_stashes_and_other_drafts_are_not(user, repo):
     assert "secret" not in seen
 
 
-@pytest.mark.also_remote
 def test_the_host_runs_nothing_that_a_sandbox_wrote(user, repo):
     mark = user.folder / "ran"
     user.inside(
@@ -206,7 +204,6 @@ def test_the_host_runs_nothing_that_a_sandbox_wrote(user, repo):
     assert not mark.exists()
 
 
-@pytest.mark.also_remote
 def test_the_host_follows_no_link_that_a_sandbox_made(user, repo):
     user.write(user.home / "private/guide.md", "host-secret")
     user.inside(

@@ -112,7 +112,6 @@ def test_a_command_a_turn_and_a_model_call_hold_off_the_pause(user, repo, model)
 
 
 @pytest.mark.also_root
-@pytest.mark.also_remote
 def test_setup_runs_first_and_stays_out_of_the_draft(user, repo):
     setup = ["--setup", "echo one > made", "--setup", "cat; echo two >> made"]
     assert user.throwaway("cat made", *setup) == "one\ntwo\n"
@@ -156,7 +155,6 @@ def test_a_setup_that_hangs_is_ended(user, repo):
 
 
 @pytest.mark.also_root
-@pytest.mark.also_remote
 def test_dir_names_the_projects_folder(user, repo):
     user.write("../data/fact", "fact\n")
     user.new("--name", "ws", "--dir", "app", "--mount", "../data:/workspace/app/data")

@@ -27,7 +27,6 @@ def cgroup_folders(engine):
     return found.stdout.split()
 
 
-@pytest.mark.also_remote
 def test_an_out_of_memory_kill_is_reported_as_one(user):
     user.new("--empty", "--name", "ws", "--memory", "64M")
     done = user.paddock("exec", "ws", "--", "sh", "-c", f"exec {HOG.format(128)}", status=137)
@@ -138,7 +137,6 @@ def test_status_and_doctor_say_what_is_enforced_and_cgroups_are_the_engines_own(
     )
 
 
-@pytest.mark.also_remote
 def test_a_time_out_ends_the_whole_tree_and_no_other(user):
     user.new("--empty", "--name", "ws")
     user.inside("ws", "setsid sleep 301 >/dev/null 2>&1 &")
@@ -150,7 +148,6 @@ def test_a_time_out_ends_the_whole_tree_and_no_other(user):
     until(lambda: user.inside("ws", "pgrep -a sleep | cut -d' ' -f3") == "301\n", "the tree to end")
 
 
-@pytest.mark.also_remote
 def test_output_can_be_limited(user):
     done = user.paddock("run", "--empty", "--max-output", "1K", "--", "yes", status=137)
     assert done.stdout == "y\n" * 512 and "Too much output" in done.stderr

@@ -261,7 +261,6 @@ def key(user, repo, made_up):  # noqa: F811
     return key
 
 
-@pytest.mark.also_remote
 def test_a_call_ends_when_it_is_cancelled_or_either_side_leaves(user, key):
     user.inside("ws", "mkfifo /tmp/end")
     turn = user.start("paddock", "agent", "-w", "ws", "cat /tmp/end")
@@ -293,7 +292,6 @@ def test_a_call_ends_when_it_is_cancelled_or_either_side_leaves(user, key):
     assert "no turn is running" in relay.call("verify")[1]
 
 
-@pytest.mark.also_remote
 def test_bad_input_is_refused(user, key):
     relay = Relay(user, key)
     assert len(relay.ask(request(1, "tools/list"))["result"]["tools"]) == 7

@@ -35,7 +35,6 @@ def fails(user, script, workspace="ws"):
 
 
 @pytest.mark.also_root
-@pytest.mark.also_remote
 @pytest.mark.parametrize("divert", ["auto", "off"])
 def test_any_tcp_reaches_an_allowed_name_with_no_proxy_variable(user, site, divert):
     user.configure(network={"divert": divert})
@@ -56,7 +55,7 @@ def test_the_servers_own_certificate_arrives(user, site):
     assert seen.strip() == site.authority.server.read_text().strip()
 
 
-@pytest.mark.also_remote
+@pytest.mark.also_copied
 def test_large_and_many_transfers_arrive_whole(user, site):
     data = random.Random(1).randbytes(8 << 20)
     site.pages["/big"] = (200, data)
@@ -72,7 +71,6 @@ def test_large_and_many_transfers_arrive_whole(user, site):
 
 
 @pytest.mark.also_root
-@pytest.mark.also_remote
 def test_a_refusal_names_the_command_that_cures_it_at_once(user, site):
     site.pages["/moved"] = (302, b"", {"Location": f"https://cdn.{site.name}/"})
     user.new("--empty", "--name", "ws", "--allow", site.name)
@@ -188,7 +186,6 @@ def test_an_app_inside_can_listen_on_any_port(user, site):
 
 
 @pytest.mark.also_root
-@pytest.mark.also_remote
 def test_a_service_is_one_port_of_the_host(user, site):
     granted, other = site.greeter("127.0.0.1"), site.greeter("127.0.0.1")
     services = ["--service", f"db:5432={granted}", "--service", f"localhost:6000={granted}"]

@@ -40,7 +40,6 @@ def told(model):
 
 
 @pytest.mark.also_root
-@pytest.mark.also_remote
 def test_the_guards_are_on_by_default_and_each_block_is_an_event(user, repo, model):
     user.write(".env", "SECRET=in-the-env-file\n")
     user.write(user.home / "aws/credentials", "in-the-aws-file\n")

@@ -27,7 +27,7 @@ def layers(user):
 
 
 @pytest.mark.also_root
-@pytest.mark.also_remote
+@pytest.mark.also_copied
 def test_one_build_serves_work_and_checks_until_an_input_changes(user, project):
     first = user.verify("ws")
     assert [step["role"] for step in first["steps"]] == ["setup", "check"]
@@ -93,7 +93,6 @@ def test_another_tool_on_the_path_is_another_key(user, repo):
     assert shown(user.verify("ws")) == "new\n"
 
 
-@pytest.mark.also_remote
 def test_no_old_file_or_output_makes_a_broken_commit_pass(user, repo):
     user.write("Makefile", "app: main.sh\n\tcp main.sh app\n")
     user.write("main.sh", "exit 1\n")
@@ -164,7 +163,6 @@ def service(user, command, ready):
     user.paddock("env", "approve")
 
 
-@pytest.mark.also_remote
 def test_a_service_starts_afresh_in_each_sandbox(user, repo):
     service(user, "date +%N > /tmp/up && exec sleep 300", "test -s /tmp/up")
     working = user.inside("ws", "cat /tmp/up; pgrep -x sleep >/dev/null")
@@ -210,7 +208,6 @@ def test_what_the_host_has_installed_in_the_project_does_not_stand_in_for_a_setu
 
 
 @pytest.mark.also_root
-@pytest.mark.also_remote
 def test_what_a_setup_does_to_an_images_root_is_kept(user, repo, base):  # noqa: F811
     bring(user, tar(base))
     change = "echo new > /opt/tool; rm /opt/app/version"
@@ -220,7 +217,7 @@ def test_what_a_setup_does_to_an_images_root_is_kept(user, repo, base):  # noqa:
     assert shown(user.verify("ws")) == shown(user.verify("ws")) == "new\n"
 
 
-@pytest.mark.also_remote
+@pytest.mark.also_copied
 def test_a_new_setup_replaces_the_old_result_and_leaves_the_draft_alone(user, repo):
     user.inside(user.new("--name", "ws"), "rm numbers.txt", "--keep")
     look = "cat made/version; ls made; test ! -e numbers.txt; cat docs/guide.md"
@@ -242,7 +239,6 @@ def test_a_setup_that_lacked_an_input_reaches_the_working_sandbox_once_it_has_it
     assert user.inside("ws", "cat ~/made") == "guide\n"
 
 
-@pytest.mark.also_remote
 def test_a_draft_that_collides_with_the_setups_result_locks_nobody_out(user, project):
     user.inside("ws", "rm -r out; ln -s src out", "--keep")
     user.paddock("engine", "stop")

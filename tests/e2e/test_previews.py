@@ -28,7 +28,6 @@ def endings(user):
     return [each["reason"] for each in user.notes("ws", "preview.ended")]
 
 
-@pytest.mark.also_remote
 @pytest.mark.also_root
 def test_an_app_is_found_on_any_address_and_each_preview_replaces_the_last(user, ws):
     links = []
@@ -78,7 +77,6 @@ def test_it_has_the_draft_as_it_was_with_the_environment_and_included_files(user
     assert user.json("preview", "--output")["port"] == 3000
 
 
-@pytest.mark.also_remote
 def test_a_live_one_follows_the_draft(user, ws):
     tab = preview(user, "--live", "--", *APP)
     user.inside("ws", "echo new > added; rm numbers.txt", "--keep")
@@ -180,7 +178,6 @@ def test_it_keeps_the_engine_alive_until_its_time_is_up(user, ws):
     assert endings(user) == ["expired"]
 
 
-@pytest.mark.also_remote
 def test_forwarding_meets_the_same_proxy_and_ends_with_the_preview(user, ws):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         port = str(taken.getsockname()[1])

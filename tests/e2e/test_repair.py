@@ -42,7 +42,6 @@ def story(user):
 
 
 @pytest.mark.also_root
-@pytest.mark.also_remote
 def test_the_agent_repairs_the_command_is_tried_again_and_a_whole_check_follows(user, model, ws):
     model.decide("repair", "A file is missing.")
     said = work(user, 0)

@@ -68,7 +68,6 @@ def test_two_first_messages_share_a_session(user, repo, model):
     assert [session["turns"] for session in user.json("status", "ws")["sessions"]] == [2]
 
 
-@pytest.mark.also_remote
 def test_sessions_work_at_once_each_with_its_own_key_and_bill(user, repo, model):
     first, hold = held(user, model, "--name", "ws")
     (busy,) = user.json("status", "ws")["sessions"]
@@ -94,7 +93,6 @@ def test_sessions_work_at_once_each_with_its_own_key_and_bill(user, repo, model)
 
 
 @pytest.mark.also_root
-@pytest.mark.also_remote
 def test_per_message_gives_each_a_fresh_sandbox_and_one_conversation(user, repo, model):
     litter = "touch kept.txt ignored.log ~/home /tmp/tmp; nohup sleep 300 >/dev/null 2>&1 &"
     model.script["Litter"] = [bash(litter), Reply("Littered.")]

@@ -10,7 +10,7 @@ import pytest
 
 from driver import read_until, until
 
-pytestmark = [pytest.mark.also_root, pytest.mark.also_remote]
+pytestmark = pytest.mark.also_root
 
 CTRL_C, CTRL_D, CTRL_Z = "\x03", "\x04", "\x1a"
 

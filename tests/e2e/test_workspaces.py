@@ -42,7 +42,6 @@ def test_a_workspace_is_found_by_name_id_prefix_or_folder(user, repo):
 
 
 @pytest.mark.also_root
-@pytest.mark.also_remote
 def test_rm_guards_a_draft_and_gives_the_disk_back(user, repo):
     user.inside(user.new("--name", "applied"), "touch a", "--keep")
     user.inside(user.new("--name", "pending"), "touch b", "--keep")

@@ -29,7 +29,7 @@ ACCOUNT = "123456789012"
 ROLE = f"arn:aws:iam::{ACCOUNT}:role/sandboxes"
 VERSIONS = {"ec2": "2016-11-15", "iam": "2010-05-08", "sts": "2011-06-15"}
 
-# All that docs/providers.md tells people to allow.
+# All that docs/providers/ec2.md tells people to allow.
 ACTIONS = """RunInstances StartInstances StopInstances TerminateInstances CreateTags DescribeInstances
 DescribeImages DescribeVpcs DescribeSubnets DescribeSecurityGroups DescribeSecurityGroupRules
 CreateSecurityGroup AuthorizeSecurityGroupIngress RevokeSecurityGroupIngress RevokeSecurityGroupEgress"""
