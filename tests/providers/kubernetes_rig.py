@@ -58,6 +58,11 @@ class KubernetesRig(Rig):
         found = self.cluster.items("/api/v1/pods?labelSelector=paddock.name")
         return [pod for pod in found if "deletionTimestamp" not in pod["metadata"]]
 
+    def scheduled(self):
+        """The names of all pods that have ever been given a node."""
+        events = self.cluster.items("/api/v1/events?fieldSelector=reason=Scheduled")
+        return {event["involvedObject"]["name"] for event in events}
+
     def machines(self):
         return {pod["metadata"]["labels"]["paddock.name"]: "running" for pod in self.pods()}
 

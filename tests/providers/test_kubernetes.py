@@ -30,6 +30,13 @@ def rig(installation):
         yield rig
 
 
+@pytest.fixture(autouse=True)
+def empty_cluster(rig):
+    """So that what a failed test has left fails no other."""
+    if rig.pods():
+        rig.cluster.kubectl("delete", "pods", "-A", "-l", "paddock.name", "--wait=false")
+
+
 @pytest.fixture
 def untried(user):
     """For tests of other things than the network, which need not wait for its trial."""
@@ -112,6 +119,7 @@ class TestPod:
         assert "CapEff:\t0000000000000000\nNoNewPrivs:\t1" in seen
         assert "KUBERNETES_" not in seen and "secrets" not in seen and rig.token not in seen
 
+    @pytest.mark.only_full
     def test_a_process_that_takes_too_much_memory_ends_alone(self, rig, untried):
         workspace = untried.new("--empty", "--memory", "64M")
         hog = "touch unkept; exec dd if=/dev/zero of=/dev/null bs=90M"
@@ -119,6 +127,7 @@ class TestPod:
         assert "Out of memory" in done.stderr
         assert untried.inside(workspace, "ls") == "unkept\n"
 
+    @pytest.mark.only_full
     def test_one_that_fits_nowhere_says_why_and_starts_when_a_node_comes(self, rig, untried):
         untried.configure(kubernetes={"node_selector": "pool=later"})
         process = untried.start("paddock", "run", "--empty", "--", "echo", "placed")
@@ -132,6 +141,7 @@ class TestPod:
         assert "did not start in time" in said and "Insufficient memory" in said
         assert "--memory" in said
 
+    @pytest.mark.only_full
     def test_giving_up_on_one_removes_it(self, rig, user):
         process = user.start("paddock", "run", "--empty", "--memory", "4000G", "--", "true")
         read_until(process.stderr.fileno(), b"Insufficient memory")
@@ -162,13 +172,14 @@ class TestPod:
         with rig.having(CLASSES, "gvisor", handler="runsc"):
             assert 'no runtime for "runsc" is configured' in failure(user)
 
+    @pytest.mark.only_full
     def test_an_image_without_a_shell_says_so(self, rig, user):
         with tarfile.open(rig.cluster.folder / "bare.tar", "w") as layer:
             layer.addfile(tarfile.TarInfo("usr/bin/.wh.sh"))
         rig.cluster.add_image("localhost/bare:1", rig.cluster.folder / "bare.tar")
         user.configure(kubernetes={"image": "localhost/bare:1"})
         said = failure(user)
-        assert "executable file not found" in said and "needs `sh`" in said
+        assert "no such file" in said and "needs /bin/sh" in said
 
     def test_refusals_name_the_cure(self, rig, user, spare_namespace):
         own = f"/api/v1/namespaces/{spare_namespace}"
@@ -206,7 +217,8 @@ class TestPod:
         until(lambda: name not in rig.machines(), "the old pod to be cleared away")
 
     @pytest.mark.timeout(400)
-    def test_twenty_work_at_once_and_killing_one_loses_no_kept_work(self, rig, user, front):
+    def test_twenty_work_at_once_and_killing_one_loses_no_kept_work(self, rig, user):
+        earlier = rig.scheduled()
         user.configure(room={"sandboxes": 20})
         user.sh("git init -q && git commit -q --allow-empty -m first")
         names = [f"w{number}" for number in range(20)]
@@ -219,7 +231,7 @@ class TestPod:
             pods = list(pool.map(begin, names))
         assert sorted(pods) == sorted(rig.machines())
         assert {pod["metadata"]["labels"]["paddock.network"] for pod in rig.pods()} == {"closed"}
-        assert len(front.seen("^POST .*/pods$")) == len(names) + 1, "one witness serves all"
+        assert len(rig.scheduled() - earlier) == len(names) + 1, "one witness serves all"
 
         script = "echo working; read -r word; echo $word $(cat own.txt)"
         busy = [
@@ -237,6 +249,7 @@ class TestPod:
 
 
 class TestNetwork:
+    @pytest.mark.only_full
     def test_one_trial_serves_the_engine_and_later_pods_are_born_closed(self, rig, user, front):
         with rig.enforcing("Ingress", "Egress", verdict="drop"):
             user.new("--name", "first", "--empty")
@@ -246,7 +259,11 @@ class TestNetwork:
         assert [pod["metadata"]["labels"]["paddock.network"] for pod in rig.pods()] == [
             "closed"
         ] * 2
+        user.kill_engine()
+        assert user.inside("first", "echo taken over") == "taken over\n"
         assert "unenforced" not in user.paddock("status", "first").stdout
+        assert len(front.seen("^PATCH")) == 1
+        until(lambda: len(list(user.state.glob("machines/*"))) == 1, "the other to be cleared")
 
     @pytest.mark.parametrize(
         "enforced", [(), pytest.param(("Ingress",), marks=pytest.mark.only_full)]
@@ -266,6 +283,7 @@ class TestNetwork:
         with rig.enforcing("Everything"):
             assert "cannot be tried" in failure(user)
 
+    @pytest.mark.only_full
     def test_missing_policies_are_made_as_shipped_even_where_all_is_denied(
         self, rig, user, spare_namespace
     ):
@@ -296,6 +314,7 @@ class TestNetwork:
         front.spoil("^GET .*/networkpolicies", answer(200, {"kind": "NetworkPolicyList"}))
         assert "lacks the NetworkPolicy paddock-closed" in failure(user)
 
+    @pytest.mark.only_full
     def test_a_crash_during_the_trial_leaves_no_witness(self, rig, user):
         with rig.enforcing():
             user.start("paddock", *RUN)
@@ -323,11 +342,13 @@ class TestApi:
         untried.paddock("rm", "--force", workspace)
         until(lambda: len(front.seen("^DELETE")) == 2 and not rig.pods())
 
+    @pytest.mark.only_full
     def test_a_failure_half_way_leaves_no_pod(self, rig, user, front):
         front.spoil("^PATCH", refusal(422, "Invalid", "a webhook objects"))
         assert "a webhook objects" in failure(user)
         until(lambda: not rig.pods(), "the pod and its witness to go")
 
+    @pytest.mark.only_full
     def test_orphans_on_every_page_are_removed_and_other_pods_are_not(self, rig, untried, front):
         untried.new("--name", "first", "--empty")
         pod = only_pod(rig)
@@ -345,6 +366,7 @@ class TestApi:
         assert len(front.seen("continue=")) >= 3
         rig.destroy(metadata["name"])
 
+    @pytest.mark.only_full
     def test_a_server_with_a_path_is_reached_through_its_proxy(self, rig, untried):
         with Front(rig.cluster, "/k8s/clusters/c-1") as front:
             server = f"https://{SERVER_NAME}/k8s/clusters/c-1/"
@@ -377,6 +399,7 @@ class TestCredentials:
     def certificate(self, rig):
         return rig.cluster.certify("client", f"/CN={ACCOUNT}")
 
+    @pytest.mark.only_full
     def test_a_client_certificate_in_files_or_inline(self, rig, untried):
         certificate, key = self.certificate(rig)
         for name, path in {"c.crt": certificate, "c.key": key, "ca": rig.cluster.authority}.items():
@@ -434,6 +457,7 @@ users:
         user.configure(kubernetes={"namespace": NAMESPACE})
         assert answer_to(user) == "admitted"
 
+    @pytest.mark.only_full
     def test_a_plugin_is_asked_once_and_told_of_the_cluster(self, rig, untried):
         status = {"token": rig.token, "expirationTimestamp": "2999-01-01T00:00:00Z"}
         more = {"args": ["get-token", "a b"], "env": [{"name": "FLAVOUR", "value": "mint"}]}
@@ -462,6 +486,7 @@ users:
         assert len(self.runs(user)) == 3
 
     @pytest.mark.parametrize("where", ["token", "tokenFile"])
+    @pytest.mark.only_full
     def test_a_running_sandbox_takes_up_a_new_token(self, rig, untried, front, where):
         def renew():
             token = rig.new_token()

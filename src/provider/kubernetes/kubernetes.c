@@ -88,6 +88,12 @@ static Duct *run(Account *account, const Record *record, const char *script, con
 static bool prove_closed(Account *account, Record *record, const Order *order, const Wait *wait,
                          GError **error)
 {
+    /* One that has had a workload is never opened again, as a trial's control would need. */
+    if (record->isolation)
+        return g_str_equal(record->isolation, ISOLATION_IN_PLACE) ||
+               fail(error, ERROR_FORBIDDEN,
+                    "its pod was made without a trial of the network. `paddock gc` saves its files "
+                    "for a new one");
     return json_get_flag(record->facts, "is_born_closed") ||
            trial_close((Cluster *)account, record, order, wait, error);
 }

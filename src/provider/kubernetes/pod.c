@@ -157,7 +157,7 @@ static bool judge(Start *start, const json_t *pod, const Wait *wait, GError **er
     g_autofree char *words = words_of(waiting ? waiting : placed);
     if (ending)
         return fail(error, ERROR_FAILED, "the pod ended as it started: %s%s", ending,
-                    state_of(pod, "terminated") ? ". Its image needs `sh`" : "");
+                    state_of(pod, "terminated") ? ". Its image needs /bin/sh" : "");
     if (strstr(reason, "Image") || g_str_equal(reason, "RegistryUnavailable"))
         return judge_pull(start, waiting, error);
     if (g_str_equal(reason, "CreateContainerConfigError"))
@@ -217,7 +217,7 @@ Duct *pod_run(const Cluster *cluster, const char *name, const char *script, cons
     g_autofree char *escaped = g_uri_escape_string(script, NULL, FALSE);
     g_autofree char *path =
         g_strconcat(own, "/exec?container=" POD_CONTAINER "&stdin=true&stdout=true&stderr=true",
-                    "&command=sh&command=-c&command=", escaped, NULL);
+                    "&command=%2Fbin%2Fsh&command=-c&command=", escaped, NULL);
     Duct *duct = cluster_connect(cluster, path, wait, NULL);
     if (duct)
         return duct;

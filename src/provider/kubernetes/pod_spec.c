@@ -68,8 +68,8 @@ static json_t *container(const Cluster *cluster, const Order *order)
                                  "allowPrivilegeEscalation", false, "capabilities", "drop", "ALL",
                                  "add", "NET_ADMIN", "SETUID", "SETGID", "CHOWN");
     return json_pack("{sssos[sss]sososs}", "name", POD_CONTAINER, "image",
-                     json_text(order->image ? order->image : cluster->image), "command", "sh", "-c",
-                     entry->str, "resources", resources, "securityContext", security,
+                     json_text(order->image ? order->image : cluster->image), "command", "/bin/sh",
+                     "-c", entry->str, "resources", resources, "securityContext", security,
                      "terminationMessagePolicy", "FallbackToLogsOnError");
 }
 

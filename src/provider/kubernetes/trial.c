@@ -118,16 +118,18 @@ static bool hold(Cluster *cluster, const Record *subject, const Order *order, co
     return has_passed;
 }
 
-/* The pods that have queued behind a failed trial share its outcome. */
-static bool settle(Cluster *cluster, const Record *record, const Order *order, const Wait *wait,
-                   GError **error)
+/* The pods that have queued behind a trial share its outcome. */
+bool trial_close(Cluster *cluster, const Record *record, const Order *order, const Wait *wait,
+                 GError **error)
 {
     g_autoptr(Turn) turn =
         turn_take(cluster->account.place, "the trial of the network", wait, error);
     if (!turn)
         return false;
-    if (trial_is_passed(cluster))
-        return true;
+    if (trial_is_passed(cluster)) {
+        g_clear_pointer(&turn, turn_release);
+        return close_pod(cluster, record, wait, error);
+    }
     if (now_ms() < json_get_integer(turn->notes, "until"))
         return fail(error, ERROR_FORBIDDEN, "%s", json_get_string(turn->notes, "failure"));
     g_autoptr(GError) cause = NULL;
@@ -140,10 +142,4 @@ static bool settle(Cluster *cluster, const Record *record, const Order *order, c
         json_object_set_new(turn->notes, "until", json_integer(now_ms() + FAILURE_KEPT_MS));
     }
     return fail_with(error, &cause);
-}
-
-bool trial_close(Cluster *cluster, const Record *record, const Order *order, const Wait *wait,
-                 GError **error)
-{
-    return settle(cluster, record, order, wait, error) && close_pod(cluster, record, wait, error);
 }
