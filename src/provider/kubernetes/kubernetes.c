@@ -72,7 +72,8 @@ static json_t *list(Account *account, const Wait *wait, GError **error)
     json_t *names = pods ? json_object() : NULL;
     for (size_t i = 0; i < json_array_size(pods); i++) {
         const json_t *pod = json_array_get(pods, i);
-        if (!*text_at(pod, "metadata.deletionTimestamp"))
+        if (!*text_at(pod, "metadata.deletionTimestamp") &&
+            json_has_string(member_at(pod, "metadata.labels"), LABEL_OWNER, account->owner))
             json_object_set(names, text_at(pod, "metadata.name"),
                             json_object_get(member_at(pod, "metadata.labels"), LABEL_NAME));
     }

@@ -17,7 +17,7 @@
 static const Limits witness_limits = {.cpus = 0.25, .memory = 64 << 20, .disk = 256 << 20};
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static json_t *passed_places;
+static json_t *passed_scopes;
 
 typedef struct {
     Cluster *cluster;
@@ -26,17 +26,27 @@ typedef struct {
     const char *address; /* The witness's. */
 } Trial;
 
+/* Other nodes, or another runtime, may have another network. */
+static char *scope_of(const Cluster *cluster)
+{
+    g_autoptr(json_t) scope = json_pack("[ooO]", json_text(cluster->account.place),
+                                        json_text(cluster->runtime_class), cluster->node_selector);
+    return json_digest(scope);
+}
+
 bool trial_is_passed(const Cluster *cluster)
 {
+    g_autofree char *scope = scope_of(cluster);
     LOCKED(&lock);
-    return json_list_has(passed_places, cluster->account.place);
+    return json_list_has(passed_scopes, scope);
 }
 
 static void note_pass(const Cluster *cluster)
 {
+    g_autofree char *scope = scope_of(cluster);
     LOCKED(&lock);
-    passed_places = passed_places ? passed_places : json_array();
-    json_array_append_new(passed_places, json_text(cluster->account.place));
+    passed_scopes = passed_scopes ? passed_scopes : json_array();
+    json_array_append_new(passed_scopes, json_string(scope));
 }
 
 /* It has the subject's name for a label, so whatever removes that finds it too. */
