@@ -79,6 +79,9 @@ static bool release(Engine *engine, const WorkspaceRow *row, const GPtrArray *st
 
 bool strays_clear(Engine *engine, const Caller *caller, GError **error)
 {
+    /* Or `gc` would pass over a machine that is being cleared, and say that it was done. */
+    static pthread_mutex_t clearing = PTHREAD_MUTEX_INITIALIZER;
+    LOCKED(&clearing);
     g_autoptr(GPtrArray) strays = machines_unattended(engine->state);
     if (!strays->len)
         return true;
@@ -127,6 +130,7 @@ void strays_tend(Engine *engine, const Caller *caller)
     g_strlcpy(engine->tended, digest, sizeof engine->tended);
     engine->tended_at = now_ms();
     engine->is_tending = true;
-    Errand errand = {engine, caller_copy(caller, engine->stop)};
+    /* An engine that is stopping finishes this, as it finishes releasing its own sandboxes. */
+    Errand errand = {engine, caller_copy(caller, -1)};
     workers_start(&engine->turns, tend, g_memdup2(&errand, sizeof errand));
 }

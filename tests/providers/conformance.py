@@ -251,7 +251,8 @@ class Conformance(Promises):
             kill_engine(user)
 
             user.paddock("ls")
-            until(lambda: not names(user), "the strays to be cleared")
+            user.paddock("engine", "stop")
+            assert not names(user)
             assert set(rig.machines()) & (ours | theirs) == theirs
             assert user.inside("ws", "cat unkept") == "unkept\n"
         finally:

@@ -14,6 +14,7 @@ from docker_rig import IMAGE, Docker, Registry
 from driver import read_until, until
 from scripted_model import Reply, bash
 from server import Server
+from tmux import Terminal
 
 
 @pytest.fixture(scope="module")
@@ -264,3 +265,19 @@ def test_other_agents_are_copied_in(user, model, harness):
         stderr=subprocess.STDOUT,
     )
     assert f"the image has no `{harness}`" in lacking.stdout
+
+
+@pytest.mark.only_full
+def test_an_agents_own_interface_with_its_hook_and_its_tools(user, model):
+    make_project(user)
+    verify = Reply("", "mcp__paddock__verify", {})
+    model.script["Prove it"] = [bash("touch made"), bash("sh -c env"), verify, Reply("It holds.")]
+    with Terminal(user) as terminal:
+        terminal.open("attach", "--name", "ws", "--check", "test -e made")
+        terminal.expect("Claude Code v")
+        terminal.say("Prove it")
+        terminal.expect("It holds.")
+        terminal.leave()
+    assert len(user.notes("ws", "policy.blocked")) == 1
+    assert user.draft("ws") == {"made": "added"}
+    assert user.json("status", "ws")["check"]["result"] == "passed"
