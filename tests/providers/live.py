@@ -20,7 +20,13 @@ PASSED_ON = (
     "DOCKER_",
     "E2B_",
     "KUBECONFIG",
+    "PADDOCK_EXEC_",
     "SSH_AUTH_SOCK",
+    "SSL_CERT_",
+    "AZURE_",
+    "CLOUDSDK_",
+    "HTTPS_PROXY",
+    "NO_PROXY",
     "XDG_RUNTIME_DIR",
 )
 FILES = {
@@ -29,7 +35,7 @@ FILES = {
     "DOCKER_CONFIG": ".docker",
     "KUBECONFIG": ".kube/config",
 }
-SECTIONS = ("sandbox", "docker", "kubernetes", "e2b", "daytona", "ec2", "ssh")
+SECTIONS = ("sandbox", "docker", "kubernetes", "e2b", "daytona", "ec2", "ssh", "exec")
 
 
 class Live(Rig):
