@@ -14,7 +14,7 @@ bool remote_resume(Machine *machine, const Wait *wait, GError **error);
 
 /* A checkout that one of these has made may serve a native sandbox next. */
 #define REMOTE_PROVIDER(called, its_driver)                                                        \
-    .name = called, .driver = &its_driver, .create = remote_create, .kill = remote_kill,           \
+    .name = (called), .driver = &(its_driver), .create = remote_create, .kill = remote_kill,       \
     .destroy = remote_destroy, .copy_files = folder_copy_saved, .take_layer = folder_take_layer,   \
     .adopt_layer = owner_adopt, .take_files = remote_take_files, .pause = remote_pause,            \
     .resume = remote_resume
