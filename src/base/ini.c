@@ -55,6 +55,17 @@ bool ini_read(const char *text, size_t size, IniVisitor visit, void *data, GErro
     return true;
 }
 
+bool ini_read_file(const char *path, IniVisitor visit, void *data, GError **error)
+{
+    g_autoptr(GError) unread = NULL;
+    g_autofree char *text = NULL;
+    gsize size = 0;
+    if (!g_file_get_contents(path, &text, &size, &unread) &&
+        !g_error_matches(unread, G_FILE_ERROR, G_FILE_ERROR_NOENT))
+        return fail_with(error, &unread);
+    return ini_read(text, size, visit, data, error) || fail_prefix(error, "%s", path);
+}
+
 char *ini_plain_value(const char *value)
 {
     g_autoptr(GRegex) form = g_regex_new("^\\s*([\"']?)(.*?)\\1(\\s+[#;].*)?\\s*$", 0, 0, NULL);

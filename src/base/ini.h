@@ -20,5 +20,8 @@ typedef bool (*IniVisitor)(void *data, const IniLine *line, GError **error);
 /* Visits each line that is not blank or a comment. A line's error gets its number in front. */
 bool ini_read(const char *text, size_t size, IniVisitor visit, void *data, GError **error);
 
+/* The same for a file, whose path its errors get too. A missing one is empty. */
+bool ini_read_file(const char *path, IniVisitor visit, void *data, GError **error);
+
 /* A value without its quotes, and without the comment that a space and # or ; starts. */
 char *ini_plain_value(const char *value);

@@ -7,6 +7,7 @@ base_sources = files(
   'files.c',
   'ids.c',
   'ini.c',
+  'ini_edit.c',
   'json.c',
   'limits.c',
   'message.c',

@@ -219,48 +219,76 @@ static bool read_price(Settings *settings, const char *model, const char *value,
     return true;
 }
 
-static bool read_line(void *data, const IniLine *line, GError **error)
+static const Setting *find(const char *group, const char *key)
 {
-    Settings *settings = data;
-    const char *group = line->section, *key = line->key;
-    if (!key)
-        return true;
-    g_autofree char *value = ini_plain_value(line->value);
-    g_auto(GStrv) words = settings_list(group);
-    if (g_strv_length(words) == 2 && !g_ascii_strcasecmp(words[0], "harness"))
-        return read_harness(settings, words[1], key, value, error);
-    if (!g_ascii_strcasecmp(group, "prices"))
-        return read_price(settings, key, value, error);
     for (const Setting *setting = table; setting < table + G_N_ELEMENTS(table); setting++)
         if (!g_ascii_strcasecmp(setting->group, group) && !g_ascii_strcasecmp(setting->key, key))
-            return assign(settings, setting, *value ? value : setting->preset, error);
-    return fail(error, ERROR_FAILED, "[%s] has no setting called \"%s\"", group, key);
+            return setting;
+    return NULL;
 }
 
-Settings *settings_parse(const char *text, size_t size, GError **error)
+static bool take(Settings *settings, const char *group, const char *key, const char *value,
+                 GError **error)
 {
-    g_autoptr(Settings) settings = g_atomic_rc_box_new0(Settings);
+    g_auto(GStrv) words = settings_list(group);
+    if (g_strv_length(words) == 2 && !g_ascii_strcasecmp(words[0], "harness"))
+        return read_harness(settings, words[1], key, value ? value : "", error);
+    if (!g_ascii_strcasecmp(group, "prices"))
+        return !value || read_price(settings, key, value, error);
+    const Setting *setting = find(group, key);
+    if (!setting)
+        return fail(error, ERROR_FAILED, "[%s] has no setting called \"%s\"", group, key);
+    return assign(settings, setting, value && *value ? value : setting->preset, error);
+}
+
+bool settings_is_of_options(const char *section)
+{
+    return !g_ascii_strcasecmp(section, OPTIONS_SECTION) ||
+           !g_ascii_strncasecmp(section, PROJECT_SECTION " /", strlen(PROJECT_SECTION " /"));
+}
+
+static bool read_line(void *settings, const IniLine *line, GError **error)
+{
+    if (!line->key || settings_is_of_options(line->section))
+        return true;
+    g_autofree char *value = ini_plain_value(line->value);
+    return take(settings, line->section, line->key, value, error);
+}
+
+static Settings *settings_new(void)
+{
+    Settings *settings = g_atomic_rc_box_new0(Settings);
     settings->harnesses = json_object();
     settings->prices = json_object();
     for (size_t i = 0; i < G_N_ELEMENTS(table); i++)
         assign(settings, &table[i], table[i].preset, NULL);
+    return settings;
+}
+
+Settings *settings_parse(const char *text, size_t size, GError **error)
+{
+    g_autoptr(Settings) settings = settings_new();
     return ini_read(text, size, read_line, settings, error) ? g_steal_pointer(&settings) : NULL;
 }
 
 Settings *settings_load(const char *path, GError **error)
 {
-    g_autoptr(GError) unread = NULL;
-    g_autofree char *text = NULL;
-    gsize size = 0;
-    if (!g_file_get_contents(path, &text, &size, &unread) &&
-        !g_error_matches(unread, G_FILE_ERROR, G_FILE_ERROR_NOENT)) {
-        fail_with(error, &unread);
-        return NULL;
-    }
-    Settings *settings = settings_parse(text, size, error);
-    if (!settings)
-        fail_prefix(error, "%s", path);
-    return settings;
+    g_autoptr(Settings) settings = settings_new();
+    return ini_read_file(path, read_line, settings, error) ? g_steal_pointer(&settings) : NULL;
+}
+
+bool settings_check(const char *section, const char *key, const char *value, GError **error)
+{
+    g_autoptr(Settings) settings = settings_new();
+    g_autoptr(GError) cause = NULL;
+    return take(settings, section, key, value, &cause) ||
+           fail(error, ERROR_INVALID, "%s", cause->message);
+}
+
+const char *settings_preset(const char *section, const char *key)
+{
+    const Setting *setting = find(section, key);
+    return setting ? setting->preset : NULL;
 }
 
 static void settings_clear(void *data)

@@ -4,6 +4,9 @@
 #include "base/limits.h"
 
 #define SETTINGS_FILE "config.ini"
+/* The command line's remembered options. The second is followed by a space and a path. */
+#define OPTIONS_SECTION "options"
+#define PROJECT_SECTION "project"
 /* In the place of an image's name. */
 #define HOST_IMAGE "host"
 
@@ -104,6 +107,12 @@ typedef struct {
 /* A missing file gives the defaults. A mistake names its line. */
 Settings *settings_load(const char *path, GError **error);
 Settings *settings_parse(const char *text, size_t size, GError **error);
+
+/* Whether there is such a setting and, unless `value` is NULL, whether that will do for it. */
+bool settings_check(const char *section, const char *key, const char *value, GError **error);
+/* Its default, or NULL. */
+const char *settings_preset(const char *section, const char *key);
+bool settings_is_of_options(const char *section);
 
 Settings *settings_ref(Settings *settings);
 void settings_unref(Settings *settings);

@@ -5,6 +5,7 @@
 #include "base/files.h"
 #include "cli/help.h"
 #include "cli/options.h"
+#include "cli/remembered.h"
 #include "cli/signals.h"
 #include "cli/terminal.h"
 
@@ -54,7 +55,13 @@ static int invoke(const Command *command, int argc, char **argv)
         help_command(command);
         return EXIT_SUCCESS;
     }
+    g_autoptr(GString) remembered = g_string_new(NULL);
+    if (!remembered_apply(&invocation, remembered, &error))
+        return report(command, error, false);
     int status = command->run(&invocation, &error);
+    /* The mistake may be in an option that the person has long forgotten. */
+    if (remembered->len && (error_is(error, ERROR_INVALID) || error_is(error, ERROR_NOT_FOUND)))
+        fail_prefix(&error, "with %s from `paddock config`", remembered->str);
     if (!error && (fflush(stdout) != 0 || ferror(stdout)))
         fail_errno(&error, "cannot write the output");
     if (error)

@@ -120,8 +120,12 @@ char *option_param(const Option *option)
     return g_strdelimit(g_strdup(option->param ? option->param : option->name), "-", '_');
 }
 
-static bool set_option(Invocation *invocation, const Option *option, const char *text,
-                       GError **error)
+bool option_repeats(const Option *option)
+{
+    return option->type >= OPTION_LIST;
+}
+
+bool option_set(Invocation *invocation, const Option *option, const char *text, GError **error)
 {
     g_autofree char *param = option_param(option);
     json_t *value = NULL;
@@ -211,7 +215,7 @@ static bool take_option(Invocation *invocation, const Syntax *syntax, int code, 
     if (!option || !is_spelled_out(option, word))
         return fail(error, ERROR_INVALID, "%s has no option %.*s", invocation->command->name,
                     (int)strcspn(word, "="), word);
-    return set_option(invocation, option, optarg, error);
+    return option_set(invocation, option, optarg, error);
 }
 
 static bool take_own_flag(json_t *params, const char *name)

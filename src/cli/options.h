@@ -7,6 +7,9 @@
 bool options_parse(Invocation *invocation, int argc, char **argv, GError **error);
 
 char *option_param(const Option *option);
+bool option_repeats(const Option *option);
+/* As if it had been typed with that value. */
+bool option_set(Invocation *invocation, const Option *option, const char *text, GError **error);
 
 /* Sets a parameter that must be text. */
 bool invocation_set_text(Invocation *invocation, const char *param, const char *text,

@@ -55,6 +55,7 @@ const Option origin_options[] = {
     {"setup", 0, OPTION_LIST, "COMMAND", "Run this first, whenever the files are made; repeatable"},
     {"provider", 0, OPTION_TEXT, "NAME",
      "native (the default), docker, kubernetes, e2b, daytona, ec2, ssh or exec:PROGRAM"},
+    {"no-config", 0, OPTION_FLAG, NULL, "Leave out the options that `paddock config` remembers"},
     {0},
 };
 
@@ -628,6 +629,20 @@ const Command commands[] = {
         .least_arguments = 1,
         .most_arguments = 2,
         .options = {json},
+    },
+    {
+        .name = "config",
+        .usage = "get [KEY] | set KEY [VALUE...] | unset KEY",
+        .summary = "Remember an option for new workspaces, or change a setting",
+        .details = "KEY is an option of `paddock agent`, as in memory, or a setting, as in\n"
+                   "sandbox.idle. What you type comes before what is remembered.",
+        .example = "paddock config set --project harness codex",
+        .run = run_config,
+        .least_arguments = 1,
+        .most_arguments = MANY,
+        .options = {OPTIONS({"project", 0, OPTION_FLAG, NULL,
+                             "For the project that you are in, and not for all of yours"}),
+                    json},
     },
     {
         .name = "doctor",
