@@ -97,7 +97,7 @@ static const Param listening[] = {
 /* clang-format off */
 const Operation operations[] = {
     {"workspace.create", "POST", "/v1/workspaces/create", ROLE_MEMBER, handle_create,
-     "Make a workspace", {origin, bounds, lasting, agent},
+     "Make a workspace", {origin, bounds, lasting, agent, PARAMS({"or_nothing", PARAM_FLAG})},
      .status = 202, .shape = "Workspace", .adapt = adapt_create, .adapted = create_body, .serve = serve_create},
     {"workspace.create_legacy", "POST", "/v1/workspaces", ROLE_MEMBER, handle_create,
      "Make a workspace, by HarnessBox's older route", {origin, bounds, lasting, agent},
@@ -113,7 +113,7 @@ const Operation operations[] = {
     {"workspace.get", "GET", W, ROLE_VIEWER, handle_get,
      "Describe a workspace", .shape = "Workspace", .adapted = deleted, .serve = serve_get},
     {"workspace.remove", "DELETE", W, ROLE_MEMBER, handle_remove,
-     "Remove a workspace", {PARAMS({"force", PARAM_FLAG})},
+     "Remove a workspace", {PARAMS({"force", PARAM_FLAG}, {"spare_draft", PARAM_FLAG})},
      .skips_start = true, .status = 204, .serve = serve_remove},
     {"workspace.events", "GET", W "/events", ROLE_VIEWER, handle_events,
      "Replay a workspace's events, and follow them", {PARAMS({"after", PARAM_COUNT}, {"follow", PARAM_FLAG})},
@@ -127,7 +127,8 @@ const Operation operations[] = {
     {"workspace.allow", "POST", W "/allow", ROLE_ADMIN, handle_allow,
      "Allow one more host", {host}},
     {"workspace.pause", "POST", W "/pause", ROLE_MEMBER, handle_pause,
-     "Freeze a workspace", .skips_start = true, .shape = "Workspace", .serve = serve_pause},
+     "Freeze a workspace, or end its processes", {PARAMS({"release", PARAM_FLAG})},
+     .skips_start = true, .shape = "Workspace", .serve = serve_pause},
     {"workspace.resume", "POST", W "/resume", ROLE_MEMBER, handle_resume,
      "Let a paused workspace run again", .skips_start = true, .shape = "Workspace", .serve = serve_resume},
     {"workspace.retry", "POST", W "/retry", ROLE_MEMBER, handle_retry,

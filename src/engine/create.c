@@ -31,6 +31,19 @@ static bool come_to_life(Workspace *workspace, const Caller *caller, bool is_laz
     return lease != NULL;
 }
 
+/* Its own error replaces the one that says how to retry it. */
+static bool discard_failed(Workspace *workspace, GError **error)
+{
+    g_autoptr(WorkspaceRow) row = store_workspace(workspace->engine->store, workspace->id, NULL);
+    if (!lifecycle_remove(workspace, REMOVE_BY_FORCE, NULL))
+        return false;
+    if (row && row->error_message && error_is(*error, ERROR_CONFLICT)) {
+        g_clear_error(error);
+        fail(error, ERROR_FAILED, "%s", row->error_message);
+    }
+    return true;
+}
+
 static Workspace *create(Engine *engine, const Caller *caller, const OriginOptions *options,
                          Creation *ret, GError **error)
 {
@@ -47,7 +60,9 @@ static Workspace *create(Engine *engine, const Caller *caller, const OriginOptio
     if (!repo_pin_all(origin->repo, row->id, STRV(row->head, row->base_tree, origin->included),
                       &caller->wait, error) ||
         !come_to_life(workspace, caller, options->is_lazy, error)) {
-        origin->was_used = !lifecycle_discard_unborn(workspace);
+        origin->was_used = json_get_flag(options->params, "or_nothing")
+                               ? !discard_failed(workspace, error)
+                               : !lifecycle_discard_unborn(workspace);
         return NULL;
     }
     origin->was_used = true;

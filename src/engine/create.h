@@ -18,7 +18,7 @@ static inline void creation_clear(Creation *creation)
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Creation, creation_clear)
 
 /* Returns it with its sandbox running. A failure leaves nothing behind, unless it was the setup
- * that failed: that workspace stays, to be retried. */
+ * that failed: that workspace stays, to be retried, but not with the parameter `or_nothing`. */
 Workspace *workspace_create(Engine *engine, const Caller *caller, const OriginOptions *options,
                             Creation *ret, GError **error);
 

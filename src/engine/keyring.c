@@ -4,7 +4,9 @@
 #include "base/ids.h"
 #include "base/variables.h"
 #include "gateway/upstream.h"
+#include "repo/remote.h"
 #include "store/keys.h"
+#include "wire/call_protocol.h"
 
 /* Whoever can write the database can then neither take a key for their own, nor send it elsewhere.
  */
@@ -188,11 +190,53 @@ static bool equip_with(Engine *engine, Caller *caller, Vendor vendor, GError **e
     return true;
 }
 
-bool keyring_equip(Engine *engine, Caller *caller, GError **error)
+/* The server's own key must not follow an address that somebody brings. */
+static bool bring_address(Caller *caller, Vendor vendor, const json_t *brought, GError **error)
 {
+    const VendorFacts *facts = &vendors[vendor];
+    const char *given = json_get_string(brought, facts->url_variable);
+    if (!caller->is_local && !json_object_get(brought, facts->key_variable))
+        return fail(error, ERROR_INVALID, "a server takes %s only together with %s",
+                    facts->url_variable, facts->key_variable);
+    g_autofree char *address = model_address(vendor, caller, given, error);
+    if (address)
+        variable_set(&caller->variables, facts->url_variable, address);
+    return address || fail_prefix(error, "%s", facts->url_variable);
+}
+
+static bool bring(Caller *caller, const char *name, const json_t *brought, GError **error)
+{
+    const char *secret = json_get_string(brought, name);
+    bool is_providers = g_strv_contains(STRV("E2B_API_KEY", "DAYTONA_API_KEY"), name);
+    bool is_known = is_providers || g_str_equal(name, TOKEN_VARIABLE);
+    for (Vendor vendor = 0; secret && vendor < VENDORS; vendor++) {
+        if (g_str_equal(name, vendors[vendor].url_variable))
+            return bring_address(caller, vendor, brought, error);
+        is_known |= g_str_equal(name, vendors[vendor].key_variable);
+    }
+    if (!is_known || !secret)
+        return fail(error, ERROR_INVALID,
+                    "\"" CALL_KEYS "\" takes strings, for models, providers and git alone");
+    g_autofree char *stripped = g_strstrip(g_strdup(secret));
+    if (!check_secret(stripped, error))
+        return fail_prefix(error, "%s", name);
+    variable_set(is_providers && caller->operators ? &caller->operators : &caller->variables, name,
+                 stripped);
+    return true;
+}
+
+bool keyring_equip(Engine *engine, Caller *caller, const json_t *brought, GError **error)
+{
+    const char *name;
+    json_t *value;
+    json_object_foreach ((json_t *)brought, name, value) {
+        if (!bring(caller, name, brought, error))
+            return false;
+    }
     for (Vendor vendor = 0; vendor < VENDORS; vendor++) {
-        if (caller->is_local &&
-            variable_get(caller_variables(caller), vendors[vendor].key_variable))
+        const char *variable = vendors[vendor].key_variable;
+        if (json_object_get(brought, variable) ||
+            (caller->is_local && variable_get(caller_variables(caller), variable)))
             continue;
         if (!equip_with(engine, caller, vendor, error))
             return false;

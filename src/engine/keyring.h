@@ -24,8 +24,9 @@ bool keyring_remove(Engine *engine, const json_t *key, GError **error);
 bool keyring_remove_all(Engine *engine, const char *team_id, const char *person_id, GError **error);
 
 /* Puts the caller's model keys, or else their team's, among their variables. A key that a local
- * caller has brought stays. */
-bool keyring_equip(Engine *engine, Caller *caller, GError **error);
+ * caller has there stays. `brought`, which may be NULL, is a call's CALL_KEYS: these go before all
+ * others, and are not stored. */
+bool keyring_equip(Engine *engine, Caller *caller, const json_t *brought, GError **error);
 
 /* What a git token for that remote is stored under. */
 char *keyring_git_address(const Url *url);

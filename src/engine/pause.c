@@ -72,7 +72,7 @@ void pause_release(Workspace *workspace)
     let_go(workspace);
 }
 
-bool workspace_pause(Workspace *workspace, const WorkspaceRow *row, GError **error)
+bool workspace_pause(Workspace *workspace, const WorkspaceRow *row, bool releases, GError **error)
 {
     if (!state_check_startable(row, error))
         return false;
@@ -82,7 +82,7 @@ bool workspace_pause(Workspace *workspace, const WorkspaceRow *row, GError **err
                     "an agent or a command is at work in %1$s. Wait for it, or end the agent's "
                     "turn with `paddock stop %1$s`",
                     row->name);
-    pause_freeze(workspace);
+    (releases ? pause_release : pause_freeze)(workspace);
     return true;
 }
 

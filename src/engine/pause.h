@@ -9,8 +9,8 @@
 void pause_freeze(Workspace *workspace);
 void pause_release(Workspace *workspace);
 
-/* Freezes it, unless it is in use. */
-bool workspace_pause(Workspace *workspace, const WorkspaceRow *row, GError **error);
+/* Freezes or releases it, unless it is in use. */
+bool workspace_pause(Workspace *workspace, const WorkspaceRow *row, bool releases, GError **error);
 
 /* From STATE_ERROR. `setup` takes the place of its commands, unless NULL. The first goes only as
  * far as STATE_STARTING. */

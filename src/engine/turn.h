@@ -65,6 +65,7 @@ typedef struct {
     json_t *kept;   /* From keep_changes(). NULL if that failed. */
     json_t *check;  /* The record of its latest, or NULL. */
     json_t *report; /* What any other errand came to. */
+    gint64 cost;    /* In millionths of a dollar, with its repairs and the decisions on them. */
     bool was_stopped, changed_draft;
     bool was_answered; /* By the model, at least once. */
     int exit_status;   /* Of a terminal interface. */

@@ -20,6 +20,17 @@
 #define CONNECT_FD 3
 #define CONNECT_REDEEM "login.redeem"
 
+/* Beside any operation's parameters: keys for this call alone, by the names of their variables. A
+ * server that is too old to take them refuses the call, and so never spends its own instead. */
+#define CALL_KEYS "keys"
+
+/* `paddockd private` and `paddockd temporary` have their owner here. Each CALL_REQUEST asks for an
+ * engine, and gets CALL_RESULT or CALL_ERROR. A keeper hangs up once nothing is left. */
+#define KEEPER_FD 3
+/* A temporary engine's state is TEMPORARY_STATE in a folder whose name begins so. */
+#define TEMPORARY_PREFIX "paddock-temporary-"
+#define TEMPORARY_STATE "state"
+
 /* Payloads are JSON unless noted. */
 typedef enum {
     CALL_HELLO = 64, /* Engine: {version, pid}. Until this arrives, a call may be made again. */
