@@ -35,6 +35,11 @@ void summary_adapt(json_t *summary, const Call *call, const WorkspaceRow *row)
 /* The provision is launched on return, so what is described has not begun. */
 json_t *serve_create(const Call *call, GError **error)
 {
+    if (json_get_flag(call->params, "or_nothing")) {
+        fail(error, ERROR_INVALID,
+             "\"or_nothing\" is not for this route, which answers before the setup has run");
+        return NULL;
+    }
     g_auto(OriginOptions) options = call_origin_options(call);
     g_auto(Creation) creation = {0};
     g_autoptr(Workspace) workspace =

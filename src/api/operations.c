@@ -10,6 +10,7 @@
 #include "engine/tenancy.h"
 #include "harness/harness.h"
 #include "store/teams.h"
+#include "wire/call_protocol.h"
 
 static const Param workspace_param = {"workspace", PARAM_TEXT};
 
@@ -120,14 +121,14 @@ static bool find_workspace(const Operation *operation, Call *call, GError **erro
 /* What a viewer can do changes no workspace and needs no key. The variables of `serve` are lent to
  * everybody, so nobody's stored key may join them. */
 static bool admit_to_work(const Operation *operation, const Call *call, Caller *caller,
-                          GError **error)
+                          const json_t *keys, GError **error)
 {
     if (operation->least_role < ROLE_MEMBER || !operation->path || !caller->settings)
         return true;
     bool steers = call->row && g_strv_contains(STRV("turn.answer", "turn.permit", "turn.attach"),
                                                operation->name);
     return (!call->row || access_check_use(call->engine, caller, call->row, error)) &&
-           keyring_equip(call->engine, caller, error) &&
+           keyring_equip(call->engine, caller, keys, error) &&
            (!steers || tenancy_check_may_steer(call->engine, call->row->id, caller, error));
 }
 
@@ -185,10 +186,24 @@ static bool await_start(const Operation *operation, Call *call, GError **error)
     return call->row != NULL;
 }
 
+/* No handler sees them, so none can store them or repeat them. */
+static json_t *take_keys(Call *call)
+{
+    json_t *keys = json_object_get(call->params, CALL_KEYS);
+    if (!json_is_object(keys))
+        return NULL;
+    g_autoptr(json_t) whole = (json_t *)call->params;
+    call->params = json_copy(whole);
+    json_object_del((json_t *)call->params, CALL_KEYS);
+    return json_incref(keys);
+}
+
 bool operation_admit(const Operation *operation, Engine *engine, Caller *caller,
                      const json_t *params, bool adapts, Call *call, GError **error)
 {
     *call = (Call){engine, caller, json_incref((json_t *)params)};
+    g_autoptr(json_t) keys = adapts ? NULL : take_keys(call);
+    params = call->params;
     caller->original = caller;
     if (adapts) {
         call->given = json_incref((json_t *)params);
@@ -207,7 +222,7 @@ bool operation_admit(const Operation *operation, Engine *engine, Caller *caller,
                    : check_params(operation, caller, params, error)) &&
            load_settings(operation, engine, caller, error) &&
            find_workspace(operation, call, error) &&
-           admit_to_work(operation, call, caller, error) &&
+           admit_to_work(operation, call, caller, keys, error) &&
            (!adapts || adapt(operation, call, error)) &&
            enter_team(engine, caller, call->params, error) && await_start(operation, call, error);
 }

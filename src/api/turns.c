@@ -13,6 +13,7 @@
 #include "environment/environment.h"
 #include "store/checks.h"
 #include "store/events.h"
+#include "store/usage.h"
 #include <signal.h>
 
 static TurnRequest turn_request(const Call *call, const char *prompt,
@@ -42,10 +43,10 @@ static json_t *report(const Call *call, const Turn *turn, bool is_done, GError *
             result, json_pack("{sO? sb so}", "kept", turn->kept, "stopped", turn->was_stopped,
                               "error", json_text(turn->error ? turn->error->message : NULL)));
     if (result && !turn->console)
-        json_object_update_new(result,
-                               json_pack("{sO? sO?}", "check",
-                                         turn->check ? json_object_get(status, "check") : NULL,
-                                         "report", turn->report));
+        json_object_update_new(
+            result, json_pack("{sf sO? sO?}", "cost_usd", (double)turn->cost / MILLIONTHS, "check",
+                              turn->check ? json_object_get(status, "check") : NULL, "report",
+                              turn->report));
     if (result && turn->console && is_done && turn->will_check)
         json_object_set_new(result, "check_after", json_integer(turn->replied_at));
     if (result && turn->console)

@@ -52,18 +52,35 @@ json_t *handle_get(const Call *call, GError **error)
     return describe_workspace(call, call->row->id, error);
 }
 
+/* If it has a draft that is nowhere else, only its sandbox ends. */
+static bool spare_draft(Workspace *workspace)
+{
+    LOCKED(&workspace->lock);
+    g_autoptr(WorkspaceRow) row = store_workspace(workspace->engine->store, workspace->id, NULL);
+    bool has_draft = row && lifecycle_has_pending_draft(row);
+    if (has_draft && !workspace_is_leased(workspace))
+        pause_release(workspace);
+    return has_draft;
+}
+
 json_t *handle_remove(const Call *call, GError **error)
 {
     g_autoptr(Workspace) workspace = workspace_get(call->engine, call->row->id);
     g_autoptr(json_t) push = NULL;
     bool is_forced = json_get_flag(call->params, "force");
-    if ((!is_forced && (!provision_await(workspace, &call->caller->wait, error) ||
-                        !workspace_await_start(workspace, &call->caller->wait, error) ||
-                        !lifecycle_push_on_exit(workspace, call->caller, false, &push, error))) ||
-        !lifecycle_remove(workspace, is_forced ? REMOVE_BY_FORCE : REMOVE_IF_SAFE, error))
+    if (!is_forced && (!provision_await(workspace, &call->caller->wait, error) ||
+                       !workspace_await_start(workspace, &call->caller->wait, error) ||
+                       !lifecycle_push_on_exit(workspace, call->caller, false, &push, error)))
         return NULL;
-    return json_pack("{ss ss sO?}", "workspace_id", call->row->id, "workspace_name",
-                     call->row->name, "push", push);
+    bool is_spared =
+        !is_forced && json_get_flag(call->params, "spare_draft") && spare_draft(workspace);
+    json_t *status = is_spared ? describe_workspace(call, workspace->id, error) : NULL;
+    if (is_spared
+            ? !status
+            : !lifecycle_remove(workspace, is_forced ? REMOVE_BY_FORCE : REMOVE_IF_SAFE, error))
+        return NULL;
+    return json_pack("{ss ss sO? so*}", "workspace_id", call->row->id, "workspace_name",
+                     call->row->name, "push", push, "workspace", status);
 }
 
 json_t *handle_stop(const Call *call, GError **error)
@@ -80,7 +97,8 @@ json_t *handle_pause(const Call *call, GError **error)
     g_autoptr(Workspace) workspace = workspace_get(call->engine, call->row->id);
     return provision_await(workspace, &call->caller->wait, error) &&
                    workspace_await_start(workspace, &call->caller->wait, error) &&
-                   workspace_pause(workspace, call->row, error)
+                   workspace_pause(workspace, call->row, json_get_flag(call->params, "release"),
+                                   error)
                ? handle_get(call, error)
                : NULL;
 }

@@ -10,6 +10,7 @@
 #include "engine/states.h"
 #include "engine/tenancy.h"
 #include "store/events.h"
+#include "store/usage.h"
 
 /* Held from choosing a session to listing its turn, so that two first messages share one. */
 static pthread_mutex_t accepting = PTHREAD_MUTEX_INITIALIZER;
@@ -149,6 +150,23 @@ static void leave(Turn *turn)
     flag_raise(turn->done);
 }
 
+static gint64 session_cost(const Turn *turn)
+{
+    Usage usage = {0};
+    if (turn->harness)
+        store_total_usage(turn->workspace->engine->store, turn->workspace->id, turn->session_id,
+                          &usage, NULL);
+    return usage.cost;
+}
+
+/* A session's turns do not overlap, so all that it spends meanwhile is this one's. */
+static void run_and_count(Turn *turn)
+{
+    gint64 before = session_cost(turn);
+    proof_run(turn);
+    turn->cost = MAX(session_cost(turn) - before, 0);
+}
+
 static void run(void *data)
 {
     g_autoptr(Turn) turn = data;
@@ -159,7 +177,7 @@ static void run(void *data)
     if (!is_due)
         fail(&turn->error, ERROR_CANCELLED, "the message was taken back before its turn came");
     else if (access_check_still_member(turn->workspace->engine, turn->caller, &turn->error))
-        proof_run(turn);
+        run_and_count(turn);
     if (turn->was_queued && !flag_is_raised(turn->begun))
         workspace_log(
             turn->workspace, "notice",
