@@ -51,7 +51,7 @@ foreach level : get_option('libdir').split('/')
   to_programs = '..' / to_programs
 endforeach
 export_list = files('client/libpaddock.map')
-shared_library('paddock', 'client/public.c',
+shared_library('paddock', library_sources,
   c_args: '-DPROGRAMS_FROM_LIBRARY="@0@"'.format(to_programs),
   link_args: '-Wl,--version-script=' + meson.current_source_dir() / 'client/libpaddock.map',
   link_depends: export_list,
@@ -89,4 +89,4 @@ engine = declare_dependency(
   ),
   dependencies: engine_needs,
 )
-executable('paddockd', 'server/main.c', dependencies: engine, install: true)
+executable('paddockd', 'server/main.c', 'server/keeping.c', dependencies: [engine, client], install: true)
