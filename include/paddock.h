@@ -1,4 +1,5 @@
-/* libpaddock: coding agents and commands in sandboxes, from a program. docs/library.md is the guide.
+/* libpaddock: coding agents and commands in sandboxes, from a program. docs/library.md is the
+ * guide.
  *
  * A client holds settings. A session is one conversation in a workspace. Whatever can take time
  * returns a job at once, which is under way on a thread of the library's and ends in a result:
@@ -13,7 +14,9 @@
  * job never fails: paddock_wait() reports what was wrong.
  *
  * Every function is safe from several threads, though one job has one reader. None installs a
- * signal handler or raises SIGPIPE. Text is UTF-8. As in GLib, running out of memory aborts. */
+ * signal handler or raises SIGPIPE. A forked child must open a client of its own, and there freeing
+ * what it has inherited does nothing. Text is UTF-8. As in GLib, running out of memory or of
+ * threads aborts. */
 #ifndef PADDOCK_H
 #define PADDOCK_H
 
@@ -44,15 +47,15 @@ typedef struct {
 /* Which engine. For paddock_open() alone. */
 #define PADDOCK_ENGINE "engine"               /* "shared" (the default), "private" or "temporary" */
 #define PADDOCK_STATE_FOLDER "state_folder"   /* Of a shared or a private engine */
-#define PADDOCK_BASE_URL "base_url"           /* A server, in place of an engine here */
+#define PADDOCK_BASE_URL "base_url"           /* A server, for "shared" alone */
 #define PADDOCK_API_KEY "api_key"             /* That server's token */
-#define PADDOCK_MAX_SANDBOXES "max_sandboxes" /* At once; other sessions' jobs queue */
+#define PADDOCK_MAX_SANDBOXES "max_sandboxes" /* At once; the rest queue */
 #define PADDOCK_MODE "mode" /* "new": a workspace for each session (the default); or "shared" */
 
 /* For paddock_open(), and for paddock_session_new() to override or add to. Those with a star may
  * be given several times. */
 #define PADDOCK_PROVIDER "provider"
-#define PADDOCK_PROVIDER_KEY "provider_key"
+#define PADDOCK_PROVIDER_KEY "provider_key" /* With the provider "e2b" or "daytona" */
 #define PADDOCK_IMAGE "image"
 #define PADDOCK_HARNESS "harness"
 #define PADDOCK_MODEL "model"
@@ -65,12 +68,12 @@ typedef struct {
 #define PADDOCK_BASE_BRANCH "base_branch"
 #define PADDOCK_DEPTH "depth"
 #define PADDOCK_GIT_TOKEN "git_token"
-#define PADDOCK_FOLDER_NAME "folder_name" /* The project is then at /workspace/NAME */
-#define PADDOCK_MOUNT "mount"             /* * PATH:DEST[:rw] */
-#define PADDOCK_ALLOW "allow"             /* * HOST[:PORT] */
-#define PADDOCK_POLICY "policy"           /* The security policy, as JSON */
-#define PADDOCK_SETUP "setup"             /* * A shell script, run before anything else */
-#define PADDOCK_CHECK "check"             /* * A shell command that proves a draft */
+#define PADDOCK_FOLDER_NAME "folder_name"   /* The project is then at /workspace/NAME */
+#define PADDOCK_MOUNT "mount"               /* * PATH:DEST[:rw] */
+#define PADDOCK_ALLOW "allow"               /* * HOST[:PORT] */
+#define PADDOCK_POLICY "policy"             /* The security policy, as JSON */
+#define PADDOCK_SETUP "setup"               /* * A shell script, run before anything else */
+#define PADDOCK_CHECK "check"               /* * A shell command that proves a draft */
 #define PADDOCK_PUSH_ON_EXIT "push_on_exit" /* A switch */
 #define PADDOCK_BUDGET "budget"             /* Dollars of model calls, for each workspace */
 #define PADDOCK_TIMEOUT "timeout" /* Seconds for a message or a command; also for paddock_run() */
@@ -87,7 +90,7 @@ typedef struct {
 #define PADDOCK_UNCHECKED "unchecked"       /* A switch: push without a passed check */
 
 /* For paddock_end() and paddock_end_all(). */
-#define PADDOCK_DISCARD "discard" /* A switch: also remove a draft that was not pushed */
+#define PADDOCK_DISCARD "discard" /* A switch: push nothing, and remove the draft too */
 
 /* Clients and sessions */
 
@@ -108,7 +111,9 @@ void paddock_session_free(paddock_session *session);
 const char *paddock_session_workspace_id(const paddock_session *session);
 const char *paddock_session_workspace_name(const paddock_session *session);
 
-/* Starting jobs. Free each with paddock_wait() or paddock_job_free(). */
+/* Starting jobs. Free each with paddock_wait() or paddock_job_free(). A session's messages, checks
+ * and pushes run one by one, in order. Its other jobs run at once, beside those. A result holds
+ * 64 MiB at most, and beyond that the job fails as "TOO_LARGE". */
 
 /* Makes the workspace and runs its setup now. Any other job does so first if need be. */
 paddock_job *paddock_start(paddock_session *session);
@@ -120,7 +125,7 @@ paddock_job *paddock_send(paddock_session *session, const char *message);
 paddock_job *paddock_run(paddock_session *session, const char *command,
                          const paddock_option *options);
 
-/* A relative path counts from the project's top. */
+/* A relative path counts from where commands start. A file that is written has 10 MiB at most. */
 paddock_job *paddock_read(paddock_session *session, const char *path);
 paddock_job *paddock_write(paddock_session *session, const char *path, const void *bytes,
                            size_t size, const paddock_option *options);
@@ -130,7 +135,9 @@ paddock_job *paddock_verify(paddock_session *session);
 paddock_job *paddock_push(paddock_session *session, const paddock_option *options);
 
 /* Cancels the session's jobs and, unless another session shares it, ends its workspace. One with a
- * draft that was neither pushed nor applied stays, for PADDOCK_WORKSPACE or the command line. */
+ * draft that was neither pushed nor applied stays, for PADDOCK_WORKSPACE or the command line, as
+ * long as the engine's state does; the result's text then says so. If this fails, as a push on exit
+ * can, the session goes on. */
 paddock_job *paddock_end(paddock_session *session, const paddock_option *options);
 /* The same for every session that has not ended, freed or not. */
 paddock_job *paddock_end_all(paddock_client *client, const paddock_option *options);
@@ -141,7 +148,8 @@ paddock_job *paddock_request(paddock_client *client, const char *operation, cons
 /* Following jobs */
 
 /* Waits for the job's next event, which lasts until the next call on this job. NULL once the job
- * has ended. A job whose events are not read waits for its reader, and loses none. */
+ * has ended. With 4 MiB of events unread a job waits for its reader. If that could hold up a queued
+ * job, it drops its oldest events instead and says so in one. Its result loses nothing. */
 const paddock_event *paddock_next(paddock_job *job);
 
 /* Waits for the end, passing over any events, and frees the job. Free the result with
@@ -149,11 +157,13 @@ const paddock_event *paddock_next(paddock_job *job);
 paddock_result *paddock_wait(paddock_job *job, paddock_error **error);
 
 /* Is readable whenever paddock_next() would not wait; after that has returned NULL, neither would
- * paddock_wait(). It belongs to the job: only poll it. */
+ * paddock_wait(). It belongs to the job: only poll it. -1, with errno, if none could be made. */
 int paddock_job_fd(const paddock_job *job);
 
 /* Returns at once, and may be called from a signal handler. A turn stops and keeps its work so
- * far, a command is killed, and the job fails as "CANCELLED" unless it had already ended. */
+ * far, a command is killed, and the job fails as "CANCELLED" unless its work was done by then.
+ * The job must not have been freed: a reader that others may cancel calls paddock_next() to the
+ * end, and paddock_wait() once they no longer can. */
 void paddock_cancel(paddock_job *job);
 
 /* Cancels the job, and waits for it to end. */
@@ -204,7 +214,8 @@ void paddock_error_free(paddock_error *error);
 
 /* Short forms */
 
-/* paddock_open() with PADDOCK_STATE_FOLDER alone, which may be NULL. */
+/* paddock_open() with PADDOCK_STATE_FOLDER alone, which may be NULL. It cannot fail, and its
+ * paddock_call() goes by the current folder and the environment as they are at that call. */
 paddock_client *paddock_client_new(const char *state_folder);
 
 /* Gets each event as JSON, which is valid until it returns. Returning non-zero ends the call, but

@@ -26,11 +26,16 @@ static int read_umask(void)
     return line ? (int)g_ascii_strtoull(line + strlen("\nUmask:"), NULL, 8) : 022;
 }
 
-static json_t *describe_caller(const Client *client, const Login *login)
+json_t *client_describe_caller(void)
 {
     auto_free char *folder = getcwd(NULL, 0);
-    json_t *caller = json_pack("{so so si}", "folder", json_bytes(folder), "variables",
-                               variables_for_engine(), "umask", read_umask());
+    return json_pack("{so so si}", "folder", json_bytes(folder), "variables",
+                     variables_for_engine(), "umask", read_umask());
+}
+
+static json_t *describe_caller(const Client *client, const Login *login)
+{
+    json_t *caller = client->caller ? json_deep_copy(client->caller) : client_describe_caller();
     if (login->url)
         json_object_update_new(caller, json_pack("{ss* so}", "token", login->token, "state",
                                                  json_bytes(client->state_folder)));
@@ -103,7 +108,8 @@ json_t *client_call(const Client *client, const char *operation, const json_t *p
     const Login *login = client->login ? client->login : &found;
     if (!client->login && !login_find(client->state_folder, &found, error))
         return NULL;
-    auto_close int fd = login->url ? client_connect_to(client, login->url, error)
+    pid_t unreaped, *group = hooks->ret_group ? hooks->ret_group : &unreaped;
+    auto_close int fd = login->url ? client_connect_to(client, login->url, group, error)
                                    : client_connect(client, hooks->reach, error);
     if (fd < 0)
         return NULL;

@@ -21,9 +21,14 @@ typedef struct {
     /* Called once if the engine has said nothing after a second. */
     void (*on_slow)(void);
     void *data;
+    /* For client_reap(), once the call is over and its streams are closed. */
+    pid_t *ret_group;
 } CallHooks;
 
-/* `params` and `hooks` may be NULL. The caller is this process, as it stands now. */
+/* This process as it stands now: its folder, its umask and some of its variables. */
+json_t *client_describe_caller(void);
+
+/* `params` and `hooks` may be NULL. */
 json_t *client_call(const Client *client, const char *operation, const json_t *params,
                     const CallHooks *hooks, GError **error);
 

@@ -4,6 +4,7 @@
 #include <string.h>
 #include <sys/file.h>
 #include <sys/socket.h>
+#include <sys/wait.h>
 
 #include "base/child.h"
 #include "base/files.h"
@@ -11,6 +12,7 @@
 #include "base/settings.h"
 #include "base/state.h"
 #include "base/string_sets.h"
+#include "client/keeper.h"
 #include "client/scope.h"
 #include "wire/scope.h"
 
@@ -51,25 +53,43 @@ static int dial(int state)
     return steal_fd(&fd);
 }
 
+/* The child that we started is gone by then. It leaves the engine an orphan. */
 static bool await_ready(const Client *client, int ready, pid_t pid, GError **error)
 {
     Wait wait = wait_for(START_TIMEOUT_MS, -1);
     char reason[4096] = {0};
     ssize_t got = io_read(ready, reason, sizeof reason - 1, &wait);
-    if (got <= 0)
-        return got == 0 ||
-               fail_errno(error, "waiting for the engine of %s to start", client->state_folder);
+    if (got < 0)
+        return fail_errno(error, "waiting for the engine of %s to start", client->state_folder);
     child_reap(pid);
-    return fail(error, ERROR_FAILED, "%s", reason);
+    return got == 0 || fail(error, ERROR_FAILED, "%s", reason);
 }
 
-static char **bare_environment(void)
+static char **bare_environment(const Client *client)
 {
-    const char *path = g_getenv("PATH");
+    g_auto(GStrv) noted = json_to_bytes_list(json_object_get(client->caller, "variables"));
+    const char *path = noted ? g_environ_getenv(noted, "PATH") : g_getenv("PATH");
     g_autofree char *search =
         g_strdup_printf("PATH=%s:/usr/local/bin:/usr/bin:/bin", path ? path : "");
     /* GLib's own allocator would hide leaks from the sanitizers, and is no faster. */
     return g_strdupv((char **)STRV(search, "G_SLICE=always-malloc"));
+}
+
+/* The library's host may have closed its standard descriptors, and ours may then have their
+ * numbers. */
+static pid_t start_child(ChildSpec spec, GError **error)
+{
+    int *fds = spec.fds;
+    for (size_t i = 0; i < COUNT(spec.fds); i++)
+        fds[i] = fds[i] < 0 ? -1 : fcntl(fds[i], F_DUPFD_CLOEXEC, (int)COUNT(spec.fds));
+    pid_t pid = -1;
+    if (fds[COUNT(spec.fds) - 1] < 0)
+        fail_errno(error, "cannot start %s", spec.argv[0]);
+    else
+        pid = child_start(&spec, error);
+    for (size_t i = 0; i < COUNT(spec.fds); i++)
+        close_fd(&fds[i]);
+    return pid;
 }
 
 /* It gets no variable of ours but PATH, in which to find git: it outlives us and serves others. */
@@ -78,7 +98,7 @@ static bool spawn_engine(const Client *client, int log, bool in_scope, GError **
     g_autofree char *program = g_build_filename(client->programs, "paddockd", NULL);
     g_auto(GStrv) argv =
         g_strdupv((char **)STRV(program, "engine", client->state_folder, client->settings_file));
-    g_auto(GStrv) environment = bare_environment();
+    g_auto(GStrv) environment = bare_environment(client);
     /* The C library would keep some 40 KB of freed blocks for each thread, and each stream has one.
      */
     environment =
@@ -94,7 +114,7 @@ static bool spawn_engine(const Client *client, int log, bool in_scope, GError **
         .environment = (const char *const *)environment,
         .fds = {-1, log, log, [ENGINE_READY_FD] = far.fd},
     };
-    pid_t pid = child_start(&spec, error);
+    pid_t pid = start_child(spec, error);
     close(far.fd);
     return pid > 0 && await_ready(client, ready, pid, error);
 }
@@ -102,6 +122,8 @@ static bool spawn_engine(const Client *client, int log, bool in_scope, GError **
 /* Of all the clients that find no engine, one starts it while the others wait here. */
 static bool start_engine(const Client *client, int state, bool in_scope, GError **error)
 {
+    if (client->keeper)
+        return keeper_start_engine(client->keeper, client, error);
     auto_close int log = openat(state, ENGINE_LOG, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
     /* A description of its own: the engine inherits `log`, and would hold a lock on it for ever. */
     auto_close int lock = log < 0 ? -1 : openat(state, ENGINE_LOG, O_WRONLY | O_CLOEXEC);
@@ -148,6 +170,8 @@ static int greet(const Client *client, int state, Reach reach, GError **error)
 
 int client_connect(const Client *client, Reach reach, GError **error)
 {
+    if (client->keeper && !keeper_engage(client->keeper, client, error))
+        return -1;
     bool is_absent =
         reach == ONLY_IF_RUNNING && !g_file_test(client->state_folder, G_FILE_TEST_EXISTS);
     auto_close int state = is_absent ? -1 : state_open(client->state_folder, error);
@@ -171,7 +195,8 @@ int client_connect(const Client *client, Reach reach, GError **error)
     return -1;
 }
 
-int client_connect_to(const Client *client, const char *url, GError **error)
+int client_spawn(const Client *client, const char *const *arguments, int errors, pid_t *ret_group,
+                 GError **error)
 {
     int pair[2];
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0, pair) < 0) {
@@ -180,17 +205,31 @@ int client_connect_to(const Client *client, const char *url, GError **error)
     }
     auto_close int near = pair[0], far = pair[1];
     g_autofree char *program = g_build_filename(client->programs, "paddockd", NULL);
-    g_auto(GStrv) environment = bare_environment();
+    g_autoptr(GStrvBuilder) words = g_strv_builder_new();
+    g_strv_builder_add(words, program);
+    g_strv_builder_addv(words, (const char **)arguments);
+    g_auto(GStrv) argv = g_strv_builder_end(words), environment = bare_environment(client);
+    ChildSpec spec = {.argv = (const char *const *)argv,
+                      .environment = (const char *const *)environment,
+                      .fds = {-1, -1, errors, far}};
+    pid_t pid = start_child(spec, error);
+    if (pid < 0 || (child_reap(pid) != 0 && !fail(error, ERROR_FAILED, "cannot start %s", program)))
+        return -1;
+    *ret_group = pid;
+    return steal_fd(&near);
+}
+
+void client_reap(pid_t group)
+{
+    while (group > 0 && (waitpid(-group, NULL, 0) > 0 || errno == EINTR))
+        continue;
+}
+
+int client_connect_to(const Client *client, const char *url, pid_t *ret_group, GError **error)
+{
     /* It prints nothing, unless it cannot start or has crashed. */
     int errors = fcntl(STDERR_FILENO, F_GETFD) == 0 ? STDERR_FILENO : -1;
-    ChildSpec spec = {.argv = STRV(program, "connect", url),
-                      .environment = (const char *const *)environment,
-                      .fds = {-1, -1, errors, [CONNECT_FD] = far}};
-    pid_t pid = child_start(&spec, error);
-    return pid > 0 &&
-                   (child_reap(pid) == 0 || fail(error, ERROR_FAILED, "cannot start %s", program))
-               ? steal_fd(&near)
-               : -1;
+    return client_spawn(client, STRV("connect", url), errors, ret_group, error);
 }
 
 void client_stay_local(Client *client)

@@ -1,12 +1,18 @@
 /* Reaching the engine, and starting it if need be. */
 #pragma once
 
+#include "base/json.h"
 #include "client/login.h"
+
+typedef struct Keeper Keeper;
 
 typedef struct {
     char *state_folder, *settings_file;
     char *programs;     /* The folder that paddockd is in. */
     const Login *login; /* If set, it is not looked up. One with no URL means this machine. */
+    /* Each of these is borrowed, and may be NULL. */
+    const json_t *caller; /* From client_describe_caller(), in place of the process as it is. */
+    Keeper *keeper;       /* It starts the engine, which then ends with this process. */
 } Client;
 
 /* With a NULL `state_folder`, the user's own. */
@@ -22,8 +28,17 @@ typedef enum {
 /* Returns a socket on which the engine has said hello. */
 int client_connect(const Client *client, Reach reach, GError **error);
 
-/* Returns a socket on which `paddockd connect` takes one call to that server. */
-int client_connect_to(const Client *client, const char *url, GError **error);
+/* Returns a socket on which `paddockd connect` takes one call to that server. `*ret_group` is for
+ * client_reap(). */
+int client_connect_to(const Client *client, const char *url, pid_t *ret_group, GError **error);
+
+/* Starts `paddockd` with those arguments, and returns the socket that it has as descriptor 3. It
+ * leaves this process no child, but for what client_reap() says. */
+int client_spawn(const Client *client, const char *const *arguments, int errors, pid_t *ret_group,
+                 GError **error);
+/* A container's first process inherits orphans. There, this waits for what such a start has left to
+ * end. Anywhere else, and for a group of 0, it returns at once. */
+void client_reap(pid_t group);
 
 /* From now on its calls go to this machine's engine, whoever is logged in. */
 void client_stay_local(Client *client);

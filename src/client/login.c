@@ -85,7 +85,14 @@ static const char *variable(const char *name)
 
 bool login_find(const char *state_folder, Login *ret, GError **error)
 {
-    const char *url = variable(URL_VARIABLE), *token = variable(LOGIN_TOKEN_VARIABLE);
+    return login_choose(state_folder, NULL, NULL, ret, error);
+}
+
+bool login_choose(const char *state_folder, const char *url, const char *token, Login *ret,
+                  GError **error)
+{
+    url = url ? url : variable(URL_VARIABLE);
+    token = token ? token : variable(LOGIN_TOKEN_VARIABLE);
     g_auto(Login) stored = {0};
     if (g_strcmp0(url, NO_SERVER) == 0)
         return true;

@@ -23,6 +23,9 @@ bool login_check_token(const char *token, GError **error);
 
 /* By the variables, and else by what is stored. A stored token goes only to its own server. */
 bool login_find(const char *state_folder, Login *ret, GError **error);
+/* The same, with `url` and `token` in place of their variables unless they are NULL. */
+bool login_choose(const char *state_folder, const char *url, const char *token, Login *ret,
+                  GError **error);
 
 /* What is stored alone. */
 bool login_load(const char *state_folder, Login *ret, GError **error);

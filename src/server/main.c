@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <sys/file.h>
 #include <sys/inotify.h>
+#include <sys/pidfd.h>
 #include <sys/resource.h>
 #include <sys/signalfd.h>
 #include <sys/stat.h>
@@ -17,6 +18,7 @@
 #include "server/front/app.h"
 #include "server/front/front.h"
 #include "server/front/porch.h"
+#include "server/keeping.h"
 #include "server/socket.h"
 #include "wire/call_protocol.h"
 #include "wire/scope.h"
@@ -135,15 +137,34 @@ static int unpack(void)
     return error != NULL;
 }
 
-/* It may have output left to pass on when its call is over, so the client is left no child to wait
- * for. There is no thread yet. */
-static int connect_to(const char *url)
+/* What follows may outlast the call that started it, so the client is left no child to wait for.
+ * There is no thread yet. */
+static void leave_parent(void)
 {
+    auto_close int parent = pidfd_open(getpid(), 0);
     pid_t pid = fork();
+    if (pid < 0)
+        perror("paddockd: cannot fork");
     if (pid != 0)
         _exit(pid < 0);
+    /* An engine divides its cgroup only if it is alone there. */
+    if (parent >= 0)
+        io_wait(parent, POLLIN, &wait_forever);
+}
+
+static int connect_to(const char *url)
+{
+    leave_parent();
     signal(SIGPIPE, SIG_IGN);
     connect_serve(url, CONNECT_FD);
+    return 0;
+}
+
+static int keep(const char *folder, const char *settings_file, bool is_temporary)
+{
+    leave_parent();
+    auto_close int signals = prepare_process();
+    keeping_serve(folder, settings_file, is_temporary, signals);
     return 0;
 }
 
@@ -151,16 +172,20 @@ int main(int argc, char **argv)
 {
     if (argc == 3 && g_str_equal(argv[1], "connect") && fcntl(CONNECT_FD, F_SETFD, FD_CLOEXEC) == 0)
         return connect_to(argv[2]);
+    if (argc == 4 && g_strv_contains(STRV("private", "temporary"), argv[1]) &&
+        fcntl(KEEPER_FD, F_SETFD, FD_CLOEXEC) == 0)
+        return keep(argv[2], argv[3], g_str_equal(argv[1], "temporary"));
     if (argc == 2 && g_str_equal(argv[1], "unpack"))
         return unpack();
     int ready = ENGINE_READY_FD;
     if (argc != 4 || !g_str_equal(argv[1], "engine") || fcntl(ready, F_SETFD, FD_CLOEXEC) < 0) {
-        fputs("usage: paddockd engine STATE_FOLDER SETTINGS_FILE\n"
+        fputs("usage: paddockd engine|private|temporary STATE_FOLDER SETTINGS_FILE\n"
               "       paddockd connect URL\n"
               "`paddock` starts this program when it needs it.\n",
               stderr);
         return 2;
     }
+    leave_parent();
     g_autoptr(GError) error = NULL;
     if (run(argv[2], argv[3], &ready, &error))
         return 0;

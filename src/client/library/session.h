@@ -1,0 +1,59 @@
+/* A paddock_session, and the workspace that it is in. */
+#pragma once
+
+#include "client/library/client.h"
+
+typedef enum {
+    SEAT_NONE,
+    SEAT_TAKEN,
+    SEAT_YIELDING, /* Its sandbox is being ended for another's sake. */
+} Seat;
+
+/* A workspace as one client knows it, from before it is made. */
+struct Space {
+    /* These never change. */
+    paddock_client *client;
+    json_t *params;  /* Of workspace.create or, if it is there already, of workspace.get. */
+    json_t *settled; /* The options that it is made by. NULL if it is there already. */
+    json_t *keys;    /* Its first session's. */
+
+    char *id, *name;  /* Each is set once. */
+    bool is_busy;     /* A job has it alone, to make or to end it. */
+    bool is_gone;     /* It has been removed. */
+    guint sessions;   /* That have not ended. */
+    guint jobs, uses; /* That are running, and those of them which need the sandbox. */
+    Seat seat;
+    gint64 idle_since;
+    guint64
+        wanted_in; /* The latest round of the dispatcher's in which a job waited for its seat. */
+};
+
+struct paddock_session {
+    /* These never change. */
+    paddock_client *client;
+    Space *space;
+    json_t *options, *keys;
+
+    char *conversation; /* NULL until its first message has begun. */
+    guint jobs;         /* That are queued or running, but for its endings. */
+    guint endings;      /* The same. */
+    /* Of the jobs that go one by one: whether one is running, and the latest round of the
+     * dispatcher's in which one had to wait. */
+    bool has_turn;
+    guint64 waited_in;
+    bool has_ended;
+};
+
+paddock_session *session_ref(paddock_session *session);
+Space *space_ref(Space *space);
+
+/* The client's lock must be held for the rest, or no other thread be left. */
+
+void session_unref(paddock_session *session);
+void space_unref(Space *space);
+void space_unseat(Space *space);
+
+/* Whether a session of this client that has not ended reaches that workspace by another space. */
+bool space_has_twin(const Space *space, const char *id);
+/* It takes no more jobs, and no longer counts among its workspace's sessions. */
+void session_retire(paddock_session *session);
