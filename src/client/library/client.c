@@ -1,6 +1,7 @@
 #include "client/library/client.h"
 
 #include <dlfcn.h>
+#include <sys/eventfd.h>
 
 #include "base/files.h"
 #include "base/ids.h"
@@ -39,8 +40,10 @@ static paddock_client *create(json_t *options, const char *state_folder)
                                .caller = client_describe_caller(),
                                .options = options,
                                .pid = getpid(),
-                               .changed = flag_new(),
+                               .changed = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
                                .lock = PTHREAD_MUTEX_INITIALIZER};
+    if (client->changed < 0)
+        fail_errno(&client->flaw, "cannot open a client");
     client->link->login = &client->login;
     client->link->caller = client->caller;
     return client;
@@ -140,7 +143,8 @@ paddock_client *paddock_open(const paddock_option *list, paddock_error **error)
     g_autofree char *folder = json_to_bytes(json_object_get(options, PADDOCK_STATE_FOLDER));
     paddock_client *client = create(options, folder);
     const char *kind = json_get_string(options, PADDOCK_ENGINE);
-    client->keys = options_keys(options, &cause);
+    cause = g_steal_pointer(&client->flaw);
+    client->keys = cause ? NULL : options_keys(options, &cause);
     if (client->keys &&
         (kind && !g_str_equal(kind, "shared") ? choose_own_engine(client, kind, &cause)
                                               : choose_server(client, &cause)))
@@ -153,7 +157,8 @@ paddock_client *paddock_client_new(const char *state_folder)
 {
     paddock_client *client = create(json_object(), state_folder);
     client->is_plain = true;
-    choose_server(client, &client->flaw);
+    if (!client->flaw)
+        choose_server(client, &client->flaw);
     return client;
 }
 

@@ -14,7 +14,7 @@ struct paddock_client {
     Login login;
     json_t *caller, *options, *keys;
     /* For one of paddock_client_new(). Its paddock_call() goes by the process as it is then, and
-     * its jobs fail with `flaw` if it could not tell whom to call. */
+     * its jobs fail with `flaw` where paddock_open() would have. */
     bool is_plain;
     GError *flaw;
     pid_t pid;
