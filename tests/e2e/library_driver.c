@@ -1,7 +1,8 @@
 /* Calls libpaddock as it is told, for library.py. A command is a line of words in hexadecimal, each
  * ending in a space. The answer is a line of JSON in which text is hexadecimal too.
  *
- * It is a hostile host: it can ignore SIGCHLD or reap every child, and it dies of SIGPIPE. */
+ * Its arguments give it the awkward habits that a host may have, and it dies of SIGPIPE. */
+#include <errno.h>
 #include <paddock.h>
 #include <poll.h>
 #include <pthread.h>
@@ -132,10 +133,12 @@ static void fork_child(void)
 
 static void on_signal(int number)
 {
+    int saved = errno;
     if (number == SIGUSR1)
         paddock_cancel(interruptible);
     while (number == SIGCHLD && waitpid(-1, NULL, WNOHANG) > 0)
         continue;
+    errno = saved;
 }
 
 #define IS(name) (strcmp(words[0], name) == 0)

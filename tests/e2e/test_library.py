@@ -178,6 +178,7 @@ def test_any_options_are_taken_or_refused_by_name(program):
     assert 100 < taken < 300
 
 
+@pytest.mark.parametrize("someone", ["here", pytest.param("served", marks=slow)], indirect=True)
 def test_a_session_from_its_first_message_to_its_end(someone, launch, model):
     model.script["Fix it"] = [write("a.txt", "one\n", "First I write."), Reply("It is done.")]
     model.script["Again"] = [bash("touch denied.txt"), Reply("No.")]
@@ -230,6 +231,15 @@ def test_a_session_from_its_first_message_to_its_end(someone, launch, model):
     assert later.do("send", "Hello").json["session_id"] == reply.json["session_id"]
     assert client.do("end_all", discard="yes").text is None and client.sandboxes() == {}
     program.finish()
+
+
+@slow
+def test_an_installed_agent_replies_in_the_same_way(model, program):
+    model.script["Fix it"] = [write("/workspace/a.txt", "x", "First."), Reply("Second.")]
+    session = program.open(harness="claude-code", empty="yes").session()
+    reply = session.do("send", "Fix it")
+    assert (reply.text, reply.path) == ("First.\n\nSecond.", "a.txt") and reply.cost > 0
+    assert session.do("send", "Again").json["session_id"] == reply.json["session_id"]
 
 
 def test_cancelling_at_each_stage(user, model, program):

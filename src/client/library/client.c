@@ -134,17 +134,17 @@ static bool choose_server(paddock_client *client, GError **error)
            fail(error, ERROR_INVALID, "the option \"api_key\" needs the option \"base_url\"");
 }
 
-paddock_client *paddock_open(const paddock_option *list, paddock_error **error)
+paddock_client *paddock_open(const paddock_option *options, paddock_error **error)
 {
     GError *cause = NULL;
-    json_t *options = options_read(list, AT_OPEN, &cause);
-    if (!options)
+    json_t *chosen = options_read(options, AT_OPEN, &cause);
+    if (!chosen)
         return hand_over(error, &cause);
-    g_autofree char *folder = json_to_bytes(json_object_get(options, PADDOCK_STATE_FOLDER));
-    paddock_client *client = create(options, folder);
-    const char *kind = json_get_string(options, PADDOCK_ENGINE);
+    g_autofree char *folder = json_to_bytes(json_object_get(chosen, PADDOCK_STATE_FOLDER));
+    paddock_client *client = create(chosen, folder);
+    const char *kind = json_get_string(chosen, PADDOCK_ENGINE);
     cause = g_steal_pointer(&client->flaw);
-    client->keys = cause ? NULL : options_keys(options, &cause);
+    client->keys = cause ? NULL : options_keys(chosen, &cause);
     if (client->keys &&
         (kind && !g_str_equal(kind, "shared") ? choose_own_engine(client, kind, &cause)
                                               : choose_server(client, &cause)))

@@ -87,10 +87,10 @@ static bool read_options(paddock_job *job, const paddock_option *list)
     return options && client_check_own(job->client, &job->error);
 }
 
-paddock_job *paddock_end(paddock_session *session, const paddock_option *list)
+paddock_job *paddock_end(paddock_session *session, const paddock_option *options)
 {
     paddock_job *job = job_new(session->client, session, &ending, NULL);
-    if (read_options(job, list)) {
+    if (read_options(job, options)) {
         LOCKED(&job->client->lock);
         enqueue_ending(job);
     }
@@ -119,11 +119,11 @@ static json_t *gather(paddock_job *job, GError **error)
     return g_steal_pointer(&values);
 }
 
-paddock_job *paddock_end_all(paddock_client *client, const paddock_option *list)
+paddock_job *paddock_end_all(paddock_client *client, const paddock_option *options)
 {
     static const JobKind kind = {NULL, gather};
     paddock_job *job = job_new(client, NULL, &kind, NULL);
-    if (!read_options(job, list))
+    if (!read_options(job, options))
         return job;
     job->children = g_ptr_array_new_with_free_func((GDestroyNotify)paddock_job_free);
     LOCKED(&client->lock);

@@ -131,15 +131,15 @@ static bool may_wait_for_reader(const paddock_job *job)
     return job->stop == STOP_NONE && !(job->session && job->client->queued.length);
 }
 
-void job_emit(paddock_job *job, const json_t *value, const char *text)
+void job_emit(paddock_job *job, const json_t *event, const char *text)
 {
-    paddock_event *event = event_from(value, text);
+    paddock_event *copy = event_from(event, text);
     LOCKED(&job->client->lock);
     while (job->unread > UNREAD_MAX && may_wait_for_reader(job))
         pthread_cond_wait(&job->changed, &job->client->lock);
     for (; job->unread > UNREAD_MAX; job->dropped++)
         event_free(take(job));
-    put(job, event);
+    put(job, copy);
 }
 
 void job_end(paddock_job *job)
@@ -172,17 +172,20 @@ const paddock_event *paddock_next(paddock_job *job)
     return job->current;
 }
 
-int paddock_job_fd(const paddock_job *constant)
+static int open_readable(paddock_job *job)
 {
-    paddock_job *job = (paddock_job *)constant;
-    if (client_is_inherited(job->client)) {
-        errno = EINVAL;
-        return -1;
-    }
     LOCKED(&job->client->lock);
     if (job->readable < 0)
         job->readable = eventfd(has_news(job), EFD_CLOEXEC | EFD_NONBLOCK);
     return job->readable;
+}
+
+int paddock_job_fd(const paddock_job *job)
+{
+    if (!client_is_inherited(job->client))
+        return open_readable((paddock_job *)job);
+    errno = EINVAL;
+    return -1;
 }
 
 /* Only what a signal handler may do. Once it is marked, the job may end and be freed. */

@@ -135,11 +135,11 @@ void session_retire(paddock_session *session)
     session_unref(session);
 }
 
-paddock_session *paddock_session_new(paddock_client *client, const paddock_option *list,
+paddock_session *paddock_session_new(paddock_client *client, const paddock_option *options,
                                      paddock_error **error)
 {
     GError *cause = NULL;
-    g_autoptr(json_t) own = options_read(list, AT_SESSION, &cause);
+    g_autoptr(json_t) own = options_read(options, AT_SESSION, &cause);
     if (!own || !client_check_own(client, &cause))
         return hand_over(error, &cause);
     paddock_session *session = g_atomic_rc_box_new(paddock_session);

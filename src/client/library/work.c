@@ -118,11 +118,12 @@ paddock_job *paddock_send(paddock_session *session, const char *message)
     return submit(session, &kind, params, &cause);
 }
 
-paddock_job *paddock_run(paddock_session *session, const char *command, const paddock_option *list)
+paddock_job *paddock_run(paddock_session *session, const char *command,
+                         const paddock_option *options)
 {
     static const JobKind kind = {"exec", run_command, IN_SANDBOX};
     GError *cause = NULL;
-    json_t *params = read_params(list, AT_RUN, &cause);
+    json_t *params = read_params(options, AT_RUN, &cause);
     if (params && check_given(command, "the command", &cause)) {
         json_object_update_missing_new(params, options_params(session->options, FOR_JOB));
         json_object_set_new(params, "argv", json_pack("[sso]", "sh", "-c", json_bytes(command)));
@@ -140,11 +141,11 @@ paddock_job *paddock_read(paddock_session *session, const char *path)
 }
 
 paddock_job *paddock_write(paddock_session *session, const char *path, const void *bytes,
-                           size_t size, const paddock_option *list)
+                           size_t size, const paddock_option *options)
 {
     static const JobKind kind = {"file.write", call_and_describe, IN_SANDBOX};
     GError *cause = NULL;
-    json_t *params = read_params(list, AT_WRITE, &cause);
+    json_t *params = read_params(options, AT_WRITE, &cause);
     if (params && check_given(path, "the path", &cause) &&
         (!size || check_given(bytes, "the content", &cause)) &&
         (size <= WRITE_MAX ||
@@ -170,11 +171,11 @@ paddock_job *paddock_verify(paddock_session *session)
     return submit(session, &kind, NULL, NULL);
 }
 
-paddock_job *paddock_push(paddock_session *session, const paddock_option *list)
+paddock_job *paddock_push(paddock_session *session, const paddock_option *options)
 {
     static const JobKind kind = {"draft.push", call_plainly, NEEDS_WORKSPACE | NEEDS_TURN};
     GError *cause = NULL;
-    return submit(session, &kind, read_params(list, AT_PUSH, &cause), &cause);
+    return submit(session, &kind, read_params(options, AT_PUSH, &cause), &cause);
 }
 
 static json_t *make_request(paddock_job *job, GError **error)
