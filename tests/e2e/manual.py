@@ -1,0 +1,133 @@
+"""Reads the fenced blocks out of the README and docs/, so that a test runs what a reader sees.
+
+A test anywhere under tests/ claims a block by calling `block`, `blocks` or `cannot_run` with
+literal arguments. test_manual.py finds those calls, and fails if a block has no claim.
+"""
+
+import ast
+import re
+import shlex
+import subprocess
+import textwrap
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from driver import read_until
+
+TOP = Path(__file__).parents[2]
+FENCE = re.compile(r"^( *)(```+|~~~+)(\S*).*\n((?:.*\n)*?)\1\2$", re.MULTILINE)
+
+
+@dataclass(frozen=True)
+class Block:
+    page: str
+    line: int
+    language: str
+    text: str = field(repr=False)
+
+    def filled(self, placeholders=None):
+        """The text, with a value for each placeholder. Every one of them must be in it."""
+        values = {name: str(value) for name, value in (placeholders or {}).items()}
+        absent = [name for name in values if name not in self.text]
+        assert not absent, f"{self} has no {absent}"
+        names = "|".join(map(re.escape, sorted(values, key=len, reverse=True)))
+        return re.sub(names, lambda name: values[name[0]], self.text) if values else self.text
+
+    def commands(self, placeholders=None):
+        """Of an `sh` block. Unpack them, so that the test fails when the page gets one more."""
+        found, pending = [], ""
+        for line in self.filled(placeholders).splitlines(keepends=True):
+            pending += line
+            if is_whole(pending):
+                found.append(pending.strip())
+                pending = ""
+        assert not pending, f"{self} ends within a command"
+        return [command for command in found if command and not command.startswith("#")]
+
+    def transcript(self, placeholders=None):
+        """Of a `console` block: each command, with what the page says that it prints."""
+        parts = re.split(r"^\$ (.*)\n", self.filled(placeholders), flags=re.MULTILINE)
+        return list(zip(parts[1::2], parts[2::2], strict=True))
+
+
+def is_whole(command):
+    parsed = subprocess.run(["bash", "-n"], input=command.encode(), capture_output=True)
+    return not parsed.stderr and not command.endswith("\\\n")
+
+
+def pages():
+    return ["README.md", *sorted(str(path.relative_to(TOP)) for path in TOP.glob("docs/**/*.md"))]
+
+
+def blocks(page, language=None):
+    """All of the page's blocks, or those in that language. The page's path is from the top."""
+    text = (TOP / page).read_text()
+    found = (
+        Block(page, text.count("\n", 0, fence.start()) + 1, fence[3], textwrap.dedent(fence[4]))
+        for fence in FENCE.finditer(text)
+    )
+    return [each for each in found if language in (None, each.language)]
+
+
+def block(page, words):
+    """The one block of the page that has those words."""
+    found = [each for each in blocks(page) if words in each.text]
+    assert len(found) == 1, f"{len(found)} blocks of {page} have {words!r}"
+    return found[0]
+
+
+def cannot_run(page, words, reason):
+    assert reason
+    return block(page, words)
+
+
+def claimed():
+    """The blocks that the tests' sources ask for."""
+    readers = {"block": block, "blocks": blocks, "cannot_run": cannot_run}
+    found = set()
+    for path in TOP.glob("tests/**/*.py"):
+        source = path.read_text()
+        if not re.search(r"^(from|import) manual\b", source, re.MULTILINE):
+            continue
+        for call in (node for node in ast.walk(ast.parse(source)) if isinstance(node, ast.Call)):
+            reader = readers.get(ast.unparse(call.func).removeprefix("manual."))
+            arguments = [each.value for each in call.args if isinstance(each, ast.Constant)]
+            if reader and len(arguments) == len(call.args) + len(call.keywords):
+                read = reader(*arguments)
+                found.update(read if reader is blocks else [read])
+    return found
+
+
+class Shell:
+    """A user's bash, which keeps its folder, variables and functions from command to command.
+    It has the user's variables as they are when it starts."""
+
+    def __init__(self, user):
+        self.user = user
+
+    def __enter__(self):
+        self.process = self.user.start("bash", "-o", "pipefail", stdin=subprocess.PIPE)
+        self.screens = []
+        return self
+
+    def __exit__(self, *_):
+        self.process.communicate(b"kill $(jobs -p); wait\n", self.user.patience)
+
+    def type(self, command, status=0, input=""):
+        """Returns stdout and stderr together, as a terminal shows them."""
+        screen = self.user.folder / f"screen-{self.process.pid}-{len(self.screens)}"
+        self.screens.append(screen)
+        line = f"eval {shlex.quote(command)} < <(printf %s {shlex.quote(input)}) &>{screen}"
+        self.process.stdin.write(f"{line}; echo $?\n".encode())
+        self.process.stdin.flush()
+        ended = int(read_until(self.process.stdout.fileno(), b"\n"))
+        assert ended == status, f"{command}\nended with {ended}:\n{self.screen()}"
+        return self.screen()
+
+    def screen(self):
+        """What the latest command has printed so far, which grows if it ended in `&`."""
+        return self.screens[-1].read_text()
+
+    def run(self, block, placeholders=None):
+        """Types each command of the block, and returns what each printed."""
+        return [self.type(command) for command in block.commands(placeholders)]
