@@ -121,9 +121,11 @@ class Job(Handle):
             return self._outcome
         raise self._outcome or StoppedError("it was abandoned before it had ended")
 
+    async def finish(self) -> Result:
+        while await self.next():
+            pass
+        return self.result()
+
 
 async def run(parent: Handle, name: str, *arguments: object) -> Result:
-    job = Job.start(parent, name, *arguments)
-    while await job.next():
-        pass
-    return job.result()
+    return await Job.start(parent, name, *arguments).finish()

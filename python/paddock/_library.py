@@ -111,7 +111,7 @@ def path(what: str, value: object) -> bytes:
 def number(what: str, value: object) -> bytes:
     if isinstance(value, bool) or not isinstance(value, int | float):
         raise wrong_type(what, "a number", value)
-    return f"{value:f}".rstrip("0").rstrip(".").encode()
+    return str(value).encode()
 
 
 def switch(what: str, value: object) -> bytes:

@@ -302,9 +302,10 @@ class Paddock(Messenger):
 
     async def kill(self, *, discard: bool = False) -> None:
         """`Session.kill()` for every session. The client can go on to make others."""
-        options = options_of(discard=discard)
-        self._own = None
-        await _jobs.run(self._handle, "end_all", options)
+        with self._lock:
+            job = Job.start(self._handle, "end_all", options_of(discard=discard))
+            self._own = None
+        await job.finish()
 
     async def close(self) -> None:
         """`kill()`, for good. A private or temporary engine has ended when this returns."""
