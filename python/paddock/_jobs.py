@@ -48,6 +48,13 @@ def _collect(job: int) -> Result:
         c.paddock_result_free(result)
 
 
+def _descriptor(job: int) -> int:
+    fd: int = library().paddock_job_fd(job)
+    if fd < 0:
+        raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
+    return fd
+
+
 class Job(Handle):
     """Any number of tasks and threads may read, stop or close one at the same time."""
 
@@ -67,7 +74,7 @@ class Job(Handle):
 
     def _take(self, pointer: int) -> Event | None:
         c = library()
-        if not _waiting.is_readable(c.paddock_job_fd(pointer)):
+        if not _waiting.is_readable(_descriptor(pointer)):
             return None  # Another reader was quicker.
         if event := c.paddock_next(pointer):
             fields = json.loads(c.paddock_event_json(event))
@@ -83,7 +90,7 @@ class Job(Handle):
         with contextlib.suppress(ClosedError):
             while True:
                 # The job's own descriptor goes if somebody else frees the job meanwhile.
-                fd = self.use(lambda pointer: os.dup(library().paddock_job_fd(pointer)))
+                fd = self.use(lambda pointer: os.dup(_descriptor(pointer)))
                 try:
                     await _waiting.readable(fd)
                 finally:

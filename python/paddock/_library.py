@@ -60,8 +60,9 @@ PROTOTYPES: dict[str, tuple[Any, ...]] = {
 @functools.cache
 def library() -> ctypes.CDLL:
     require_system_packages()
+    file = str(PREFIX / "lib" / SONAME) if PREFIX.exists() else SONAME
     try:
-        loaded = ctypes.CDLL(str(PREFIX / "lib" / SONAME) if PREFIX.exists() else SONAME)
+        loaded = ctypes.CDLL(file, use_errno=True)
         for name, (result, *parameters) in PROTOTYPES.items():
             function = getattr(loaded, f"paddock_{name}")
             function.restype, function.argtypes = result, parameters

@@ -7,7 +7,14 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from paddock._library import Option, number, options, path, switch, text, wrong_type
-from paddock.config import FileSystemConfig, GitRepoConfig, Secrets, SecurityPolicy, WorkspaceConfig
+from paddock.config import (
+    FileSystemConfig,
+    GitRepoConfig,
+    Secrets,
+    SecurityPolicy,
+    WorkspaceConfig,
+    WorkspaceMode,
+)
 from paddock.errors import InvalidError
 
 T = TypeVar("T")
@@ -54,6 +61,12 @@ def _variables(what: str, value: object) -> Pairs:
             yield "secret", encoded + b"=" + text(f"{what}[{name!r}]", content)
 
 
+def _mode(what: str, value: object) -> Pairs:
+    """Only a client has a mode, but a session's WorkspaceConfig has the default one too."""
+    if value != WorkspaceMode.NEW:
+        yield "mode", text(what, value)
+
+
 def _mount(what: str, value: object) -> bytes:
     mount = _checked(what, value, FileSystemConfig)
     target = path("mount_path", mount.mount_path)
@@ -97,7 +110,7 @@ WRITERS: dict[str, Writer] = {
     "provider_api_key": _one("provider_key"),
     "harness_secrets": _variables,
     "workspace_config": _group(WorkspaceConfig),
-    "workspace_mode": _one("mode"),
+    "workspace_mode": _mode,
     "file_system_config": _each("mount", _mount),
     "empty": _one("empty", switch),
     "git_repo_config": _group(GitRepoConfig),

@@ -18,7 +18,7 @@ from paddock._jobs import Job
 from paddock._library import call, library, text
 from paddock._options import options_of
 from paddock.config import Secrets, SecretsDict, SecurityPolicy, WorkspaceConfig
-from paddock.errors import ClosedError, PaddockError
+from paddock.errors import ClosedError, PaddockError, StoppedError
 from paddock.events import Event, EventType
 from paddock.results import AgentResponse, Check, CommandResult, Draft, Push
 
@@ -165,7 +165,7 @@ class Session(Messenger):
         )
 
     async def read_bytes(self, path: AnyPath) -> bytes:
-        """A relative path counts from the project's top."""
+        """A relative path counts from where commands start."""
         return (await _jobs.run(self._handle, "read", _library.path("path", path))).output
 
     async def read_file(self, path: AnyPath) -> str:
@@ -243,15 +243,19 @@ class Paddock(Messenger):
             None, lambda _: call(c.paddock_open, options), c.paddock_client_free
         )
         self._own: Handle | None = None
-        self._lock = threading.Lock()
+        self._is_closing = False
+        self._lock = threading.RLock()
 
     def _new_session(self, **arguments: object) -> Handle:
         c, options = library(), options_of(**arguments)
-        return _handles.make(
-            self._handle,
-            lambda client: call(c.paddock_session_new, client, options),
-            c.paddock_session_free,
-        )
+        with self._lock:
+            if self._is_closing:  # It would come too late to be killed.
+                raise ClosedError("this client has been closed")
+            return _handles.make(
+                self._handle,
+                lambda client: call(c.paddock_session_new, client, options),
+                c.paddock_session_free,
+            )
 
     def _conversation(self) -> Handle:
         with self._lock:
@@ -309,8 +313,9 @@ class Paddock(Messenger):
 
     async def close(self) -> None:
         """`kill()`, for good. A private or temporary engine has ended when this returns."""
+        self._is_closing = True
         try:
-            with contextlib.suppress(ClosedError):
+            with contextlib.suppress(ClosedError, StoppedError):  # By another close().
                 await self.kill()
         finally:
             self._handle.close()

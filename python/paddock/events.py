@@ -85,7 +85,8 @@ class Event:
     delta: str | None
     """More of an item of any kind: the reply, reasoning, or a tool call's arguments."""
     event_id: str
-    sequence: int
+    sequence: int | None
+    """Its number in the workspace's log. None for one that is only for this caller."""
     timestamp: str
     session_id: str
     item_id: str | None
@@ -112,7 +113,7 @@ class Event:
             text=text,
             delta=message.get("delta"),
             event_id=message["event_id"],
-            sequence=message["sequence"],
+            sequence=message.get("sequence"),
             timestamp=raw["timestamp"],
             session_id=message["session_id"],
             item_id=message.get("item_id"),

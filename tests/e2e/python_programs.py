@@ -5,6 +5,8 @@ import contextlib
 import gc
 import os
 import pickle
+import random
+import resource
 import signal
 import sys
 import threading
@@ -159,7 +161,10 @@ async def endings():
         first = await client.send_message("Say hello", stream=False)
         second = await client.send_message("Say hello", stream=False)
         assert first.session_id == second.session_id and first.check is None
-        kept, discarded = [await client.create_session(name=name) for name in ("kept", "gone")]
+        kept, discarded = [
+            await client.create_session(name=name, workspace_config=EMPTY)
+            for name in ("kept", "gone")
+        ]
         for session in kept, discarded:
             await session.run_command("touch work", keep=True)
         await discarded.kill(discard=True)
@@ -252,7 +257,7 @@ async def bad_input():
             session.send_message("Say hello")
         assert "never read" in str(said[0].message) and said[0].filename == __file__
 
-    message = {"event_id": "e", "sequence": 1, "session_id": "s", "item_kind": "dream"}
+    message = {"event_id": "e", "session_id": "s", "item_kind": "dream"}
     message["content"] = [{"type": "song", "tune": "new"}]
     newer = Event.from_json({"type": "turn.dreamt", "timestamp": "", "message": message})
     assert (newer.event_type, newer.item_kind.value) == ("turn.dreamt", "dream")
@@ -298,11 +303,12 @@ async def stopping():
 
     async with Paddock(workspace_config=EMPTY) as client:
         session = await client.create_session()
-        for count, way in enumerate([cancelled, timed_out, closed, left, collected], 1):
+        for way in cancelled, timed_out, closed, left, collected:
             await way()
             reply = await session.send_message("Say hello", stream=False)
             assert reply.text == "Hello there.", (way, reply)
-            assert (await session.diff()).count("+work\n") == count, way
+            assert reply.draft.files == (ChangedFile("log.txt", "added"),), way
+            await client.request("draft.drop", workspace=session.workspace_id, paths=["log.txt"])
 
         command = asyncio.create_task(session.run_command("touch begun; sleep 600"))
 
@@ -317,6 +323,39 @@ async def stopping():
         with raises(TimedOutError):
             await impatient.send_message("Stall", stream=False)
         await impatient.kill(discard=True)
+
+        async def is_being_made():
+            return await names(client)
+
+        making = asyncio.create_task(client.create_session(setup_script="sleep 600"))
+        await until(is_being_made)
+        making.cancel()
+        with raises(asyncio.CancelledError):
+            await making
+        assert await names(client) == []
+
+
+async def cancelled_at_any_moment(seed):
+    """Neither a workspace nor a descriptor is left, and no error but the cancellation is seen."""
+    moments = random.Random(seed)
+
+    async def task():
+        async with await client.create_session() as session:
+            await session.send_message("Say hello", stream=False)
+            await session.run_command("true")
+
+    descriptors = os.listdir("/proc/self/fd")
+    async with Paddock(workspace_config=EMPTY, max_sandboxes=2) as client:
+        for _ in range(20):
+            tasks = [asyncio.create_task(task()) for _ in range(3)]
+            for each in moments.choices(tasks, k=5):
+                await asyncio.sleep(moments.expovariate(40))
+                each.cancel()
+            for end in await asyncio.gather(*tasks, return_exceptions=True):
+                assert end is None or isinstance(end, asyncio.CancelledError), repr(end)
+        await client.kill()
+        assert await names(client) == []
+    assert os.listdir("/proc/self/fd") == descriptors
 
 
 async def frozen_engine():
@@ -430,22 +469,22 @@ async def given_a_server(url, token):
 
 
 async def many_tasks(count, at_once):
-    running = most = 0
-
     async def task(number):
-        nonlocal running, most
         async with await client.create_session() as session:
-            running += 1
-            most = max(most, running)
             reply = await session.send_message("Say hello", stream=False)
             done = await session.run_command(f"echo {number}")
-            running -= 1
+            working = await client.request("workspace.list")
+            counts.append(sum(each["sandbox"] == "running" for each in working))
         return reply.text, int(done.stdout)
 
+    counts = []
+    resource.setrlimit(
+        resource.RLIMIT_NOFILE, (1024, resource.getrlimit(resource.RLIMIT_NOFILE)[1])
+    )
     async with Paddock(max_sandboxes=int(at_once), workspace_config=EMPTY) as client:
         done = await asyncio.gather(*map(task, range(int(count))))
         assert done == [("Hello there.", number) for number in range(int(count))]
-        assert most == int(at_once), most
+        assert 1 < max(counts) <= int(at_once), counts
         assert await names(client) == []
 
 

@@ -8,13 +8,14 @@ import sys
 import tempfile
 import threading
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import pytest
 
 import manual
-from driver import KEY, PATIENCE, is_running, read_until
+from driver import KEY, PATIENCE, is_running, process_field, read_until
 from git_server import NO_TOKEN, TOKEN
-from scripted_model import Reply, bash
+from scripted_model import Reply, write
 
 pytest_plugins = ["git_fixtures", "remote_fixtures"]
 pytestmark = pytest.mark.only(identity="rootless", files="layers", streams="pass")
@@ -78,7 +79,7 @@ def python(packages, user, model):
     user.configure(agent={"harness": "builtin"})
     model.script |= {
         "Say hello": [Reply("Hello there.")],
-        "Stall": [bash("echo work >> log.txt"), Reply("Waiting.", hold=threading.Event())],
+        "Stall": [write("/workspace/log.txt", "work\n"), Reply("Waiting.", hold=threading.Event())],
     }
     return Python(packages)
 
@@ -87,7 +88,7 @@ def test_the_main_job(python, user, model, remote):
     user.sh("echo 'Speak like a pirate' > prompt.txt; mkdir data; echo mapped > data/x")
     model.script["Fix it"] = [
         Reply("", "Bash", {"command": "rm numbers.txt"}, thinking="Hmm"),
-        bash("touch fixed"),
+        write("/workspace/app/fixed", ""),
         Reply("It is fixed."),
     ]
     said = python.program(user, "main_job", remote.url, TOKEN, env=NO_TOKEN)
@@ -116,6 +117,11 @@ def test_bad_input_is_named_and_not_repeated(python, user):
 
 def test_every_way_of_stopping_a_turn(python, user):
     python.program(user, "stopping")
+
+
+@pytest.mark.only_full
+def test_cancelling_at_any_moment(python, user):
+    python.program(user, "cancelled_at_any_moment", "1")
 
 
 def test_nothing_waits_on_the_event_loop(python, user):
@@ -150,12 +156,13 @@ def test_two_hundred_tasks_eight_at_a_time(python, user):
 def test_the_examples(python, user, model, remote, repo, where, request):
     together = threading.Barrier(2, timeout=PATIENCE)
     model.script |= {
-        "Add a file": [bash("touch new"), Reply("Added.")],
-        "Add one": [bash("touch one"), Reply("One.", hold=Meeting(together))],
-        "Add two": [bash("touch two"), Reply("Two.", hold=Meeting(together))],
-        "Fix the failing test": [bash("touch fixed"), Reply("All is well.")],
+        "Add a file": [write("/workspace/new", ""), Reply("Added.")],
+        "Add one": [write("/workspace/one", ""), Reply("One.", hold=Meeting(together))],
+        "Add two": [write("/workspace/two", ""), Reply("Two.", hold=Meeting(together))],
+        "Fix the failing test": [write("/workspace/fixed", ""), Reply("All is well.")],
     }
     if where == "on_a_server":
+        user.configure(network={"internal": urlsplit(remote.url).hostname})
         user = request.getfixturevalue("dev")
         python.program(user, "given_a_server", *map(user.env.get, ["PADDOCK_URL", "PADDOCK_TOKEN"]), env={"PADDOCK_URL": None, "PADDOCK_TOKEN": None})  # fmt: skip
         user.env["PADDOCK_GIT_TOKEN"] = TOKEN
@@ -184,7 +191,7 @@ class Meeting:
 
 
 def test_the_manual(python, user, model, remote, repo):
-    model.script["Fix the failing test"] = [bash("touch fixed"), Reply("Fixed.")]
+    model.script["Fix the failing test"] = [write("/workspace/fixed", ""), Reply("Fixed.")]
     remote.commit(r"printf 'test:\n\ttest -e fixed\n' > Makefile")
     said = []
     for block in manual.blocks("docs/python.md", "python"):
@@ -225,8 +232,15 @@ def test_users_code_is_typed(packages, tmp_path):
 
 
 def test_the_command_becomes_the_program(python, user):
-    script = "exit $((0x$(awk '/SigIgn/ {print $2}' /proc/self/status) + 7))"
-    python.run(user, "-m", "paddock", "run", "--empty", "--", "sh", "-c", script, status=7)
+    arguments = ["run", "--empty", "--", "sh", "-c", "echo begun; read line; exit 7"]
+    ignored = []
+    for command, env in (["paddock"], None), ([*STRICT_PYTHON, "-m", "paddock"], python.env):
+        process = user.start(*command, *arguments, env=env, stdin=subprocess.PIPE)
+        read_until(process.stdout.fileno(), b"begun")
+        assert process_field(process.pid, "Name") == "paddock"
+        ignored.append(process_field(process.pid, "SigIgn"))
+        assert (process.communicate(b"\n", PATIENCE)[1], process.returncode) == (b"", 7)
+    assert ignored[0] == ignored[1]
 
 
 def test_all_that_is_missing_is_named_at_once(python, user, installation):
