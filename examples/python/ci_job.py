@@ -32,10 +32,10 @@ def main(remote: str, branch: str, command: str) -> bool:
         budget=5,
         timeout=1800,
     ) as paddock:
-        try:
-            return fix(paddock.create_session(branch=branch), command)
-        finally:
-            paddock.kill(discard=True)
+        session = paddock.create_session(branch=branch)
+        passed = fix(session, command)
+        session.kill(discard=True)  # A fix that is wrong would otherwise stay.
+        return passed
 
 
 if __name__ == "__main__":

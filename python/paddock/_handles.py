@@ -10,6 +10,7 @@ import atexit
 import functools
 import os
 import queue
+import sys
 import threading
 import weakref
 from collections.abc import Callable
@@ -20,6 +21,8 @@ from paddock.errors import ClosedError
 
 T = TypeVar("T")
 H = TypeVar("H", bound="Handle")
+
+THREAD = "paddock-free"
 
 
 class Handle:
@@ -67,8 +70,9 @@ class Handle:
                 self._release(pointer)
 
     async def freed(self) -> None:
-        """Until all that has been closed so far is gone."""
-        if self.is_ours():
+        """Until all that has been closed so far is gone. A finalizer may get here when the thread
+        that frees has been halted, or on that very thread, and must not wait for it then."""
+        if self.is_ours() and not sys.is_finalizing() and threading.current_thread().name != THREAD:
             await _waiting.called_back(self._chores.put)
 
     def _release(self, pointer: int) -> None:
@@ -82,7 +86,7 @@ class Handle:
 class Process(Handle):
     def __init__(self) -> None:
         super().__init__(None, 0, lambda _: None)
-        threading.Thread(target=self._work, name="paddock", daemon=True).start()
+        threading.Thread(target=self._work, name=THREAD, daemon=True).start()
         atexit.register(self._exit)
 
     def _work(self) -> None:

@@ -63,8 +63,7 @@ class BlockingStream:
     def __enter__(self) -> BlockingStream:
         return self
 
-    def __exit__(self, *_: object) -> None:
-        self.close()
+    __exit__ = _blocking(Stream.__aexit__)
 
 
 class BlockingMessenger:
@@ -107,8 +106,7 @@ class BlockingSession(BlockingMessenger):
     def __enter__(self) -> BlockingSession:
         return self
 
-    def __exit__(self, *_: object) -> None:
-        self.kill()
+    __exit__ = _blocking(Session.__aexit__)
 
 
 class BlockingPaddock(BlockingMessenger):
@@ -126,5 +124,4 @@ class BlockingPaddock(BlockingMessenger):
     def __enter__(self) -> BlockingPaddock:
         return self
 
-    def __exit__(self, *_: object) -> None:
-        self.close()
+    __exit__ = _blocking(Paddock.__aexit__)

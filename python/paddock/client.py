@@ -24,6 +24,8 @@ from paddock.results import AgentResponse, Check, CommandResult, Draft, Push
 
 AnyPath = str | os.PathLike[str]
 
+UNREAD = "a message was not sent, because its stream was never read. Iterate, or pass stream=False"
+
 
 class Stream:
     """A turn's events. The turn begins when it is first read, and stops if this is dropped."""
@@ -47,10 +49,12 @@ class Stream:
         return self
 
     async def __anext__(self) -> Event:
-        event = None if self._is_closed else await self._started().next()
+        if self._is_closed:
+            raise StopAsyncIteration
+        job = self._started()
+        event = await job.next()
         if event is None:
-            if not self._is_closed:
-                self._started().result()
+            job.result()  # Raises if the turn failed.
             raise StopAsyncIteration
         if event.event_type is EventType.TURN_ENDED:
             self._duration_ms += event.duration_ms or 0
@@ -58,7 +62,7 @@ class Stream:
 
     async def response(self) -> AgentResponse:
         """Waits for the rest of the turn, if there is any."""
-        events = tuple([event async for event in self])
+        events = [event async for event in self]
         result = self._started().result()
         status = result.json["workspace"]
         return AgentResponse(
@@ -69,7 +73,7 @@ class Stream:
             duration_ms=self._duration_ms,
             session_id=result.json["session_id"],
             workspace_name=status["workspace_name"],
-            events=events,
+            events=tuple(events),
             raw=result.json,
         )
 
@@ -89,9 +93,6 @@ class Stream:
     def __del__(self) -> None:
         if not self._job and not self._is_closed:
             warnings.warn(UNREAD, RuntimeWarning, stacklevel=2)
-
-
-UNREAD = "a message was not sent, because its stream was never read. Iterate, or pass stream=False"
 
 
 class Messenger:
@@ -204,7 +205,8 @@ class Session(Messenger):
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        await self.kill()
+        with contextlib.suppress(ClosedError):  # The client has seen to it.
+            await self.kill()
 
 
 class Paddock(Messenger):

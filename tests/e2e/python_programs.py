@@ -155,6 +155,14 @@ async def main_job(remote, token):
         push = await session.push("Mend it")
         print(push.branch, push.commit, paddock.__version__)
 
+        other = await client.create_session("unchecked")
+        await other.write_file("draft", "", keep=True)
+        push = await other.push(unchecked=True, pull_request=True)
+        assert push.raw["pull_request"]["opened"] is False  # This host has no such thing.
+        other = await client.create_session("on-exit", base_branch="fix", push_on_exit=True)
+        await other.write_file("more", "", keep=True)
+        assert await other.verify()
+
 
 async def endings():
     async with Paddock(workspace_config=EMPTY) as client:
@@ -223,6 +231,7 @@ async def bad_input():
         (InvalidError, 'a name in env_vars has "="', {"env_vars": {f"KEY={hidden}": ""}}),
         (InvalidError, "api_key has a lone surrogate", {"api_key": f"{hidden}\ud800"}),
         (InvalidError, "secret", {"env_vars": {"": hidden}}),
+        (InvalidError, "e2b", {"secrets": {"provider_api_key": hidden}}),
         (InvalidError, "engine", {"engine": "steam"}),
         (InvalidError, "budget", {"budget": float("nan")}),
         (ValueError, "max_sandboxes", {"max_sandboxes": -1}),
@@ -243,6 +252,7 @@ async def bad_input():
             (TypeError, "command must be a str, not list", session.run_command(["ls"])),
             (TypeError, "content must be a str or bytes", session.write_file("a", 3)),
             (TypeError, "discard must be True or False", session.kill(discard="no")),
+            (NotFoundError, "absent", client.create_session(image="absent")),
             (PaddockError, "no.such", client.request("no.such")),
             (NotFoundError, "absent", client.request("workspace.get", workspace="absent")),
         ]:
@@ -386,6 +396,9 @@ async def frozen_engine():
 
 
 def interrupted():
+    for kind in Paddock, paddock.Session, paddock.Stream:
+        offered = {name.replace("aclose", "close") for name in dir(kind) if name[0] != "_"}
+        assert offered <= set(dir(getattr(paddock, f"Blocking{kind.__name__}")))
     with BlockingPaddock(workspace_config=EMPTY) as client:
         session = client.create_session(name="ws")
         with raises(KeyboardInterrupt):
@@ -400,12 +413,19 @@ def interrupted():
 
 
 def exits_mid_turn(engine):
-    global stream
-    client = BlockingPaddock(engine=engine, workspace_config=EMPTY)
-    stream = client.create_session(name="ws").send_message("Stall")
-    next(event for event in stream if event.text == STALLED)
-    about = client.request("engine.status")
-    print(about["pid"], about["state_folder"])
+    """The blocks are left only as the interpreter takes itself apart."""
+
+    def events():
+        client = BlockingPaddock(engine=engine, workspace_config=EMPTY)
+        with client, client.create_session(name="ws") as session:
+            about = client.request("engine.status")
+            print(about["pid"], about["state_folder"])
+            with session.send_message("Stall") as stream:
+                yield from stream
+
+    global unfinished
+    unfinished = events()
+    next(event for event in unfinished if event.text == STALLED)
 
 
 def threads():

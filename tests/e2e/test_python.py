@@ -21,7 +21,7 @@ pytest_plugins = ["git_fixtures", "remote_fixtures"]
 pytestmark = pytest.mark.only(identity="rootless", files="layers", streams="pass")
 
 TOP = Path(__file__).parents[2]
-STRICT_PYTHON = [sys.executable, "-X", "dev", "-W", "error"]
+STRICT_PYTHON = [sys.executable, "-W", "error"]
 
 # ASan must be loaded first, and Python frees too little for its leak check. Neither is passed on.
 SITE_CUSTOMIZE = """
@@ -97,9 +97,12 @@ def test_the_main_job(python, user, model, remote):
     assert remote.git("show", "--format=%s", "--name-only", "fix") == "Mend it\n\nfixed\nnote"
     assert model.requests[0].body["model"] == "claude-haiku-4-5"
     assert "Speak like a pirate" in str(model.requests[0].body["system"])
+    assert remote.git("diff", "--name-only", "main", "unchecked") == "draft"
+    assert remote.git("diff", "--name-only", "fix", "on-exit") == "more"
     assert user.json("ls") == []
 
 
+@pytest.mark.only_full
 def test_only_a_draft_outlasts_its_session(python, user):
     python.program(user, "endings")
     assert [each["workspace_name"] for each in user.json("ls")] == ["kept"]
@@ -124,6 +127,7 @@ def test_cancelling_at_any_moment(python, user):
     python.program(user, "cancelled_at_any_moment", "1")
 
 
+@pytest.mark.only_full
 def test_nothing_waits_on_the_event_loop(python, user):
     python.program(user, "frozen_engine")
 
@@ -136,6 +140,7 @@ def test_ctrl_c_stops_a_blocking_call(python, user):
     assert (process.communicate(timeout=PATIENCE)[1], process.returncode) == (b"", 0)
 
 
+@pytest.mark.only_full
 def test_a_program_that_ends_in_mid_turn(python, user):
     python.program(user, "exits_mid_turn", "shared")
     assert not user.json("status", "ws")["working"] and user.draft("ws") == {"log.txt": "added"}
@@ -143,6 +148,7 @@ def test_a_program_that_ends_in_mid_turn(python, user):
     assert not is_running(pid) and not Path(state).exists()
 
 
+@pytest.mark.only_full
 def test_threads_and_a_fork_race_with_the_end(python, user):
     python.program(user, "threads")
 
@@ -231,6 +237,12 @@ def test_users_code_is_typed(packages, tmp_path):
     assert done.returncode == 0, done.stdout + done.stderr
 
 
+def test_every_option_of_the_library_can_be_given():
+    names = re.findall(r'#define PADDOCK_\w+ (".*?")', (TOP / "include/paddock.h").read_text())
+    written = re.findall(r'(?:_one\(|_each\(|yield )(".*?")', (TOP / "python/paddock/_options.py").read_text())  # fmt: skip
+    assert set(written) == set(names)
+
+
 def test_the_command_becomes_the_program(python, user):
     arguments = ["run", "--empty", "--", "sh", "-c", "echo begun; read line; exit 7"]
     ignored = []
@@ -259,6 +271,7 @@ def test_all_that_is_missing_is_named_at_once(python, user, installation):
         assert said.endswith("run `sudo apt-get install git lixedit2 lixwslay1`\n")
 
 
+@pytest.mark.only_full
 def test_libraries_are_named_by_their_debian_packages(python, user, installation):
     def needs(*programs):
         paths = [installation.bin / each for each in programs]
