@@ -169,6 +169,12 @@ async def endings():
         first = await client.send_message("Say hello", stream=False)
         second = await client.send_message("Say hello", stream=False)
         assert first.session_id == second.session_id and first.check is None
+        stream = client.send_message("Ask me")
+        async for event in stream:
+            if event.event_type is EventType.INPUT_REQUESTED:
+                await client.request("turn.answer", workspace=first.workspace_name, text="That")
+                break
+        assert (await stream.response()).text == "Thanks."
         kept, discarded = [
             await client.create_session(name=name, workspace_config=EMPTY)
             for name in ("kept", "gone")
@@ -260,9 +266,15 @@ async def bad_input():
                 await call
         copy = pickle.loads(pickle.dumps(caught[0]))
         assert (type(copy), copy.code, str(copy)) == (NotFoundError, "NOT_FOUND", str(caught[0]))
-        with warnings.catch_warnings(
-            record=True,
-        ) as said:
+
+        limits = resource.getrlimit(resource.RLIMIT_NOFILE)
+        resource.setrlimit(resource.RLIMIT_NOFILE, (3, limits[1]))
+        with raises(OSError, "Too many open files"):
+            await session.diff()
+        resource.setrlimit(resource.RLIMIT_NOFILE, limits)
+        assert await session.diff() == ""
+
+        with warnings.catch_warnings(record=True) as said:
             warnings.simplefilter("always")
             session.send_message("Say hello")
         assert "never read" in str(said[0].message) and said[0].filename == __file__

@@ -15,7 +15,7 @@ import pytest
 import manual
 from driver import KEY, PATIENCE, is_running, process_field, read_until
 from git_server import NO_TOKEN, TOKEN
-from scripted_model import Reply, write
+from scripted_model import Reply, ask, write
 
 pytest_plugins = ["git_fixtures", "remote_fixtures"]
 pytestmark = pytest.mark.only(identity="rootless", files="layers", streams="pass")
@@ -79,6 +79,7 @@ def python(packages, user, model):
     user.configure(agent={"harness": "builtin"})
     model.script |= {
         "Say hello": [Reply("Hello there.")],
+        "Ask me": [ask("Which?", "This", "That"), Reply("Thanks.")],
         "Stall": [write("/workspace/log.txt", "work\n"), Reply("Waiting.", hold=threading.Event())],
     }
     return Python(packages)
