@@ -22,7 +22,8 @@ json_t *handle_environment(const Call *call, GError **error)
 static json_t *propose(const Call *call, const json_t *given, GError **error)
 {
     g_autoptr(Workspace) workspace = workspace_get(call->engine, call->row->id);
-    g_autoptr(json_t) proposal = approval_propose(workspace, call->caller, given, "person", error);
+    const char *source = json_get_flag(call->params, "as_agent") ? "agent" : "person";
+    g_autoptr(json_t) proposal = approval_propose(workspace, call->caller, given, source, error);
     if (!given && error_is(*error, ERROR_NOT_FOUND))
         fail_prefix(
             error,

@@ -4,6 +4,7 @@
 #include "engine/keep.h"
 #include "engine/spending.h"
 #include "engine/throwaway.h"
+#include "engine/tools.h"
 #include "sandbox/transfer.h"
 #include "wire/scope.h"
 
@@ -24,6 +25,18 @@ static bool read_command(const Call *call, char **argv, Command *ret, GError **e
                 output_max);
 }
 
+/* `params` is given the usual time limit, unless it has one that is allowed. */
+static bool limit_time(const Call *call, json_t *params, GError **error)
+{
+    const json_t *timeout = json_object_get(params, "timeout");
+    guint usual = call->caller->settings->command_seconds;
+    if (json_number_value(timeout) > 2.0 * usual)
+        return fail(error, ERROR_INVALID, "\"timeout\" can be %u seconds at most", 2 * usual);
+    if (!timeout || json_is_null(timeout))
+        json_object_set_new(params, "timeout", json_integer(usual));
+    return true;
+}
+
 /* A program's command must end. A terminal has a person at it. */
 json_t *adapt_command(const Call *call, GError **error)
 {
@@ -31,20 +44,12 @@ json_t *adapt_command(const Call *call, GError **error)
         call->row ? json_copy((json_t *)call->params) : adapt_origin(call, error);
     if (!params)
         return NULL;
-    const json_t *timeout = json_object_get(params, "timeout");
-    guint usual = call->caller->settings->command_seconds;
     if (json_get_string(params, "terminal")) {
         /* A shell whose stderr is no terminal gives no prompt. */
         json_object_update_missing_new(params, json_pack("{sb}", "merge_output", true));
         return g_steal_pointer(&params);
     }
-    if (json_number_value(timeout) > 2.0 * usual) {
-        fail(error, ERROR_INVALID, "\"timeout\" can be %u seconds at most", 2 * usual);
-        return NULL;
-    }
-    if (!timeout || json_is_null(timeout))
-        json_object_set_new(params, "timeout", json_integer(usual));
-    return g_steal_pointer(&params);
+    return limit_time(call, params, error) ? g_steal_pointer(&params) : NULL;
 }
 
 static json_t *report(const Outcome *outcome)
@@ -70,7 +75,7 @@ json_t *handle_run(const Call *call, GError **error)
     return result;
 }
 
-json_t *handle_exec(const Call *call, GError **error)
+static json_t *exec(const Call *call, GError **error)
 {
     const Caller *caller = call->caller;
     g_auto(GStrv) argv = call_bytes_list(call, "argv");
@@ -102,6 +107,23 @@ json_t *handle_exec(const Call *call, GError **error)
                      keep_changes(lease, &(Selection){.since = start}, &wait_forever, error)))
         return NULL;
     return g_steal_pointer(&result);
+}
+
+/* An agent's words are one script, as for ssh, so that the policy reads just what a shell will. */
+json_t *handle_exec(const Call *call, GError **error)
+{
+    if (!json_get_flag(call->params, "as_agent"))
+        return exec(call, error);
+    g_autoptr(Workspace) workspace = workspace_get(call->engine, call->row->id);
+    g_auto(GStrv) words = call_bytes_list(call, "argv");
+    g_autofree char *script = g_strjoinv(" ", words);
+    g_autoptr(json_t) params = json_copy((json_t *)call->params);
+    json_object_set_new(params, "argv", json_bytes_list(STRV("sh", "-c", BEST_SHELL, script)));
+    Call agents = *call;
+    agents.params = params;
+    return limit_time(call, params, error) && tools_check_policy(workspace, "Bash", script, error)
+               ? exec(&agents, error)
+               : NULL;
 }
 
 /* The caller is handed the guest's own stream, and signals when it has done with it. */

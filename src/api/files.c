@@ -2,6 +2,8 @@
 #include "engine/attachments.h"
 #include "engine/keep.h"
 #include "engine/sandbox_files.h"
+#include "engine/tools.h"
+#include "policy/names.h"
 #include "wire/tree.h"
 
 /* It counts from where commands start. */
@@ -22,6 +24,15 @@ static Lease *reach(const Call *call, const char *program, char **ret_path, GErr
     g_autoptr(Workspace) workspace = workspace_get(call->engine, call->row->id);
     *ret_path = path_as_called(call, error);
     return *ret_path ? workspace_lease(workspace, call->caller, program, error) : NULL;
+}
+
+static bool check_policy(const Call *call, const char *tool, GError **error)
+{
+    if (!json_get_flag(call->params, "as_agent"))
+        return true;
+    g_autoptr(Workspace) workspace = workspace_get(call->engine, call->row->id);
+    g_autofree char *path = path_as_called(call, error);
+    return path && tools_check_policy(workspace, tool, path, error);
 }
 
 static GBytes *content_as_called(const Call *call, GError **error)
@@ -54,7 +65,11 @@ static bool name_for_keeping(const Call *call, GHashTable **ret, GError **error)
     g_autofree char *path = path_as_called(call, error), *project = call_project(call);
     if (!path)
         return false;
-    if (!path_is_within(path, project) || g_str_equal(path, project))
+    bool is_inside = path_is_within(path, project) && !g_str_equal(path, project);
+    if (json_get_flag(call->params, "as_agent") &&
+        !(is_inside && name_fits_draft(path + strlen(project) + 1)))
+        return true;
+    if (!is_inside)
         return fail(error, ERROR_INVALID, "\"keep\" is for a file in the project");
     *ret = string_set_new();
     return g_hash_table_add(*ret, g_strdup(path + strlen(project) + 1));
@@ -67,20 +82,25 @@ json_t *handle_file_write(const Call *call, GError **error)
     g_autoptr(GHashTable) named = NULL;
     g_autofree char *path = NULL;
     /* As a program's use, since what goes to /tmp would not outlast a new start. */
-    g_autoptr(Lease) lease = content && name_for_keeping(call, &named, error)
-                                 ? reach(call, SANDBOX_GUEST, &path, error)
-                                 : NULL;
+    g_autoptr(Lease) lease =
+        content && check_policy(call, "Write", error) && name_for_keeping(call, &named, error)
+            ? reach(call, SANDBOX_GUEST, &path, error)
+            : NULL;
     if (!lease || !sandbox_write_file(lease->box->sandbox, path, g_bytes_get_data(content, NULL),
                                       g_bytes_get_size(content), wait, error))
         return NULL;
-    json_t *kept = named ? keep_changes(lease, &(Selection){.named = named}, wait, error) : NULL;
+    /* That an agent writes an ignored file does not mean that it wants it kept. */
+    Selection selection = json_get_flag(call->params, "as_agent") ? (Selection){.only = named}
+                                                                  : (Selection){.named = named};
+    json_t *kept = named ? keep_changes(lease, &selection, wait, error) : NULL;
     return !named || kept ? json_pack("{so so?}", "path", json_text(path), "kept", kept) : NULL;
 }
 
 json_t *handle_file_read(const Call *call, GError **error)
 {
     g_autofree char *path = NULL;
-    g_autoptr(Lease) lease = reach(call, NULL, &path, error);
+    g_autoptr(Lease) lease =
+        check_policy(call, "Read", error) ? reach(call, NULL, &path, error) : NULL;
     return lease ? sandbox_send_file(lease->box->sandbox, path, call->caller, error) : NULL;
 }
 

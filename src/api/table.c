@@ -42,6 +42,7 @@ static const Param message[] = {{"prompt", PARAM_TEXT, REQUIRED, LONG},
                                 {"ask", PARAM_FLAG},
                                 {"offer", PARAM_FLAG},
                                 {0}};
+static const Param as_agent[] = {{"as_agent", PARAM_FLAG}, {0}};
 static const Param deleted[] = {{"deleted", PARAM_FLAG}, {0}};
 static const Param project[] = {{"project", PARAM_TEXT, REQUIRED}, {0}};
 static const Param project_options[] = {
@@ -196,7 +197,7 @@ const Operation operations[] = {
     {"environment.get", "GET", W "/environment", ROLE_VIEWER, handle_environment,
      "Show the approved and the proposed environment"},
     {"environment.set", "PUT", W "/environment", ROLE_MEMBER, handle_set_environment,
-     "Propose these commands", {environment}},
+     "Propose these commands", {environment, as_agent}},
     {"environment.propose", "POST", W "/environment/propose", ROLE_MEMBER, handle_propose,
      "Work out an environment from the project", {PARAMS({"agent", PARAM_FLAG})}},
     {"environment.approve", "POST", W "/environment/approve", ROLE_MEMBER, handle_approve,
@@ -224,7 +225,7 @@ const Operation operations[] = {
      "Run a command in a throw-away sandbox", {origin, bounds, command, PARAMS({"budget", PARAM_NUMBER})},
      .answer = ANSWER_OUTPUT, .adapt = adapt_command, .adapted = PARAMS({"stdin", PARAM_TEXT, LONG})},
     {"exec", "POST", W "/exec", ROLE_MEMBER, handle_exec,
-     "Run a command or a terminal in a workspace", {command, PARAMS({"keep", PARAM_FLAG}, {"is_shell", PARAM_FLAG})},
+     "Run a command or a terminal in a workspace", {command, PARAMS({"keep", PARAM_FLAG}, {"is_shell", PARAM_FLAG}), as_agent},
      .answer = ANSWER_OUTPUT, .adapt = adapt_command, .adapted = PARAMS({"stdin", PARAM_TEXT, LONG})},
     {"shell.join", "GET", W "/shell", ROLE_MEMBER, handle_shell_join,
      "Open or go back to one's own shell, which outlasts the connection",
@@ -234,10 +235,10 @@ const Operation operations[] = {
      "End one's own shell", {PARAMS({"ticket", PARAM_TEXT})}},
     {"file.write", "POST", W "/files", ROLE_MEMBER, handle_file_write,
      "Write a file in the sandbox",
-     {PARAMS({"path", PARAM_BYTES, REQUIRED}, {"content", PARAM_TEXT, LONG}, {"content_b64", PARAM_TEXT, LONG}, {"keep", PARAM_FLAG})},
+     {PARAMS({"path", PARAM_BYTES, REQUIRED}, {"content", PARAM_TEXT, LONG}, {"content_b64", PARAM_TEXT, LONG}, {"keep", PARAM_FLAG}), as_agent},
      .status = 204, .takes_bulk = true, .checks_values = true},
     {"file.read", "GET", W "/files", ROLE_MEMBER, handle_file_read,
-     "Read a file in the sandbox", {PARAMS({"path", PARAM_BYTES, REQUIRED})},
+     "Read a file in the sandbox", {PARAMS({"path", PARAM_BYTES, REQUIRED}), as_agent},
      .answer = ANSWER_CONTENT, .content_type = "application/octet-stream"},
     {"file.list", "GET", W "/folder", ROLE_MEMBER, handle_folder,
      "List a folder in the sandbox", {PARAMS({"path", PARAM_BYTES})}, .shape = "Folder"},

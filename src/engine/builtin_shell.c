@@ -1,10 +1,8 @@
 #include "engine/builtin_shell.h"
 
 #include "base/excerpt.h"
+#include "engine/command.h"
 #include "wire/scope.h"
-
-/* An image may have no bash. */
-#define BEST_SHELL "command -v bash >/dev/null && exec bash -c \"$0\"; exec sh -c \"$0\""
 
 /* A time-out below a second was meant in seconds. */
 static gint64 time_limit_ms(const Toolbox *toolbox, const json_t *input)

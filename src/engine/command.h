@@ -6,6 +6,9 @@
 
 #define STATUS_TIMED_OUT 124
 
+/* For `sh -c`, before an agent's command. An image may have no bash. */
+#define BEST_SHELL "command -v bash >/dev/null && exec bash -c \"$0\"; exec sh -c \"$0\""
+
 typedef struct {
     const char *const *argv;
     gint64 timeout_ms;  /* 0 for none. */

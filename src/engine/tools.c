@@ -65,8 +65,8 @@ static char *verify(Work *work, const Caller *caller, const json_t *input, GErro
     return g_string_free(text, FALSE);
 }
 
-/* Or this would be a way round whatever the policy says of commands. */
-static bool check_command(const Workspace *workspace, const char *command, GError **error)
+bool tools_check_policy(const Workspace *workspace, const char *tool, const char *subject,
+                        GError **error)
 {
     g_autoptr(WorkspaceRow) row = store_workspace(workspace->engine->store, workspace->id, error);
     g_autoptr(json_t) choices = row ? choices_of(row) : NULL;
@@ -75,11 +75,12 @@ static bool check_command(const Workspace *workspace, const char *command, GErro
         return false;
     g_autofree char *project = choices_project(choices);
     g_autofree char *folder = g_build_filename(project, row->subfolder, NULL);
-    g_autoptr(json_t) input = json_pack("{ss}", "command", command);
-    const GuardRule *rule = guards_judge(policy, "Bash", input, folder);
+    g_autoptr(json_t) input =
+        json_pack("{so}", g_str_equal(tool, "Bash") ? "command" : "file_path", json_text(subject));
+    const GuardRule *rule = guards_judge(policy, tool, input, folder);
     if (!rule)
         return true;
-    json_t *block = guards_describe(rule, "Bash", input);
+    json_t *block = guards_describe(rule, tool, input);
     fail(error, ERROR_FORBIDDEN, "%s", json_get_string(block, "text"));
     workspace_log(workspace, "policy.blocked", block);
     return false;
@@ -101,7 +102,7 @@ static char *preview(Work *work, const Caller *caller, const json_t *input, GErr
     command = command && *command ? command : NULL;
     if (!check_type(input, "command", JSON_STRING, "a string", error) ||
         !check_type(input, "port", JSON_INTEGER, "a whole number", error) ||
-        !check_command(workspace, command ? command : "", error))
+        !tools_check_policy(workspace, "Bash", command ? command : "", error))
         return NULL;
     PreviewRequest request = {command ? STRV("sh", "-ec", command) : NULL,
                               json_get_integer(input, "port"), json_get_flag(input, "live")};

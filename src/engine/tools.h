@@ -14,3 +14,8 @@ typedef struct {
 
 /* To a NULL name. */
 extern const Tool workspace_tools[];
+
+/* For what an agent has Paddock do, which would otherwise be a way round the policy. It is judged
+ * as a use of Bash on that command, or of Read or Write on that path. A block is logged. */
+bool tools_check_policy(const Workspace *workspace, const char *tool, const char *subject,
+                        GError **error);
