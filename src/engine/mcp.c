@@ -14,8 +14,12 @@ enum {
     SERVER_ERROR = -32000,
 };
 
-/* The latest first. For tools that answer with text they are alike, but that 2025-03-26 has
- * batches, which are refused. */
+/* The official SDK takes progress that it reads together with the reply to have come after it, and
+ * some clients hang up over that. */
+#define PROGRESS_LEAD_MS 100
+
+/* The latest first. An earlier one's client passes over the members that it does not know.
+ * 2025-03-26 has batches, which are refused. */
 static const char *const versions[] = {"2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05",
                                        NULL};
 
@@ -32,11 +36,15 @@ typedef struct {
 } Client;
 
 typedef struct {
+    McpCall asked; /* First, so that it leads back here. */
     Client *client;
-    json_t *id, *arguments;
-    size_t index;
-    int cancel;
-    bool is_withdrawn; /* Under the client's lock. The client expects no reply. */
+    json_t *id;
+
+    /* These are under the client's lock. */
+    bool is_withdrawn; /* The client expects no reply. */
+    json_t *token;     /* For progress, while that is wanted. */
+    char *note;
+    gint64 began, reported; /* The second is 0 until there has been progress. */
 } Call;
 
 /* Takes `message`. */
@@ -71,11 +79,26 @@ static json_t *success(json_t *id, json_t *result)
     return json_pack("{ss sO so}", "jsonrpc", "2.0", "id", id, "result", result);
 }
 
-/* A tool's failure is a result too, since a model is not shown the protocol's errors. */
-static json_t *outcome(json_t *id, const char *text, bool is_error)
+void mcp_result_add(json_t *result, const char *text)
 {
-    return success(id, json_pack("{s[{ss so}] sb}", "content", "type", "text", "text",
-                                 json_text(text), "isError", is_error));
+    json_array_append_new(json_object_get(result, "content"),
+                          json_pack("{ss so}", "type", "text", "text", json_text(text)));
+}
+
+json_t *mcp_result(const char *text, json_t *structured)
+{
+    json_t *result =
+        json_pack("{s[] sb so*}", "content", "isError", false, "structuredContent", structured);
+    mcp_result_add(result, text);
+    return result;
+}
+
+/* A tool's failure is a result too, since a model is not shown the protocol's errors. */
+static json_t *tool_failure(const char *text)
+{
+    json_t *result = mcp_result(text, NULL);
+    json_object_set_new(result, "isError", json_true());
+    return result;
 }
 
 static json_t *initialize(Client *client, json_t *id, const json_t *params)
@@ -100,16 +123,60 @@ static json_t *list_tools(Client *client, json_t *id, const json_t *params)
     return success(id, json_pack("{so}", "tools", json_deep_copy(client->server->tools)));
 }
 
-/* It is sent before the call gives up its place, or a client that reads nothing could pile up
- * threads. */
-static void answer_call(Call *call, const char *text, bool is_error)
+void mcp_note_progress(McpCall *asked, const char *text)
+{
+    Call *call = (Call *)asked;
+    LOCKED(&call->client->lock);
+    string_replace(&call->note, text);
+}
+
+static gint64 progress_due(const Call *call)
+{
+    return call->token && !call->is_withdrawn
+               ? MAX(call->began, call->reported) + call->client->server->progress_ms
+               : NO_DEADLINE;
+}
+
+/* Nothing knows how much is left, so it counts seconds. */
+static void send_progress(Call *call)
+{
+    json_t *params = json_pack("{sO sf so*}", "progressToken", call->token, "progress",
+                               (double)(now_ms() - call->began) / 1000, "message",
+                               call->note ? json_text(call->note) : NULL);
+    send_message(call->client, json_pack("{ss ss so}", "jsonrpc", "2.0", "method",
+                                         "notifications/progress", "params", params));
+    call->reported = now_ms();
+}
+
+/* Returns when more is due. It sends under the lock, so that none can follow its call's reply. */
+static gint64 report_progress(Client *client)
+{
+    LOCKED(&client->lock);
+    gint64 next = NO_DEADLINE;
+    for (guint i = 0; i < client->calls->len; i++) {
+        Call *call = client->calls->pdata[i];
+        if (progress_due(call) <= now_ms())
+            send_progress(call);
+        next = MIN(next, progress_due(call));
+    }
+    return next;
+}
+
+/* Takes `result`. It is sent before the call gives up its place, or a client that reads nothing
+ * could pile up threads. */
+static void answer_call(Call *call, json_t *result)
 {
     Client *client = call->client;
     pthread_mutex_lock(&client->lock);
     bool is_wanted = !call->is_withdrawn;
+    g_clear_pointer(&call->token, json_decref);
     pthread_mutex_unlock(&client->lock);
+    if (call->reported)
+        io_poll(NULL, 0, &(Wait){call->reported + PROGRESS_LEAD_MS, -1});
     if (is_wanted)
-        send_message(client, outcome(call->id, text, is_error));
+        send_message(client, success(call->id, result));
+    else
+        json_decref(result);
     LOCKED(&client->lock);
     g_ptr_array_remove(client->calls, call);
 }
@@ -119,34 +186,53 @@ static void run_call(void *data)
     g_autofree Call *call = data;
     const McpServer *server = call->client->server;
     g_autoptr(GError) cause = NULL;
-    g_autofree char *text =
-        server->call(server->data, call->index, call->arguments, call->cancel, &cause);
-    answer_call(call, text ? text : cause ? cause->message : "the tool failed", !text);
+    json_t *result = server->call(server->data, &call->asked, &cause);
+    answer_call(call, result ? result : tool_failure(cause ? cause->message : "the tool failed"));
     json_decref(call->id);
-    json_decref(call->arguments);
-    close(call->cancel);
+    json_decref(call->asked.arguments);
+    close(call->asked.cancel);
+    g_free(call->note);
+}
+
+static bool is_id(const json_t *value)
+{
+    return json_is_string(value) || json_is_number(value);
+}
+
+static Call *call_new(Client *client, const json_t *id, size_t index, const json_t *params)
+{
+    const json_t *given = json_object_get(params, "arguments"),
+                 *token = json_object_get(json_object_get(params, "_meta"), "progressToken");
+    Call *call = g_new(Call, 1);
+    *call = (Call){
+        {index, json_is_object(given) ? json_deep_copy(given) : json_object(), flag_new()},
+        client,
+        json_deep_copy(id),
+        .token = client->server->progress_ms && is_id(token) ? json_deep_copy(token) : NULL,
+        .began = now_ms(),
+    };
+    return call;
 }
 
 static json_t *call_tool(Client *client, json_t *id, const json_t *params)
 {
-    const json_t *tools = client->server->tools, *given = json_object_get(params, "arguments");
+    const McpServer *server = client->server;
+    const json_t *tools = server->tools, *given = json_object_get(params, "arguments");
     size_t index = 0;
     while (index < json_array_size(tools) &&
            !json_equal(json_object_get(json_array_get(tools, index), "name"),
                        json_object_get(params, "name")))
         index++;
     if (index == json_array_size(tools))
-        return failure(id, INVALID_PARAMS, "there is no such tool");
+        return failure(id, INVALID_PARAMS,
+                       server->no_such_tool ? server->no_such_tool : "there is no such tool");
     if (given && !json_is_null(given) && !json_is_object(given))
         return failure(id, INVALID_PARAMS, "arguments must be an object");
 
     LOCKED(&client->lock);
-    if (client->calls->len >= MCP_CALLS_MAX)
-        return outcome(id, "too many calls at once. Wait for the others", true);
-    Call *call = g_new(Call, 1);
-    *call =
-        (Call){client, json_deep_copy(id),
-               json_is_object(given) ? json_deep_copy(given) : json_object(), index, flag_new()};
+    if (client->calls->len >= server->calls_max)
+        return success(id, tool_failure("too many calls at once. Wait for the others"));
+    Call *call = call_new(client, id, index, params);
     g_ptr_array_add(client->calls, call);
     workers_start(&client->workers, run_call, call);
     return NULL;
@@ -160,7 +246,7 @@ static void cancel_calls(Client *client, const json_t *id)
         Call *call = client->calls->pdata[i];
         call->is_withdrawn |= json_equal(call->id, id);
         if (call->is_withdrawn || !id)
-            flag_raise(call->cancel);
+            flag_raise(call->asked.cancel);
     }
 }
 
@@ -190,7 +276,7 @@ static json_t *on_message(Client *client, const json_t *message)
 {
     json_t *id = json_object_get(message, "id"), *params = json_object_get(message, "params");
     const char *method = json_get_string(message, "method");
-    bool has_id = json_is_string(id) || json_is_number(id);
+    bool has_id = is_id(id);
     if (!method && (json_object_get(message, "result") || json_object_get(message, "error")))
         return NULL;
     if (!method || (id && !has_id) || !json_has_string(message, "jsonrpc", "2.0"))
@@ -220,7 +306,7 @@ static bool feed(Client *client, GString *line, const char *bytes, size_t size)
         if (bytes[i] == '\n') {
             on_line(client, line->str, line->len);
             g_string_truncate(line, 0);
-        } else if (line->len < MCP_LINE_MAX) {
+        } else if (line->len < client->server->line_max) {
             g_string_append_c(line, bytes[i]);
         } else {
             send_message(client, failure(NULL, INVALID_REQUEST, "the line is too long"));
@@ -230,17 +316,27 @@ static bool feed(Client *client, GString *line, const char *bytes, size_t size)
     return true;
 }
 
+/* Returns false at the end. */
+static bool read_some(Client *client, int in, GString *line)
+{
+    char chunk[16 << 10];
+    /* However much progress is due, the client is heard in between. */
+    gint64 due = report_progress(client);
+    Wait wait = {MAX(due, now_ms() + PROGRESS_LEAD_MS), client->over};
+    ssize_t got = io_read(in, chunk, sizeof chunk, &wait);
+    if (got > 0)
+        return feed(client, line, chunk, (size_t)got);
+    return got < 0 && errno == ETIMEDOUT && now_ms() >= due;
+}
+
 void mcp_serve(const McpServer *server, int in, int out, int stop)
 {
     auto_close int broken = flag_new(), over = flag_either(broken, stop);
     g_autoptr(GPtrArray) calls = g_ptr_array_new();
     g_autoptr(GString) line = g_string_new(NULL);
     Client client = {server, out, broken, over, .calls = calls};
-    Wait wait = {NO_DEADLINE, over};
-    char chunk[16 << 10];
-    for (ssize_t got; (got = io_read(in, chunk, sizeof chunk, &wait)) > 0;)
-        if (!feed(&client, line, chunk, (size_t)got))
-            break;
+    while (read_some(&client, in, line))
+        continue;
     cancel_calls(&client, NULL);
     workers_wait(&client.workers);
 }

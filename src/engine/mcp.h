@@ -4,21 +4,37 @@
 
 #include "base/json.h"
 
-/* A longer line ends the connection. */
-#define MCP_LINE_MAX ((size_t)1 << 20)
-/* Of one connection, at once. Any more fail. */
-#define MCP_CALLS_MAX 8
 /* A client that takes longer to accept a line is dropped. */
 #define MCP_WRITE_TIMEOUT_MS 20000
 
 typedef struct {
+    size_t index;      /* Of the tool. */
+    json_t *arguments; /* An object. */
+    int cancel;        /* Becomes readable once the answer is not wanted. */
+} McpCall;
+
+typedef struct {
     const char *instructions;
-    const json_t *tools; /* Each {name, description, inputSchema}. */
-    /* Runs the tool at that index, on a thread of its own, and returns what to tell the client.
-     * `arguments` is an object. `cancel` becomes readable once the answer is not wanted. */
-    char *(*call)(void *data, size_t index, const json_t *arguments, int cancel, GError **error);
+    const json_t *tools; /* Each has at least {name, description, inputSchema}. */
+    /* Runs on a thread of its own, and returns what mcp_result() has made. */
+    json_t *(*call)(void *data, McpCall *call, GError **error);
     void *data;
+
+    size_t line_max; /* A longer line ends the connection. */
+    guint calls_max; /* At once. Any more fail. */
+    /* How often a call that asked for it is said to be going on, or 0 for never. */
+    gint64 progress_ms;
+    const char *no_such_tool; /* What to say of one, if not just that. */
 } McpServer;
+
+/* Takes `structured`, which may be NULL. Some clients show a model only that, and others only the
+ * text, so each must say it all. */
+json_t *mcp_result(const char *text, json_t *structured);
+/* One more text, after the first. */
+void mcp_result_add(json_t *result, const char *text);
+
+/* What the call's progress is to say from now on. */
+void mcp_note_progress(McpCall *call, const char *text);
 
 /* Serves until the client hangs up or `stop`, which may be -1, is readable. It then cancels the
  * calls under way, and waits for them. `in` and `out` do not block. */

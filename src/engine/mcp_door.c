@@ -90,14 +90,15 @@ static char *serve_turn(Turn *turn, const Tool *tool, const json_t *arguments, i
 }
 
 /* Of a session's turns, only the oldest can be running. */
-static char *call_tool(void *data, size_t index, const json_t *arguments, int cancel,
-                       GError **error)
+static json_t *call_tool(void *data, McpCall *call, GError **error)
 {
     const Speaker *speaker = data;
     g_autoptr(GPtrArray) turns = turns_list(speaker->workspace, speaker->session_id);
-    return turns->len
-               ? serve_turn(turns->pdata[0], &workspace_tools[index], arguments, cancel, error)
-               : no_turn(error);
+    const Tool *tool = &workspace_tools[call->index];
+    g_autofree char *text =
+        turns->len ? serve_turn(turns->pdata[0], tool, call->arguments, call->cancel, error)
+                   : no_turn(error);
+    return text ? mcp_result(text, NULL) : NULL;
 }
 
 static json_t *describe_tools(void)
@@ -143,8 +144,8 @@ static void converse(const Connection *connection)
     g_autoptr(Workspace) workspace = workspace_get(door->engine, door->workspace_id);
     g_autoptr(json_t) tools = describe_tools();
     Speaker speaker = {workspace, session_id};
-    mcp_serve(&(McpServer){INSTRUCTIONS, tools, call_tool, &speaker}, connection->fd,
-              connection->fd, door->closed);
+    McpServer server = {INSTRUCTIONS, tools, call_tool, &speaker, MCP_LINE_MAX, MCP_CALLS_MAX};
+    mcp_serve(&server, connection->fd, connection->fd, door->closed);
 }
 
 static void serve(void *data)

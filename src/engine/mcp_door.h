@@ -6,6 +6,9 @@
 
 /* Of one sandbox. Any more are refused. */
 #define MCP_CONNECTIONS_MAX 32
+/* Of each of those. */
+#define MCP_LINE_MAX ((size_t)1 << 20)
+#define MCP_CALLS_MAX 8
 
 typedef struct McpDoor McpDoor;
 

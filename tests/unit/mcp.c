@@ -3,6 +3,7 @@
 
 #include "base/threads.h"
 #include "engine/mcp.h"
+#include "engine/mcp_door.h"
 #include "engine/tools.h"
 #include "unit.h"
 #include "wire/io.h"
@@ -24,12 +25,13 @@ static char *requote(const char *text)
     return g_strdelimit(g_strdup(text), "'", '"');
 }
 
-static char *call(void *data, size_t index, const json_t *arguments, int cancel, GError **error)
+static json_t *call(void *data, McpCall *asked, GError **error)
 {
-    if (index == ECHO_TOOL)
-        return json_to_line(arguments);
-    if (index == WAIT_TOOL)
-        io_wait(cancel, POLLIN, &wait_forever);
+    g_autofree char *text = json_to_line(asked->arguments);
+    if (asked->index == ECHO_TOOL)
+        return mcp_result(text, NULL);
+    if (asked->index == WAIT_TOOL)
+        io_wait(asked->cancel, POLLIN, &wait_forever);
     fail(error, ERROR_FAILED, "it broke \xff");
     return NULL;
 }
@@ -39,7 +41,9 @@ static void serve(void *data)
     Line *line = data;
     g_autoptr(json_t) tools =
         json_pack("[{ss} {ss} {ss}]", "name", "echo", "name", "fail", "name", "wait");
-    mcp_serve(&(McpServer){"Be good.", tools, call}, line->theirs, line->theirs, line->stop);
+    McpServer server = {"Be good.",    tools,           call, NULL, MCP_LINE_MAX,
+                        MCP_CALLS_MAX, .progress_ms = 1};
+    mcp_serve(&server, line->theirs, line->theirs, line->stop);
     shutdown(line->theirs, SHUT_RDWR);
 }
 
@@ -70,17 +74,24 @@ static void say(const Line *line, const char *text)
     g_assert_true(io_write(line->ours, whole, strlen(whole), &wait));
 }
 
-/* NULL stands for the end. */
-static void expect(const Line *line, const char *part)
+/* Here and below, NULL stands for the end. */
+static char *hear(const Line *line)
 {
     g_autoptr(GString) heard = g_string_new(NULL);
     Wait wait = wait_for(PATIENCE_MS, -1);
     ssize_t got;
     for (char byte; (got = io_read(line->ours, &byte, 1, &wait)) > 0 && byte != '\n';)
         g_string_append_c(heard, byte);
-    g_assert_cmpint(got, ==, part != NULL);
-    g_autofree char *quoted = requote(part ? part : "");
-    assert_contains(heard->str, quoted);
+    g_assert_true(got > 0 || (got == 0 && !heard->len));
+    return got ? g_strdup(heard->str) : NULL;
+}
+
+static void expect(const Line *line, const char *part)
+{
+    g_autofree char *heard = hear(line), *quoted = part ? requote(part) : NULL;
+    g_assert_cmpint(heard != NULL, ==, part != NULL);
+    if (heard && quoted)
+        assert_contains(heard, quoted);
 }
 
 TEST(each_line_gets_its_reply_or_none)
@@ -130,6 +141,24 @@ TEST(a_cancelled_call_gets_no_reply_and_a_hang_up_ends_the_rest)
     expect(line, "'id':3");
     shutdown(line->ours, SHUT_WR);
     expect(line, "'id':2");
+    expect(line, NULL);
+}
+
+TEST(progress_is_for_a_call_that_asks_and_ends_with_it)
+{
+    g_autoptr(Line) line = line_new();
+    say(line, CALL(1, "wait"));
+    say(line, REQUEST(2, "'tools/call','params':{'name':'wait','_meta':{'progressToken':[]}}"));
+    say(line, REQUEST(3, "'tools/call','params':{'name':'wait','_meta':{'progressToken':'t'}}"));
+    for (int i = 0; i < 2; i++)
+        expect(line, "'notifications/progress','params':{'progressToken':'t','progress':");
+    shutdown(line->ours, SHUT_WR);
+    for (int replies = 0; replies < 3;) {
+        g_autofree char *heard = hear(line);
+        g_assert_nonnull(heard);
+        replies += strstr(heard, "it broke") != NULL;
+        g_assert_true(!replies || strstr(heard, "it broke"));
+    }
     expect(line, NULL);
 }
 
