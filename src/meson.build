@@ -89,4 +89,4 @@ engine = declare_dependency(
   ),
   dependencies: engine_needs,
 )
-executable('paddockd', 'server/main.c', dependencies: engine, install: true)
+executable('paddockd', 'server/main.c', dependencies: [engine, client], install: true)

@@ -79,6 +79,7 @@ CommandFunction run_preview;                                                /* p
 CommandFunction run_push, run_sync;                                         /* git.c */
 CommandFunction run_queue;                                                  /* room.c */
 CommandFunction run_credits;                                                /* credits.c */
+CommandFunction run_mcp;                                                    /* mcp.c */
 CommandFunction run_cp;                                                     /* cp.c */
 CommandFunction run_image;                                                  /* images.c */
 CommandFunction run_key, run_audit;                                         /* keys.c, audit.c */

@@ -15,6 +15,7 @@ cli_sources = files(
   'lifecycle.c',
   'login.c',
   'machine.c',
+  'mcp.c',
   'offer.c',
   'options.c',
   'preview.c',

@@ -510,6 +510,26 @@ const Command commands[] = {
                     json},
     },
     {
+        .name = "mcp",
+        .usage = "[OPTIONS]",
+        .summary = "Give an MCP client sandboxes of this project, as tools",
+        .details =
+            "The client starts this, and speaks on stdin and stdout. The OPTIONS are for each\n"
+            "workspace that it makes. It sees no others, and cannot approve, allow, apply or push.",
+        .example = "paddock mcp --setup 'npm ci' --check 'npm test'",
+        .run = run_mcp,
+        .options = {OPTIONS({"workspace", 'w', OPTION_LIST, "WS",
+                             "Let it work in this one of yours too; repeatable", "lend"},
+                            {"check", 0, OPTION_LIST, "COMMAND",
+                             "Prove drafts with this, after any --setup; repeatable"},
+                            {"require-check", 0, OPTION_FLAG, NULL,
+                             "Apply and push only what has passed a check"},
+                            {"idle", 0, OPTION_SECONDS, "SECONDS",
+                             "Pause after this long unused (default: 900)"},
+                            BUDGET_OPTION),
+                    origin_options, bounds_options},
+    },
+    {
         .name = "login",
         .usage = "[URL|LINK]",
         .summary = "Use a server from now on",

@@ -17,6 +17,7 @@
 #include "server/front/app.h"
 #include "server/front/front.h"
 #include "server/front/porch.h"
+#include "server/mcp/door.h"
 #include "server/socket.h"
 #include "wire/call_protocol.h"
 #include "wire/scope.h"
@@ -153,6 +154,8 @@ int main(int argc, char **argv)
         return connect_to(argv[2]);
     if (argc == 2 && g_str_equal(argv[1], "unpack"))
         return unpack();
+    if (argc == 3 && g_str_equal(argv[1], "mcp"))
+        return mcp_stdio_serve(argv[2]);
     int ready = ENGINE_READY_FD;
     if (argc != 4 || !g_str_equal(argv[1], "engine") || fcntl(ready, F_SETFD, FD_CLOEXEC) < 0) {
         fputs("usage: paddockd engine STATE_FOLDER SETTINGS_FILE\n"

@@ -25,5 +25,11 @@ server_sources = files(
   'front/spent.c',
   'front/throttle.c',
   'front/visit.c',
+  'mcp/answers.c',
+  'mcp/arguments.c',
+  'mcp/door.c',
+  'mcp/mandate.c',
+  'mcp/request.c',
+  'mcp/tools.c',
   'socket.c',
 )
