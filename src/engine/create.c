@@ -48,7 +48,10 @@ static Workspace *create(Engine *engine, const Caller *caller, const OriginOptio
                       &caller->wait, error) ||
         !come_to_life(workspace, caller, options->is_lazy, error)) {
         origin->was_used = !lifecycle_discard_unborn(workspace);
-        return NULL;
+        /* Whoever answers for an agent has to learn of each one that stays, even in error. */
+        if (!origin->was_used || !json_get_flag(options->params, "as_agent"))
+            return NULL;
+        g_clear_error(error);
     }
     origin->was_used = true;
     ret->left_out = json_incref(origin->left_out);
