@@ -5,6 +5,7 @@
 #include "engine/mcp.h"
 #include "engine/mcp_door.h"
 #include "engine/tools.h"
+#include "server/mcp/answers.h"
 #include "unit.h"
 #include "wire/io.h"
 
@@ -193,5 +194,71 @@ TEST(every_tool_has_a_schema)
     for (const Tool *tool = workspace_tools; tool->name; tool++) {
         g_autoptr(json_t) schema = json_loads(tool->schema, JSON_REJECT_DUPLICATES, NULL);
         g_assert_true(json_has_string(schema, "type", "object"));
+    }
+}
+
+static const char *text_at(const json_t *result, size_t index)
+{
+    return json_get_string(json_array_get(json_object_get(result, "content"), index), "text");
+}
+
+TEST(a_page_says_what_it_does_not_show)
+{
+    static const struct {
+        const char *content;
+        guint64 first, count;
+        const char *text, *note;
+    } rows[] = {
+        {"a\r\nb", 0, 0, "a\r\nb"},
+        {"a\nb\nc\n", 2, 1, "b\n", "[It has 3 lines. Go on with offset 3.]"},
+        {"a\nb\n", 2, G_MAXINT64, "b\n"},
+        {"a\nb\n", 3, 0, "[It has 2 lines.]"},
+        {"", 1, 0, "[It has 0 lines.]"},
+        {"caf\xe9", 1, 0, "caf\uFFFD",
+         "[What is not UTF-8 is shown as \uFFFD. Do not write that back.]"},
+    };
+    for (size_t i = 0; i < COUNT(rows); i++) {
+        g_autoptr(GString) content = g_string_new(rows[i].content);
+        g_autoptr(json_t) result = answer_page(content, rows[i].first, rows[i].count);
+        g_assert_cmpstr(text_at(result, 0), ==, rows[i].text);
+        g_assert_cmpstr(text_at(result, 1), ==, rows[i].note);
+    }
+}
+
+TEST(a_line_that_fills_a_page_is_cut_between_characters)
+{
+    g_autoptr(GString) content = g_string_new("x");
+    while (content->len <= ANSWER_MAX)
+        g_string_append(content, "\u20ac");
+    g_autoptr(json_t) result = answer_page(g_string_append(content, "\nnext\n"), 1, 0);
+    g_assert_cmpuint(strlen(text_at(result, 0)), <=, ANSWER_MAX);
+    g_assert_null(strstr(text_at(result, 0), "\uFFFD"));
+    assert_contains(text_at(result, 1), "offset 2. This line is too long");
+}
+
+static void append_pages(GString *joined, const GString *content, guint64 count)
+{
+    for (guint64 first = 1; first;) {
+        g_autoptr(json_t) result = answer_page(content, first, count);
+        const char *note = text_at(result, 1);
+        g_assert_cmpuint(strlen(text_at(result, 0)), <=, ANSWER_MAX);
+        g_string_append(joined, text_at(result, 0));
+        first = note ? g_ascii_strtoull(strrchr(note, ' '), NULL, 10) : 0;
+    }
+}
+
+TEST(pages_add_up_to_the_content)
+{
+    g_autoptr(GRand) dice = unit_dice();
+    for (int round = 0; round < 50; round++) {
+        g_autoptr(GString) content = g_string_new(NULL), joined = g_string_new(NULL);
+        for (int lines = g_rand_int_range(dice, 0, 30); lines--;) {
+            size_t size = (ANSWER_MAX - 1) >> g_rand_int_range(dice, 0, 17);
+            g_autofree char *line = g_strnfill(size, (char)('a' + lines));
+            g_string_append_printf(content, "%s\n", line);
+        }
+        g_string_append(content, round % 2 ? "end" : "end\n");
+        append_pages(joined, content, (guint64)g_rand_int_range(dice, 0, 5));
+        g_assert_true(g_string_equal(joined, content));
     }
 }

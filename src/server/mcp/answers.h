@@ -1,5 +1,4 @@
-/* Operations' results, cut down to what a model needs and has room for. They name no path of the
- * person's machine that they can leave out. */
+/* Operations' results, cut down to what a model needs and has room for. */
 #pragma once
 
 #include "server/mcp/tools.h"

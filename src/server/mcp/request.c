@@ -5,6 +5,7 @@
 #include <sys/timerfd.h>
 
 #include "base/event.h"
+#include "base/threads.h"
 #include "client/call.h"
 #include "wire/io.h"
 #include "wire/scope.h"

@@ -3,7 +3,6 @@
 #pragma once
 
 #include "base/excerpt.h"
-#include "base/threads.h"
 #include "client/connection.h"
 #include "engine/mcp.h"
 

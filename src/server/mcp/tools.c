@@ -79,7 +79,11 @@ static json_t *create(Mandate *mandate, Request *request, GError **error)
     add_grants(mandate, request->params);
     bool is_made = request_send(request, error) && adopt(mandate, request->result, error);
     mandate_release(mandate);
-    return is_made ? answer_status(request, error) : NULL;
+    const char *failure = json_get_string(request->result, "error_message");
+    if (is_made && failure)
+        fail(error, ERROR_FAILED, "%s is made, but could not start: %s",
+             json_get_string(request->result, "workspace_name"), failure);
+    return is_made && !failure ? answer_status(request, error) : NULL;
 }
 
 /* One that is lent has the person's sessions and unkept files, and may push when it is removed. */
