@@ -48,10 +48,7 @@ static Workspace *create(Engine *engine, const Caller *caller, const OriginOptio
                       &caller->wait, error) ||
         !come_to_life(workspace, caller, options->is_lazy, error)) {
         origin->was_used = !lifecycle_discard_unborn(workspace);
-        /* Whoever answers for an agent has to learn of each one that stays, even in error. */
-        if (!origin->was_used || !json_get_flag(options->params, "as_agent"))
-            return NULL;
-        g_clear_error(error);
+        return NULL;
     }
     origin->was_used = true;
     ret->left_out = json_incref(origin->left_out);
