@@ -75,7 +75,7 @@ json_t *handle_run(const Call *call, GError **error)
     return result;
 }
 
-static json_t *exec(const Call *call, GError **error)
+static json_t *exec(const Call *call, const char *const *logged, GError **error)
 {
     const Caller *caller = call->caller;
     g_auto(GStrv) argv = call_bytes_list(call, "argv");
@@ -87,6 +87,7 @@ static json_t *exec(const Call *call, GError **error)
             : NULL;
     if (!lease)
         return NULL;
+    command.logged = logged;
     g_autofree char *prompt = shell_prompt(call);
     const char *const for_shell[] = {prompt, NULL};
     if (json_get_flag(call->params, "is_shell")) {
@@ -113,7 +114,7 @@ static json_t *exec(const Call *call, GError **error)
 json_t *handle_exec(const Call *call, GError **error)
 {
     if (!json_get_flag(call->params, "as_agent"))
-        return exec(call, error);
+        return exec(call, NULL, error);
     g_autoptr(Workspace) workspace = workspace_get(call->engine, call->row->id);
     g_auto(GStrv) words = call_bytes_list(call, "argv");
     g_autofree char *script = g_strjoinv(" ", words);
@@ -122,7 +123,7 @@ json_t *handle_exec(const Call *call, GError **error)
     Call agents = *call;
     agents.params = params;
     return limit_time(call, params, error) && tools_check_policy(workspace, "Bash", script, error)
-               ? exec(&agents, error)
+               ? exec(&agents, STRV("sh", "-c", script), error)
                : NULL;
 }
 

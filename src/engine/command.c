@@ -272,7 +272,8 @@ bool command_run_logged(const Lease *lease, const Caller *caller, const Command 
                         Outcome *outcome, GError **error)
 {
     CommandEntry entry = command_log_start(lease->workspace->engine->store, lease->workspace->id,
-                                           command->argv, NULL, caller->person_id);
+                                           command->logged ? command->logged : command->argv, NULL,
+                                           caller->person_id);
     bool ran = command_run(lease->box, caller, command, outcome, error);
     command_log_end(&entry, outcome, ran);
     return ran;

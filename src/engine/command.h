@@ -17,6 +17,7 @@ typedef struct {
     const char *terminal; /* Its type, as in TERM, or NULL for pipes. */
     uint32_t window;
     const char *const *variables; /* Beside the sandbox's. May be NULL. */
+    const char *const *logged;    /* In the log, in place of `argv`, unless it is NULL. */
 } Command;
 
 typedef struct {
