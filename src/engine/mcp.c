@@ -123,11 +123,11 @@ static json_t *list_tools(Client *client, json_t *id, const json_t *params)
     return success(id, json_pack("{so}", "tools", json_deep_copy(client->server->tools)));
 }
 
-void mcp_note_progress(McpCall *asked, const char *text)
+void mcp_note_progress(McpCall *call, const char *text)
 {
-    Call *call = (Call *)asked;
-    LOCKED(&call->client->lock);
-    string_replace(&call->note, text);
+    Call *whole = (Call *)call;
+    LOCKED(&whole->client->lock);
+    string_replace(&whole->note, text);
 }
 
 static gint64 progress_due(const Call *call)

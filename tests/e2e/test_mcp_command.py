@@ -174,11 +174,16 @@ def test_it_sees_its_own_workspaces_and_those_that_are_lent(mcp, user):
     user.paddock("rm", "bare")
     user.new("--name", "bare", "--empty")
     mcp.refused("list_files", workspace="bare")
+    mcp.inside("ws", "sleep 300 &")
     mcp.connect(*options, "-w", private[:8])
     assert mcp.names() == ["private", "ws"]
+    until(lambda: user.json("status", "ws")["sandbox"] == "frozen", "the pause")
+    assert mcp.inside("ws", SLEEPERS)
     assert mcp.inside("private", "echo $WORD") == "mine\n"
     assert "`paddock rm private`" in mcp.refused("remove_workspace", workspace=private)
     mcp.connect(*options, cwd=user.cwd / "src")
+    assert user.json("status", "private")["sandbox"] == "running"
+    assert user.notes("private", "command.started")[0]["argv"] == ["sh", "-c", "echo $WORD"]
     assert mcp.names() == []
     mcp.connect()
     assert mcp.names() == []
@@ -187,16 +192,13 @@ def test_it_sees_its_own_workspaces_and_those_that_are_lent(mcp, user):
 
 
 @pytest.mark.only_full
-def test_one_whose_setup_fails_is_still_its_own(mcp, user):
+def test_a_failed_start_is_explained_and_leaves_nothing(mcp, user):
     mcp.connect("--setup", "echo broken; false")
     failure = mcp.refused("create_workspace", name="ws")
-    assert "could not start" in failure and "broken" in failure
-    assert "paddock retry" in mcp.refused("list_files", **WS)
-    user.paddock("retry", "ws", "--setup", "true")
-    assert mcp.inside("ws", "ls src") == "main.py\n"
+    assert "broken" in failure and "paddock retry" not in failure
     mcp.connect("--allow", "not a host")
     assert "not a host" in mcp.refused("create_workspace")
-    assert len(user.json("ls")) == 1
+    assert user.json("ls") == []
 
 
 @pytest.mark.only_full
@@ -221,7 +223,7 @@ def test_workspaces_are_limited_and_remembered_options_hold(mcp, user):
             return Promise.all(Array.from({{ length: 12 }}, one));
         """)
     assert len(mcp.names()) <= 21 and "you may have 20" in json.dumps(made)
-    while len(mcp.names()) < 21:
+    while len(mcp.names()) < 21:  # One that is being recorded counts twice for a moment.
         mcp.facts("create_workspace")
     assert "you may have 20" in mcp.refused("create_workspace")
     user.paddock("rm", mcp.names()[-1])

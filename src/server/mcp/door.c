@@ -4,6 +4,7 @@
 #include <signal.h>
 #include <sys/signalfd.h>
 
+#include "base/threads.h"
 #include "harness/builtin/text.h"
 #include "server/carrier.h"
 #include "server/mcp/answers.h"
@@ -50,7 +51,7 @@ static json_t *call_tool(void *mandate, McpCall *call, GError **error)
 static int prepare_signals(void)
 {
     signal(SIGPIPE, SIG_IGN);
-    signal(SIGCHLD, SIG_IGN); /* We may outlast many engines that we have started. */
+    signal(SIGCHLD, SIG_IGN); /* As a container's first process, we would inherit orphans. */
     sigset_t ending;
     sigemptyset(&ending);
     sigaddset(&ending, SIGTERM);
@@ -81,12 +82,42 @@ static void serve(Mandate *mandate)
     fcntl(STDOUT_FILENO, F_SETFL, flags);
 }
 
+typedef struct {
+    const Client *client;
+    json_t *params;
+} Parting;
+
+static void pause_one(void *data)
+{
+    g_autofree Parting *parting = data;
+    request_send_parting(parting->client, "workspace.pause", parting->params);
+    json_decref(parting->params);
+}
+
+/* What commands have left in the background must not run on with nobody to end it. A pause loses
+ * nothing, and is refused if somebody else is at work there. */
+static void pause_used(const Mandate *mandate)
+{
+    Workers workers = {0};
+    g_autoptr(json_t) made = mandate_made(mandate);
+    const char *name;
+    json_t *id;
+    json_object_foreach (made, name, id) {
+        if (!json_list_has(mandate->used, json_string_value(id)))
+            continue;
+        Parting parting = {mandate->client, json_pack("{sO}", "workspace", id)};
+        workers_start(&workers, pause_one, g_memdup2(&parting, sizeof parting));
+    }
+    workers_wait(&workers);
+}
+
 int mcp_stdio_serve(const char *path)
 {
     g_autoptr(GError) error = NULL;
     g_auto(Mandate) mandate = {0};
     if (mandate_open(&mandate, path, &error)) {
         serve(&mandate);
+        pause_used(&mandate);
         return EXIT_SUCCESS;
     }
     fprintf(stderr, "paddock: %s.\n", error->message);

@@ -37,9 +37,10 @@ bool mandate_open(Mandate *mandate, const char *path, GError **error)
 {
     g_autofree char *programs = program_folder();
     g_autoptr(json_t) given = json_read_file(path, error);
-    *mandate = (Mandate){
-        client_new(NULL, programs), .grants = json_incref(json_object_get(given, "params")),
-        .options = json_incref(json_object_get(given, "options")), .lent = json_object()};
+    *mandate = (Mandate){client_new(NULL, programs),
+                         .grants = json_incref(json_object_get(given, "params")),
+                         .options = json_incref(json_object_get(given, "options")),
+                         .lent = json_object(), .used = json_array()};
     mandate->client->login = &mandate->login;
     if (!given || !login_find(mandate->client->state_folder, &mandate->login, error) ||
         !borrow(mandate, json_object_get(mandate->grants, "lend"), error))
@@ -56,6 +57,7 @@ void mandate_clear(Mandate *mandate)
     json_decref(mandate->grants);
     json_decref(mandate->options);
     json_decref(mandate->lent);
+    json_decref(mandate->used);
     g_free(mandate->records);
 }
 
@@ -94,6 +96,24 @@ char *mandate_find(const Mandate *mandate, const char *text, GError **error)
              "lend you another by starting this server as `paddock mcp --workspace NAME`",
              text);
     return id;
+}
+
+const char *mandate_lent_name(const Mandate *mandate, const json_t *id)
+{
+    const char *name;
+    json_t *each;
+    json_object_foreach (mandate->lent, name, each) {
+        if (json_equal(each, id))
+            return name;
+    }
+    return NULL;
+}
+
+void mandate_note_use(Mandate *mandate, const json_t *id)
+{
+    LOCKED(&mandate->lock);
+    if (!mandate_lent_name(mandate, id) && !json_list_has(mandate->used, json_string_value(id)))
+        json_array_append_new(mandate->used, json_deep_copy(id));
 }
 
 bool mandate_covers(const Mandate *mandate, const json_t *workspace)

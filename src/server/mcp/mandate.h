@@ -22,6 +22,7 @@ typedef struct {
 
     pthread_mutex_t lock;
     guint making; /* Places that are reserved. */
+    json_t *used; /* The ids of its own in which this process has started something. */
 } Mandate;
 
 /* From a file of JSON: the command's `params`, and its `options`. It is to be cleared in any case.
@@ -33,6 +34,10 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Mandate, mandate_clear)
 /* The id of the one with that name or id. The engine is not asked, so the refusal is the same
  * whether or not another has that name. */
 char *mandate_find(const Mandate *mandate, const char *text, GError **error);
+/* NULL unless that one is lent. */
+const char *mandate_lent_name(const Mandate *mandate, const json_t *id);
+void mandate_note_use(Mandate *mandate, const json_t *id);
+
 /* These take a workspace's summary. */
 bool mandate_covers(const Mandate *mandate, const json_t *workspace);
 bool mandate_record(const Mandate *mandate, const json_t *workspace, GError **error);

@@ -72,6 +72,13 @@ static int watch(void *data, ClientCall *call)
     return ((Exchange *)data)->watched;
 }
 
+static int wind_up_timer(void)
+{
+    int timer = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC);
+    timerfd_settime(timer, 0, &(struct itimerspec){.it_value.tv_sec = WIND_UP_SECONDS}, NULL);
+    return timer;
+}
+
 /* Hanging up at once would leave a check running, and a new workspace unrecorded. */
 static bool on_cancel(void *data, ClientCall *call, int watched, GError **error)
 {
@@ -80,8 +87,7 @@ static bool on_cancel(void *data, ClientCall *call, int watched, GError **error)
         return fail(error, ERROR_CANCELLED, "interrupted");
     exchange->is_cancelled = true;
     client_call_signal(call, SIGKILL);
-    auto_close int timer = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC);
-    timerfd_settime(timer, 0, &(struct itimerspec){.it_value.tv_sec = WIND_UP_SECONDS}, NULL);
+    auto_close int timer = wind_up_timer();
     dup3(timer, watched, O_CLOEXEC);
     return true;
 }
@@ -113,6 +119,15 @@ bool request_send(Request *request, GError **error)
     if (exchange.is_cancelled && exchange.has_stream)
         return fail(error, ERROR_CANCELLED, "interrupted");
     return request->result || fail_with(error, &cause);
+}
+
+void request_send_parting(const Client *client, const char *operation, const json_t *params)
+{
+    auto_close int timer = wind_up_timer();
+    Exchange exchange = {.watched = timer, .is_cancelled = true};
+    CallHooks hooks = {ONLY_IF_RUNNING, .watch = watch, .on_readable = on_cancel,
+                       .data = &exchange};
+    json_decref(client_call(client, operation, params, &hooks, NULL));
 }
 
 void request_clear(Request *request)

@@ -24,5 +24,9 @@ typedef struct {
 
 bool request_send(Request *request, GError **error);
 
+/* For when there is no tool's call to answer: it starts no engine, takes a few seconds at most,
+ * and fails silently. */
+void request_send_parting(const Client *client, const char *operation, const json_t *params);
+
 void request_clear(Request *request);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Request, request_clear)

@@ -77,26 +77,23 @@ static json_t *create(Mandate *mandate, Request *request, GError **error)
     if (!reserve(mandate, request->call, error))
         return NULL;
     add_grants(mandate, request->params);
+    /* One whose setup failed would otherwise stay, unrecorded and so beyond any limit. */
+    json_object_set_new(request->params, "or_nothing", json_true());
     bool is_made = request_send(request, error) && adopt(mandate, request->result, error);
     mandate_release(mandate);
-    const char *failure = json_get_string(request->result, "error_message");
-    if (is_made && failure)
-        fail(error, ERROR_FAILED, "%s is made, but could not start: %s",
-             json_get_string(request->result, "workspace_name"), failure);
-    return is_made && !failure ? answer_status(request, error) : NULL;
+    if (is_made)
+        mandate_note_use(mandate, json_object_get(request->result, "workspace_id"));
+    return is_made ? answer_status(request, error) : NULL;
 }
 
 /* One that is lent has the person's sessions and unkept files, and may push when it is removed. */
 static json_t *remove_own(Mandate *mandate, Request *request, GError **error)
 {
-    const char *name;
-    json_t *id;
-    json_object_foreach (mandate->lent, name, id) {
-        if (json_equal(id, json_object_get(request->params, "workspace"))) {
-            fail(error, ERROR_FORBIDDEN,
-                 "%1$s is only lent to you. The person can remove it with `paddock rm %1$s`", name);
-            return NULL;
-        }
+    const char *lent = mandate_lent_name(mandate, json_object_get(request->params, "workspace"));
+    if (lent) {
+        fail(error, ERROR_FORBIDDEN,
+             "%1$s is only lent to you. The person can remove it with `paddock rm %1$s`", lent);
+        return NULL;
     }
     if (!request_send(request, error))
         return NULL;
@@ -109,6 +106,7 @@ static json_t *run(Mandate *mandate, Request *request, GError **error)
     json_t *command = json_object_get(request->call->arguments, "command");
     json_object_update_new(request->params,
                            json_pack("{s[O] sb}", "argv", command, "merge_output", true));
+    mandate_note_use(mandate, json_object_get(request->params, "workspace"));
     return request_send(request, error) ? answer_command(request, error) : NULL;
 }
 
