@@ -17,6 +17,7 @@ static const char *const synonyms[][2] = {
     {"request", "that answer"},
     {"git_token", "token"},
     {"host", "HOST"},
+    {"host", "the team's hosts"},
     {"allow", "HOST"},
     {"id", "proposal"},
     {"paths", "has no file at"},
