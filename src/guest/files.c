@@ -3,6 +3,8 @@
 #include <fcntl.h>
 #include <stdio.h>
 
+#include "guest/entries.h"
+#include "guest/watch.h"
 #include "wire/guest_protocol.h"
 #include "wire/pack.h"
 #include "wire/scope.h"
@@ -87,9 +89,20 @@ static bool measure(Archive *archive, const char *path, Reader *rest)
 }
 
 static Service *const services[GUEST_MESSAGES] = {
-    [GUEST_LIST] = list,       [GUEST_GET] = get,           [GUEST_PUT] = put,
-    [GUEST_COPY_IN] = copy_in, [GUEST_COPY_OUT] = copy_out, [GUEST_LIST_FOLDER] = list_folder,
-    [GUEST_PACK] = pack,       [GUEST_MEASURE] = measure,
+    [GUEST_LIST] = list,
+    [GUEST_GET] = get,
+    [GUEST_PUT] = put,
+    [GUEST_COPY_IN] = copy_in,
+    [GUEST_COPY_OUT] = copy_out,
+    [GUEST_LIST_FOLDER] = list_folder,
+    [GUEST_PACK] = pack,
+    [GUEST_MEASURE] = measure,
+    [GUEST_DESCRIBE] = entries_describe,
+    [GUEST_WATCH] = watch_serve,
+    [GUEST_WRITE] = entries_write,
+    [GUEST_MAKE_FOLDER] = entries_make_folder,
+    [GUEST_MOVE] = entries_move,
+    [GUEST_REMOVE] = entries_remove,
 };
 
 bool files_serve(const Frame *request)

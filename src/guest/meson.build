@@ -1,6 +1,7 @@
 guest_sources = files(
   'dial.c',
   'dns.c',
+  'entries.c',
   'family.c',
   'files.c',
   'freeze.c',
@@ -19,4 +20,5 @@ guest_sources = files(
   'processes.c',
   'renames.c',
   'terminal.c',
+  'watch.c',
 )

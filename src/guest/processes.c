@@ -26,6 +26,7 @@ typedef struct Process {
     Family family;
     int control;
     int terminal; /* The master, or -1. */
+    bool tells_pid;
 
     FrameReader reader;
     Output *outputs[2];
@@ -134,6 +135,8 @@ static void start(Process *process, const Launch *launch, Frame *request, bool c
     process->pid = can_start && stdio[1] >= 0 && stdio[2] >= 0 ? fork() : -1;
     if (process->pid == 0)
         become(process, launch, stdio);
+    if (process->tells_pid)
+        tell(process, PROCESS_STARTED, process->pid > 0 ? process->pid : 0);
     if (process->pid < 0) {
         launch_complain(stdio[2]);
         finish(process, EXIT_SANDBOX);
@@ -149,10 +152,10 @@ bool processes_spawn(Loop *loop, Frame *request)
     const char *folder;
     auto_free const char **argv = NULL;
     auto_free const char **environment = NULL;
-    uint32_t has_terminal, window;
+    uint32_t has_terminal, window, tells_pid;
     if (request->stream_count <= OUTPUT || !take_string(&in, &folder) || folder[0] != '/' ||
         !take_strings(&in, &argv) || !argv[0] || !take_strings(&in, &environment) ||
-        !take_u32(&in, &has_terminal) || !take_u32(&in, &window))
+        !take_u32(&in, &has_terminal) || !take_u32(&in, &window) || !take_u32(&in, &tells_pid))
         return false;
 
     Process *process = must(malloc(sizeof *process));
@@ -161,6 +164,7 @@ bool processes_spawn(Loop *loop, Frame *request)
         .family = family_new(),
         .control = steal_fd(&request->streams[CONTROL].fd),
         .terminal = has_terminal ? terminal_open(window) : -1,
+        .tells_pid = tells_pid,
         .reader.payload_max = sizeof(uint32_t),
     };
     LIST_INSERT_HEAD(&processes, process, peers);

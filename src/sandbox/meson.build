@@ -1,5 +1,6 @@
 sandbox_sources = files(
   'dial.c',
+  'entries.c',
   'hub.c',
   'lending.c',
   'limits.c',

@@ -3,6 +3,7 @@
 #include "wire/scope.h"
 
 #define SIGNAL_TIMEOUT_MS 1000
+#define START_TIMEOUT_MS 60000
 
 Process *process_start(Sandbox *sandbox, const ProcessSpec *spec, GError **error)
 {
@@ -12,6 +13,7 @@ Process *process_start(Sandbox *sandbox, const ProcessSpec *spec, GError **error
     put_strings(&request.payload, spec->environment);
     put_u32(&request.payload, spec->has_terminal);
     put_u32(&request.payload, spec->window);
+    put_u32(&request.payload, spec->tells_pid);
     if (request.payload.size > GUEST_REQUEST_MAX) {
         fail(error, ERROR_INVALID, "the command and its variables are longer than %zu MiB",
              GUEST_REQUEST_MAX >> 20);
@@ -40,6 +42,19 @@ void process_free(Process *process)
     close_fd(&process->output);
     close_fd(&process->errors);
     g_free(process);
+}
+
+bool process_await_pid(Process *process, const Wait *wait, guint32 *ret, GError **error)
+{
+    auto_frame Frame reply = {0};
+    Wait limit = wait_within(wait, START_TIMEOUT_MS);
+    if (!frame_receive(process->control, sizeof *ret, &limit, &reply) &&
+        (errno == ETIMEDOUT || errno == ECANCELED))
+        return fail_errno(error, "waiting for the process to start");
+    Reader in = reader_of(&reply.payload);
+    if (reply.type != PROCESS_STARTED || !take_u32(&in, ret))
+        return fail(error, ERROR_FAILED, "the sandbox ended before the process started");
+    return *ret || fail(error, ERROR_TOO_MANY, "the sandbox cannot start another process");
 }
 
 void process_signal(Process *process, int number)

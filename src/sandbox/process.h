@@ -11,6 +11,7 @@ typedef struct {
     /* Its stdin and stdout are a terminal of this size, and so is its stderr if merged. */
     bool has_terminal;
     uint32_t window;
+    bool tells_pid; /* Then process_await_pid() must come before process_wait(). */
 } ProcessSpec;
 
 /* The descriptors do not block, and may be stolen. The outputs end when the process does, even if
@@ -25,6 +26,9 @@ Process *process_start(Sandbox *sandbox, const ProcessSpec *spec, GError **error
 /* If it is still running, this kills it and all that it has started. */
 void process_free(Process *process);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Process, process_free)
+
+/* As the sandbox's other processes know it. On a terminal, it is that of the command's keeper. */
+bool process_await_pid(Process *process, const Wait *wait, guint32 *ret, GError **error);
 
 /* To its group. SIGKILL is for all that it has started. */
 void process_signal(Process *process, int number);

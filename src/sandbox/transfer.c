@@ -5,6 +5,15 @@
 #include "wire/scope.h"
 #include "wire/unpack.h"
 
+bool transfer_ask(Sandbox *sandbox, Frame *request, const Wait *wait, Archive *ret, GError **error)
+{
+    if (!frame_add_stream(request, STREAM_DUPLEX, &ret->fd))
+        return fail_errno(error, "cannot reach the sandbox's files");
+    ret->wait = wait_within(wait, TRANSFER_TIMEOUT_MS);
+    sandbox_send(sandbox, request);
+    return true;
+}
+
 bool transfer_open(Sandbox *sandbox, GuestMessage type, const char *path, const char *name,
                    const Wait *wait, Archive *ret, GError **error)
 {
@@ -12,11 +21,7 @@ bool transfer_open(Sandbox *sandbox, GuestMessage type, const char *path, const 
     put_string(&request.payload, path);
     if (name)
         put_string(&request.payload, name);
-    if (!frame_add_stream(&request, STREAM_DUPLEX, &ret->fd))
-        return fail_errno(error, "cannot reach the sandbox's files");
-    ret->wait = wait_within(wait, TRANSFER_TIMEOUT_MS);
-    sandbox_send(sandbox, &request);
-    return true;
+    return transfer_ask(sandbox, &request, wait, ret, error);
 }
 
 bool transfer_fail(const Archive *archive, const char *action, GError **error)
@@ -25,6 +30,18 @@ bool transfer_fail(const Archive *archive, const char *action, GError **error)
         return fail(error, ERROR_FAILED, "cannot %s files: the sandbox ended", action);
     return fail_errno(error, "cannot %s %s", action,
                       *archive->path ? archive->path : "the sandbox's files");
+}
+
+bool transfer_refuse(const Archive *archive, const char *action, const char *path, GError **error)
+{
+    int number = errno;
+    if (!archive->peer_failed || number == ENOSPC || number == EDQUOT)
+        return transfer_fail(archive, action, error);
+    ErrorCode code = number == EEXIST                                         ? ERROR_CONFLICT
+                     : number == ENOENT                                       ? ERROR_NOT_FOUND
+                     : number == EACCES || number == EPERM || number == EROFS ? ERROR_FORBIDDEN
+                                                                              : ERROR_INVALID;
+    return fail(error, code, "cannot %s the path %s: %s", action, path, g_strerror(number));
 }
 
 bool transfer_confirm(Archive *archive, bool written, GError **error)

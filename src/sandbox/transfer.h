@@ -10,9 +10,14 @@
 /* Sends one of the guest's file requests, and sets `*ret` up on its stream. `name` may be NULL. */
 bool transfer_open(Sandbox *sandbox, GuestMessage type, const char *path, const char *name,
                    const Wait *wait, Archive *ret, GError **error);
+/* The same for a request that is written already. Empties it. */
+bool transfer_ask(Sandbox *sandbox, Frame *request, const Wait *wait, Archive *ret, GError **error);
 
 /* Explains errno after a failure on such a stream. */
 bool transfer_fail(const Archive *archive, const char *action, GError **error);
+/* The same for a path that a caller named. What the guest refuses is then the path's fault, or the
+ * sandbox's state, and no failure of ours. */
+bool transfer_refuse(const Archive *archive, const char *action, const char *path, GError **error);
 
 /* Ends a GUEST_PUT, for which `written` says whether all went well so far. */
 bool transfer_confirm(Archive *archive, bool written, GError **error);

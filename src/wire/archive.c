@@ -45,6 +45,11 @@ static bool flush(Archive *archive, size_t threshold)
     return io_write(archive->fd, archive->out.data, size, &archive->wait);
 }
 
+bool archive_flush(Archive *archive)
+{
+    return flush(archive, 0);
+}
+
 bool archive_put(Archive *archive, const Entry *entry)
 {
     Buffer *out = &archive->out;

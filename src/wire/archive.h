@@ -54,6 +54,8 @@ bool archive_put_name(Archive *archive, EntryKind kind, const char *path);
 bool archive_put_chunk(Archive *archive, const void *data, size_t size); /* Size 0 is the last. */
 bool archive_put_text(Archive *archive, const char *path, const char *text);
 
+bool archive_flush(Archive *archive);
+
 /* Closes the list, as failed with errno unless `ok`, and sends what is buffered. */
 bool archive_finish(Archive *archive, bool ok);
 

@@ -6,7 +6,7 @@
 
 #include "wire/relay.h"
 
-#define GUEST_PROTOCOL 6
+#define GUEST_PROTOCOL 7
 
 /* Room for the longest command line that execve(2) takes by default. */
 #define GUEST_REQUEST_MAX ((size_t)4 << 20)
@@ -15,6 +15,9 @@
 #define SANDBOX_UID 1000
 #define SANDBOX_USER "sandbox"
 #define SANDBOX_HOME "/home/sandbox"
+/* What a workspace can have them called instead. Its home is then at both paths. */
+#define SANDBOX_PLAIN_USER "user"
+#define SANDBOX_PLAIN_HOME "/home/user"
 #define SANDBOX_PROJECT "/workspace"
 #define SANDBOX_OWN "/run/paddock"
 #define SANDBOX_GUEST SANDBOX_OWN "/guest"
@@ -45,6 +48,16 @@
 #define LISTENERS_MAX 1024
 
 typedef enum {
+    CHANGE_NONE,
+    CHANGE_CREATED, /* Also by a rename. */
+    CHANGE_WRITTEN,
+    CHANGE_REMOVED,
+    CHANGE_RENAMED, /* From this name. */
+    CHANGE_ATTRIBUTES,
+    CHANGES,
+} WatchedChange;
+
+typedef enum {
     /* From the guest. */
     GUEST_READY = RELAY_LAST_TYPE + 1, /* u32 protocol, u32 whether it diverts. The first frame. */
     GUEST_CONNECTION,                  /* u32 port, u32 address. Stream: the connection. */
@@ -59,8 +72,8 @@ typedef enum {
     GUEST_FREEZE, /* Stream: a frame of this type, with a u32 of whether all are still. */
     GUEST_THAW,
     GUEST_COUNT_KILLS, /* Stream: a frame of this type, with a u32 of those ended for memory. */
-    /* folder, argv, environment, u32 whether on a terminal, u32 window. Streams: control, stdin,
-     * stdout, [stderr]. */
+    /* folder, argv, environment, u32 whether on a terminal, u32 window, u32 whether to tell its
+     * pid. Streams: control, stdin, stdout, [stderr]. */
     GUEST_SPAWN,
     GUEST_PORTS, /* Stream: a frame of this type, with a u32 for each port that is listened on. */
     GUEST_DIAL,  /* u32 port, on 127.0.0.1 or else on ::1. Stream: the connection. */
@@ -74,8 +87,17 @@ typedef enum {
     GUEST_LIST_FOLDER, /* folder. Out: the status of what is directly in it. */
     GUEST_PACK,    /* folder. Out: all in it that is the sandbox's own, as GUEST_PUT takes it. */
     GUEST_MEASURE, /* "". Out: one name, whose size is the room that the sandbox's files take. */
+    /* A description is a name with its status, and then a chunk: u32 change, u32 uid, u32 gid, and
+     * for a link the u32 mode of what it leads to and its text. */
+    GUEST_DESCRIBE,    /* path, u32 depth. Out: its description, then those of what is below it. */
+    GUEST_WATCH,       /* folder, u32 whether recursive. Out: one description, then one a change. */
+    GUEST_WRITE,       /* path. In: the chunks of its content. Out: the verdict. */
+    GUEST_MAKE_FOLDER, /* path. Out: the verdict. */
+    GUEST_MOVE,        /* path, new path. Out: the verdict. */
+    GUEST_REMOVE,      /* path. Out: the verdict. */
 
     /* On a process's control stream. */
+    PROCESS_STARTED, /* u32 pid, or 0 if there is none. First, if it was asked for. */
     PROCESS_SIGNAL,  /* u32 signal, for its group. SIGKILL is for all that it has started. */
     PROCESS_RESIZE,  /* u32 window. */
     PROCESS_STOPPED, /* Only on a terminal. SIGCONT resumes it. */

@@ -38,6 +38,7 @@ typedef enum {
     MOUNT_SHARE_WRITABLE,
     MOUNT_BIND_WRITABLE, /* A folder of the sandbox's own. */
     MOUNT_TEXT_FIRST,    /* In place: `source` goes before what the file holds. */
+    MOUNT_ALIAS,         /* The sandbox's own folder `source`, once more. */
     MOUNT_KINDS,
 } MountKind;
 
