@@ -14,6 +14,7 @@ store_sources = files(
   'sessions.c',
   'store.c',
   'teams.c',
+  'terms.c',
   'tokens.c',
   'uploads.c',
   'usage.c',

@@ -261,5 +261,18 @@ const char *const schema_migrations[] = {
     /* A saved project that was uploaded has these, and '' as its remote. */
     "ALTER TABLE catalog ADD COLUMN upload_id TEXT REFERENCES projects;"
     "ALTER TABLE catalog ADD COLUMN upload_tree TEXT;",
+
+    "CREATE TABLE terms ("
+    "  workspace_id TEXT PRIMARY KEY REFERENCES workspaces ON DELETE CASCADE,"
+    "  ends_at INTEGER NOT NULL,"
+    "  seconds INTEGER NOT NULL,"
+    "  on_expiry INTEGER NOT NULL CHECK (on_expiry BETWEEN 0 AND 2),"
+    "  is_paused INTEGER NOT NULL,"
+    "  wakes INTEGER NOT NULL,"
+    "  labels TEXT NOT NULL) STRICT;"
+    "CREATE TABLE keyholders ("
+    "  workspace_id TEXT NOT NULL REFERENCES terms ON DELETE CASCADE,"
+    "  token_id TEXT NOT NULL REFERENCES tokens ON DELETE CASCADE,"
+    "  PRIMARY KEY (workspace_id, token_id)) STRICT, WITHOUT ROWID;",
     NULL,
 };

@@ -42,6 +42,12 @@ json_t *store_token_by_hash(Store *store, const char *hash, GError **error)
     return json_incref(json_array_get(found, 0));
 }
 
+char *store_token_hash(Store *store, const char *id)
+{
+    g_auto(Query) query = query_start(store, "SELECT hash FROM tokens WHERE id = ?", "s", id);
+    return query_next(&query) ? query_string(&query, 0) : NULL;
+}
+
 json_t *store_tokens(Store *store, const char *team_id, const char *person_id, GError **error)
 {
     g_autofree char *now = timestamp_now();

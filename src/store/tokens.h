@@ -18,6 +18,8 @@ bool store_remove_token(Store *store, const char *id, GError **error);
 
 /* ERROR_NOT_FOUND if there is none. */
 json_t *store_token_by_hash(Store *store, const char *hash, GError **error);
+/* NULL if it was revoked. */
+char *store_token_hash(Store *store, const char *id);
 /* An array, oldest first. A NULL team or person is any. */
 json_t *store_tokens(Store *store, const char *team_id, const char *person_id, GError **error);
 
