@@ -1,8 +1,11 @@
 http_sources = files(
   'client.c',
   'dial.c',
+  'envelope.c',
+  'gzip.c',
   'headers.c',
   'listener.c',
+  'multipart.c',
   'outgoing.c',
   'rest.c',
   'route.c',

@@ -53,10 +53,16 @@ static void queue(HttpRequest *request, unsigned status, Headers *headers,
     MHD_destroy_response(response);
 }
 
-void http_respond(HttpRequest *request, unsigned status, Headers *headers, const char *body)
+void http_respond_bytes(HttpRequest *request, unsigned status, Headers *headers, const void *body,
+                        size_t size)
 {
     queue(request, status, headers,
-          must(MHD_create_response_from_buffer(strlen(body), (void *)body, MHD_RESPMEM_MUST_COPY)));
+          must(MHD_create_response_from_buffer(size, (void *)body, MHD_RESPMEM_MUST_COPY)));
+}
+
+void http_respond(HttpRequest *request, unsigned status, Headers *headers, const char *body)
+{
+    http_respond_bytes(request, status, headers, body, strlen(body));
 }
 
 void http_respond_static(HttpRequest *request, unsigned status, Headers *headers, const void *body,

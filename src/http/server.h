@@ -39,6 +39,8 @@ typedef struct {
 void http_serve(int fd, const HttpService *service, void *data);
 
 void http_respond(HttpRequest *request, unsigned status, Headers *headers, const char *body);
+void http_respond_bytes(HttpRequest *request, unsigned status, Headers *headers, const void *body,
+                        size_t size);
 
 /* `body` is not copied. */
 void http_respond_static(HttpRequest *request, unsigned status, Headers *headers, const void *body,
