@@ -73,6 +73,7 @@ engine_needs = [
   dependency('gnutls'),
   dependency('libsodium'),
   dependency('yaml-0.1'),
+  dependency('zlib'),
   dependency('libxml-2.0', include_type: 'system'),
   cc.find_library('wslay', has_headers: 'wslay/wslay.h'),
 ]

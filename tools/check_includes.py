@@ -37,6 +37,7 @@ LIBRARIES = {
     "microhttpd.h": {"http"},
     "gnutls/gnutls.h": {"http"},
     "wslay/wslay.h": {"http"},
+    "zlib.h": {"http"},
     "sodium.h": {"account"},
     "yaml.h": {"provider"},
     "libxml/parser.h": {"provider"},
