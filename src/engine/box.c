@@ -289,6 +289,7 @@ static bool start_sandbox(Box *box, const Start *start, GError **error)
         .history = start->repo ? box->checkout->history : NULL,
         .image = start->builder ? start->builder->root : image,
         .is_builder = start->builder != NULL,
+        .has_plain_user = !start->builder && json_get_flag(start->choices, "plain_user"),
         .programs = start->builder ? start->builder->programs : start->outfit.programs,
         .files = start->outfit.files,
         .shares = shares,

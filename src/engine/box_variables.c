@@ -40,6 +40,9 @@ char **box_variables(const Box *box, const WorkspaceRow *row, const json_t *imag
     variable_set(&environment, "PATH", path);
     variables_merge(&environment, for_all);
     variables_merge(&environment, is_builder ? for_builders : for_others);
+    if (!is_builder && json_get_flag(box->choices, "plain_user"))
+        variables_merge(&environment, STRV("HOME=" SANDBOX_PLAIN_HOME, "USER=" SANDBOX_PLAIN_USER,
+                                           "LOGNAME=" SANDBOX_PLAIN_USER));
     if (builder && builder->root)
         variable_set(&environment, "HOME", "/root"); /* The other is not part of the image. */
     /* Node sizes its heap by the host's memory, and would be killed before it thought to collect.

@@ -197,8 +197,9 @@ static bool take_own_login(json_t *choices, const Settings *settings, GError **e
 static bool take_plain(json_t *choices, const Settings *settings, const json_t *params,
                        GError **error)
 {
-    for (const char *const *name = STRV("dir", "harness", "model", "system_prompt", "budget",
-                                        "idle", "per_message", "push_on_exit", "require_check");
+    for (const char *const *name =
+             STRV("dir", "harness", "model", "system_prompt", "budget", "idle", "per_message",
+                  "push_on_exit", "require_check", "plain_user");
          *name; name++)
         if (!json_is_null(json_object_get(params, *name)))
             json_object_set(choices, *name, json_object_get(params, *name));

@@ -163,6 +163,9 @@ static void populate(Plan *plan, const Sources *sources, const int *own_mounts)
         if (step_is_share(step))
             attach_share(plan, step);
     for (const Step *step = plan->steps; step < plan->steps_end; step++)
+        if (step->kind == MOUNT_ALIAS)
+            mount_attach(mount_copy(AT_FDCWD, step->source + 1, 0), step->target, STAGE_MOUNTS);
+    for (const Step *step = plan->steps; step < plan->steps_end; step++)
         if ((step->kind == MOUNT_HIDE || step->kind == MOUNT_EMPTY) && step->mount >= 0)
             mount_restrict(step->mount, READ_ONLY, step->target);
 }

@@ -13,6 +13,7 @@
 
 #include "jail/check.h"
 #include "wire/scope.h"
+#include "wire/tree.h"
 
 #define TEXT_MAX (4 << 20)
 
@@ -70,7 +71,9 @@ static void run_step(const Step *step)
     if (step->kind == MOUNT_BIND_WRITABLE)
         hand_over(step->source);
     char source[PATH_MAX];
-    unlink(target);
+    /* An image may have a user of that name. */
+    if (unlink(target) < 0 && errno == EISDIR && step->kind == MOUNT_ALIAS)
+        tree_remove(AT_FDCWD, target);
     check(realpath(step->source, source) ? symlink(source, target) : -1, STAGE_MOUNTS, "link",
           target);
 }

@@ -45,6 +45,7 @@ typedef struct {
     const char *image;
     /* It has uid 0 inside, and what it writes changes `image` itself. */
     bool is_builder;
+    bool has_plain_user; /* See SANDBOX_PLAIN_USER. */
     /* Programs of the host's that are to be in SANDBOX_PROGRAMS: name to path. */
     GHashTable *programs;
     /* Read-only files that Paddock makes for it: absolute path to text. */

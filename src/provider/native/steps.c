@@ -22,11 +22,13 @@ static const struct {
 /* A builder must be able to change these, so it keeps the image's own. */
 static const struct {
     const char *path;
-    const char *on_host, *ours;
+    const char *on_host, *ours, *plain;
 } accounts[] = {
     {"/etc/passwd", "root:x:0:0::/root:/bin/false\nnobody:x:65534:65534::/:/bin/false\n",
-     SANDBOX_USER ":x:" UID ":" UID "::" SANDBOX_HOME ":/bin/bash\n"},
-    {"/etc/group", "root:x:0:\nnogroup:x:65534:\n", SANDBOX_USER ":x:" UID ":\n"},
+     SANDBOX_USER ":x:" UID ":" UID "::" SANDBOX_HOME ":/bin/bash\n",
+     SANDBOX_PLAIN_USER ":x:" UID ":" UID "::" SANDBOX_PLAIN_HOME ":/bin/bash\n"},
+    {"/etc/group", "root:x:0:\nnogroup:x:65534:\n", SANDBOX_USER ":x:" UID ":\n",
+     SANDBOX_PLAIN_USER ":x:" UID ":\n"},
     /* Commits made inside never leave, so this identity only keeps `git commit` working. */
     {"/etc/gitconfig", "", "[user]\n\tname = Paddock sandbox\n\temail = sandbox@paddock.invalid\n"},
 };
@@ -60,20 +62,28 @@ uint32_t steps_usual_flags(const Settings *settings)
            (g_str_equal(settings->divert, "off") ? JAIL_NO_DIVERSION : 0);
 }
 
+static const char *our_lines(const MachineSpec *spec, size_t file)
+{
+    return spec->has_plain_user && accounts[file].plain ? accounts[file].plain
+                                                        : accounts[file].ours;
+}
+
 void steps_encode_files(Buffer *out, const MachineSpec *spec, bool is_in_place)
 {
     for (size_t i = 0; i < COUNT(generated); i++)
         put_file(out, spec, generated[i].path, generated[i].text);
     for (size_t i = 0; i < COUNT(accounts) && is_in_place; i++)
-        step_encode(out, MOUNT_TEXT_FIRST, accounts[i].ours, accounts[i].path);
+        step_encode(out, MOUNT_TEXT_FIRST, our_lines(spec, i), accounts[i].path);
     for (size_t i = 0; i < COUNT(accounts) && !is_in_place && !(spec->image && spec->is_builder);
          i++) {
         g_autofree char *theirs = spec->image ? read_in_image(spec->image, accounts[i].path)
                                               : g_strdup(accounts[i].on_host);
         /* Ours first, since the first line for an id is the one that counts. */
-        g_autofree char *text = g_strconcat(accounts[i].ours, theirs, NULL);
+        g_autofree char *text = g_strconcat(our_lines(spec, i), theirs, NULL);
         put_file(out, spec, accounts[i].path, text);
     }
+    if (spec->has_plain_user)
+        step_encode(out, MOUNT_ALIAS, SANDBOX_HOME, SANDBOX_PLAIN_HOME);
     GHashTableIter each;
     g_hash_table_iter_init(&each, spec->files);
     for (void *path, *text; g_hash_table_iter_next(&each, &path, &text);)
