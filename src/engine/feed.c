@@ -1,0 +1,369 @@
+#include "engine/feed.h"
+
+#include <sys/resource.h>
+
+#include "base/event.h"
+#include "wire/scope.h"
+
+#define EVENT_WEIGHT 1024
+/* A feed has up to seven open, and feeds may take a quarter of what the engine can have. */
+#define FILES_FOR_EACH 28
+/* In one workspace, whose end nobody has been told of. */
+#define UNTOLD_MAX 32
+
+static const struct {
+    const char *name, *plural, *joined;
+    guint running_max;
+    size_t weight_max;
+} kinds[] = {
+    [FEED_PROCESS] = {"process", "processes", "process.joined", 256, (size_t)512 << 10},
+    [FEED_WATCH] = {"watch", "watches", "watch.joined", 32, (size_t)4 << 20},
+};
+
+typedef struct {
+    json_t *details;
+    size_t weight;
+} Posted;
+
+static void posted_free(void *data)
+{
+    g_autofree Posted *posted = data;
+    json_decref(posted->details);
+}
+
+static json_t *pop(Follower *follower)
+{
+    g_autofree Posted *posted = g_queue_pop_head(&follower->events);
+    follower->weight -= posted ? posted->weight : 0;
+    return posted ? posted->details : NULL;
+}
+
+static void push(Follower *follower, json_t *details, size_t weight)
+{
+    g_queue_push_tail(&follower->events,
+                      g_memdup2(&(Posted){json_incref(details), weight}, sizeof(Posted)));
+    follower->weight += weight;
+}
+
+static void hand_over(Follower *from, Follower *to)
+{
+    to->events = from->events;
+    to->weight = from->weight;
+    g_queue_init(&from->events);
+    from->weight = 0;
+}
+
+static void feed_clear(void *data)
+{
+    Feed *feed = data;
+    if (feed->source)
+        feed->free_source(feed->source);
+    workspace_unref(feed->workspace);
+    g_free(feed->person_id);
+    g_free(feed->token_id);
+    close(feed->stop);
+    close(feed->over);
+    close(feed->moved);
+    json_decref(feed->about);
+    g_ptr_array_unref(feed->followers);
+    g_queue_clear_full(&feed->backlog.events, posted_free);
+    json_decref(feed->result);
+    g_clear_error(&feed->error);
+}
+
+void feed_unref(Feed *feed)
+{
+    if (feed)
+        g_atomic_rc_box_release_full(feed, feed_clear);
+}
+
+static bool is_among(const Feed *feed, const Workspace *workspace, FeedKind kind)
+{
+    return feed->workspace == workspace && feed->kind == kind;
+}
+
+/* The engine's lock must be held. */
+static bool check_room(FeedKind kind, const Workspace *workspace, const Caller *caller,
+                       GError **error)
+{
+    const GQueue *feeds = &workspace->engine->feeds;
+    struct rlimit files;
+    getrlimit(RLIMIT_NOFILE, &files);
+    guint here = 0, own = 0, affordable = (guint)MIN(files.rlim_cur / FILES_FOR_EACH, G_MAXUINT);
+    for (const GList *each = feeds->head; each; each = each->next) {
+        const Feed *feed = each->data;
+        here += is_among(feed, workspace, kind) && !feed->is_over;
+        own += g_str_equal(feed->person_id, caller->person_id);
+    }
+    if (here >= kinds[kind].running_max)
+        return fail(error, ERROR_TOO_MANY, "a workspace can have %u %s at once. End some", here,
+                    kinds[kind].plural);
+    if (own >= affordable / 2)
+        return fail(error, ERROR_TOO_MANY, "you have %u processes and watches, which is the limit",
+                    own);
+    return feeds->length < affordable ||
+           fail(error, ERROR_UNAVAILABLE,
+                "the server has all the processes and watches that it can");
+}
+
+Feed *feed_new(FeedKind kind, Workspace *workspace, const Caller *caller, GError **error)
+{
+    Engine *engine = workspace->engine;
+    LOCKED(&engine->lock);
+    if (!check_room(kind, workspace, caller, error))
+        return NULL;
+    Feed *feed = g_atomic_rc_box_new(Feed);
+    *feed = (Feed){kind,
+                   workspace_ref(workspace),
+                   g_strdup(caller->person_id),
+                   g_strdup(caller->token_id),
+                   flag_new(),
+                   flag_new(),
+                   flag_new(),
+                   .followers = g_ptr_array_new()};
+    g_queue_push_tail(&engine->feeds, g_atomic_rc_box_acquire(feed));
+    return feed;
+}
+
+void feed_launch(Feed *feed, json_t *about, WorkerFunction *keep)
+{
+    Engine *engine = feed->workspace->engine;
+    LOCKED(&engine->lock);
+    feed->about = about;
+    workers_start(&engine->background, keep, g_atomic_rc_box_acquire(feed));
+}
+
+/* The engine's lock must be held. */
+static void forget(Engine *engine, Feed *feed)
+{
+    flag_raise(feed->stop);
+    if (g_queue_remove(&engine->feeds, feed))
+        feed_unref(feed);
+}
+
+void feed_close(Feed *feed)
+{
+    Engine *engine = feed->workspace->engine;
+    LOCKED(&engine->lock);
+    forget(engine, feed);
+}
+
+static bool fits(const char *wanted, const char *id)
+{
+    return !wanted || g_strcmp0(wanted, id) == 0;
+}
+
+void feeds_close(Engine *engine, const char *workspace_id, const char *person_id,
+                 const char *token_id)
+{
+    LOCKED(&engine->lock);
+    for (GList *each = engine->feeds.head, *next; each; each = next) {
+        Feed *feed = each->data;
+        next = each->next;
+        if (fits(workspace_id, feed->workspace->id) && fits(person_id, feed->person_id) &&
+            fits(token_id, feed->token_id))
+            forget(engine, feed);
+    }
+}
+
+bool feed_has_room(Feed *feed)
+{
+    LOCKED(&feed->lock);
+    flag_lower(feed->moved);
+    for (guint i = 0; i < feed->followers->len; i++)
+        if (((Follower *)feed->followers->pdata[i])->weight >= kinds[feed->kind].weight_max)
+            return false;
+    return true;
+}
+
+static void wake_followers(const Feed *feed)
+{
+    for (guint i = 0; i < feed->followers->len; i++)
+        flag_raise(((Follower *)feed->followers->pdata[i])->wake);
+}
+
+void feed_post(Feed *feed, const char *kind, json_t *details, size_t size)
+{
+    g_autoptr(json_t) owned = details;
+    json_object_set_new(owned, "kind", json_string(kind));
+    LOCKED(&feed->lock);
+    for (guint i = 0; i < feed->followers->len; i++)
+        push(feed->followers->pdata[i], owned, size + EVENT_WEIGHT);
+    if (!feed->followers->len)
+        push(&feed->backlog, owned, size + EVENT_WEIGHT);
+    for (; feed->backlog.weight > kinds[feed->kind].weight_max; feed->dropped++)
+        json_decref(pop(&feed->backlog));
+    wake_followers(feed);
+}
+
+static void retire(Feed *feed)
+{
+    const Workspace *workspace = feed->workspace;
+    Engine *engine = workspace->engine;
+    LOCKED(&engine->lock);
+    feed->is_over = true;
+    flag_raise(feed->over);
+    guint untold = 0;
+    for (GList *each = engine->feeds.tail, *previous; each; each = previous) {
+        Feed *other = each->data;
+        previous = each->prev;
+        if (other->workspace == workspace && other->is_over &&
+            (workspace->is_doomed || ++untold > UNTOLD_MAX))
+            forget(engine, other);
+    }
+}
+
+void feed_end(Feed *feed, json_t *result, GError *error)
+{
+    retire(feed);
+    LOCKED(&feed->lock);
+    feed->result = result;
+    feed->error = error;
+    wake_followers(feed);
+}
+
+bool feed_has_ended(Feed *feed)
+{
+    LOCKED(&feed->workspace->engine->lock);
+    return feed->is_over;
+}
+
+Feed *feed_find(Workspace *workspace, FeedKind kind, const char *name, GError **error)
+{
+    LOCKED(&workspace->engine->lock);
+    for (const GList *each = workspace->engine->feeds.tail; each; each = each->prev) {
+        Feed *feed = each->data;
+        if (is_among(feed, workspace, kind) &&
+            (json_has_string(feed->about, "id", name) || json_has_string(feed->about, "tag", name)))
+            return g_atomic_rc_box_acquire(feed);
+    }
+    fail(error, ERROR_NOT_FOUND, "there is no %s \"%s\". It may have ended", kinds[kind].name,
+         name);
+    return NULL;
+}
+
+json_t *feeds_list(Workspace *workspace, FeedKind kind)
+{
+    json_t *list = json_array();
+    LOCKED(&workspace->engine->lock);
+    for (const GList *each = workspace->engine->feeds.head; each; each = each->next) {
+        const Feed *feed = each->data;
+        if (is_among(feed, workspace, kind) && !feed->is_over)
+            json_array_append_new(list, json_deep_copy(feed->about));
+    }
+    return list;
+}
+
+Follower *feed_join(Feed *feed)
+{
+    Follower *follower = g_new(Follower, 1);
+    *follower = (Follower){g_atomic_rc_box_acquire(feed), .wake = flag_new()};
+    LOCKED(&feed->lock);
+    hand_over(&feed->backlog, follower);
+    g_ptr_array_add(feed->followers, follower);
+    return follower;
+}
+
+void follower_free(Follower *follower)
+{
+    if (!follower)
+        return;
+    g_autoptr(Feed) feed = follower->feed;
+    LOCKED(&feed->lock);
+    g_ptr_array_remove(feed->followers, follower);
+    if (!feed->followers->len)
+        hand_over(follower, &feed->backlog);
+    flag_raise(feed->moved);
+    g_queue_clear_full(&follower->events, posted_free);
+    close(follower->wake);
+    g_free(follower);
+}
+
+void feeds_dismiss(Workspace *workspace)
+{
+    LOCKED(&workspace->engine->lock);
+    for (const GList *each = workspace->engine->feeds.head; each; each = each->next) {
+        Feed *feed = each->data;
+        LOCKED(&feed->lock);
+        for (guint i = 0; feed->workspace == workspace && i < feed->followers->len; i++) {
+            Follower *follower = feed->followers->pdata[i];
+            follower->was_dismissed = true;
+            flag_raise(follower->wake);
+        }
+    }
+}
+
+typedef enum { GOES_ON, HAS_ENDED, WAS_DISMISSED } Standing;
+
+/* A copy, since others may be printing the same. With none, `*ret` says why. */
+static json_t *take_next(Follower *follower, Standing *ret)
+{
+    Feed *feed = follower->feed;
+    LOCKED(&feed->lock);
+    flag_lower(follower->wake);
+    if (follower->weight >= kinds[feed->kind].weight_max)
+        flag_raise(feed->moved);
+    g_autoptr(json_t) details = pop(follower);
+    *ret = feed->result || feed->error ? HAS_ENDED
+           : follower->was_dismissed   ? WAS_DISMISSED
+                                       : GOES_ON;
+    return json_deep_copy(details);
+}
+
+/* Takes `details`. */
+static bool tell(const Caller *caller, const Feed *feed, const char *kind, json_t *details)
+{
+    g_autoptr(json_t) event =
+        event_new(EVENT_STATUS, feed->workspace->id, event_status_message(kind, details));
+    return caller->send_event(caller, event);
+}
+
+static json_t *conclude(Feed *feed, GError **error)
+{
+    feed_close(feed);
+    if (feed->error)
+        g_propagate_error(error, g_error_copy(feed->error));
+    return json_deep_copy(feed->result);
+}
+
+json_t *follower_run(Follower *follower, const Caller *caller, GError **error)
+{
+    Feed *feed = follower->feed;
+    bool is_here = tell(caller, feed, kinds[feed->kind].joined, json_deep_copy(feed->about));
+    for (Standing standing; is_here && now_ms() < caller->wait.deadline;) {
+        json_t *details = take_next(follower, &standing);
+        if (!details && standing == HAS_ENDED)
+            return conclude(feed, error);
+        if (!details && standing == WAS_DISMISSED) {
+            fail(error, ERROR_CONFLICT, "the workspace was paused");
+            return NULL;
+        }
+        is_here = details ? tell(caller, feed, json_get_string(details, "kind"), details)
+                          : io_wait(follower->wake, POLLIN, &caller->wait);
+    }
+    errno = now_ms() < caller->wait.deadline ? ECANCELED : ETIMEDOUT;
+    fail_errno(error, "following the %s", kinds[feed->kind].name);
+    return NULL;
+}
+
+/* NULL if it has ended, and nothing is left. */
+static json_t *empty_backlog(Feed *feed)
+{
+    LOCKED(&feed->lock);
+    if ((feed->result || feed->error) && !feed->backlog.weight)
+        return NULL;
+    json_t *events = json_array();
+    while (feed->backlog.weight) {
+        g_autoptr(json_t) details = pop(&feed->backlog);
+        json_array_append_new(events, json_deep_copy(details));
+    }
+    json_t *taken = json_pack("{so sI}", "events", events, "dropped", (json_int_t)feed->dropped);
+    feed->dropped = 0;
+    return taken;
+}
+
+json_t *feed_take(Feed *feed, GError **error)
+{
+    json_t *taken = empty_backlog(feed);
+    return taken ? taken : conclude(feed, error);
+}
