@@ -75,3 +75,11 @@ char *vault_open(const char *state, const char *sealed, const char *binding, GEr
     fail(error, ERROR_CONFLICT, "it was altered, or sealed with another " VAULT_KEY_FILE);
     return NULL;
 }
+
+char *vault_derive(const char *state, const char *purpose, GError **error)
+{
+    g_auto(MasterKey) key = {0};
+    return load_key(state, true, &key, error)
+               ? g_compute_hmac_for_string(G_CHECKSUM_SHA256, key.bytes, KEY_SIZE, purpose, -1)
+               : NULL;
+}

@@ -10,3 +10,6 @@
  * use makes the key in the `state` folder. */
 char *vault_seal(const char *state, const char *secret, const char *binding, GError **error);
 char *vault_open(const char *state, const char *sealed, const char *binding, GError **error);
+
+/* A secret, as text, that is the same each time for that purpose and is stored nowhere. */
+char *vault_derive(const char *state, const char *purpose, GError **error);

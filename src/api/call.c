@@ -55,6 +55,17 @@ char *call_project(const Call *call)
     return choices_project(choices);
 }
 
+char *call_path(const Call *call, const char *name, GError **error)
+{
+    g_autofree char *given = call_bytes(call, name), *project = call_project(call);
+    g_autofree char *start = g_build_filename(project, call->row->subfolder, NULL);
+    g_autofree char *path = g_canonicalize_filename(given ? given : ".", start);
+    if ((!given || *given) && strlen(path) < PATH_MAX)
+        return g_strdup(path + g_str_has_prefix(path, "//"));
+    fail(error, ERROR_INVALID, "\"%s\" must have from 1 to %d bytes", name, PATH_MAX - 1);
+    return NULL;
+}
+
 Demand call_demand(const Call *call)
 {
     return (Demand){json_get_flag(call->params, "unchecked"),

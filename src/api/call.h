@@ -33,6 +33,8 @@ char **call_bytes_list(const Call *call, const char *name);
 
 /* Where its workspace's project is inside. */
 char *call_project(const Call *call);
+/* That parameter as an absolute path inside. It counts from where commands start. */
+char *call_path(const Call *call, const char *name, GError **error);
 
 Demand call_demand(const Call *call);
 

@@ -4,23 +4,11 @@
 #include "engine/sandbox_files.h"
 #include "wire/tree.h"
 
-/* It counts from where commands start. */
-static char *path_as_called(const Call *call, GError **error)
-{
-    g_autofree char *given = call_bytes(call, "path"), *project = call_project(call);
-    g_autofree char *start = g_build_filename(project, call->row->subfolder, NULL);
-    g_autofree char *path = g_canonicalize_filename(given ? given : ".", start);
-    if ((!given || *given) && strlen(path) < PATH_MAX)
-        return g_strdup(path + g_str_has_prefix(path, "//"));
-    fail(error, ERROR_INVALID, "\"path\" must have from 1 to %d bytes", PATH_MAX - 1);
-    return NULL;
-}
-
 /* `program` is as for workspace_lease(). */
 static Lease *reach(const Call *call, const char *program, char **ret_path, GError **error)
 {
     g_autoptr(Workspace) workspace = workspace_get(call->engine, call->row->id);
-    *ret_path = path_as_called(call, error);
+    *ret_path = call_path(call, "path", error);
     return *ret_path ? workspace_lease(workspace, call->caller, program, error) : NULL;
 }
 
@@ -51,7 +39,7 @@ static bool name_for_keeping(const Call *call, GHashTable **ret, GError **error)
 {
     if (!json_get_flag(call->params, "keep"))
         return true;
-    g_autofree char *path = path_as_called(call, error), *project = call_project(call);
+    g_autofree char *path = call_path(call, "path", error), *project = call_project(call);
     if (!path)
         return false;
     if (!path_is_within(path, project) || g_str_equal(path, project))

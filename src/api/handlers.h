@@ -22,6 +22,18 @@ Handler handle_history;
 /* files.c */
 Handler handle_file_write, handle_file_read, handle_folder;
 
+/* entries.c */
+Handler handle_file_stat, handle_file_put, handle_file_make_folder, handle_file_move;
+Handler handle_file_remove;
+Handler handle_watch_start, handle_watch_follow, handle_watch_take, handle_watch_stop;
+
+/* processes.c */
+Handler handle_process_start, handle_process_list, handle_process_follow, handle_process_input;
+Handler handle_process_signal, handle_process_resize;
+
+/* terms.c */
+Handler handle_term_list, handle_term_get, handle_term_set, handle_term_pause, handle_term_end;
+
 /* conversations.c */
 Handler handle_conversations, handle_conversation_create, handle_conversation_update;
 Handler handle_permission;

@@ -31,6 +31,7 @@ static const Param lasting[] = {
     {"push_on_exit", PARAM_FLAG},
     {"check", PARAM_BYTES_LIST},
     {"require_check", PARAM_FLAG},
+    {"plain_user", PARAM_FLAG},
     {0},
 };
 static const Param agent[] = {
@@ -78,6 +79,10 @@ static const Param command[] = {
     {"window", PARAM_COUNT},
     {0},
 };
+
+static const Param path[] = {{"path", PARAM_BYTES, REQUIRED}, {0}};
+static const Param process[] = {{"process", PARAM_TEXT, REQUIRED}, {0}};
+static const Param watch[] = {{"watch", PARAM_TEXT, REQUIRED}, {0}};
 
 static const Param team[] = {{"team", PARAM_TEXT, OPERATORS}, {0}};
 static const Param user[] = {{"user", PARAM_TEXT, REQUIRED}, {0}};
@@ -137,6 +142,19 @@ const Operation operations[] = {
      "Copy a workspace with its files and sessions", {naming}, .shape = "Workspace"},
     {"workspace.stop", "POST", W "/stop", ROLE_MEMBER, handle_stop,
      "End a workspace's sandbox for good, and keep its draft", .skips_start = true, .status = 204},
+
+    {"term.list", "GET", "/v1/terms", ROLE_VIEWER, handle_term_list,
+     "List the team's workspaces that have a time-out"},
+    {"term.get", "GET", W "/term", ROLE_VIEWER, handle_term_get,
+     "Describe a workspace's time-out"},
+    {"term.set", "PUT", W "/term", ROLE_MEMBER, handle_term_set,
+     "Keep a workspace running for a time, and then pause or end it",
+     {PARAMS({"seconds", PARAM_COUNT, REQUIRED}, {"only_longer", PARAM_FLAG}, {"on_expiry", PARAM_TEXT}, {"wakes", PARAM_FLAG}, {"labels", PARAM_OBJECT})},
+     .status = 204, .checks_values = true},
+    {"term.pause", "POST", W "/term/pause", ROLE_MEMBER, handle_term_pause,
+     "Pause a workspace, and its time-out with it", {PARAMS({"release", PARAM_FLAG})}, .status = 204},
+    {"term.end", "DELETE", W "/term", ROLE_MEMBER, handle_term_end,
+     "End a workspace now, as its time-out would", .status = 204},
 
     {"queue.get", "GET", "/v1/queue", ROLE_VIEWER, handle_queue,
      "Show what of the team's has a place, and what waits for one", {team}},
@@ -241,6 +259,39 @@ const Operation operations[] = {
      .answer = ANSWER_CONTENT, .content_type = "application/octet-stream"},
     {"file.list", "GET", W "/folder", ROLE_MEMBER, handle_folder,
      "List a folder in the sandbox", {PARAMS({"path", PARAM_BYTES})}, .shape = "Folder"},
+    {"file.stat", "GET", W "/stat", ROLE_MEMBER, handle_file_stat,
+     "Describe a path in the sandbox, and what is below it", {path, PARAMS({"depth", PARAM_COUNT})}},
+    {"file.put", "GET", W "/files/in", ROLE_MEMBER, handle_file_put,
+     "Write a file of any size in the sandbox", {path}, .answer = ANSWER_SOCKET},
+    {"file.make_folder", "POST", W "/folder", ROLE_MEMBER, handle_file_make_folder,
+     "Make a folder in the sandbox", {path}},
+    {"file.move", "POST", W "/move", ROLE_MEMBER, handle_file_move,
+     "Move a file or a folder in the sandbox", {path, PARAMS({"to", PARAM_BYTES, REQUIRED})}},
+    {"file.remove", "DELETE", W "/files", ROLE_MEMBER, handle_file_remove,
+     "Remove a file or a folder in the sandbox", {path}, .status = 204},
+    {"watch.start", "POST", W "/watches", ROLE_MEMBER, handle_watch_start,
+     "Begin to note the changes in a folder", {path, PARAMS({"recursive", PARAM_FLAG})}, .status = 201},
+    {"watch.follow", "GET", W "/watches/{watch}", ROLE_MEMBER, handle_watch_follow,
+     "Give those changes as they come", {watch}, .answer = ANSWER_SOCKET},
+    {"watch.take", "POST", W "/watches/{watch}/take", ROLE_MEMBER, handle_watch_take,
+     "Give those that have come", {watch}},
+    {"watch.stop", "DELETE", W "/watches/{watch}", ROLE_MEMBER, handle_watch_stop,
+     "End a watch", {watch}, .status = 204},
+    {"process.start", "POST", W "/processes", ROLE_MEMBER, handle_process_start,
+     "Start a process that outlasts the call",
+     {PARAMS({"argv", PARAM_BYTES_LIST, REQUIRED}, {"env", PARAM_BYTES_LIST}, {"cwd", PARAM_TEXT}, {"stdin", PARAM_FLAG}, {"timeout", PARAM_SECONDS}),
+      PARAMS({"terminal", PARAM_TEXT}, {"window", PARAM_COUNT}, {"tag", PARAM_TEXT}, {"follow", PARAM_FLAG})}},
+    {"process.list", "GET", W "/processes", ROLE_MEMBER, handle_process_list,
+     "List those that are running"},
+    {"process.follow", "GET", W "/processes/{process}", ROLE_MEMBER, handle_process_follow,
+     "Give a process's output until it ends", {process}, .answer = ANSWER_SOCKET},
+    {"process.input", "POST", W "/processes/{process}/input", ROLE_MEMBER, handle_process_input,
+     "Write to a process, or close its input", {process, PARAMS({"data_b64", PARAM_TEXT, LONG}, {"close", PARAM_FLAG})},
+     .status = 204, .takes_bulk = true},
+    {"process.signal", "POST", W "/processes/{process}/signal", ROLE_MEMBER, handle_process_signal,
+     "Send a process a signal", {process, PARAMS({"signal", PARAM_COUNT, REQUIRED})}, .status = 204},
+    {"process.resize", "POST", W "/processes/{process}/resize", ROLE_MEMBER, handle_process_resize,
+     "Change the size of a process's terminal", {process, PARAMS({"window", PARAM_COUNT, REQUIRED})}, .status = 204},
     {"copy.in", "GET", W "/archive/in", ROLE_MEMBER, handle_copy_in,
      "Copy files in, as the command line packs them",
      {PARAMS({"path", PARAM_BYTES, REQUIRED}, {"name", PARAM_BYTES, REQUIRED})},

@@ -1,5 +1,6 @@
 #include "account/tokens.h"
 #include "api/handlers.h"
+#include "engine/feed.h"
 #include "engine/keyring.h"
 #include "engine/preview.h"
 #include "engine/shell.h"
@@ -192,8 +193,10 @@ json_t *handle_user_set_role(const Call *call, GError **error)
     flag_raise(call->engine->access_changed);
     if (member->role < former)
         shells_close(call->engine, NULL, member->person_id);
-    if (member->role < ROLE_MEMBER)
+    if (member->role < ROLE_MEMBER) {
         previews_end(call->engine, NULL, member->person_id, "person");
+        feeds_close(call->engine, NULL, member->person_id, NULL);
+    }
     audit(call, "user.role_set",
           json_pack("{ss ss}", "user", member->name, "role", role_name(member->role)));
     return member->has_joined ? describe_member(member) : describe_with_link(call, member, error);
@@ -208,6 +211,7 @@ json_t *handle_user_remove(const Call *call, GError **error)
         return NULL;
     flag_raise(call->engine->access_changed);
     shells_close(call->engine, NULL, member->person_id);
+    feeds_close(call->engine, NULL, member->person_id, NULL);
     previews_end(call->engine, NULL, member->person_id, "person");
     audit(call, "user.removed", json_pack("{ss}", "user", member->name));
     return describe_member(member);
@@ -272,6 +276,7 @@ json_t *handle_token_revoke(const Call *call, GError **error)
         return NULL;
     flag_raise(call->engine->access_changed);
     shells_close_for_token(call->engine, json_get_string(token, "token_id"));
+    feeds_close(call->engine, NULL, NULL, json_get_string(token, "token_id"));
     audit(
         call, "token.revoked",
         json_pack("{ss sO}", "user", member->name, "token_id", json_object_get(token, "token_id")));

@@ -4,11 +4,13 @@
 
 #include "base/files.h"
 #include "base/string_sets.h"
+#include "engine/feed.h"
 #include "engine/idle.h"
 #include "engine/preview.h"
 #include "engine/recovery.h"
 #include "engine/rooms.h"
 #include "engine/shell.h"
+#include "engine/term.h"
 #include "engine/workspace.h"
 #include "http/listener.h"
 
@@ -23,7 +25,7 @@ static bool open_parts(Engine *engine, GError **error)
         return false;
     engine->bank = bank_open(engine->store, error);
     engine->hub = engine->bank ? hub_new(error) : NULL;
-    return engine->hub && recovery_run(engine, error);
+    return engine->hub && recovery_run(engine, error) && terms_load(engine, error);
 }
 
 Engine *engine_open(const char *state, const char *settings_file, GError **error)
@@ -57,6 +59,7 @@ void engine_close(Engine *engine)
     previews_end(engine, NULL, NULL, "engine");
     workers_wait(&engine->previewers);
     shells_close(engine, NULL, NULL);
+    feeds_close(engine, NULL, NULL, NULL);
     idle_release_all(engine);
     workers_wait(&engine->removals);
     workers_wait(&engine->background);

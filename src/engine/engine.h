@@ -45,6 +45,7 @@ struct Engine {
     Rooms *rooms;
     GQueue previews;          /* Oldest first, and not owned. */
     GQueue shells;            /* Not owned. */
+    GQueue feeds;             /* Oldest first. */
     GHashTable *builds;       /* Of environments, by key: those under way. */
     GHashTable *key_removals; /* By owner and kind: the counters that loans point to. */
     GHashTable *workspaces;   /* Id to Workspace, for those touched since the engine started. */

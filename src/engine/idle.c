@@ -1,6 +1,7 @@
 #include "engine/idle.h"
 
 #include "engine/pause.h"
+#include "engine/term.h"
 #include "engine/yield.h"
 
 /* When it is to be frozen or, if it is, released. The engine's lock must be held. */
@@ -14,6 +15,8 @@ static gint64 due_at(const Workspace *workspace)
         return 0;
     if (workspace->frozen_since)
         return workspace->frozen_since + box->release_ms;
+    if (workspace->term_due)
+        return NO_DEADLINE;
     gint64 last_call = gate_last_use(box->gate);
     return MAX(workspace->idle_since, last_call) + box->idle_ms;
 }
@@ -60,9 +63,9 @@ static IdleReport survey(Engine *engine, gint64 now)
 
 IdleReport idle_tend(Engine *engine)
 {
-    gint64 next_yield = yield_tend(engine);
+    gint64 next_yield = yield_tend(engine), next_term = terms_tend(engine);
     IdleReport report = survey(engine, now_ms());
-    report.next_due = MIN(report.next_due, next_yield);
+    report.next_due = MIN(report.next_due, MIN(next_yield, next_term));
     return report;
 }
 

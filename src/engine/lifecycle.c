@@ -1,6 +1,7 @@
 #include "engine/lifecycle.h"
 
 #include "engine/choices.h"
+#include "engine/feed.h"
 #include "engine/marks.h"
 #include "engine/pause.h"
 #include "engine/preview.h"
@@ -185,6 +186,7 @@ bool lifecycle_remove(Workspace *workspace, Removal removal, GError **error)
     workspace_doom(workspace, true);
     previews_end(engine, workspace->id, NULL, "workspace");
     shells_close(engine, workspace->id, NULL);
+    feeds_close(engine, workspace->id, NULL, NULL);
     Remains *remains = g_new0(Remains, 1);
     remains->engine = engine;
     remains->box = workspace_take_box(workspace);

@@ -109,6 +109,21 @@ Git origin_user_git(const Caller *caller, const WorkspaceRow *row)
                  .wait = &caller->wait};
 }
 
+bool origin_check_variables(char **variables, GError **error)
+{
+    for (char **variable = variables; variable && *variable; variable++) {
+        if (**variable == '=' || !strchr(*variable, '='))
+            return fail(error, ERROR_INVALID, "--env takes NAME=VALUE");
+        if (g_str_has_prefix(*variable, "ANTHROPIC_API_KEY=") ||
+            g_str_has_prefix(*variable, "OPENAI_API_KEY="))
+            return fail(error, ERROR_INVALID,
+                        "a model key is never put in a sandbox. Leave out that --env: inside, "
+                        "%.*s is already a token that stands for yours",
+                        (int)strcspn(*variable, "="), *variable);
+    }
+    return true;
+}
+
 static bool check_options(const OriginOptions *options, bool is_remote, const Wait *wait,
                           GError **error)
 {
@@ -124,17 +139,7 @@ static bool check_options(const OriginOptions *options, bool is_remote, const Wa
         return fail(error, ERROR_INVALID, "--depth takes a number of commits, from 1 up");
     if (branch && !git_check_branch(branch, wait, error))
         return false;
-    for (char **variable = options->variables; variable && *variable; variable++) {
-        if (**variable == '=' || !strchr(*variable, '='))
-            return fail(error, ERROR_INVALID, "--env takes NAME=VALUE");
-        if (g_str_has_prefix(*variable, "ANTHROPIC_API_KEY=") ||
-            g_str_has_prefix(*variable, "OPENAI_API_KEY="))
-            return fail(error, ERROR_INVALID,
-                        "a model key is never put in a sandbox. Leave out that --env: inside, "
-                        "%.*s is already a token that stands for yours",
-                        (int)strcspn(*variable, "="), *variable);
-    }
-    return true;
+    return origin_check_variables(options->variables, error);
 }
 
 static WorkspaceRow *row_new(const Caller *caller, const OriginOptions *options)

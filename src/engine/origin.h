@@ -55,6 +55,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Origin, origin_free)
 /* `*ret` is NULL unless the options name a remote: a URL, or a bare repository's path. */
 bool origin_url(const Caller *caller, const OriginOptions *options, Url **ret, GError **error);
 
+/* Each must be NAME=VALUE, and none a model key. `variables` may be NULL. */
+bool origin_check_variables(char **variables, GError **error);
+
 /* The one that was `given`, or the URL's, or the caller's variable. NULL if there is none. */
 const char *origin_token(const Caller *caller, const char *given, const Url *url);
 

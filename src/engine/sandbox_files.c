@@ -7,19 +7,6 @@
 #define CHUNK ((size_t)32 << 10)
 #define NANOSECONDS 1000000000
 
-/* What the guest refuses is the path's fault, or the sandbox's state, and no failure of ours. */
-static bool refuse_path(const Archive *archive, const char *action, const char *path,
-                        GError **error)
-{
-    int number = errno;
-    if (!archive->peer_failed || number == ENOSPC || number == EDQUOT)
-        return transfer_fail(archive, action, error);
-    ErrorCode code = number == ENOENT                                         ? ERROR_NOT_FOUND
-                     : number == EACCES || number == EPERM || number == EROFS ? ERROR_FORBIDDEN
-                                                                              : ERROR_INVALID;
-    return fail(error, code, "cannot %s the path %s: %s", action, path, g_strerror(number));
-}
-
 /* Leaves `archive` at the file's content. */
 static bool open_file(Sandbox *sandbox, const char *path, const char *action, const Wait *wait,
                       Archive *archive, GError **error)
@@ -28,7 +15,7 @@ static bool open_file(Sandbox *sandbox, const char *path, const char *action, co
     if (!transfer_open(sandbox, GUEST_COPY_OUT, path, NULL, wait, archive, error))
         return false;
     if (!archive_get(archive, &entry))
-        return refuse_path(archive, action, path, error);
+        return transfer_refuse(archive, action, path, error);
     return entry.kind == ENTRY_FILE || fail(error, ERROR_INVALID, "the path %s is a folder", path);
 }
 
@@ -61,9 +48,9 @@ bool sandbox_write_file(Sandbox *sandbox, const char *path, const void *bytes, s
     if (put_file(&copy, COPY_LABEL, bytes, size))
         return true;
     if (!copy.peer_failed || errno != ENOENT)
-        return refuse_path(&copy, "write", path, error);
+        return transfer_refuse(&copy, "write", path, error);
     return transfer_open(sandbox, GUEST_PUT, "/", NULL, wait, &put, error) &&
-           (put_file(&put, path + 1, bytes, size) || refuse_path(&put, "write", path, error));
+           (put_file(&put, path + 1, bytes, size) || transfer_refuse(&put, "write", path, error));
 }
 
 static bool pass_content(Archive *archive, int fd, uint64_t *size)
@@ -94,7 +81,7 @@ json_t *sandbox_send_file(Sandbox *sandbox, const char *path, const Caller *call
         return NULL;
     }
     frame_clear(&offer);
-    return pass_content(&archive, fd, &size) || refuse_path(&archive, "read", path, error)
+    return pass_content(&archive, fd, &size) || transfer_refuse(&archive, "read", path, error)
                ? json_pack("{sI}", "size", (json_int_t)size)
                : NULL;
 }
@@ -136,7 +123,7 @@ json_t *sandbox_list_folder(Sandbox *sandbox, const char *path, const Wait *wait
     Entry entry;
     for (;;) {
         if (!archive_get(&archive, &entry)) {
-            refuse_path(&archive, "list", path, error);
+            transfer_refuse(&archive, "list", path, error);
             return NULL;
         }
         if (entry.kind == ENTRY_END || found->len == FOLDER_ENTRIES_MAX)

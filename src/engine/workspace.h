@@ -20,6 +20,7 @@ typedef struct {
      * the engine's. */
     pthread_mutex_t lock;
     pthread_mutex_t salvaging; /* Taken before that, so that a cut turn is kept once. */
+    pthread_mutex_t term_lock; /* Likewise, to change its term or to act on that. */
     Tenant tenant;
 
     /* Under the engine's lock. Changing the first three takes both. */
@@ -27,6 +28,7 @@ typedef struct {
     gint64 frozen_since, active_since; /* Each is 0 unless it is so. */
     guint leases;
     gint64 idle_since;
+    gint64 term_due;          /* 0 unless it has a term that is running; see term.h. */
     int abort_start, started; /* Flags while its sandbox is starting, and otherwise -1. */
     Provision *provision;     /* While it is being brought up in the background. */
     bool is_doomed;

@@ -37,7 +37,7 @@ static void judge(void *id, void *value, void *now)
         return;
     seat->idle_since = MAX(workspace->idle_since, gate_last_use(box->gate));
     gint64 idle_ms = *(gint64 *)now - seat->idle_since;
-    bool is_quiet = idle_ms > 0 && !has_turn(workspace);
+    bool is_quiet = idle_ms > 0 && !has_turn(workspace) && !workspace->term_due;
     if (workspace->frozen_since || (is_quiet && idle_ms >= workspace->engine->rooms->grace_ms))
         seat->willingness = YIELDS_TO_ALL;
     else if (is_quiet && box->was_used)
