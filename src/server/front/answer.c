@@ -6,6 +6,7 @@
 #include "server/front/route.h"
 
 #define EVENT_STREAM "text/event-stream"
+#define PING ": ping\n\n"
 
 static const struct {
     unsigned status;
@@ -146,6 +147,7 @@ static bool write_piece(Visit *visit, const char *text)
         if (has_lines)
             headers_add(headers, "content-disposition", file);
         http_begin(visit->request, 200, headers);
+        peer->ping = g_bytes_new_static(PING, strlen(PING));
         peer->stream = has_lines ? NULL : visit->request;
     }
     peer->ping_at = now_ms() + PING_MS;

@@ -49,8 +49,9 @@ typedef struct {
     bool was_cut;
     Pass pass;
 
-    pthread_mutex_t writing; /* Guards these two, and each write to the stream. */
+    pthread_mutex_t writing; /* Guards these three, and each write to the stream. */
     HttpRequest *stream;     /* One of events, which is pinged while it is quiet. */
+    GBytes *ping;            /* What with, until the request is over. */
     gint64 ping_at;
 } Peer;
 

@@ -78,11 +78,12 @@ void guard_count_failure(const Visit *visit)
     throttle_count(visit->peer->front->throttle, visit->address, now_ms());
 }
 
-static void fill_caller(Visit *visit)
+void guard_fill_caller(const Visit *visit, Caller *caller)
 {
     const Member *member = visit->member;
     const Caller *starter = visit->peer->front->starter;
-    Caller *caller = &visit->caller;
+    if (caller != &visit->caller)
+        caller->token_id = g_strdup(visit->caller.token_id);
     caller->team_id = g_strdup(member->team_id);
     caller->person_id = g_strdup(member->person_id);
     caller->role = member->role;
@@ -95,16 +96,12 @@ static void fill_caller(Visit *visit)
 
 /* A good token passes whatever else has come from its address. It cannot be guessed, and otherwise
  * one stranger could lock out a whole office. */
-bool guard_identify(Visit *visit, GError **error)
+bool guard_take_hash(Visit *visit, char *hash, TokenKind kind, GError **error)
 {
     Store *store = visit->peer->front->engine->store;
     Pass *pass = &visit->pass;
-    g_autofree char *token = shown_token(visit, &pass->kind);
-    if (!token)
-        return fail(error, ERROR_UNAUTHORIZED,
-                    "this needs a token, as `Authorization: Bearer TOKEN`. `paddock token create` "
-                    "makes one");
-    pass->hash = token_hash(token);
+    pass->hash = hash;
+    pass->kind = kind;
     g_autoptr(GError) cause = NULL;
     visit->member = token_identify(store, pass->hash, pass->kind, &visit->caller.token_id, &cause);
     if (!visit->member) {
@@ -117,6 +114,16 @@ bool guard_identify(Visit *visit, GError **error)
     if (pass->kind == TOKEN_SESSION && !guard_check_origin(visit, error))
         return false;
     store_note_token_use(store, visit->caller.token_id);
-    fill_caller(visit);
+    guard_fill_caller(visit, &visit->caller);
     return true;
+}
+
+bool guard_identify(Visit *visit, GError **error)
+{
+    TokenKind kind;
+    g_autofree char *token = shown_token(visit, &kind);
+    return token ? guard_take_hash(visit, token_hash(token), kind, error)
+                 : fail(error, ERROR_UNAUTHORIZED,
+                        "this needs a token, as `Authorization: Bearer TOKEN`. `paddock token "
+                        "create` makes one");
 }

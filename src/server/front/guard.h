@@ -12,6 +12,10 @@ bool guard_check_origin(const Visit *visit, GError **error);
 
 /* Sets the visit's member, pass and caller. */
 bool guard_identify(Visit *visit, GError **error);
+/* The same by a token's hash, which it takes. */
+bool guard_take_hash(Visit *visit, char *hash, TokenKind kind, GError **error);
+/* Says who a further caller is, for a visit that makes several calls. */
+void guard_fill_caller(const Visit *visit, Caller *caller);
 
 /* Refuses an address that has been wrong too often. */
 bool guard_check_rate(const Visit *visit, GError **error);

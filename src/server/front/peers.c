@@ -114,7 +114,7 @@ static void ping(Peer *peer, gint64 now)
     if (pthread_mutex_trylock(&peer->writing))
         return;
     if (peer->stream && now >= peer->ping_at && http_can_write(peer->stream)) {
-        http_write(peer->stream, ": ping\n\n", strlen(": ping\n\n"));
+        http_write(peer->stream, g_bytes_get_data(peer->ping, NULL), g_bytes_get_size(peer->ping));
         peer->ping_at = now + PING_MS;
     }
     pthread_mutex_unlock(&peer->writing);
@@ -222,8 +222,16 @@ void peer_rest(Peer *peer)
     peer->deadline = now_ms() + (peer->is_known ? BODY_MS : HEAD_MS);
 }
 
+static void stop_pinging(Peer *peer)
+{
+    LOCKED(&peer->writing);
+    peer->stream = NULL;
+    g_clear_pointer(&peer->ping, g_bytes_unref);
+}
+
 void peer_finish(Peer *peer)
 {
+    stop_pinging(peer);
     LOCKED(&peer->front->lock);
     pass_clear(&peer->pass);
     peer->is_busy = peer->is_endless = false;

@@ -5,8 +5,7 @@
 
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
-/* Returns the segments that stand for each {name}, still escaped, or NULL if it does not fit. */
-static json_t *match(const char *pattern, const char *path)
+json_t *route_match(const char *pattern, const char *path)
 {
     g_autoptr(json_t) named = json_object();
     while (*pattern == '/' && *path == '/') {
@@ -38,7 +37,7 @@ static bool is_for(const HttpRequest *request, const Operation *operation)
 
 static void add_method(GString *methods, const char *method, const char *pattern, const char *path)
 {
-    g_autoptr(json_t) named = pattern ? match(pattern, path) : NULL;
+    g_autoptr(json_t) named = pattern ? route_match(pattern, path) : NULL;
     if (named && !strstr(methods->str, method))
         g_string_append_printf(methods, "%s%s", methods->len ? ", " : "", method);
 }
@@ -58,10 +57,11 @@ bool route_find(Visit *visit, GError **error)
     const HttpRequest *request = visit->request;
     for (const Page *page = pages; page->path && !visit->named; page++)
         if (has_method(request, page->method) &&
-            (visit->named = match(page->path, request->target)))
+            (visit->named = route_match(page->path, request->target)))
             visit->page = page;
     for (const Operation *row = operations; row->name && !visit->named; row++)
-        if (row->path && is_for(request, row) && (visit->named = match(row->path, request->target)))
+        if (row->path && is_for(request, row) &&
+            (visit->named = route_match(row->path, request->target)))
             visit->operation = row;
     if (visit->named)
         return true;
@@ -122,7 +122,7 @@ static bool is_shallow(json_t *value, int levels)
     return fits;
 }
 
-static bool add_body(json_t *values, const GByteArray *body, GError **error)
+bool route_add_body(json_t *values, const GByteArray *body, GError **error)
 {
     size_t mark = strlen(BYTE_ORDER_MARK);
     size_t skipped = body->len >= mark && !memcmp(body->data, BYTE_ORDER_MARK, mark) ? mark : 0;
@@ -159,7 +159,7 @@ json_t *route_params(const Visit *visit, GError **error)
 {
     g_autoptr(GPtrArray) params = operation_http_params(visit->operation);
     g_autoptr(json_t) values = route_query(visit->request->target, params, error);
-    if (!values || !add_body(values, visit->request->body, error) ||
+    if (!values || !route_add_body(values, visit->request->body, error) ||
         !add_cursor(values, visit, error))
         return NULL;
     for (void *each = json_object_iter(visit->named); each;

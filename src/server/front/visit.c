@@ -1,5 +1,6 @@
 #include "server/front/visit.h"
 
+#include "server/e2b/e2b.h"
 #include "server/front/answer.h"
 #include "server/front/bridge.h"
 #include "server/front/guard.h"
@@ -30,7 +31,7 @@ static void admit(void *data, HttpRequest *request)
     Visit *visit = peer->visit = g_new(Visit, 1);
     *visit = (Visit){.peer = peer, .request = request, .began = g_get_monotonic_time()};
     guard_note_address(visit);
-    if (previews_admit(visit))
+    if (previews_admit(visit) || e2b_admit(visit))
         return;
     g_autoptr(GError) error = NULL;
     bool is_let_in = check(visit, &error);
@@ -79,7 +80,8 @@ static void handle(void *data, HttpRequest *request)
 
 static bool take(void *data, HttpRequest *request, const void *piece, size_t size)
 {
-    return previews_take_piece(((Peer *)data)->visit, piece, size);
+    Visit *visit = ((Peer *)data)->visit;
+    return (visit->inquiry ? e2b_take_piece : previews_take_piece)(visit, piece, size);
 }
 
 static void finish(void *data, HttpRequest *request)
@@ -107,6 +109,7 @@ static void finish(void *data, HttpRequest *request)
                                         .code = visit->code,
                                     });
     preview_proxy_free(visit->proxy);
+    e2b_finish(visit);
     peer_finish(peer);
     caller_clear(&visit->caller);
     member_free(visit->member);

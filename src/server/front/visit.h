@@ -10,6 +10,7 @@
 #define BULK_MAX ((size_t)16 << 20)
 
 typedef struct Visit Visit;
+typedef struct Inquiry Inquiry;
 
 /* What is not an operation. */
 typedef struct {
@@ -31,6 +32,7 @@ struct Visit {
     const Page *page;
     json_t *named;
     PreviewProxy *proxy; /* If it goes on to a preview's app. */
+    Inquiry *inquiry;    /* If it is from one of E2B's SDKs. */
 
     Member *member; /* NULL for a stranger. */
     Pass pass;      /* It owns the hash. */

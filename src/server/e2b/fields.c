@@ -1,0 +1,46 @@
+#include "server/e2b/fields.h"
+
+#include "base/string_sets.h"
+#include "wire/guest_protocol.h"
+#include "wire/tree.h"
+
+bool fields_check(const json_t *object, const Param *fields, GError **error)
+{
+    for (const Param *field = fields; field->name; field++)
+        if (!param_check(field, json_object_get(object, field->name), error))
+            return false;
+    return true;
+}
+
+/* Programs send their model keys along. Inside, those two variables hold the gateway's token. */
+bool fields_put_variables(json_t *params, json_t *variables, const char *field, GError **error)
+{
+    g_autoptr(json_t) list = json_array();
+    const char *name;
+    json_t *value;
+    json_object_foreach (variables, name, value) {
+        if (!*name || strchr(name, '=') || !json_is_string(value))
+            return fail(error, ERROR_INVALID, "\"%s\" must give each name a string", field);
+        if (!g_strv_contains(STRV("ANTHROPIC_API_KEY", "OPENAI_API_KEY"), name))
+            json_array_append_new(list, json_sprintf("%s=%s", name, json_string_value(value)));
+    }
+    if (json_array_size(list))
+        json_object_set(params, "env", list);
+    return true;
+}
+
+json_t *fields_path(const json_t *given)
+{
+    g_autofree char *bytes = json_to_bytes(given);
+    const char *path = bytes ? bytes : "~";
+    if (path_is_within(path, "~"))
+        path += 1 + strspn(path + 1, "/");
+    g_autofree char *whole = g_canonicalize_filename(path, SANDBOX_PLAIN_HOME);
+    return json_bytes(whole);
+}
+
+bool fields_is_blank(const json_t *value)
+{
+    return !json_is_true(value) && !json_is_number(value) && !json_string_length(value) &&
+           !json_array_size(value) && !json_object_size(value);
+}
