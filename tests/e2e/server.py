@@ -94,7 +94,7 @@ class Client:
             assert response.headers["content-type"] == "text/event-stream"
             return list(frames(response))
 
-    def websocket(self, path, headers=None, origin=None, **params):
+    def websocket(self, path, /, headers=None, origin=None, **params):
         url = f"ws{self.server.url.removeprefix('http')}{path}?{urlencode(params, doseq=True)}"
         return contextlib.closing(
             websocket.create_connection(

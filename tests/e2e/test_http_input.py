@@ -15,7 +15,7 @@ pytestmark = pytest.mark.only(identity="rootless", files="layers", streams="pass
 
 SPARED = {"engine.stop"}
 # These end the workspace that the others need.
-LAST = ["workspace.stop", "workspace.remove"]
+LAST = ["workspace.stop", "workspace.remove", "term.end"]
 RANKS = ["viewer", "member", "admin", "owner", "operator"]
 
 BODIES = [b"{", b"\xff", b"[]", b'"x"', b'{"a": 1e999}', b'{"a": "\\u0000"}', b"[" * 999]
