@@ -127,7 +127,10 @@ bool entries_move(Archive *archive, const char *path, Reader *rest)
 {
     const char *to;
     struct stat status, top;
-    if (!take_string(rest, &to) || lstat(path, &status) < 0 || !make_parents(to))
+    if (!take_string(rest, &to) || lstat(path, &status) < 0)
+        return false;
+    snprintf(archive->path, sizeof archive->path, "%s", to);
+    if (!make_parents(to))
         return false;
     if (rename(path, to) == 0)
         return true;

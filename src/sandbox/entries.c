@@ -120,7 +120,10 @@ json_t *entry_describe(Sandbox *sandbox, const char *path, guint32 depth, const 
         take_first(&archive, &top) ? json_pack("{so}", "entry", as_json(&top, path)) : NULL;
     if (result && take_listing(&archive, path, result))
         return g_steal_pointer(&result);
-    transfer_refuse(&archive, depth ? "list" : "find", path, error);
+    if (archive.peer_failed && errno == ENOTDIR)
+        fail(error, ERROR_INVALID, "a listing to any depth needs a folder, and %s is none", path);
+    else
+        transfer_refuse(&archive, depth ? "list" : "find", path, error);
     return NULL;
 }
 
@@ -157,31 +160,38 @@ bool entry_write(Sandbox *sandbox, const char *path, int from, const Wait *wait,
            transfer_refuse(&archive, "write", path, error);
 }
 
-/* `to` may be NULL. */
+static bool take_verdict(Archive *archive)
+{
+    Entry verdict;
+    return archive_get(archive, &verdict) && (verdict.kind == ENTRY_END || refuse(EPROTO));
+}
+
 static bool demand(Sandbox *sandbox, GuestMessage type, const char *action, const char *path,
-                   const char *to, const Wait *wait, GError **error)
+                   const Wait *wait, GError **error)
 {
     auto_archive Archive archive = {.fd = -1};
-    Entry verdict;
-    return transfer_open(sandbox, type, path, to, wait, &archive, error) &&
-           ((archive_get(&archive, &verdict) && (verdict.kind == ENTRY_END || refuse(EPROTO))) ||
-            transfer_refuse(&archive, action, path, error));
+    return transfer_open(sandbox, type, path, NULL, wait, &archive, error) &&
+           (take_verdict(&archive) || transfer_refuse(&archive, action, path, error));
 }
 
 bool entry_make_folder(Sandbox *sandbox, const char *path, const Wait *wait, GError **error)
 {
-    return demand(sandbox, GUEST_MAKE_FOLDER, "make a folder at", path, NULL, wait, error);
+    return demand(sandbox, GUEST_MAKE_FOLDER, "make a folder at", path, wait, error);
 }
 
 bool entry_move(Sandbox *sandbox, const char *path, const char *to, const Wait *wait,
                 GError **error)
 {
-    return demand(sandbox, GUEST_MOVE, "move", path, to, wait, error);
+    auto_archive Archive archive = {.fd = -1};
+    return transfer_open(sandbox, GUEST_MOVE, path, to, wait, &archive, error) &&
+           (take_verdict(&archive) ||
+            transfer_refuse(&archive, *archive.path ? "move it to" : "move",
+                            *archive.path ? to : path, error));
 }
 
 bool entry_remove(Sandbox *sandbox, const char *path, const Wait *wait, GError **error)
 {
-    return demand(sandbox, GUEST_REMOVE, "remove", path, NULL, wait, error);
+    return demand(sandbox, GUEST_REMOVE, "remove", path, wait, error);
 }
 
 static bool refuse_watch(const Archive *archive, const char *path, GError **error)

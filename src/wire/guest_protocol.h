@@ -93,8 +93,8 @@ typedef enum {
     GUEST_WATCH,       /* folder, u32 whether recursive. Out: one description, then one a change. */
     GUEST_WRITE,       /* path. In: the chunks of its content. Out: the verdict. */
     GUEST_MAKE_FOLDER, /* path. Out: the verdict. */
-    GUEST_MOVE,        /* path, new path. Out: the verdict. */
-    GUEST_REMOVE,      /* path. Out: the verdict. */
+    GUEST_MOVE,   /* path, new path. Out: the verdict, about the second if the first is there. */
+    GUEST_REMOVE, /* path. Out: the verdict. */
 
     /* On a process's control stream. */
     PROCESS_STARTED, /* u32 pid, or 0 if there is none. First, if it was asked for. */
