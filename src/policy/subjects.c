@@ -29,9 +29,9 @@ static bool matches_start(const char *pattern, const char *command)
 
 static bool matches_path(const char *pattern, const char *path)
 {
+    const char *home = path_is_within(path, SANDBOX_PLAIN_HOME) ? SANDBOX_PLAIN_HOME : SANDBOX_HOME;
     if (g_str_has_prefix(pattern, "~/"))
-        return path_is_within(path, SANDBOX_HOME) &&
-               matches_whole(pattern + 1, path + strlen(SANDBOX_HOME));
+        return path_is_within(path, home) && matches_whole(pattern + 1, path + strlen(home));
     pattern += g_str_has_prefix(pattern, "./") ? 2 : g_str_has_prefix(pattern, "**/") ? 3 : 0;
     if (!strchr(pattern, '/'))
         return matches_whole(pattern, path_leaf(path));

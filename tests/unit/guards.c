@@ -55,7 +55,8 @@ TEST(each_family_is_guarded)
     expect(policy, "aws",
            STRV("cat ~/.aws/credentials", "cat \"$HOME/.aws/config\"",
                 "aws --profile p sts get-caller-identity", "grep -r secret ~/.aws",
-                "cd ~/.aws && cat credentials", "echo $AWS_SECRET_ACCESS_KEY"));
+                "cd ~/.aws && cat credentials", "cat /home/user/.aws/config",
+                "echo $AWS_SECRET_ACCESS_KEY"));
     expect(policy, "gcp",
            STRV("gcloud auth print-access-token", "jq . service-account-1.json",
                 "cat /home/sandbox/.config/gcloud/credentials.db"));
