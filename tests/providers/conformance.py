@@ -19,6 +19,8 @@ import pytest
 from driver import KEY, descendants, is_running, read_until, until
 from previews import enter
 from scripted_model import Reply, bash
+from server import Server
+from test_e2b_api import Envd
 
 PIDFD_GETFD = 438
 MESSAGE = {
@@ -257,6 +259,19 @@ class Conformance(Promises):
             assert user.inside("ws", "cat unkept") == "unkept\n"
         finally:
             user.paddock("engine", "stop", env=other)
+
+    def test_e2bs_api_has_its_user_files_and_watches(self, user):
+        with Server(user) as server:
+            envd, call = Envd(server.operator), "filesystem.Filesystem/{}".format
+            watcher = envd.unary(call("CreateWatcher"), {"path": "~"})
+            envd.client.post("/files?path=/tmp/a/file", b"hello\n")
+            envd.unary(call("Move"), {"source": "/tmp/a", "destination": "b"})
+            events = until(lambda: envd.unary(call("GetWatcherEvents"), watcher)["events"])
+            assert events[0] == {"name": "b", "type": "EVENT_TYPE_CREATE"}
+            server.operator.post(f"/sandboxes/{envd.id}/pause", {"memory": False})
+            server.operator.post(f"/sandboxes/{envd.id}/connect")
+            assert envd.output("id -un; pwd; cat b/file") == "user\n/home/user\nhello\n"
+            server.operator.call("DELETE", f"/sandboxes/{envd.id}")
 
     def test_a_lost_machine_comes_back_from_the_draft(self, user, rig):
         make_project(user)
