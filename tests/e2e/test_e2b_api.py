@@ -3,7 +3,6 @@
 import base64
 import gzip
 import json
-import re
 import struct
 import subprocess
 import tarfile
@@ -13,9 +12,9 @@ from urllib.parse import quote, urlencode
 import pytest
 
 from driver import process_field, read_until, until
+from manual import TOP, block
 from server import Client, Server, converse, frames
 
-TOP = Path(__file__).parents[2]
 usual = pytest.mark.only(identity="rootless", files="layers", streams="pass")
 
 
@@ -89,7 +88,6 @@ def states(client):
     return {each["workspace_id"]: each["state"] for each in client.get("/v1/workspaces")}
 
 
-@pytest.mark.also_copied
 def test_commands_terminals_and_files(user, server):
     sdk = Sdk(server, server.person("dev", team="ours").token)
     sdk.create("it")
@@ -338,14 +336,13 @@ def test_the_operations_beneath_it_serve_any_workspace(server):
 
 @usual
 def test_the_example_as_the_manual_runs_it(user, server):
-    page = (TOP / "docs/e2b-api.md").read_text()
-    shell = re.search(r"```sh\n(.*?)```", page, re.DOTALL)[1]
+    shell = block("docs/e2b-api.md", "E2B_API_URL").filled({"http://127.0.0.1:8000": server.url})
     user.write("examples/e2b/main.js", (TOP / "examples/e2b/main.js").read_text())
     user.write("examples/e2b/package.json", (TOP / "examples/e2b/package.json").read_text())
     user.sh(f"ln -s {modules(user)} examples/e2b/node_modules")
-    # The server is running already, and the SDK is installed.
+    # The SDK is installed already, and there is no registry here.
     user.write(user.home / "bin/npm", "#!/bin/sh\n", "755")
-    script = f"PATH=~/bin:$PATH\n{shell}".replace("http://127.0.0.1:8000", server.url)
+    script = f"PATH=~/bin:$PATH\n{shell}"
     counts = "      3 the\n      2 and\n"
     assert user.sh(script) == f"{counts}No unicorn: grep ended with 1.\nSTILL HERE\n"
     assert user.json("ls") == []
@@ -379,7 +376,6 @@ def test_a_quiet_stream_is_kept_alive(server):
     assert next(events) == {"event": {"keepalive": {}}}
 
 
-@pytest.mark.also_root
 def test_a_template_is_an_image(user, server):
     with tarfile.open(user.folder / "image.tar", "w", dereference=True) as image:
         image.add("/bin/busybox", "bin/sh")
