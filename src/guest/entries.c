@@ -4,6 +4,7 @@
 #include <libgen.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/sendfile.h>
 #include <sys/socket.h>
 
 #include "wire/guest_protocol.h"
@@ -68,17 +69,8 @@ static bool make_parents(const char *path)
     return true;
 }
 
-/* In place, so that whoever has it open or watches it sees a write. */
-bool entries_write(Archive *archive, const char *path, Reader *rest)
+static bool take_content(Archive *archive, int fd)
 {
-    struct stat status;
-    auto_close int fd = make_parents(path)
-                            ? open(path, O_WRONLY | O_CREAT | O_TRUNC | O_NONBLOCK | O_NOCTTY, 0666)
-                            : -1;
-    if (fd < 0 || fstat(fd, &status) < 0)
-        return false;
-    if (!S_ISREG(status.st_mode))
-        return refuse(ENOTSUP);
     for (Reader chunk; archive_get_chunk(archive, &chunk);) {
         if (!chunk.left)
             return archive_get(archive, &(Entry){0});
@@ -86,6 +78,36 @@ bool entries_write(Archive *archive, const char *path, Reader *rest)
             return false;
     }
     return false;
+}
+
+/* Not before all has come, and then in place, so that whoever has the file open or watches it sees
+ * a write. A rename would look like another file. */
+static bool overwrite(Archive *archive, int fd)
+{
+    struct stat status;
+    if (fstat(fd, &status) < 0 || !S_ISREG(status.st_mode))
+        return refuse(ENOTSUP);
+    char name[] = "/var/tmp/.paddock-XXXXXX";
+    auto_close int staged = mkstemp(name);
+    if (staged < 0 || unlink(name) < 0 || !take_content(archive, staged) || ftruncate(fd, 0) < 0)
+        return false;
+    ssize_t sent = 1;
+    for (off_t at = 0; sent > 0;)
+        sent = sendfile(fd, staged, &at, INT_MAX);
+    return sent == 0;
+}
+
+bool entries_write(Archive *archive, const char *path, Reader *rest)
+{
+    const int flags = O_WRONLY | O_CREAT | O_NONBLOCK | O_NOCTTY;
+    auto_close int fd = make_parents(path) ? open(path, flags | O_EXCL, 0666) : -1;
+    if (fd < 0)
+        return errno == EEXIST && (fd = open(path, flags, 0666)) >= 0 && overwrite(archive, fd);
+    if (take_content(archive, fd))
+        return true;
+    int code = errno;
+    unlink(path);
+    return refuse(code);
 }
 
 bool entries_make_folder(Archive *archive, const char *path, Reader *rest)

@@ -133,6 +133,9 @@ static bool put_content(Archive *archive, int from, guint64 *size)
         ssize_t got = io_read(from, chunk, sizeof chunk, &archive->wait);
         if (got < 0)
             return false;
+        /* The stream of a caller who has gone ends too. */
+        if (!got && flag_is_raised(archive->wait.cancel_fd))
+            return refuse(ECANCELED);
         *size += (size_t)got;
         if (*size > TRANSFER_BYTES_MAX)
             return refuse(EFBIG);
@@ -183,10 +186,14 @@ bool entry_move(Sandbox *sandbox, const char *path, const char *to, const Wait *
                 GError **error)
 {
     auto_archive Archive archive = {.fd = -1};
-    return transfer_open(sandbox, GUEST_MOVE, path, to, wait, &archive, error) &&
-           (take_verdict(&archive) ||
-            transfer_refuse(&archive, *archive.path ? "move it to" : "move",
-                            *archive.path ? to : path, error));
+    if (!transfer_open(sandbox, GUEST_MOVE, path, to, wait, &archive, error))
+        return false;
+    if (take_verdict(&archive))
+        return true;
+    if (!*archive.path)
+        return transfer_refuse(&archive, "move", path, error);
+    transfer_refuse(&archive, "write", to, error);
+    return fail_prefix(error, "\"to\" is refused");
 }
 
 bool entry_remove(Sandbox *sandbox, const char *path, const Wait *wait, GError **error)

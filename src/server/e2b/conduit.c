@@ -81,6 +81,7 @@ void conduit_free(Conduit *conduit)
 {
     if (!conduit)
         return;
+    /* The door first, or a file that was cut would seem to have ended. */
     close_fd(&conduit->near);
     close_fd(&conduit->stream);
     workers_wait(&conduit->handler);

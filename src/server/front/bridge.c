@@ -298,8 +298,9 @@ void bridge_call(Visit *visit, const Call *call, const json_t *input)
     workers_start(&handler, run_handler, &bridge);
     while (!bridge.result && !bridge.error)
         step(&bridge);
-    close_streams(&bridge, false);
+    /* The door first, or input that was cut would seem to have ended. */
     close_fd(&bridge.near);
+    close_streams(&bridge, false);
     workers_wait(&handler);
     conclude(&bridge);
 }
