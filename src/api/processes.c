@@ -6,6 +6,27 @@
 #include "engine/spending.h"
 #include "sandbox/entries.h"
 
+#define WORDS_MAX ((size_t)256 << 10)
+#define WORD_OVERHEAD 64
+
+static size_t weight_of(char **words)
+{
+    size_t weight = 0;
+    for (char **word = words; *word; word++)
+        weight += strlen(*word) + WORD_OVERHEAD;
+    return weight;
+}
+
+/* The engine holds these for as long as it runs, and copies them for each listing. */
+static bool check_weight(char **argv, char **variables, GError **error)
+{
+    size_t own = weight_of(argv), others = variables ? weight_of(variables) : 0;
+    return own + others <= WORDS_MAX ||
+           fail(error, ERROR_INVALID,
+                "\"%s\" is too long. A process's arguments and variables can have %zu KiB in all",
+                own >= others ? "argv" : "env", WORDS_MAX >> 10);
+}
+
 /* The guest would make a folder that is missing, and a misspelt one should not pass unseen. */
 static bool check_folder(const Call *call, const Lease *lease, const char *folder, GError **error)
 {
@@ -40,7 +61,8 @@ json_t *handle_process_start(const Call *call, GError **error)
     const json_t *params = call->params;
     g_auto(GStrv) argv = call_bytes_list(call, "argv"), variables = call_bytes_list(call, "env");
     g_autofree char *folder = call_path(call, "cwd", error);
-    if (!folder || !origin_check_variables(variables, error))
+    if (!folder || !check_weight(argv, variables, error) ||
+        !origin_check_variables(variables, error))
         return NULL;
     double seconds = json_number_value(json_object_get(params, "timeout"));
     LastingSpec spec = {{(const char *const *)argv,
