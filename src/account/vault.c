@@ -76,10 +76,10 @@ char *vault_open(const char *state, const char *sealed, const char *binding, GEr
     return NULL;
 }
 
-char *vault_derive(const char *state, const char *purpose, GError **error)
+char *vault_derive(const char *state, const char *purpose, bool makes_key, GError **error)
 {
     g_auto(MasterKey) key = {0};
-    return load_key(state, true, &key, error)
+    return load_key(state, makes_key, &key, error)
                ? g_compute_hmac_for_string(G_CHECKSUM_SHA256, key.bytes, KEY_SIZE, purpose, -1)
                : NULL;
 }

@@ -12,4 +12,4 @@ char *vault_seal(const char *state, const char *secret, const char *binding, GEr
 char *vault_open(const char *state, const char *sealed, const char *binding, GError **error);
 
 /* A secret, as text, that is the same each time for that purpose and is stored nowhere. */
-char *vault_derive(const char *state, const char *purpose, GError **error);
+char *vault_derive(const char *state, const char *purpose, bool makes_key, GError **error);

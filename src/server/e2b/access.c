@@ -35,11 +35,6 @@ bool e2b_check_key(Inquiry *inquiry, GError **error)
     return guard_take_hash(visit, token_hash(token), TOKEN_API, error);
 }
 
-static char *load_secret(const Inquiry *inquiry, GError **error)
-{
-    return vault_derive(inquiry->visit->peer->front->engine->state, PURPOSE, error);
-}
-
 static char *token_for(const char *secret, const char *workspace_id, const char *token_id)
 {
     g_autofree char *names = g_strconcat(workspace_id, ".", token_id, NULL);
@@ -52,9 +47,9 @@ char *e2b_issue_token(const Inquiry *inquiry, GError **error)
 {
     const Visit *visit = inquiry->visit;
     const char *token_id = visit->caller.token_id;
-    g_autofree char *secret = load_secret(inquiry, error);
-    return secret && store_add_keyholder(visit->peer->front->engine->store, visit->workspace_id,
-                                         token_id, error)
+    const Engine *engine = visit->peer->front->engine;
+    g_autofree char *secret = vault_derive(engine->state, PURPOSE, true, error);
+    return secret && store_add_keyholder(engine->store, visit->workspace_id, token_id, error)
                ? token_for(secret, visit->workspace_id, token_id)
                : NULL;
 }
@@ -90,10 +85,10 @@ static char *signature_by(const Inquiry *inquiry, const char *token)
 {
     const json_t *query = inquiry->query;
     const char *expiry = json_get_string(query, "signature_expiration");
-    g_autofree char *text =
-        g_strjoin(":", or_empty(json_get_string(query, "path")),
-                  g_str_equal(inquiry->route->method, "GET") ? "read" : "write",
-                  or_empty(json_get_string(query, "username")), token, expiry, NULL);
+    g_autofree char *path = json_to_bytes(json_object_get(query, "path"));
+    g_autofree char *text = g_strjoin(
+        ":", or_empty(path), g_str_equal(inquiry->route->method, "GET") ? "read" : "write",
+        or_empty(json_get_string(query, "username")), token, expiry, NULL);
     g_autoptr(GChecksum) checksum = g_checksum_new(G_CHECKSUM_SHA256);
     guint8 digest[32];
     g_checksum_update(checksum, (const guchar *)text, -1);
@@ -139,9 +134,12 @@ bool e2b_check_token(Inquiry *inquiry, GError **error)
     if (!given && !is_signed(inquiry))
         return fail(error, ERROR_UNAUTHORIZED,
                     "this needs the sandbox's access token, as X-Access-Token");
-    g_autofree char *secret = load_secret(inquiry, error);
-    if (!secret || !given)
-        return secret && check_signature(inquiry, secret, error);
+    /* A stranger must not put a new master key where a lost one is to be restored. */
+    g_autofree char *secret = vault_derive(visit->peer->front->engine->state, PURPOSE, false, NULL);
+    if (!secret)
+        return refuse_stranger(visit, "no access token is valid. Connect to the sandbox", error);
+    if (!given)
+        return check_signature(inquiry, secret, error);
     g_auto(GStrv) parts = g_strsplit(given, ".", 3);
     g_autofree char *right =
         g_strv_length(parts) == 3 ? token_for(secret, named ? named : parts[0], parts[1]) : NULL;
