@@ -279,6 +279,20 @@ void follower_free(Follower *follower)
     g_free(follower);
 }
 
+bool feeds_have_command(Workspace *workspace)
+{
+    LOCKED(&workspace->engine->lock);
+    for (const GList *each = workspace->engine->feeds.head; each; each = each->next) {
+        Feed *feed = each->data;
+        if (!is_among(feed, workspace, FEED_PROCESS) || feed->is_over)
+            continue;
+        LOCKED(&feed->lock);
+        if (feed->followers->len)
+            return true;
+    }
+    return false;
+}
+
 void feeds_dismiss(Workspace *workspace)
 {
     LOCKED(&workspace->engine->lock);

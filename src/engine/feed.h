@@ -69,6 +69,8 @@ json_t *follower_run(Follower *follower, const Caller *caller, GError **error);
 /* Empties the backlog, as {events, dropped}. With nothing left, it fails as the feed did. */
 json_t *feed_take(Feed *feed, GError **error);
 
+/* Whether somebody is waiting on a process there, as on a command that holds a lease. */
+bool feeds_have_command(Workspace *workspace);
 /* Ends the calls of all who follow anything there. What they follow goes on. */
 void feeds_dismiss(Workspace *workspace);
 

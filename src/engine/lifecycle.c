@@ -27,7 +27,7 @@ static bool check_quiet(Workspace *workspace, const WorkspaceRow *row, GError **
             "an agent or a check is at work in %1$s. Stop it with `paddock stop %1$s`, or discard "
             "its work with `paddock rm %1$s --force`",
             row->name);
-    if (workspace_is_leased(workspace))
+    if (workspace_is_leased(workspace) || feeds_have_command(workspace))
         return fail(
             error, ERROR_CONFLICT,
             "a command is running in %1$s. Wait for it, or end it with `paddock rm %1$s --force`",
@@ -41,8 +41,12 @@ static bool check_quiet(Workspace *workspace, const WorkspaceRow *row, GError **
     return true;
 }
 
-static bool check_safe(Workspace *workspace, const WorkspaceRow *row, GError **error)
+static bool check_safe(Workspace *workspace, const WorkspaceRow *row, Removal removal,
+                       GError **error)
 {
+    if (removal == REMOVE_UNLESS_KEPT)
+        return (!lifecycle_has_pending_draft(row) && !marks_are_abandoned(workspace)) ||
+               fail(error, ERROR_CONFLICT, "%s holds work that is nowhere else", row->name);
     return check_quiet(workspace, row, error) &&
            (!lifecycle_has_pending_draft(row) ||
             fail(error, ERROR_CONFLICT,
@@ -177,7 +181,7 @@ bool lifecycle_remove(Workspace *workspace, Removal removal, GError **error)
         return removal == REMOVE_BY_FORCE && error_is(cause, ERROR_NOT_FOUND)
                    ? forget(workspace)
                    : fail_with(error, &cause);
-    if ((removal != REMOVE_BY_FORCE && !check_safe(workspace, row, error)) ||
+    if ((removal != REMOVE_BY_FORCE && !check_safe(workspace, row, removal, error)) ||
         !remove_row(workspace, error)) {
         workspace_doom(workspace, false);
         return false;

@@ -5,7 +5,8 @@
 #include "engine/workspace.h"
 
 typedef enum {
-    REMOVE_IF_SAFE, /* Not while in use, or with work that was neither applied nor pushed. */
+    REMOVE_IF_SAFE,     /* Not while in use, or with work that was neither applied nor pushed. */
+    REMOVE_UNLESS_KEPT, /* Also while in use. A keep that is under way counts. */
     REMOVE_BY_FORCE,
     /* If safe, and its project's repositories too if unused: as though it had never been made. */
     REMOVE_WITHOUT_TRACE,

@@ -3,7 +3,6 @@
 #include "engine/choices.h"
 #include "engine/feed.h"
 #include "engine/lifecycle.h"
-#include "engine/marks.h"
 #include "engine/pause.h"
 #include "engine/queue.h"
 #include "engine/spending.h"
@@ -82,12 +81,19 @@ bool term_check_labels(json_t *labels, const char *field, GError **error)
            fail(error, ERROR_INVALID, "\"%s\" can have %zu KiB in all", field, LABELS_MAX >> 10);
 }
 
-/* A push needs somebody's credentials, and nobody is there when a term runs out. */
+/* An ordinary workspace's files are not for a clock to remove. A push needs somebody's credentials,
+ * and nobody is there when a term runs out. */
 static bool check_may_end(Workspace *workspace, GError **error)
 {
     g_autoptr(WorkspaceRow) row = store_workspace(workspace->engine->store, workspace->id, error);
     g_autoptr(json_t) choices = row ? choices_of(row) : NULL;
     return row &&
+           (json_get_flag(choices, "plain_user") ||
+            fail(
+                error, ERROR_CONFLICT,
+                "%1$s was not made with plain_user, so a term can only pause it. `paddock rm %1$s` "
+                "removes it",
+                row->name)) &&
            (!json_get_flag(choices, "push_on_exit") ||
             fail(error, ERROR_CONFLICT, "%s is pushed on exit, so no term can end it", row->name));
 }
@@ -170,17 +176,16 @@ bool term_pause(Workspace *workspace, bool releases, const Wait *wait, GError **
 /* Its turns keep their work as they stop, so only then is it known whether there is any. */
 static bool end(Workspace *workspace, GError **error)
 {
-    Store *store = workspace->engine->store;
     workspace_doom(workspace, true);
     turns_stop(workspace, NULL, &wait_forever);
-    g_autoptr(WorkspaceRow) row = store_workspace(store, workspace->id, error);
-    if (!row)
-        return false;
-    if (!lifecycle_has_pending_draft(row) && !marks_are_abandoned(workspace))
-        return lifecycle_remove(workspace, REMOVE_BY_FORCE, error);
+    g_autoptr(GError) cause = NULL;
+    if (lifecycle_remove(workspace, REMOVE_UNLESS_KEPT, &cause))
+        return true;
+    if (!error_is(cause, ERROR_CONFLICT))
+        return fail_with(error, &cause);
     g_autoptr(json_t) push = NULL;
     return check_may_end(workspace, error) && lifecycle_stop(workspace, NULL, &push, error) &&
-           store_remove_term(store, workspace->id, error);
+           store_remove_term(workspace->engine->store, workspace->id, error);
 }
 
 bool term_end(Workspace *workspace, GError **error)

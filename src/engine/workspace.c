@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <string.h>
 
+#include "engine/feed.h"
 #include "engine/marks.h"
 #include "engine/start.h"
 #include "engine/states.h"
@@ -239,7 +240,7 @@ static Lease *take_lease(Workspace *workspace, const Caller *caller, const char 
     LOCKED(&workspace->lock);
     g_autoptr(Lease) lease = g_new0(Lease, 1);
     lease->workspace = workspace_ref(workspace);
-    bool is_shared = count_lease(workspace, 1);
+    bool is_shared = count_lease(workspace, 1) || feeds_have_command(workspace);
     if (!tenancy_enter(workspace, caller, is_shared, error))
         return NULL;
     if (wanted == FRESH && !make_fresh(workspace, is_shared, error))
