@@ -264,7 +264,8 @@ async function signatures(sandbox) {
   const url = await sandbox.downloadUrl("up/load", { useSignatureExpiration: 600 });
   assert.equal(await (await fetch(url)).text(), "signed");
   const expired = await sandbox.downloadUrl("up/load", { useSignatureExpiration: -5 });
-  for (const wrong of [url.replace("up%2Fload", ".profile"), `${url}0`, expired])
+  const ofNothing = `${await sandbox.downloadUrl("")}&path=%FF/../.profile`;
+  for (const wrong of [url.replace("up%2Fload", ".profile"), `${url}0`, expired, ofNothing])
     assert.equal((await fetch(wrong)).status, 401);
   assert.equal(await post(url), 401);
 }

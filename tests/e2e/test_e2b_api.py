@@ -167,6 +167,8 @@ def test_roles_teams_egress_room_and_credits(user, site, server):
     assert not [file for file in user.state.glob("paddock.db*") if mark in file.read_bytes()]
 
     user.configure(room={"person": 1, "grace": 0})
+    sdk("await assert.rejects(Sandbox.create({ requestTimeoutMs: 500 }))")
+    until(lambda: list(states(member)) == [ours], "the one that gave up to go")
     sdk("kept.next = Sandbox.create()")
     until(lambda: member.get("/v1/queue")["waiting"], "the second to wait")
     sdk("await sh(kept.open, 'true'); await kept.open.pause(); kept.next = await kept.next")
@@ -229,6 +231,8 @@ def test_a_restart_keeps_sandboxes_and_ends_those_whose_time_has_passed(user):
 
 @usual
 def test_what_pythons_sdk_sends_and_bad_input(user, server):
+    server.stranger.get("/files?signature=v1_x", status=401)
+    assert not (user.state / "master.key").exists()
     client = Client(server, **{"X-API-KEY": server.operator.token})
     order = {"autoPause": False, "metadata": {"a b": "c&d"}, "envVars": {}, "mcp": None}
     envd = Envd(client, **order, secure=True, allow_internet_access=True, timeout=300)
@@ -281,6 +285,7 @@ def test_what_pythons_sdk_sends_and_bad_input(user, server):
     bodies += [envelope(each) for each in (b"[]", b'"\\u0000"', {}, sound | {"pty": 7})]
     bodies += [envelope(sound | {"pty": {"size": {"rows": size}}}) for size in (-1, 1 << 16)]
     wrong = [{"args": [7]}, {"envs": {"A=": "b"}}, {"envs": {"A": 7}}, {"cwd": "x" * 9999}]
+    wrong += [{"args": [""] * 5000}, {"envs": dict.fromkeys("ABC", "x" * 90_000)}]
     bodies += [envelope({"process": {"cmd": "true"} | each}) for each in wrong]
     for body in bodies:
         (last,) = envd.stream("process.Process/Start", body)
@@ -329,9 +334,53 @@ def test_the_operations_beneath_it_serve_any_workspace(server):
         client.post(f"{at}/watches", {"path": "."})
     client.post(f"{at}/watches", {"path": "."}, status=429)
 
+    refusal = client.call("PUT", f"{at}/term", {"seconds": 0, "on_expiry": "end"}, status=409)
+    assert "only pause" in refusal["detail"]
     client.call("PUT", f"{at}/term", {"seconds": 0})
     until(lambda: client.get(at)["state"] == "paused", "the term to run out")
     assert client.get(f"{at}/term")["paused"] and client.get("/v2/sandboxes") == []
+    client.call("DELETE", f"{at}/term", status=409)
+    assert client.inside("ws", "cat old/file") == "hello"
+
+
+@usual
+def test_an_upload_that_is_cut_changes_nothing(server):
+    envd = Envd(server.operator)
+    inode = envd.output("echo mine > old; ln -s old link; stat -c %i old")
+    much = bytes(1 << 20)
+    for name in "old", "new":
+        path = f"/files?path={name}"
+        zipped = {"Content-Encoding": "gzip"}
+        envd.client.post(path, gzip.compress(much)[:-1], status=400, headers=zipped)
+        with server.operator.websocket(
+            f"/v1/workspaces/{envd.id}/files/in", path=f"/home/user/{name}"
+        ) as connection:
+            for _ in range(16):
+                connection.send_binary(much[: 1 << 16])
+    # A pause waits for the transfers.
+    until(lambda: server.operator.send("POST", f"/sandboxes/{envd.id}/pause").status == 204)
+    server.operator.post(f"/sandboxes/{envd.id}/connect", {})
+    until(lambda: envd.output("ls -A /var/tmp; ls") == "link\nold\n", "the new file to go")
+    assert envd.output("cat old") == "mine\n"
+    envd.client.post("/files?path=link", b"hi")
+    assert envd.output("cat old; stat -c %i old") == f"hi{inode}"
+
+
+@usual
+def test_a_command_that_is_followed_is_not_ended_in_passing(server):
+    ann, bob = server.person("ann", team="ours"), server.person("bob", team="ours")
+    ann.post("/v1/keys", {"kind": "anthropic", "secret": "sk-ant-made-up-for-ann"})
+    envd = Envd(ann)
+    at = f"/v1/workspaces/{envd.id}"
+    events = envd.start("read -r line; echo $line", tag="reader")
+    next(events)
+    assert "model keys" in bob.get(f"{at}/stat?path=.", status=409)["detail"]
+    bob.post(f"{at}/processes/reader/input", {"data_b64": "bm8K"}, status=409)
+    assert "command is running" in ann.call("DELETE", f"{at}?force=false", status=409)["detail"]
+    ann.post(f"{at}/processes/reader/input", {"data_b64": "aGkK"})
+    assert next(events) == {"event": {"data": {"stdout": "aGkK"}}}
+    assert next(events)["event"]["end"]["exitCode"] == 0
+    bob.get(f"{at}/stat?path=.")
 
 
 @usual
