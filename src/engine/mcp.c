@@ -66,10 +66,10 @@ static void send_message(Client *client, json_t *message)
         flag_raise(client->broken);
 }
 
-/* `id` is NULL if it could not be read. */
+/* `id` is NULL if it could not be read. It is then left out, since MCP's schema has no null one. */
 static json_t *failure(json_t *id, int code, const char *text)
 {
-    return json_pack("{ss sO? s{si so}}", "jsonrpc", "2.0", "id", id, "error", "code", code,
+    return json_pack("{ss sO* s{si so}}", "jsonrpc", "2.0", "id", id, "error", "code", code,
                      "message", json_text(text));
 }
 

@@ -117,11 +117,11 @@ TEST(each_line_gets_its_reply_or_none)
         {REQUEST(5, "'tools/call','params':{'name':'echo','arguments':[]}"), "-32602"},
         {REQUEST(5, "'ping','params':1"), "-32602"},
         {REQUEST(6, "'resources/list'"), "'id':6,'error':{'code':-32601"},
-        {REQUEST(null, "'ping'"), "'id':null,'error':{'code':-32600"},
+        {REQUEST(null, "'ping'"), "'2.0','error':{'code':-32600"},
         {REQUEST(7, "7"), "'id':7,'error':{'code':-32600"},
         {"{'id':8,'method':'ping'}", "'id':8,'error':{'code':-32600"},
         {"[" REQUEST(1, "'ping'") "]", "-32600"},
-        {"{'jsonrpc'", "'id':null,'error':{'code':-32700"},
+        {"{'jsonrpc'", "'2.0','error':{'code':-32700"},
         {"\xff\xfe\\", "-32700"},
     };
     g_autoptr(Line) line = line_new();
