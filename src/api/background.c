@@ -35,11 +35,12 @@ void summary_adapt(json_t *summary, const Call *call, const WorkspaceRow *row)
 /* The provision is launched on return, so what is described has not begun. */
 json_t *serve_create(const Call *call, GError **error)
 {
-    if (json_get_flag(call->params, "or_nothing")) {
-        fail(error, ERROR_INVALID,
-             "\"or_nothing\" is not for this route, which answers before the setup has run");
-        return NULL;
-    }
+    for (const char *const *name = STRV("or_nothing", "as_agent"); *name; name++)
+        if (json_get_flag(call->params, *name)) {
+            fail(error, ERROR_INVALID,
+                 "\"%s\" is not for this route, which answers before the setup has run", *name);
+            return NULL;
+        }
     g_auto(OriginOptions) options = call_origin_options(call);
     g_auto(Creation) creation = {0};
     g_autoptr(Workspace) workspace =

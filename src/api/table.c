@@ -98,7 +98,7 @@ static const Param listening[] = {
 /* clang-format off */
 const Operation operations[] = {
     {"workspace.create", "POST", "/v1/workspaces/create", ROLE_MEMBER, handle_create,
-     "Make a workspace", {origin, bounds, lasting, agent, PARAMS({"or_nothing", PARAM_FLAG})},
+     "Make a workspace", {origin, bounds, lasting, agent, PARAMS({"or_nothing", PARAM_FLAG}, {"as_agent", PARAM_FLAG})},
      .status = 202, .shape = "Workspace", .adapt = adapt_create, .adapted = create_body, .serve = serve_create},
     {"workspace.create_legacy", "POST", "/v1/workspaces", ROLE_MEMBER, handle_create,
      "Make a workspace, by HarnessBox's older route", {origin, bounds, lasting, agent},

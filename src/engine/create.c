@@ -80,9 +80,12 @@ Workspace *workspace_create(Engine *engine, const Caller *caller, const OriginOp
         return NULL;
     if (!pooled)
         return create(engine, caller, options, ret, error);
-    g_autoptr(Workspace) workspace = get_with_token(engine, caller, options, pooled);
+    /* It may be the person's own, which an agent's request must leave as it is. */
+    bool is_agents = json_get_flag(options->params, "as_agent");
+    g_autoptr(Workspace) workspace = is_agents ? workspace_get(engine, pooled->id)
+                                               : get_with_token(engine, caller, options, pooled);
     if (!provision_await(workspace, &caller->wait, error) ||
-        (!options->is_lazy && !come_to_life(workspace, caller, false, error)))
+        (!options->is_lazy && !is_agents && !come_to_life(workspace, caller, false, error)))
         return NULL;
     *ret = (Creation){json_array(), .was_pooled = true};
     return g_steal_pointer(&workspace);

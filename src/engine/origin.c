@@ -356,6 +356,28 @@ static void record_hosts(Engine *engine, const Caller *caller, const OriginOptio
             json_pack("{ss? sO}", "workspace_id", is_throwaway ? NULL : row->id, "hosts", hosts));
 }
 
+/* Returns the choices. */
+static json_t *read_options(const Engine *engine, const Caller *caller,
+                            const OriginOptions *options, Url **ret_url, GError **error)
+{
+    g_autofree char *provider = placement_name(caller, options->provider);
+    return origin_url(caller, options, ret_url, error) &&
+                   check_options(options, *ret_url != NULL, &caller->wait, error) &&
+                   placement_check(caller, provider, error)
+               ? choices_new(engine, caller, options->params, error)
+               : NULL;
+}
+
+bool origin_foresee(const Engine *engine, const Caller *caller, const OriginOptions *options,
+                    GError **error)
+{
+    g_autoptr(Url) url = NULL;
+    g_autoptr(json_t) choices = read_options(engine, caller, options, &url, error);
+    return choices &&
+           (url || !options->folder || g_file_test(options->folder, G_FILE_TEST_IS_DIR) ||
+            fail(error, ERROR_NOT_FOUND, "there is no folder %s", options->folder));
+}
+
 Origin *origin_prepare(Engine *engine, const Caller *caller, const OriginOptions *options,
                        const char *own_drafts, GError **error)
 {
@@ -363,11 +385,7 @@ Origin *origin_prepare(Engine *engine, const Caller *caller, const OriginOptions
     origin->engine = engine;
     WorkspaceRow *row = origin->row = row_new(caller, options);
     g_autoptr(Url) url = NULL;
-    if (!origin_url(caller, options, &url, error) ||
-        !check_options(options, url != NULL, &caller->wait, error) ||
-        !placement_check(caller, row->provider, error))
-        return NULL;
-    g_autoptr(json_t) choices = choices_new(engine, caller, options->params, error);
+    g_autoptr(json_t) choices = read_options(engine, caller, options, &url, error);
     if (!choices || !choose_image(origin, caller, options, choices, error))
         return NULL;
     bool has_start =

@@ -52,6 +52,11 @@ Origin *origin_prepare(Engine *engine, const Caller *caller, const OriginOptions
 void origin_free(Origin *origin);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Origin, origin_free)
 
+/* Refuses what that would, as far as the options alone tell. It is for the caller's own process,
+ * and needs no more of `engine` than its state folder and its settings file. */
+bool origin_foresee(const Engine *engine, const Caller *caller, const OriginOptions *options,
+                    GError **error);
+
 /* `*ret` is NULL unless the options name a remote: a URL, or a bare repository's path. */
 bool origin_url(const Caller *caller, const OriginOptions *options, Url **ret, GError **error);
 
