@@ -4,6 +4,7 @@
 
 #include "base/files.h"
 #include "cli/options.h"
+#include "client/call.h"
 
 /* Each parameter that the person could have given, with its option. */
 static json_t *list_options(const Command *command)
@@ -19,10 +20,31 @@ static json_t *list_options(const Command *command)
     return options;
 }
 
+/* {NAME: ID} for each --workspace. Now, so that a name cannot come to mean another. */
+static json_t *take_lent(const Invocation *invocation, GError **error)
+{
+    const json_t *names = json_object_get(invocation->params, "lend");
+    g_autoptr(json_t) lent = json_object();
+    for (size_t i = 0; i < json_array_size(names); i++) {
+        g_autoptr(json_t) params = json_pack("{sO}", "workspace", json_array_get(names, i));
+        g_autoptr(json_t) status =
+            client_call(invocation->client, "workspace.get", params, NULL, error);
+        if (!status)
+            return NULL;
+        json_object_set(lent, json_get_string(status, "workspace_name"),
+                        json_object_get(status, "workspace_id"));
+    }
+    json_object_del(invocation->params, "lend");
+    return g_steal_pointer(&lent);
+}
+
 int run_mcp(Invocation *invocation, GError **error)
 {
-    g_autoptr(json_t) given = json_pack("{sO so}", "params", invocation->params, "options",
-                                        list_options(invocation->command));
+    json_t *lent = take_lent(invocation, error);
+    if (!lent)
+        return EXIT_FAILURE;
+    g_autoptr(json_t) given = json_pack("{sO so so}", "params", invocation->params, "lent", lent,
+                                        "options", list_options(invocation->command));
     /* Anybody can read a process's arguments, and --env NAME is how a secret stays out of them. */
     int file = memfd_create("mandate", 0);
     g_autofree char *path = g_strdup_printf("/proc/self/fd/%d", file);

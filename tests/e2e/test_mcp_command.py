@@ -47,6 +47,7 @@ def sleepers(user):
     return len(user.inside("ws", SLEEPERS).split())
 
 
+@pytest.mark.only()  # In every variation, with --full.
 def test_every_tool_does_its_part_of_the_main_job(either):
     mcp, user = either, either.user
     user.write("Makefile", MAKEFILE)
@@ -141,11 +142,43 @@ def test_it_has_none_of_the_persons_powers(mcp, user):
     assert mcp.refused("diff") == '"workspace" is missing'
     assert mcp.refused("run_command", **WS, command=["ls"]) == '"command" must be a string'
     assert len(user.json("ls")) == 1
+    user.write("../notes", "the person's")
+    mcp.inside("ws", f"ln -s {user.home} link")
+    for path in f"{user.home}/notes", f"../..{user.home}/notes", "link/notes":
+        assert "No such file" in mcp.refused("read_file", **WS, path=path)
+        mcp.result("write_file", **WS, path=path.replace("notes", "planted"), content="")
+    assert not (user.home / "planted").exists()
 
     mcp.texts("propose_checks", **WS, check=["true"])
     assert "`paddock env approve ws`" in mcp.refused("verify", **WS)
     user.paddock("env", "set", "ws", "--check", "false")
     assert "cannot be replaced" in mcp.refused("propose_checks", **WS, check=["true"])
+
+
+def test_an_empty_workspace_is_no_way_round_a_refused_mount(mcp, user):
+    user.sh("mkdir -p ../code && git clone -q . ../code/app")
+    code = user.cwd.parent / "code"
+    mcp.connect("--mount", f"{code}:/code:rw", cwd=code / "app")
+    assert "cannot be mounted writable" in mcp.refused("create_workspace")
+    mcp.facts("create_workspace", name="ws", empty=True)
+    mcp.inside("ws", "test ! -e /code")
+
+
+def test_a_wrong_option_stops_it_at_the_start(user, repo):
+    user.write("../policy.json", '{"denied": []}')
+    for options, cause, status in [
+        (["--allow", "not a host"], "not a host", 2),
+        (["--memory", "2X"], "--memory takes a size", 2),
+        (["--provider", "other"], "no provider called", 2),
+        (["--env", "OPENAI_API_KEY=made-up"], "never put in a sandbox", 2),
+        (["--empty", "--repo", "."], "cannot be combined", 2),
+        (["--policy", "../policy.json"], "--policy: ", 2),
+        (["--mount", "absent:/data"], "cannot mount", 1),
+        (["--repo", "absent"], "no folder absent", 1),
+    ]:
+        assert cause in user.refused("mcp", *options, status=status)
+    user.paddock("mcp", "--repo", "src", "--mount", "src:/data", "--branch", "fix", input=b"")
+    assert user.engine_pid() is None
 
 
 @pytest.mark.only_full
@@ -173,11 +206,18 @@ def test_it_sees_its_own_workspaces_and_those_that_are_lent(mcp, user):
 
     user.paddock("rm", "bare")
     user.new("--name", "bare", "--empty")
-    mcp.refused("list_files", workspace="bare")
+    assert "bare has been removed" in mcp.refused("list_files", workspace="bare")
     mcp.inside("ws", "sleep 300 &")
-    mcp.connect(*options, "-w", private[:8])
-    assert mcp.names() == ["private", "ws"]
+    mcp.connect(*options)
     until(lambda: user.json("status", "ws")["sandbox"] == "frozen", "the pause")
+    mcp.facts("list_files", **WS)
+    mcp.connect(*options, "-w", private[:8], "-w", "bare")
+    until(lambda: user.json("status", "ws")["sandbox"] == "frozen", "the pause after a mere look")
+    assert mcp.facts("workspace_status", workspace="bare")["state"] == "active"
+    user.paddock("rm", "bare")
+    mcp.facts("create_workspace", name="bare", empty=True)
+    mcp.texts("remove_workspace", workspace="bare")
+    assert mcp.names() == ["private", "ws"]
     assert mcp.inside("ws", SLEEPERS)
     assert mcp.inside("private", "echo $WORD") == "mine\n"
     assert "`paddock rm private`" in mcp.refused("remove_workspace", workspace=private)
@@ -196,8 +236,8 @@ def test_a_failed_start_is_explained_and_leaves_nothing(mcp, user):
     mcp.connect("--setup", "echo broken; false")
     failure = mcp.refused("create_workspace", name="ws")
     assert "broken" in failure and "paddock retry" not in failure
-    mcp.connect("--allow", "not a host")
-    assert "not a host" in mcp.refused("create_workspace")
+    mcp.connect("--base", "absent")
+    assert "absent" in mcp.refused("create_workspace")
     assert user.json("ls") == []
 
 
@@ -205,11 +245,14 @@ def test_a_failed_start_is_explained_and_leaves_nothing(mcp, user):
 def test_the_persons_workspace_on_a_branch_is_not_handed_over(remote, mcp, user):  # noqa: F811
     options = ["--repo", remote.url, "--branch", "fix"]
     user.new("--name", "private", *options)
+    user.paddock("pause", "private")
     mcp.connect(*options)
     assert "`paddock mcp --workspace private`" in mcp.refused("create_workspace")
     assert mcp.names() == []
+    assert user.json("status", "private")["state"] == "paused"
     user.paddock("rm", "private")
-    assert mcp.facts("create_workspace") == mcp.facts("create_workspace")
+    first, second = mcp.facts("create_workspace"), mcp.facts("create_workspace")
+    assert "Nothing was made" in second.pop("note") and second == first
 
 
 @pytest.mark.only_full
@@ -289,6 +332,7 @@ def test_commands_and_files_are_bounded_and_guarded(mcp, user):
     assert mcp.texts("read_file", **WS, path="x.log") == ["[It has 0 lines.]"]
 
 
+@pytest.mark.only(identity="rootless", files="layers")
 @pytest.mark.parametrize(
     "either", ["local", pytest.param("server", marks=pytest.mark.only_full)], indirect=True
 )

@@ -86,6 +86,8 @@ json_t *answer_status(const Request *request, GError **error)
     g_autofree char *environment = approval_explain(json_object_get(status, "environment"));
     if (json_string_length(json_object_get(status, "subfolder")))
         json_object_set(facts, "commands_start_in", json_object_get(status, "subfolder"));
+    if (json_get_flag(status, "pooled"))
+        add_text(facts, "note", "Nothing was made: this is the one that you have on that branch.");
     add_draft(facts, status);
     add_left_out(facts, status);
     add_text(facts, "environment", environment);

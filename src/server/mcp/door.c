@@ -4,6 +4,7 @@
 #include <signal.h>
 #include <sys/signalfd.h>
 
+#include "api/operations.h"
 #include "base/threads.h"
 #include "harness/builtin/text.h"
 #include "server/carrier.h"
@@ -13,6 +14,7 @@
 
 #define CALLS_MAX 16
 #define PROGRESS_MS 2000
+#define EXIT_USAGE 2
 
 #define FOR_THE_PERSON                                                                             \
     "Only the person can approve checks, allow a host, or apply or push a draft, with `paddock "   \
@@ -23,7 +25,19 @@
     "workspace, or go on in one that list_workspaces shows, and work there. What is kept forms "   \
     "its draft, and the person's own files do not change. Use verify before you say that the "     \
     "tests pass, and end by telling the person the workspace's name. " FOR_THE_PERSON              \
-    " When a result names a `paddock` command, pass it on to them, and do not run it yourself."
+    " A `paddock` command that a result names is for them to run, and never for you."
+
+/* The engine was given an id, which the agent has never seen. */
+static void explain_absence(const Request *request, GError **error)
+{
+    const char *id = json_get_string(request->params, "workspace");
+    g_autofree char *quoted = g_strconcat("\"", id, "\"", NULL);
+    if (!id || !error_is(*error, ERROR_NOT_FOUND) || !strstr((*error)->message, quoted))
+        return;
+    g_clear_error(error);
+    fail(error, ERROR_NOT_FOUND, "%s has been removed. list_workspaces shows those that are left",
+         json_get_string(request->call->arguments, "workspace"));
+}
 
 static json_t *perform(Mandate *mandate, McpCall *call, GError **error)
 {
@@ -31,9 +45,15 @@ static json_t *perform(Mandate *mandate, McpCall *call, GError **error)
     g_auto(Request) request = {mandate->client, call};
     if (!arguments_admit(tool, mandate, &request, error))
         return NULL;
-    return tool->perform                   ? tool->perform(mandate, &request, error)
-           : request_send(&request, error) ? tool->answer(&request, error)
-                                           : NULL;
+    /* Even reading a file thaws a sandbox, with whatever was left running there. */
+    const json_t *id = json_object_get(request.params, "workspace");
+    if (id && operation_find(tool->operation, NULL)->least_role > ROLE_VIEWER)
+        mandate_note_use(mandate, id);
+    json_t *result = tool->perform                   ? tool->perform(mandate, &request, error)
+                     : request_send(&request, error) ? tool->answer(&request, error)
+                                                     : NULL;
+    explain_absence(&request, error);
+    return result;
 }
 
 /* A refusal may quote an argument, or a failed setup's output. */
@@ -121,5 +141,5 @@ int mcp_stdio_serve(const char *path)
         return EXIT_SUCCESS;
     }
     fprintf(stderr, "paddock: %s.\n", error->message);
-    return EXIT_FAILURE;
+    return error_is(error, ERROR_INVALID) ? EXIT_USAGE : EXIT_FAILURE;
 }

@@ -1,27 +1,30 @@
 #include "server/mcp/mandate.h"
 
+#include "api/call.h"
 #include "base/files.h"
 #include "base/state.h"
 #include "base/threads.h"
 #include "client/call.h"
 #include "engine/naming.h"
+#include "server/framed.h"
 #include "wire/scope.h"
 
 #define RECORDS "mcp"
 
-/* Now, so that a name cannot come to mean another workspace. */
-static bool borrow(Mandate *mandate, const json_t *names, GError **error)
+/* So that the person hears of a mistake, and not the agent. No engine is started for this. A server
+ * has settings and folders of its own, and judges when it is asked. */
+static bool check_grants(const Mandate *mandate, GError **error)
 {
-    for (size_t i = 0; i < json_array_size(names); i++) {
-        g_autoptr(json_t) params = json_pack("{sO}", "workspace", json_array_get(names, i));
-        g_autoptr(json_t) status =
-            client_call(mandate->client, "workspace.get", params, NULL, error);
-        if (!status)
-            return fail_prefix(error, "--workspace");
-        json_object_set(mandate->lent, json_get_string(status, "workspace_name"),
-                        json_object_get(status, "workspace_id"));
-    }
-    return true;
+    const Client *client = mandate->client;
+    g_autofree char *state = path_real(client->state_folder);
+    Engine engine = {state ? state : client->state_folder, client->settings_file};
+    g_autoptr(json_t) about = client_describe_caller();
+    g_auto(OriginOptions) options = call_origin_options(&(Call){.params = mandate->grants});
+    g_auto(Caller) caller = {.role = ROLE_OPERATOR,
+                             .settings = settings_load(client->settings_file, error),
+                             .wait = wait_forever};
+    return caller.settings && framed_read_whereabouts(&caller, about, error) &&
+           origin_foresee(&engine, &caller, &options, error);
 }
 
 static char *name_records(const Mandate *mandate)
@@ -33,6 +36,27 @@ static char *name_records(const Mandate *mandate)
     return g_build_filename(mandate->client->state_folder, RECORDS, name, NULL);
 }
 
+/* The name may come from a server, which must not choose what is written here. */
+static char *record_of(const Mandate *mandate, const char *name, GError **error)
+{
+    return naming_check(name ? name : "", error) ? g_build_filename(mandate->records, name, NULL)
+                                                 : NULL;
+}
+
+/* A lent workspace may have the name of one that was made and is gone. From here on, a record with
+ * a lent one's name is the newer of the two. */
+static void forget_namesakes(const Mandate *mandate)
+{
+    g_autoptr(json_t) made = mandate_made(mandate);
+    const char *name;
+    json_t *id;
+    json_object_foreach (mandate->lent, name, id) {
+        g_autofree char *record = record_of(mandate, name, NULL);
+        if (record && !json_equal(json_object_get(made, name), id))
+            unlink(record);
+    }
+}
+
 bool mandate_open(Mandate *mandate, const char *path, GError **error)
 {
     g_autofree char *programs = program_folder();
@@ -40,13 +64,13 @@ bool mandate_open(Mandate *mandate, const char *path, GError **error)
     *mandate = (Mandate){client_new(NULL, programs),
                          .grants = json_incref(json_object_get(given, "params")),
                          .options = json_incref(json_object_get(given, "options")),
-                         .lent = json_object(), .used = json_array()};
+                         .lent = json_incref(json_object_get(given, "lent")), .used = json_array()};
     mandate->client->login = &mandate->login;
     if (!given || !login_find(mandate->client->state_folder, &mandate->login, error) ||
-        !borrow(mandate, json_object_get(mandate->grants, "lend"), error))
+        (!mandate->login.url && !check_grants(mandate, error)))
         return false;
-    json_object_del(mandate->grants, "lend");
     mandate->records = name_records(mandate);
+    forget_namesakes(mandate);
     return true;
 }
 
@@ -77,7 +101,7 @@ json_t *mandate_made(const Mandate *mandate)
 static char *look_up(const Mandate *mandate, const char *text)
 {
     g_autoptr(json_t) known = mandate_made(mandate);
-    json_object_update(known, mandate->lent);
+    json_object_update_missing(known, mandate->lent);
     const char *name;
     json_t *id;
     json_object_foreach (known, name, id) {
@@ -122,25 +146,19 @@ bool mandate_covers(const Mandate *mandate, const json_t *workspace)
     return id && json_has_string(workspace, "workspace_id", id);
 }
 
-/* The name may come from a server, which must not choose what is written here. */
-static char *record_of(const Mandate *mandate, const json_t *workspace, GError **error)
-{
-    const char *name = json_get_string(workspace, "workspace_name");
-    return naming_check(name ? name : "", error) ? g_build_filename(mandate->records, name, NULL)
-                                                 : NULL;
-}
-
 bool mandate_record(const Mandate *mandate, const json_t *workspace, GError **error)
 {
     const char *id = json_get_string(workspace, "workspace_id");
     auto_close int state = state_open(mandate->client->state_folder, error);
-    g_autofree char *record = state >= 0 ? record_of(mandate, workspace, error) : NULL;
+    g_autofree char *record =
+        state >= 0 ? record_of(mandate, json_get_string(workspace, "workspace_name"), error) : NULL;
     return record && file_write(record, id ? id : "", -1, error);
 }
 
 void mandate_forget(const Mandate *mandate, const json_t *workspace)
 {
-    g_autofree char *record = record_of(mandate, workspace, NULL);
+    g_autofree char *record =
+        record_of(mandate, json_get_string(workspace, "workspace_name"), NULL);
     if (record && mandate_covers(mandate, workspace))
         unlink(record);
 }

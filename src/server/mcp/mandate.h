@@ -22,11 +22,10 @@ typedef struct {
 
     pthread_mutex_t lock;
     guint making; /* Places that are reserved. */
-    json_t *used; /* The ids of its own in which this process has started something. */
+    json_t *used; /* The ids of its own that this process may have woken. */
 } Mandate;
 
-/* From a file of JSON: the command's `params`, and its `options`. It is to be cleared in any case.
- */
+/* From a file of JSON: the command's `params`, `lent` and `options`. Clear it in any case. */
 bool mandate_open(Mandate *mandate, const char *path, GError **error);
 void mandate_clear(Mandate *mandate);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Mandate, mandate_clear)

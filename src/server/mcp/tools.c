@@ -48,14 +48,16 @@ static bool reserve(Mandate *mandate, McpCall *call, GError **error)
                          MANDATE_WORKSPACES_MAX));
 }
 
-/* The person's word comes last: "empty": false must not undo --empty, and capture their folder. */
+/* The person's word comes last: "empty": false must not undo --empty, and capture their folder.
+ * And a mount is judged against the project: without one, a writable mount that holds its .git
+ * would pass. */
 static void add_grants(const Mandate *mandate, json_t *params)
 {
     bool leaves_project =
         json_get_flag(params, "empty") && !json_get_flag(mandate->grants, "empty");
     json_object_update_new(params, json_deep_copy(mandate->grants));
     for (const char *const *name =
-             STRV("repo", "base", "branch", "depth", "include", "setup", "check");
+             STRV("repo", "base", "branch", "depth", "include", "mount", "setup", "check");
          leaves_project && *name; name++)
         json_object_del(params, *name);
 }
@@ -106,7 +108,6 @@ static json_t *run(Mandate *mandate, Request *request, GError **error)
     json_t *command = json_object_get(request->call->arguments, "command");
     json_object_update_new(request->params,
                            json_pack("{s[O] sb}", "argv", command, "merge_output", true));
-    mandate_note_use(mandate, json_object_get(request->params, "workspace"));
     return request_send(request, error) ? answer_command(request, error) : NULL;
 }
 
@@ -134,7 +135,7 @@ const OfferedTool offered_tools[] = {
      "Makes a workspace: a Linux sandbox with its own copy of the person's project as it is now, and "
      "an empty draft. Nothing done there changes the person's files until they run `paddock apply NAME`.",
      {{"name", "A short name for the task, such as fix-parser. Leave out to have one made up"},
-      {"empty", "Start with no files, for work that is not about the project"}},
+      {"empty", "Start with no files, mounts or checks, for work that is not about the project"}},
      .perform = create},
     {"list_workspaces", "workspace.list", "List workspaces",
      "Lists the workspaces that you can use, including those from earlier conversations.",
@@ -151,7 +152,8 @@ const OfferedTool offered_tools[] = {
     {"run_command", "exec", "Run a command in a sandbox",
      "Runs a bash command in the workspace's sandbox, with no input, and gives its exit status and the "
      "start and end of its output. Each starts in the project with a new shell. Files last, and so do "
-     "processes left in the background. Only package registries and allowed hosts can be reached.",
+     "processes left in the background, whose later output is lost unless it goes to a file. Only "
+     "package registries and allowed hosts can be reached.",
      {{"command", "It may have several lines", &command},
       {"timeout", "Seconds until it is killed. Usually 300, and 600 at most"},
       {"keep", "Add the files that it changes to the draft. Set this when it edits the project"}},
@@ -179,7 +181,8 @@ const OfferedTool offered_tools[] = {
      {{"paths", "Files or folders, from the top of the project"}},
      answer_kept},
     {"drop", "draft.drop", "Drop changes from the draft",
-     "Takes changes out of the draft, and puts those files back in the sandbox as they first were.",
+     "Takes changes out of the draft, and puts those files back in the sandbox as they first were. This "
+     "cannot be undone, so ask before you drop what you did not write.",
      {{"paths", "Files or folders, from the top of the project"}},
      answer_dropped, .is_destructive = true},
     {"diff", "draft.diff", "Show the draft",
