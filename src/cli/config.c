@@ -95,7 +95,10 @@ static char *hide_secret(const char *key, const char *value)
     if (g_str_has_suffix(key, ".api_key"))
         return g_strdup("...");
     const char *equals = g_str_equal(key, "env") ? strchr(value, '=') : NULL;
-    return equals ? g_strdup_printf("%.*s=...", (int)(equals - value), value) : g_strdup(value);
+    if (equals)
+        return g_strdup_printf("%.*s=...", (int)(equals - value), value);
+    g_autoptr(GRegex) password = g_regex_new("://[^/\\s]*@", 0, 0, NULL);
+    return g_regex_replace_literal(password, value, -1, 0, "://...@", 0, NULL);
 }
 
 static bool print_all(const Invocation *invocation, GError **error)

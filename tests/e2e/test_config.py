@@ -61,8 +61,10 @@ def test_a_setting_is_changed_in_place(user):
     assert real.read_bytes().decode() == "\ufeff# Mine\r\n[Sandbox]\r\nidle = 600\n; the end\n"
     user.sh("for n in 1 2 3 4 5 6; do paddock config set prices.m-$n.1 '1 2' & done; wait")
     user.paddock("config", "set", "anthropic.api_key", "made-up")
+    user.paddock("config", "set", "openai.base_url", "https://me:made-up@a.test/v1")
     listed = user.json("config", "get")
-    assert len(listed) == 8 and listed["anthropic.api_key"] == ["..."]
+    assert len(listed) == 9 and listed["anthropic.api_key"] == ["..."]
+    assert listed["openai.base_url"] == ["https://...@a.test/v1"]
     assert file.is_symlink() and real.stat().st_mode & 0o777 == 0o640
     assert user.json("new", "--empty")["idle_seconds"] == 600
 
