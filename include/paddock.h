@@ -137,7 +137,8 @@ paddock_job *paddock_push(paddock_session *session, const paddock_option *option
 /* Cancels the session's jobs and, unless another session shares it, ends its workspace. One with a
  * draft that was neither pushed nor applied stays, for PADDOCK_WORKSPACE or the command line, as
  * long as the engine's state does; the result's text then says so. If this fails, as a push on exit
- * can, the session goes on. */
+ * can, the session goes on. A workspace that the session named and never got to use is left alone.
+ */
 paddock_job *paddock_end(paddock_session *session, const paddock_option *options);
 /* The same for every session that has not ended, freed or not. */
 paddock_job *paddock_end_all(paddock_client *client, const paddock_option *options);

@@ -18,6 +18,7 @@ from git_server import TOKEN, files_holding
 from library import TOP, Client, Program, Refusal, compile_c
 from scripted_model import Reply, bash, write
 from server import Server
+from test_images import base, bring, tar  # noqa: F401
 
 pytest_plugins = ["git_fixtures", "remote_fixtures"]
 pytestmark = pytest.mark.only(files="layers", streams="pass")
@@ -229,6 +230,8 @@ def test_a_session_from_its_first_message_to_its_end(someone, launch, model):
         session.do("diff")
     later = client.session(workspace="ws")
     assert later.do("send", "Hello").json["session_id"] == reply.json["session_id"]
+    session.do("end", discard="yes")
+    assert "b.txt" in later.do("diff").text
     assert client.do("end_all", discard="yes").text is None and client.sandboxes() == {}
     program.finish()
 
@@ -291,6 +294,13 @@ def test_shared_sessions_make_one_workspace_between_them(user, model, program):
     assert len({request.body["model"] for request in model.requests}) == 2
     one.do("end")
     assert client.sandboxes() == {other.name: "running"}
+    stranger = program.open().session(workspace=other.name)
+    running = stranger.job("run", "touch /tmp/began; sleep 600")
+    other.sh("until [ -e /tmp/began ]; do sleep 0.01; done")
+    with refused("CONFLICT", f"{other.name}: a command is running"):
+        client.do("end_all")
+    running.free()
+    client.session().sh("test -e /tmp/began")
     assert client.do("end_all").text is None and client.sandboxes() == {}
     assert client.session().sh("cat /var/tmp/setup") == "once\n"
 
@@ -321,6 +331,48 @@ def test_sandboxes_are_bounded_and_idle_ones_give_way(user, program):
     ended = [int(name[1]) for name, sandbox in client.sandboxes().items() if sandbox == "none"]
     assert len(ended) == 2 and sessions[ended[0]].sh("cat mine") == f"{ended[0]}\n"
     assert most_at_once(user) == 2
+
+
+def test_a_workspace_has_one_place_however_it_is_reached(user, remote, program):
+    client = program.open(remote=remote.url, max_sandboxes=1)
+    first, second = client.session(branch="b", name="ws"), client.session(workspace="ws")
+    waiting = first.job("run", "touch /tmp/first; until [ -e /tmp/second ]; do sleep 0.01; done")
+    first.sh("until [ -e /tmp/first ]; do sleep 0.01; done")
+    second.sh("touch /tmp/second")
+    assert waiting.wait().exit_code == 0
+    first.do("end")
+    first.free()
+    other = client.session(name="other", empty="yes")
+    other.do("start")
+    assert client.sandboxes() == {"ws": "none", "other": "running"}
+    with refused("CONFLICT", "another session works on that branch"):
+        client.session(branch="b").do("start")
+    other.do("start")
+    assert client.sandboxes() == {"ws": "none", "other": "running"}
+
+
+def test_a_workspace_that_could_not_be_opened_is_left_alone(user, program):
+    user.refused("new", "--empty", "--name", "ws", "--setup", "false")
+    client = program.open()
+    with refused("CONFLICT", "paddock retry"):
+        client.session(workspace="ws").do("start")
+    client.do("end_all")
+    assert list(client.sandboxes()) == ["ws"]
+
+
+@slow
+def test_mapped_folders_an_image_and_a_pull_request(user, remote, base, launch):  # noqa: F811
+    bring(user, tar(base))
+    user.sh("mkdir in out; echo mapped > in/x")
+    user.write(user.home / "tools/gh", "#!/bin/sh\necho https://a.test/pull/7", "755")
+    program = launch(env={"PATH": f"{user.home}/tools:{user.env['PATH']}"})
+    client = program.open(remote=remote.url, image="small", mount="in:/in")
+    session = client.session(mount="out:/out:rw")
+    session.sh("cat /in/x /opt/app/version > /out/y && ! touch /in/y && touch new", keep="yes")
+    assert user.sh("cat out/y") == "mapped\none\n"
+    request = session.do("push", pull_request="yes").json["push"]["pull_request"]
+    assert request["opened"] and request["url"] == "https://a.test/pull/7"
+    program.finish()
 
 
 @slow
@@ -356,17 +408,20 @@ def test_jobs_beyond_what_a_server_lets_wait_stay_in_the_client(user, dev, launc
     program.finish()
 
 
-def test_ending_pushes_and_keeps_what_it_could_not(user, remote, launch):
+def test_ending_pushes_and_keeps_what_it_could_not(user, remote, elsewhere, launch):
     del user.env["PADDOCK_GIT_TOKEN"]
     program = launch()
     client = program.open(remote=remote.url, git_token=TOKEN, push_on_exit="yes", depth=1)
-    good, bad = client.session(branch="good"), client.session(branch="bad", check="false")
-    for session in (good, bad):
+    good = client.session(branch="good")
+    bad = client.session(branch="bad", name="bad", check="false")
+    for session in (good, bad, client.session(name="kept", empty="yes")):
         session.sh("echo new > new.txt", keep="yes")
-    with refused("CONFLICT", "another session works on that branch"):
-        client.session(branch="good").do("start")
-    with refused("CONFLICT", "1 of 3 sessions did not end: the draft is kept"):
+    with pytest.raises(Refusal):
+        client.session(remote=elsewhere.repository("other").url).do("start")
+    assert elsewhere.requests and TOKEN not in elsewhere.passwords()
+    with refused("CONFLICT", "1 of 4 sessions did not end: bad: the draft is kept") as caught:
         client.do("end_all")
+    assert str(caught.value).endswith("\nkept keeps a draft that was neither pushed nor applied.")
     assert remote.git("show", "good:new.txt") == "new"
     bad.do("push", unchecked="yes", message="On my head")
     assert remote.git("log", "-1", "--format=%s", "bad") == "On my head"
@@ -491,6 +546,8 @@ def test_keys_reach_a_server_for_these_calls_alone(user, visitor, model, launch,
             client.session(secret=[address, f"ANTHROPIC_API_KEY={KEY}"]).do("start")
         with refused("INVALID", "for models, providers and git alone"):
             client.request("workspace.create", empty=True, keys={"PATH": "/tmp"})
+        with refused("FORBIDDEN", "only the server's operator can"):
+            client.session(mount=f"{user.home}:/data").do("start")
         with refused("FAILED", "E2B answered 401"):
             client.session(provider="e2b", provider_key="e2b_made_up_devs").do("start")
         assert vendor.keys == {"e2b_made_up_devs"}

@@ -21,8 +21,9 @@ struct paddock_client {
     int changed; /* A flag, for the dispatcher. */
 
     pthread_mutex_t lock;
-    GQueue sessions;        /* Those that have not ended, with a reference to each. */
-    Space *shared;          /* The one that a new session joins, in that mode. Not owned. */
+    GQueue sessions; /* Those that have not ended, with a reference to each. */
+    Space *shared;   /* The one that a new session joins, in that mode. Not owned. */
+    guint64 job_count;
     GQueue queued, running; /* Of jobs, oldest first. */
     GQueue seated;          /* Of the spaces that count toward PADDOCK_MAX_SANDBOXES. */
     Workers threads;

@@ -44,6 +44,9 @@ static void conclude(paddock_job *job)
 static void leave(paddock_job *job)
 {
     paddock_session *session = job->session;
+    close_fd(&job->stopping);
+    if (!session)
+        return;
     Space *space = session->space;
     space->jobs--;
     space->is_busy &= !holds_space(job);
@@ -54,18 +57,65 @@ static void leave(paddock_job *job)
         space_unseat(space);
 }
 
+static void put_back(paddock_job *job)
+{
+    paddock_client *client = job->client;
+    GList *younger = client->queued.head;
+    while (younger && ((const paddock_job *)younger->data)->number < job->number)
+        younger = younger->next;
+    g_queue_unlink(&client->running, &job->link);
+    g_queue_insert_before_link(&client->queued, younger, &job->link);
+    job->state = JOB_QUEUED;
+}
+
+static void fail_waiters(const paddock_job *maker)
+{
+    for (const GList *each = maker->client->queued.head, *next; each; each = next) {
+        paddock_job *job = each->data;
+        next = each->next;
+        if (job->kind->needs & NEEDS_WORKSPACE && job->session->space == maker->session->space) {
+            job->error = g_error_copy(maker->error);
+            conclude(job);
+        }
+    }
+}
+
+/* Returns whether the job is still running. After a mere look-up it is queued again, since only
+ * then is it known whose seat it needs. */
+static bool reach_workspace(paddock_job *job)
+{
+    Space *space = job->session->space;
+    g_autoptr(json_t) status = exchange_find_workspace(job, &job->error);
+    LOCKED(&job->client->lock);
+    flag_raise(job->client->changed);
+    if (status && space->settled && space_adopt(space, status, &job->error)) {
+        job->makes = space->is_busy = false;
+        return true;
+    }
+    leave(job);
+    if (!job->error) {
+        session_arrive(job->session, status);
+        put_back(job);
+        return false;
+    }
+    if (job->stop == STOP_NONE)
+        fail_waiters(job);
+    conclude(job);
+    return false;
+}
+
 static void run(void *data)
 {
     paddock_job *job = data;
-    json_t *value = job->makes && !exchange_make_workspace(job, &job->error)
-                        ? NULL
-                        : job->kind->perform(job, &job->error);
+    if (job->makes && !reach_workspace(job))
+        return;
+    json_t *value = job->kind->perform(job, &job->error);
     if (value)
         result_complete(job->result, value);
     LOCKED(&job->client->lock);
-    if (job->session)
-        leave(job);
-    close_fd(&job->stopping);
+    if (job->kind->needs & NEEDS_WORKSPACE && (value || !job->kind->only_opens))
+        job->session->space->was_used = true;
+    leave(job);
     conclude(job);
 }
 
@@ -86,7 +136,7 @@ static bool is_unmade(const paddock_job *job)
 /* Making a workspace starts its sandbox, and looking one up does not. */
 static bool needs_seat(const paddock_job *job)
 {
-    return job->kind->needs & NEEDS_SANDBOX || (is_unmade(job) && job->session->space->settled);
+    return is_unmade(job) ? job->session->space->settled != NULL : job->kind->needs & NEEDS_SANDBOX;
 }
 
 static void enter(Round *round, paddock_job *job)
@@ -95,10 +145,8 @@ static void enter(Round *round, paddock_job *job)
     Space *space = session->space;
     job->makes = is_unmade(job);
     job->has_use = needs_seat(job);
-    if (job->has_use && space->seat == SEAT_NONE) {
-        space->seat = SEAT_TAKEN;
-        g_queue_push_tail(&round->client->seated, space);
-    }
+    if (job->has_use)
+        space_seat(space);
     space->jobs++;
     space->uses += job->has_use;
     space->is_busy = holds_space(job);
@@ -202,7 +250,8 @@ static void yield(void *data)
                             &(CallHooks){.ret_group = &group}, NULL));
     client_reap(group);
     LOCKED(&client->lock);
-    space_unseat(space);
+    if (space->seat == SEAT_YIELDING)
+        space_unseat(space);
     space_unref(space);
     flag_raise(client->changed);
 }
@@ -278,24 +327,13 @@ void dispatch_add(paddock_job *job)
 {
     paddock_client *client = job->client;
     job->state = JOB_QUEUED;
+    job->number = client->job_count++;
     g_queue_push_tail_link(&client->queued, &job->link);
     if (job->session)
         (*(ends(job) ? &job->session->endings : &job->session->jobs))++;
     if (!client->is_dispatching)
         start_dispatcher(client);
     flag_raise(client->changed);
-}
-
-void dispatch_fail_waiters(const paddock_job *maker, const GError *error)
-{
-    for (const GList *each = maker->client->queued.head, *next; each; each = next) {
-        paddock_job *job = each->data;
-        next = each->next;
-        if (job->kind->needs & NEEDS_WORKSPACE && job->session->space == maker->session->space) {
-            job->error = g_error_copy(error);
-            conclude(job);
-        }
-    }
 }
 
 void dispatch_stop(paddock_client *client)

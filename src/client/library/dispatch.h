@@ -14,10 +14,8 @@
  * that is more. It is what a server lets one person have waiting. */
 #define JOBS_AT_ONCE 32
 
-/* The client's lock must be held for these two. */
+/* The client's lock must be held. */
 void dispatch_add(paddock_job *job);
-/* Ends the queued jobs that needed the workspace which that job has failed to make. */
-void dispatch_fail_waiters(const paddock_job *maker, const GError *error);
 
 /* Waits for the client's threads. It must have no jobs. */
 void dispatch_stop(paddock_client *client);

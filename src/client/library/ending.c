@@ -2,17 +2,23 @@
 #include "client/library/exchange.h"
 #include "client/library/options.h"
 
-/* If it is the last, no later session may join its workspace. Returns whether that is to end. */
-static bool take_leave(paddock_session *session)
+/* Returns whether its workspace is to end. No later session may join one that is. */
+static bool take_leave(paddock_session *session, bool *ret_was_shared)
 {
     paddock_client *client = session->client;
     Space *space = session->space;
     LOCKED(&client->lock);
-    bool is_last = space->sessions == (session->has_ended ? 0 : 1);
-    if (is_last && client->shared == space)
+    /* One that has ended may end again, to discard what it kept, unless another has gone on there.
+     */
+    bool is_last = session->has_ended ? !space->sessions && !space_find(client, space->id)
+                                      : space->sessions == 1;
+    *ret_was_shared = client->shared == space;
+    if (is_last && *ret_was_shared)
         client->shared = NULL;
-    if (is_last && space->id && !space->is_gone && !space_has_twin(space, space->id))
+    if (is_last && space->was_used && !space->is_gone)
         return true;
+    if (is_last)
+        space_unseat(space);
     session_retire(session);
     return false;
 }
@@ -25,36 +31,57 @@ static void note_ended(paddock_session *session, bool is_gone)
     session_retire(session);
 }
 
-static GString *describe_kept(const paddock_job *job)
+static void share_again(const paddock_session *session)
 {
-    bool is_temporary = json_has_string(job->client->options, PADDOCK_ENGINE, "temporary");
-    GString *text = g_string_new(NULL);
-    g_string_printf(text, "%s keeps a draft that was neither pushed nor applied%s.\n",
-                    job->session->space->name,
-                    is_temporary ? ", but only until this temporary engine ends" : "");
-    return text;
+    paddock_client *client = session->client;
+    LOCKED(&client->lock);
+    if (!client->shared)
+        client->shared = session->space;
 }
 
-/* After any other failure the session goes on, so that the cause can be mended. */
-static json_t *end_session(paddock_job *job, GError **error)
+static char *name_workspace(const paddock_job *job)
 {
-    if (!take_leave(job->session))
-        return json_object();
-    g_autoptr(GError) cause = NULL;
+    bool is_temporary = json_has_string(job->client->options, PADDOCK_ENGINE, "temporary");
+    return g_strconcat(job->session->space->name,
+                       is_temporary ? " (which lasts only until this temporary engine ends)" : "",
+                       NULL);
+}
+
+/* One that has gone already counts as removed. */
+static json_t *remove_workspace(paddock_job *job, GError **error)
+{
+    g_autoptr(GError) cause = NULL, absence = NULL;
     json_t *value = exchange_about(job, job->operation, job->params, &cause);
-    g_autoptr(GError) absence = NULL;
     /* A push can lack something too, so only a look at the workspace tells that it has gone. */
     if (error_is(cause, ERROR_NOT_FOUND))
         json_decref(exchange_about(job, "workspace.get", NULL, &absence));
-    if (!value && !error_is(absence, ERROR_NOT_FOUND)) {
+    if (error_is(absence, ERROR_NOT_FOUND))
+        return json_object();
+    if (!value)
         fail_with(error, &cause);
+    return value;
+}
+
+/* After a failure the session goes on, so that the cause can be mended. */
+static json_t *end_session(paddock_job *job, GError **error)
+{
+    bool was_shared;
+    if (!take_leave(job->session, &was_shared))
+        return json_object();
+    g_autofree char *name = name_workspace(job);
+    json_t *value = remove_workspace(job, error);
+    if (!value) {
+        if (was_shared)
+            share_again(job->session);
+        fail_prefix(error, "%s", name);
         return NULL;
     }
     bool is_kept = json_object_get(value, "workspace") != NULL;
     if (is_kept)
-        job->result->text = describe_kept(job);
+        job->result->text = g_string_append(
+            g_string_new(name), " keeps a draft that was neither pushed nor applied.\n");
     note_ended(job->session, !is_kept);
-    return value ? value : json_object();
+    return value;
 }
 
 static const JobKind ending = {"workspace.remove", end_session, NEEDS_QUIET};
@@ -111,8 +138,10 @@ static json_t *gather(paddock_job *job, GError **error)
         g_string_append(kept, child->result->text ? child->result->text->str : "");
     }
     if (first) {
-        g_propagate_error(error, g_error_copy(first->error));
-        fail_prefix(error, "%u of %u sessions did not end", failures, job->children->len);
+        /* Those that have ended will not say again what they kept. */
+        g_set_error(error, first->error->domain, first->error->code,
+                    "%u of %u sessions did not end: %s%s%s", failures, job->children->len,
+                    first->error->message, kept->len ? "\n" : "", g_strchomp(kept->str));
         return NULL;
     }
     job->result->text = kept->len ? g_steal_pointer(&kept) : NULL;

@@ -6,7 +6,6 @@
 
 #include "base/event.h"
 #include "base/string_sets.h"
-#include "client/library/dispatch.h"
 #include "wire/io.h"
 #include "wire/scope.h"
 
@@ -223,36 +222,14 @@ json_t *exchange_about(paddock_job *job, const char *operation, const json_t *pa
     return exchange(job, operation, named, error);
 }
 
-/* Asking for one remote and branch twice gives the same workspace. */
-static bool adopt(Space *space, const json_t *status, GError **error)
+json_t *exchange_find_workspace(paddock_job *job, GError **error)
 {
-    const char *id = json_get_string(status, "workspace_id"),
-               *name = json_get_string(status, "workspace_name");
-    if (!id || !name)
-        return fail(error, ERROR_FAILED, "the engine has described no workspace");
-    if (space->settled && space_has_twin(space, id))
-        return fail(error, ERROR_CONFLICT,
-                    "another session works on that branch, in %s. Give each its own \"branch\", or "
-                    "use the mode \"shared\"",
-                    name);
-    space->id = g_strdup(id);
-    space->name = g_strdup(name);
-    return true;
-}
-
-bool exchange_make_workspace(paddock_job *job, GError **error)
-{
-    Space *space = job->session->space;
-    g_autoptr(GError) cause = NULL;
+    const Space *space = job->session->space;
     g_autoptr(json_t) status =
-        exchange(job, space->settled ? "workspace.create" : "workspace.get", space->params, &cause);
-    LOCKED(&job->client->lock);
-    if (status && adopt(space, status, &cause)) {
-        job->makes = space->is_busy = false;
-        flag_raise(job->client->changed);
-        return true;
-    }
-    if (job->stop == STOP_NONE)
-        dispatch_fail_waiters(job, cause);
-    return fail_with(error, &cause);
+        exchange(job, space->settled ? "workspace.create" : "workspace.get", space->params, error);
+    if (!status ||
+        (json_get_string(status, "workspace_id") && json_get_string(status, "workspace_name")))
+        return g_steal_pointer(&status);
+    fail(error, ERROR_FAILED, "the engine has described no workspace");
+    return NULL;
 }

@@ -14,8 +14,8 @@ json_t *exchange(paddock_job *job, const char *operation, const json_t *params, 
 json_t *exchange_about(paddock_job *job, const char *operation, const json_t *params,
                        GError **error);
 
-/* Makes it or, if it is there already, looks it up. */
-bool exchange_make_workspace(paddock_job *job, GError **error);
+/* Makes it or, if it is there already, looks it up. Returns its status. */
+json_t *exchange_find_workspace(paddock_job *job, GError **error);
 
 /* Fails with the reason, if the job has been cancelled or its time is up. */
 bool exchange_check_unstopped(const paddock_job *job, GError **error);

@@ -22,6 +22,7 @@ typedef struct {
     /* On the job's own thread. Returns the operation's result. */
     json_t *(*perform)(paddock_job *job, GError **error);
     Needs needs;
+    bool only_opens; /* If it fails, it has not used the workspace. */
 } JobKind;
 
 typedef enum { JOB_QUEUED, JOB_RUNNING, JOB_ENDED } JobState;
@@ -45,9 +46,10 @@ struct paddock_job {
 
     /* Under the client's lock. */
     JobState state;
-    GList link;   /* In the client's `queued` or `running`. */
-    bool makes;   /* The workspace. */
-    bool has_use; /* Of the sandbox. */
+    guint64 number; /* Its place among all the client's. */
+    GList link;     /* In the client's `queued` or `running`. */
+    bool makes;     /* The workspace. */
+    bool has_use;   /* Of the sandbox. */
     bool was_told_to_wait;
     Stop stop;
     gint64 deadline; /* Of a message and, once it is stopping, of its patience with the engine. */

@@ -222,13 +222,19 @@ json_t *options_read(const paddock_option *list, Place place, GError **error)
     return NULL;
 }
 
+static bool is_replaced(const json_t *client, const json_t *session, const char *name)
+{
+    const json_t *had = json_object_get(client, name), *given = json_object_get(session, name);
+    return had && given && !json_equal(had, given);
+}
+
 /* What the client has said of its own origin, or provider, means nothing for another. */
 static void drop_overruled(json_t *merged, const json_t *session)
 {
-    const char *provider = json_get_string(session, PADDOCK_PROVIDER);
-    if (provider && !json_has_string(merged, PADDOCK_PROVIDER, provider) &&
-        json_object_get(merged, PADDOCK_PROVIDER))
+    if (is_replaced(merged, session, PADDOCK_PROVIDER))
         json_object_del(merged, PADDOCK_PROVIDER_KEY);
+    if (is_replaced(merged, session, PADDOCK_REMOTE))
+        json_object_del(merged, PADDOCK_GIT_TOKEN);
     if (json_object_get(session, PADDOCK_REMOTE))
         json_object_del(merged, PADDOCK_EMPTY);
     for (const char *const *name =

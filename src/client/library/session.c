@@ -1,10 +1,18 @@
 #include "client/library/session.h"
 
 #include "client/library/options.h"
+#include "wire/io.h"
 
 Space *space_ref(Space *space)
 {
     return g_atomic_rc_box_acquire(space);
+}
+
+void space_seat(Space *space)
+{
+    if (space->seat == SEAT_NONE)
+        g_queue_push_tail(&space->client->seated, space);
+    space->seat = SEAT_TAKEN;
 }
 
 void space_unseat(Space *space)
@@ -30,14 +38,49 @@ void space_unref(Space *space)
     g_atomic_rc_box_release_full(space, space_clear);
 }
 
-bool space_has_twin(const Space *space, const char *id)
+Space *space_find(const paddock_client *client, const char *id)
 {
-    for (const GList *each = space->client->sessions.head; each; each = each->next) {
-        const Space *other = ((const paddock_session *)each->data)->space;
-        if (other != space && g_strcmp0(other->id, id) == 0)
-            return true;
+    for (const GList *each = client->sessions.head; each; each = each->next) {
+        Space *space = ((const paddock_session *)each->data)->space;
+        if (space->id && g_strcmp0(space->id, id) == 0)
+            return space;
     }
-    return false;
+    return NULL;
+}
+
+static void identify(Space *space, const json_t *status)
+{
+    space->id = g_strdup(json_get_string(status, "workspace_id"));
+    space->name = g_strdup(json_get_string(status, "workspace_name"));
+}
+
+/* Asking for one remote and branch twice gives the same workspace, and starts its sandbox. */
+bool space_adopt(Space *space, const json_t *status, GError **error)
+{
+    Space *other = space_find(space->client, json_get_string(status, "workspace_id"));
+    if (!other) {
+        identify(space, status);
+        space->was_used = true;
+        return true;
+    }
+    space_seat(other);
+    other->idle_since = now_ms();
+    return fail(error, ERROR_CONFLICT,
+                "another session works on that branch, in %s. Give each its own \"branch\", or "
+                "use the mode \"shared\"",
+                other->name);
+}
+
+void session_arrive(paddock_session *session, const json_t *status)
+{
+    Space *other = space_find(session->client, json_get_string(status, "workspace_id"));
+    if (!other) {
+        identify(session->space, status);
+        return;
+    }
+    space_unref(session->space);
+    session->space = space_ref(other);
+    other->sessions++;
 }
 
 /* Takes `params`. */

@@ -9,7 +9,8 @@ typedef enum {
     SEAT_YIELDING, /* Its sandbox is being ended for another's sake. */
 } Seat;
 
-/* A workspace as one client knows it, from before it is made. */
+/* A workspace as one client knows it, from before it is made. No two live sessions' spaces have
+ * the same id. */
 struct Space {
     /* These never change. */
     paddock_client *client;
@@ -20,6 +21,7 @@ struct Space {
     char *id, *name;  /* Each is set once. */
     bool is_busy;     /* A job has it alone, to make or to end it. */
     bool is_gone;     /* It has been removed. */
+    bool was_used;    /* Until then, one that was there already is not ours to end. */
     guint sessions;   /* That have not ended. */
     guint jobs, uses; /* That are running, and those of them which need the sandbox. */
     Seat seat;
@@ -31,9 +33,9 @@ struct Space {
 struct paddock_session {
     /* These never change. */
     paddock_client *client;
-    Space *space;
     json_t *options, *keys;
 
+    Space *space;       /* It changes only in session_arrive(), when no other job of its runs. */
     char *conversation; /* NULL until its first message has begun. */
     guint jobs;         /* That are queued or running, but for its endings. */
     guint endings;      /* The same. */
@@ -51,9 +53,14 @@ Space *space_ref(Space *space);
 
 void session_unref(paddock_session *session);
 void space_unref(Space *space);
+void space_seat(Space *space);
 void space_unseat(Space *space);
 
-/* Whether a session of this client that has not ended reaches that workspace by another space. */
-bool space_has_twin(const Space *space, const char *id);
+/* That of a session which has not ended, or NULL. */
+Space *space_find(const paddock_client *client, const char *id);
+/* `status` is that of the workspace which the engine has given for a space that is `settled`. */
+bool space_adopt(Space *space, const json_t *status, GError **error);
+/* The same for any other. The session moves in with those that are there already. */
+void session_arrive(paddock_session *session, const json_t *status);
 /* It takes no more jobs, and no longer counts among its workspace's sessions. */
 void session_retire(paddock_session *session);

@@ -66,7 +66,7 @@ static void begin_message(paddock_job *job)
     LOCKED(&job->client->lock);
     if (session->conversation)
         json_object_set_new(job->params, "session", json_string(session->conversation));
-    else if (session->space->settled)
+    else if (!json_object_get(session->options, PADDOCK_WORKSPACE))
         json_object_set_new(job->params, "new_session", json_true());
     if (seconds > 0 && job->stop == STOP_NONE) {
         job->deadline = now_ms() + (gint64)(seconds * 1000);
@@ -103,7 +103,7 @@ static json_t *read_params(const paddock_option *list, Place place, GError **err
 
 paddock_job *paddock_start(paddock_session *session)
 {
-    static const JobKind kind = {"workspace.resume", call_plainly, IN_SANDBOX};
+    static const JobKind kind = {"workspace.resume", call_plainly, IN_SANDBOX, .only_opens = true};
     return submit(session, &kind, NULL, NULL);
 }
 
