@@ -17,9 +17,10 @@ def fix(session: BlockingSession, command: str) -> bool:
         print(f"{reply.text}\nThat cost ${reply.cost_usd:.4f}.")
         # Whatever the agent says, only a run in a clean sandbox counts.
         check = reply.check if reply.check is not None else session.verify()
-        if check.passed:
-            push = session.push("Fix the failing test")
-            print(f"Pushed {push.commit} to {push.branch}.")
+    # The fix may also be an earlier run's, which was kept because its push failed.
+    if check.passed and session.diff():
+        push = session.push("Fix the failing test")
+        print(f"Pushed {push.commit} to {push.branch}.")
     print(f"Check: {check.result}. {check.obstacle or ''}")
     return check.passed
 

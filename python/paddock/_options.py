@@ -2,11 +2,12 @@
 
 import ctypes
 import json
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
-from paddock._library import Option, number, options, path, switch, text, wrong_type
+from paddock._library import Option, call, number, options, path, switch, text, wrong_type
 from paddock.config import (
     FileSystemConfig,
     GitRepoConfig,
@@ -15,7 +16,7 @@ from paddock.config import (
     WorkspaceConfig,
     WorkspaceMode,
 )
-from paddock.errors import InvalidError
+from paddock.errors import InvalidError, PaddockError
 
 T = TypeVar("T")
 Pairs = Iterator[tuple[str, bytes]]
@@ -136,3 +137,30 @@ def _pairs(arguments: Mapping[str, object]) -> Pairs:
 
 def options_of(**arguments: object) -> ctypes.Array[Option]:
     return options(_pairs(arguments))
+
+
+# The library's words that are not this package's, as its errors have them.
+RENAMED = {
+    '"policy"': '"security_policy"',
+    '"setup"': '"setup_script"',
+    '"check"': '"checks"',
+    '"secret"': '"harness_secrets" or "env_vars"',
+    '"provider_key"': '"provider_api_key"',
+    '"mode"': '"workspace_mode"',
+    '"mount"': '"file_system_config"',
+    '"depth"': '"clone_depth"',
+    '"git_token"': '"auth_token"',
+    '"folder_name"': '"clone_dir_name"',
+    "paddock_open()": "Paddock()",
+    "paddock_session_new()": "create_session()",
+}
+
+
+def call_with_options(function: Any, *arguments: object) -> int:
+    """For the functions whose errors quote nothing but the names of options."""
+    try:
+        return call(function, *arguments)
+    except PaddockError as error:
+        words = "|".join(map(re.escape, RENAMED))
+        error.args = (re.sub(words, lambda found: RENAMED[found[0]], str(error)),)
+        raise

@@ -14,9 +14,9 @@ from typing import Any, Literal, overload
 
 from paddock import _handles, _jobs, _library
 from paddock._handles import Handle
-from paddock._jobs import Job
-from paddock._library import call, library, text
-from paddock._options import options_of
+from paddock._jobs import Job, Result
+from paddock._library import library, text
+from paddock._options import call_with_options, options_of
 from paddock.config import Secrets, SecretsDict, SecurityPolicy, WorkspaceConfig
 from paddock.errors import ClosedError, PaddockError, StoppedError
 from paddock.events import Event, EventType
@@ -129,8 +129,8 @@ class Messenger:
 class Session(Messenger):
     """One conversation in a workspace. `Paddock.create_session()` makes it."""
 
-    def __init__(self, handle: Handle, status: dict[str, Any]) -> None:
-        self._handle = handle
+    def __init__(self, handle: Handle, status: dict[str, Any], is_temporary: bool) -> None:
+        self._handle, self._is_temporary = handle, is_temporary
         self.workspace_id: str = status["workspace_id"]
         self.workspace_name: str = status["workspace_name"]
         self.branch: str | None = status["branch"] or None
@@ -196,10 +196,12 @@ class Session(Messenger):
         options = options_of(message=message, pull_request=pull_request, unchecked=unchecked)
         return Push.from_json((await _jobs.run(self._handle, "push", options)).json["push"])
 
-    async def kill(self, *, discard: bool = False) -> None:
+    async def kill(self, *, discard: bool = False) -> bool:
         """Stops the session's calls and, unless another shares it, ends its workspace. One with a
-        draft that was neither pushed nor applied stays, unless it is discarded."""
-        await _jobs.run(self._handle, "end", options_of(discard=discard))
+        draft that was neither pushed nor applied stays, unless it is discarded. True if it has."""
+        ended = await _jobs.run(self._handle, "end", options_of(discard=discard))
+        _warn_of_loss(ended, self._is_temporary)
+        return "workspace" in ended.json
 
     async def __aenter__(self) -> Session:
         return self
@@ -242,8 +244,9 @@ class Paddock(Messenger):
         options = options_of(**_arguments(locals()))
         c = library()
         self._handle = _handles.make(
-            None, lambda _: call(c.paddock_open, options), c.paddock_client_free
+            None, lambda _: call_with_options(c.paddock_open, options), c.paddock_client_free
         )
+        self._is_temporary = engine == "temporary"
         self._own: Handle | None = None
         self._is_closing = False
         self._lock = threading.RLock()
@@ -255,7 +258,7 @@ class Paddock(Messenger):
                 raise ClosedError("this client has been closed")
             return _handles.make(
                 self._handle,
-                lambda client: call(c.paddock_session_new, client, options),
+                lambda client: call_with_options(c.paddock_session_new, client, options),
                 c.paddock_session_free,
             )
 
@@ -292,7 +295,7 @@ class Paddock(Messenger):
         A setting here takes the place of the client's, or adds to it if it is a list."""
         handle = self._new_session(**_arguments(locals()))
         try:
-            return Session(handle, (await _jobs.run(handle, "start")).json)
+            return Session(handle, (await _jobs.run(handle, "start")).json, self._is_temporary)
         except GeneratorExit:
             raise
         except BaseException:
@@ -306,12 +309,15 @@ class Paddock(Messenger):
         arguments = text("operation", operation), json.dumps(params).encode()
         return (await _jobs.run(self._handle, "request", *arguments)).json
 
-    async def kill(self, *, discard: bool = False) -> None:
-        """`Session.kill()` for every session. The client can go on to make others."""
+    async def kill(self, *, discard: bool = False) -> list[str]:
+        """`Session.kill()` for every session. Returns the names of the workspaces that have kept a
+        draft. The client can go on to make other sessions."""
         with self._lock:
             job = Job.start(self._handle, "end_all", options_of(discard=discard))
             self._own = None
-        await job.finish()
+        ended = await job.finish()
+        _warn_of_loss(ended, self._is_temporary)
+        return [each["workspace_name"] for each in ended.json if "workspace" in each]
 
     async def close(self) -> None:
         """`kill()`, for good. A private or temporary engine has ended when this returns."""
@@ -328,6 +334,12 @@ class Paddock(Messenger):
 
     async def __aexit__(self, *_: object) -> None:
         await self.close()
+
+
+def _warn_of_loss(ended: Result, is_temporary: bool) -> None:
+    if is_temporary and ended.output:
+        kept = ended.output.decode(errors="replace")
+        warnings.warn(f"{kept}Push first, or call kill(discard=True)", RuntimeWarning, stacklevel=3)
 
 
 def _arguments(variables: dict[str, object]) -> dict[str, object]:

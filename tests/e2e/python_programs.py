@@ -181,13 +181,13 @@ async def endings():
         ]
         for session in kept, discarded:
             await session.run_command("touch work", keep=True)
-        await discarded.kill(discard=True)
-        await client.kill()
-        assert await names(client) == ["kept"]
+        assert not await discarded.kill(discard=True)
+        assert await client.kill() == await names(client) == ["kept"]
         with raises(PaddockError, "ended"):
             await kept.diff()
         assert (await client.send_message("Say hello", stream=False)).session_id != first.session_id
-        assert "b/work" in await (await client.create_session(workspace="kept")).diff()
+        again = await client.create_session(workspace="kept")
+        assert "b/work" in await again.diff() and await again.kill()
         with raises(PaddockError, "setup"):
             await client.create_session(name="broken", setup_script=["true", "false"])
         assert "broken" not in await names(client)
@@ -202,6 +202,20 @@ async def endings():
         await one.write_file("both", "seen")
         await one.kill()
         assert await other.read_file("both") == "seen"
+
+    with raises(RuntimeWarning, "doomed (which lasts only until this temporary engine ends) keeps"):
+        async with Paddock(engine="temporary", workspace_config=EMPTY) as client:
+            await (await client.create_session(name="doomed")).write_file("work", "", keep=True)
+
+
+async def mapped(remote):
+    folders = [FileSystemConfig("in", "/in"), FileSystemConfig(Path("out"), "/out", writable=True)]
+    config = WorkspaceConfig(git_repo_config=GitRepoConfig(remote), file_system_config=folders)
+    async with Paddock(image="small", workspace_config=config) as client:
+        session = await client.create_session()
+        script = "cat /in/x /opt/app/version > /out/y && ! touch /in/y && touch new"
+        assert (await session.run_command(script, keep=True)).exit_code == 0
+        print((await session.push(pull_request=True)).pull_request_url)
 
 
 async def secrets(key, url):
@@ -236,8 +250,9 @@ async def bad_input():
         (InvalidError, "env_vars['KEY'] has a NUL", {"env_vars": {"KEY": f"{hidden}\0"}}),
         (InvalidError, 'a name in env_vars has "="', {"env_vars": {f"KEY={hidden}": ""}}),
         (InvalidError, "api_key has a lone surrogate", {"api_key": f"{hidden}\ud800"}),
-        (InvalidError, "secret", {"env_vars": {"": hidden}}),
-        (InvalidError, "e2b", {"secrets": {"provider_api_key": hidden}}),
+        (InvalidError, '"env_vars"', {"env_vars": {"": hidden}}),
+        (InvalidError, '"provider_api_key" needs', {"secrets": {"provider_api_key": hidden}}),
+        (InvalidError, '"clone_depth" takes', {"workspace_config": WorkspaceConfig(git_repo_config=GitRepoConfig(".", clone_depth=0))}),
         (InvalidError, "engine", {"engine": "steam"}),
         (InvalidError, "budget", {"budget": float("nan")}),
         (ValueError, "max_sandboxes", {"max_sandboxes": -1}),
@@ -259,9 +274,10 @@ async def bad_input():
             (TypeError, "content must be a str or bytes", session.write_file("a", 3)),
             (TypeError, "discard must be True or False", session.kill(discard="no")),
             (NotFoundError, "absent", client.create_session(image="absent")),
+            (InvalidError, '"workspace_mode" is for Paddock(), and not for create_session()', client.create_session(workspace_config=WorkspaceConfig(WorkspaceMode.SHARED))),
             (PaddockError, "no.such", client.request("no.such")),
             (NotFoundError, "absent", client.request("workspace.get", workspace="absent")),
-        ]:
+        ]:  # fmt: skip
             with raises(kind, words) as caught:
                 await call
         copy = pickle.loads(pickle.dumps(caught[0]))

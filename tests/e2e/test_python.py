@@ -16,9 +16,10 @@ import manual
 from driver import KEY, PATIENCE, is_running, process_field, read_until
 from git_server import NO_TOKEN, TOKEN
 from scripted_model import Reply, ask, write
+from test_images import base, bring, tar  # noqa: F401
 
 pytest_plugins = ["git_fixtures", "remote_fixtures"]
-pytestmark = pytest.mark.only(identity="rootless", files="layers", streams="pass")
+pytestmark = pytest.mark.only(files="layers", streams="pass")
 
 TOP = Path(__file__).parents[2]
 STRICT_PYTHON = [sys.executable, "-W", "error"]
@@ -109,6 +110,16 @@ def test_only_a_draft_outlasts_its_session(python, user):
     assert [each["workspace_name"] for each in user.json("ls")] == ["kept"]
 
 
+@pytest.mark.only_full
+def test_mapped_folders_an_image_and_a_pull_request(python, user, remote, base):  # noqa: F811
+    bring(user, tar(base))
+    user.sh("mkdir in out; echo mapped > in/x")
+    user.write(user.home / "tools/gh", "#!/bin/sh\necho https://a.test/pull/7", "755")
+    path = f"{user.home}/tools:{user.env['PATH']}"
+    said = python.program(user, "mapped", remote.url, env={"PATH": path})
+    assert said == "https://a.test/pull/7\n" and user.sh("cat out/y") == "mapped\none\n"
+
+
 def test_a_model_key_among_the_secrets_stays_outside(python, user, model):
     del user.env["ANTHROPIC_API_KEY"]
     python.program(user, "secrets", KEY, model.url)
@@ -185,7 +196,11 @@ def test_the_examples(python, user, model, remote, repo, where, request):
 
     said = python.example(user, "ci_job", remote.url, "lie", "test -e other", status=1)
     assert "All is well." in said and "Check: failed." in said and not remote.git("branch", "-l", "lie")  # fmt: skip
-    said = python.example(user, "ci_job", remote.url, "fix", "test -e fixed")
+    job, hook = ["ci_job", remote.url, "fix", "test -e fixed"], remote.path / "hooks/pre-receive"
+    remote.user.write(hook, "#!/bin/sh\necho Not today; exit 1", "755")
+    assert "Not today" in python.run(user, python.packages / "examples/ci_job.py", *job[1:], status=1).stderr  # fmt: skip
+    hook.unlink()
+    said = python.example(user, *job)
     assert f"Pushed {remote.git('rev-parse', 'fix')} to fix.\nCheck: passed." in said
     assert len(user.json("ls")) == 1
 
