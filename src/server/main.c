@@ -18,6 +18,7 @@
 #include "server/front/front.h"
 #include "server/front/porch.h"
 #include "server/socket.h"
+#include "store/names.h"
 #include "wire/call_protocol.h"
 #include "wire/scope.h"
 
@@ -135,6 +136,13 @@ static int unpack(void)
     return error != NULL;
 }
 
+static int print_names(const char *state)
+{
+    g_autofree char *file = g_build_filename(state, STORE_FILE, NULL);
+    g_autoptr(json_t) names = store_peek_names(file);
+    return json_dumpf(names, stdout, 0) != 0;
+}
+
 /* It may have output left to pass on when its call is over, so the client is left no child to wait
  * for. There is no thread yet. */
 static int connect_to(const char *url)
@@ -153,6 +161,8 @@ int main(int argc, char **argv)
         return connect_to(argv[2]);
     if (argc == 2 && g_str_equal(argv[1], "unpack"))
         return unpack();
+    if (argc == 3 && g_str_equal(argv[1], "names"))
+        return print_names(argv[2]);
     int ready = ENGINE_READY_FD;
     if (argc != 4 || !g_str_equal(argv[1], "engine") || fcntl(ready, F_SETFD, FD_CLOEXEC) < 0) {
         fputs("usage: paddockd engine STATE_FOLDER SETTINGS_FILE\n"

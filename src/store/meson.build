@@ -8,6 +8,7 @@ store_sources = files(
   'images.c',
   'keys.c',
   'ledger.c',
+  'names.c',
   'projects.c',
   'query.c',
   'schema.c',
