@@ -1,4 +1,4 @@
-/* The table of commands. Parsing and help are both read from it. */
+/* The table of commands. Parsing, help, completion and the manual pages are all read from it. */
 #pragma once
 
 #include "base/json.h"
@@ -57,6 +57,7 @@ typedef int CommandFunction(Invocation *invocation, GError **error);
 #define MANY G_MAXUINT
 
 struct Command {
+    /* expect.c has the notation of a usage, and completion.c the placeholders that it knows. */
     const char *name, *usage, *summary, *details, *example;
     CommandFunction *run;
     guint least_arguments, most_arguments;
@@ -69,6 +70,11 @@ struct Command {
 extern const Command commands[];
 extern const Option lasting_options[], origin_options[], bounds_options[];
 
+/* NULL if there is none. */
+const Command *command_find(const char *name);
+/* Those of all its lists, and then --help. */
+GPtrArray *command_options(const Command *command);
+
 CommandFunction run_agent, run_attach, run_answer, run_stop, run_undo;      /* agent.c */
 CommandFunction run_run, run_exec, run_shell;                               /* exec.c */
 CommandFunction run_new, run_ls, run_status, run_events, run_allow;         /* workspaces.c */
@@ -79,6 +85,7 @@ CommandFunction run_preview;                                                /* p
 CommandFunction run_push, run_sync;                                         /* git.c */
 CommandFunction run_queue;                                                  /* room.c */
 CommandFunction run_credits;                                                /* credits.c */
+CommandFunction run_completion;                                             /* completion.c */
 CommandFunction run_cp;                                                     /* cp.c */
 CommandFunction run_image;                                                  /* images.c */
 CommandFunction run_key, run_audit;                                         /* keys.c, audit.c */

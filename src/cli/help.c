@@ -1,18 +1,21 @@
 #include "cli/help.h"
 
+const char help_purpose[] =
+    "Paddock runs coding agents and commands in sandboxes that hold none of your keys, and keeps\n"
+    "their work as a draft until you apply it.";
+const char help_workspace[] = "WS is a workspace's name, its id or the start of its id. Leave it "
+                              "out when the current folder\n"
+                              "has only one.";
+
 void help_overview(FILE *out)
 {
-    fputs("Paddock runs coding agents and commands in sandboxes that hold none of your keys, and "
-          "keeps\n"
-          "their work as a draft until you apply it.\n\nUsage: paddock COMMAND "
-          "[ARGUMENTS]\n       paddock, alone, for the interactive shell\n\nCommands:\n",
-          out);
-    for (const Command *command = commands; command->name; command++)
-        fprintf(out, "  %-8s %s\n", command->name, command->summary);
     fprintf(out,
-            "\nWS is a workspace's name, its id or the start of its id. Leave it out when the "
-            "current folder\n"
-            "has only one. `paddock COMMAND --help` tells more.\n\nExample:\n  %s\n",
+            "%s\n\nUsage: paddock COMMAND [ARGUMENTS]\n"
+            "       paddock, alone, for the interactive shell\n\nCommands:\n",
+            help_purpose);
+    for (const Command *command = commands; command->name; command++)
+        fprintf(out, "  %-10s %s\n", command->name, command->summary);
+    fprintf(out, "\n%s `paddock COMMAND --help` tells more.\n\nExample:\n  %s\n", help_workspace,
             commands[0].example);
 }
 
@@ -31,10 +34,9 @@ void help_command(const Command *command)
            command->usage, command->summary);
     if (command->details)
         printf("%s\n", command->details);
-    if (command->options[0])
-        puts("\nOptions:");
-    for (size_t i = 0; i < OPTION_LISTS_MAX; i++)
-        for (const Option *option = command->options[i]; option && option->name; option++)
-            print_option(option);
+    puts("\nOptions:");
+    g_autoptr(GPtrArray) options = command_options(command);
+    for (guint i = 0; i < options->len; i++)
+        print_option(options->pdata[i]);
     printf("\nExample:\n  %s\n", command->example);
 }

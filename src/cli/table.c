@@ -213,7 +213,7 @@ const Command commands[] = {
                             {"link", 0, OPTION_FLAG, NULL, "Print another link to your preview"},
                             {"output", 0, OPTION_FLAG, NULL, "Print what its app has printed"},
                             {"stop", 0, OPTION_FLAG, NULL, "End it"},
-                            {"user", 0, OPTION_TEXT, "NAME", "With --stop, for an admin: theirs"},
+                            {"user", 0, OPTION_TEXT, "USER", "With --stop, for an admin: theirs"},
                             {"list", 0, OPTION_FLAG, NULL, "List the team's previews"}),
                     json},
         .passes_arguments = true,
@@ -459,7 +459,7 @@ const Command commands[] = {
     },
     {
         .name = "image",
-        .usage = "ls | build [NAME] [OPTIONS] | import NAME FILE | rm NAME",
+        .usage = "ls | build [NAME] [OPTIONS] | import NAME FILE | rm IMAGE",
         .summary = "Make, list and remove root file systems for --image",
         .details =
             "build makes the standard image: Debian with git, build tools, Node.js and Python.\n"
@@ -628,6 +628,18 @@ const Command commands[] = {
         .least_arguments = 1,
         .most_arguments = 2,
         .options = {json},
+    },
+    {
+        .name = "completion",
+        .usage = "bash|zsh|fish | next -- WORD...",
+        .summary = "Print a shell's completion script",
+        .details = "The .deb and `make install` put these in place. They call next, which prints\n"
+                   "the ways to finish the last WORD.",
+        .example = "source <(paddock completion bash)",
+        .run = run_completion,
+        .least_arguments = 1,
+        .most_arguments = 1,
+        .passes_arguments = true,
     },
     {
         .name = "doctor",
