@@ -47,8 +47,8 @@ endforeach
 
 embed_text = find_program('tools/embed-text')
 foreach file : [
-  'apparmor.profile', 'builtin_prompt.txt', 'guards.txt', 'opencode_plugin.js', 'prices.txt',
-  'standard_image.sh',
+  'apparmor.profile', 'bash_completion.bash', 'builtin_prompt.txt', 'fish_completion.fish', 'guards.txt',
+  'manual.roff', 'opencode_plugin.js', 'prices.txt', 'standard_image.sh', 'zsh_completion.zsh',
 ]
   name = file.split('.')[0]
   data += {name: custom_target(
@@ -67,6 +67,7 @@ web_assets = custom_target(
 )
 
 subdir('src')
+subdir('packaging')
 if get_option('tests')
   subdir('tests/unit')
 endif

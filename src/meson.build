@@ -36,7 +36,10 @@ client = declare_dependency(
   dependencies: base,
 )
 cli = declare_dependency(
-  link_with: static_library('cli', cli_sources, data['apparmor'], dependencies: client),
+  link_with: static_library('cli', cli_sources, data['apparmor'], data['bash_completion'],
+    data['fish_completion'], data['zsh_completion'],
+    dependencies: client,
+  ),
   dependencies: client,
 )
 executable('paddock', 'cli/main.c', dependencies: cli, install: true)
