@@ -12,8 +12,11 @@ export REPO TASK PREFIX HARNESS
 AS_ROOT = $(if $(filter 0,$(shell id -u)),,sudo)
 
 MAKEFLAGS += --no-print-directory
+# The targets share their build folders.
+.NOTPARALLEL:
 
-.PHONY: all web screenshots run test test-providers test-live test-full test-online lint format bench install clean
+.PHONY: all web screenshots run test test-providers test-packages test-live test-full test-online \
+	lint format bench install deb wheel clean
 
 all:
 	@tools/setup build web-if-node
@@ -38,16 +41,21 @@ test-providers:
 	@tools/build test
 	@$(AS_ROOT) tests/run --providers
 
+test-packages: deb wheel
+	@tools/setup example packages
+	@$(AS_ROOT) tests/packages/run
+
 test-live:
 	@tools/setup build web example agent test
 	@tools/build test
 	@tests/run --live="$${PROVIDER:?name one, as in PROVIDER=e2b}"
 
-test-full:
-	@tools/setup build web example agent test providers full
+test-full: deb wheel
+	@tools/setup build web example agent test providers packages full
 	@tools/build test
 	@tests/run --full
 	@$(AS_ROOT) tests/run --providers --full
+	@$(AS_ROOT) tests/packages/run --full
 	@$(MAKE) test-online
 
 test-online:
@@ -78,6 +86,18 @@ screenshots:
 install:
 	@tools/setup build web-if-node
 	@tools/build release --install
+
+deb:
+	@tools/setup build web deb
+	@tools/build release
+	@packaging/build-deb
+
+wheel:
+	@tools/setup build web wheel
+	@tools/build release
+	@rm -f build/dist/*.whl
+	@/usr/bin/python3 -m pip wheel --quiet --no-index --no-build-isolation --wheel-dir build/dist .
+	@echo Built build/dist/*.whl
 
 clean:
 	rm -rf build web/node_modules
