@@ -66,7 +66,7 @@ spec:
             - |
               mkdir -p -m 700 "$PADDOCK_HOME"
               ln -sf /etc/paddock/config.ini "$PADDOCK_HOME"
-              trap 'paddock engine stop; exit' TERM
+              trap 'paddock engine stop; exit $?' TERM
               paddock serve &
               wait $!
           env:
