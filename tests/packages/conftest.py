@@ -1,0 +1,79 @@
+"""Each way of installing Paddock is tried by an ordinary user, who cannot reach the checkout."""
+
+import os
+import socket
+from pathlib import Path
+
+import pytest
+from debian import output
+from machine import Machine, Visitor
+
+from driver import KEY, Installation
+from manual import TOP
+from scripted_model import ScriptedModel
+
+
+def pytest_addoption(parser):
+    parser.addoption("--stage", help="where tests/packages/run has put the packages")
+    parser.addoption("--full", action="store_true", help="build from clones too")
+
+
+def pytest_configure(config):
+    # Only a worker that replaces another comes here after Docker has made its bridge.
+    is_offline = hasattr(config, "workerinput") or len(socket.if_nameindex()) == 1
+    if not config.getoption("stage") or os.geteuid() != 0 or not is_offline:
+        raise pytest.UsageError("use `make test-packages`")
+
+
+def pytest_collection_modifyitems(config, items):
+    left_out = [
+        i for i in items if i.get_closest_marker("only_full") and not config.getoption("full")
+    ]
+    config.hook.pytest_deselected(items=left_out)
+    items[:] = [item for item in items if item not in left_out]
+
+
+@pytest.fixture(scope="session")
+def installation(request):
+    """What `make install` installs."""
+    return Installation(Path(request.config.getoption("stage")))
+
+
+@pytest.fixture(scope="session")
+def version():
+    return output(TOP / "tools/version").strip()
+
+
+@pytest.fixture(scope="session")
+def deb(installation):
+    [path] = installation.stage.glob("build/dist/*.deb")
+    return path
+
+
+@pytest.fixture(scope="session")
+def depends(deb):
+    return output("dpkg-deb", "--field", deb, "Depends").strip()
+
+
+@pytest.fixture(scope="session")
+def wheel(installation):
+    [path] = installation.stage.glob("build/dist/*.whl")
+    return path
+
+
+@pytest.fixture(scope="session")
+def machine(installation):
+    with Machine(installation) as machine:
+        yield machine
+
+
+@pytest.fixture
+def user(machine, installation):
+    with Visitor(machine, installation.bin) as user:
+        yield user
+
+
+@pytest.fixture
+def model():
+    with ScriptedModel(KEY) as model:
+        yield model
