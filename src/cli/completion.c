@@ -7,6 +7,7 @@
 #include "base/child.h"
 #include "base/string_sets.h"
 #include "cli/expect.h"
+#include "cli/remembered.h"
 #include "cli/terminal.h"
 #include "client/call.h"
 
@@ -90,6 +91,16 @@ static void offer_names(const Client *client, const char *typed, const Source *s
     }
 }
 
+static void offer_keys(const char *typed)
+{
+    g_autoptr(GPtrArray) options = command_options(command_find("agent"));
+    for (guint i = 0; i < options->len; i++) {
+        const Option *option = options->pdata[i];
+        if (remembered_option(option->name))
+            offer(typed, option->name, option->help);
+    }
+}
+
 static void offer_term(const Client *client, const char *typed, const char *term)
 {
     for (const Source *source = sources; source < sources + G_N_ELEMENTS(sources); source++) {
@@ -100,7 +111,9 @@ static void offer_term(const Client *client, const char *typed, const char *term
         if (source->operation)
             offer_names(client, typed, source);
     }
-    if (g_ascii_islower(*term))
+    if (g_str_equal(term, "KEY"))
+        offer_keys(typed);
+    else if (g_ascii_islower(*term))
         offer(typed, term, NULL);
 }
 

@@ -5,10 +5,10 @@ import socket
 from pathlib import Path
 
 import pytest
-from debian import output
-from machine import Machine, Visitor
 
+from debian import output
 from driver import KEY, Installation
+from machine import Machine, Visitor
 from manual import TOP
 from scripted_model import ScriptedModel
 

@@ -5,7 +5,6 @@ import tempfile
 from pathlib import Path
 
 from debian import output
-
 from driver import KEY, User, read_until
 from manual import TOP
 from scripted_model import Reply
@@ -77,6 +76,13 @@ class Visitor(User):
         return {name: usual[name] for name in usual.keys() - {"user", "group", "extra_groups"}}
 
 
+# For the project as the main job leaves it.
+PYTHON_PROGRAM = """import paddock
+with paddock.BlockingPaddock() as p:
+    print(p.create_session().run_command("sh sum.sh 4 4").stdout, end="")
+"""
+
+
 def model_variables(model):
     return {"ANTHROPIC_API_KEY": KEY, "ANTHROPIC_BASE_URL": model.url}
 
@@ -102,3 +108,21 @@ def do_main_job(user, model):
     assert user.sh("sh sum.sh 2 3") == "-1\n"
     user.paddock("apply", "job")
     assert user.sh("sh sum.sh 2 3") == "5\n"
+
+
+def build_c_examples(installation, **variables):
+    """With the flags that pkg-config gives under those variables. Returns the first program."""
+    folder = new_folder(installation)
+    for source in (TOP / "examples/c").glob("*.c"):
+        build = 'cc "$0" -o "$1" $(pkg-config --cflags --libs paddock)'
+        output(
+            "sh", "-c", build, source, folder / source.stem, env=variables | {"PATH": SYSTEM_PATH}
+        )
+    return folder / "message"
+
+
+def send_a_message_from_c(user, model, program):
+    """The engine is stopped first, so that the library must find its program."""
+    user.paddock("engine", "stop")
+    model.script["Say hello"] = [Reply("Hello from inside.")]
+    assert user.run(program, "Say hello").stdout.startswith("Hello from inside.\n")

@@ -1,8 +1,8 @@
 """Builds from a local git URL, as an ordinary user. With no registry, they have no web app."""
 
 import pytest
-from machine import Visitor, do_main_job, model_variables
 
+from machine import Visitor, build_c_examples, do_main_job, model_variables, send_a_message_from_c
 from manual import block
 
 pytestmark = [pytest.mark.only_full, pytest.mark.timeout(1800)]
@@ -27,7 +27,10 @@ def test_make_install(machine, installation, model):
         user.sh("rm -rf ~/clone")
         user.env |= model_variables(model)
         do_main_job(user, model)
-        assert "--harness" in user.sh("mandoc ~/.local/share/man/man1/paddock-agent.1 -T markdown")
+        library = user.home / ".local/lib"
+        user.env["LD_LIBRARY_PATH"] = str(library)
+        program = build_c_examples(installation, PKG_CONFIG_PATH=library / "pkgconfig")
+        send_a_message_from_c(user, model, program)
 
 
 def test_pip_install(machine, installation, model):

@@ -25,6 +25,7 @@ CASES = [
     ("paddock help veri", "fy "),
     ("paddock env app", "rove "),
     ("paddock key set anth", "ropic "),
+    ("paddock config set --project memo", "ry "),
     ("paddock agent --harn", "ess "),
     ("paddock agent --harness cla", "ude-code "),
     ("paddock agent --harness=cla", "ude-code "),
@@ -101,6 +102,16 @@ def offered(user, *words, **options):
     done = user.paddock("completion", "next", "--", *words, **options)
     assert done.stderr == ""
     return done.stdout.splitlines()
+
+
+def test_the_fixed_choices_are_those_that_the_help_names(user):
+    for *command, flag in [
+        ("new", "--harness"), ("new", "--provider"), ("user", "--role"), ("credits", "--by"),
+    ]:  # fmt: skip
+        [line] = offered(user, *command, flag)
+        choices = line.partition("\t")[2].partition(";")[0]
+        named = re.sub(r" \(.*?\)|^\w+: (any of )?|PROGRAM", "", choices)
+        assert offered(user, *command, flag, "") == re.split(r", ?| or ", named)
 
 
 def test_names_are_those_of_the_engine_or_the_server_in_use(user):

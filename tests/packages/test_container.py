@@ -7,13 +7,13 @@ import subprocess
 import urllib.request
 from contextlib import suppress
 
-import debian
 import pytest
 import yaml
-from machine import do_main_job, model_variables, new_folder
 
+import debian
 from driver import KEY, until
 from enclosure import Enclosure
+from machine import do_main_job, model_variables, new_folder
 from manual import TOP, block
 from scripted_model import Reply, ScriptedModel
 

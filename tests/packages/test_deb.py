@@ -6,11 +6,20 @@ import shlex
 import shutil
 import urllib.request
 
-import debian
 import pytest
-from machine import Machine, Visitor, do_main_job, model_variables, new_folder
 
+import debian
 from driver import PATIENCE, User, read_until
+from machine import (
+    PYTHON_PROGRAM,
+    Machine,
+    Visitor,
+    build_c_examples,
+    do_main_job,
+    model_variables,
+    new_folder,
+    send_a_message_from_c,
+)
 from manual import block
 
 PROFILE = "/etc/apparmor.d/usr.bin.paddock-guest"
@@ -32,7 +41,7 @@ def bare(installation, depends):
 
 @pytest.fixture
 def system(bare):
-    """Every test ends by showing that removal leaves nothing behind, but for the user and the state."""
+    """Every test ends by showing that a purge leaves only the user and the state."""
     install(bare)
     yield bare
     bare.sh("dpkg --purge paddock && deluser --quiet paddock && rm -rf /var/lib/paddock")
@@ -46,20 +55,16 @@ def test_the_main_job_runs_from_it(system, model, version):
         user.env |= model_variables(model)
         do_main_job(user, model)
         assert user.json("engine", "status")["web_app"]
-        user.write(
-            user.home / "first.py",
-            "import paddock\n"
-            "with paddock.BlockingPaddock() as p:\n"
-            "    print(paddock.__version__, p.create_session().run_command('sh sum.sh 4 4').stdout)\n",
-        )
-        assert user.sh("python3 ~/first.py").split() == [version, "8"]
-    # Root's import leaves compiled files, which removal must take too.
-    system.sh("python3 -c 'import paddock'")
+        assert user.run("python3", "-c", PYTHON_PROGRAM).stdout == "8\n"
+        inside = {
+            "PKG_CONFIG_SYSROOT_DIR": system.root,
+            "PKG_CONFIG_PATH": system.root / "usr/lib/pkgconfig",
+        }
+        send_a_message_from_c(user, model, build_c_examples(system.installation, **inside))
     system.sh("""cd /usr/share
-        ls man/man1/paddock{,d,-agent}.1.gz doc/paddock/{copyright,README.md,docs/install.md} \
+        ls -L man/man1/paddock{,d,-agent}.1.gz doc/paddock/{copyright,README.md,docs/install.md} \
             bash-completion/completions/paddock zsh/vendor-completions/_paddock \
-            fish/vendor_completions.d/paddock.fish ../include/paddock.h -L
-        grep -x prefix=/usr ../lib/pkgconfig/paddock.pc""")
+            fish/vendor_completions.d/paddock.fish""")
 
 
 def test_the_unit_is_off_until_asked_for_and_serves_only_loopback(system, installation):

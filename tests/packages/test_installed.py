@@ -4,8 +4,8 @@ import json
 import re
 
 import yaml
-from debian import output
 
+from debian import output
 from manual import TOP, pages
 
 
@@ -13,9 +13,7 @@ def words(text):
     return " ".join(text.replace("`", "").split())
 
 
-def test_each_command_has_a_sound_manual_page_that_says_all_that_its_help_does(
-    user, installation, version
-):
+def test_each_command_has_a_sound_page_with_all_of_its_help(user, installation, version):
     folder = installation.bin.parent / "share/man/man1"
     assert user.sh(f"mandoc -T lint -W warning {folder}/* 2>&1") == ""
 

@@ -6,15 +6,10 @@ import shutil
 import zipfile
 
 import debian
-from machine import Machine, Visitor, do_main_job, model_variables, new_folder
-
+from machine import PYTHON_PROGRAM, Machine, Visitor, do_main_job, model_variables, new_folder
 from manual import block
 
 PROGRAMS = ["paddock", "paddock-guest", "paddock-shell", "paddockd"]
-FIRST = """import paddock
-with paddock.BlockingPaddock() as p:
-    print(p.create_session().run_command("sh sum.sh 4 4").stdout, end="")
-"""
 
 
 def test_it_says_what_it_is(wheel, version):
@@ -37,7 +32,7 @@ def test_the_main_job_runs_in_a_fresh_environment(machine, installation, model):
         assert user.json("engine", "status")["web_app"]
         # The library must find the engine's program too.
         user.paddock("engine", "stop")
-        assert user.run("python", "-c", FIRST).stdout == "8\n"
+        assert user.run("python", "-c", PYTHON_PROGRAM).stdout == "8\n"
 
 
 def test_it_names_the_packages_that_a_bare_system_lacks(installation, wheel, model):
@@ -49,7 +44,7 @@ def test_it_names_the_packages_that_a_bare_system_lacks(installation, wheel, mod
     with Machine(installation, root) as machine:
         attempt = f"PYTHONPATH={site} {{}} 2>&1 && exit 1 || true"
         said = machine.sh(attempt.format(f"{site}/bin/paddock doctor"))
-        raised = machine.sh(attempt.format(f"python3 -c '{FIRST}'"))
+        raised = machine.sh(attempt.format(f"python3 -c '{PYTHON_PROGRAM}'"))
     shutil.rmtree(root)
     assert said.startswith("paddock: ") and said.count("\n") == 1
     assert said.removeprefix("paddock: ") in raised
