@@ -108,8 +108,7 @@ def serve_and_do_main_job(docker, user, model, run):
     token = docker.sh("docker exec paddock paddock token create --user lead").strip()
     user.env |= {"PADDOCK_URL": URL, "PADDOCK_TOKEN": token}
     do_main_job(user, model)
-    page = urllib.request.Request(URL, headers={"Accept": "text/html"})
-    assert "/app/main-" in urllib.request.urlopen(page).read().decode()
+    assert json.loads(docker.sh("docker exec paddock paddock engine status --json"))["web_app"]
 
 
 def test_it_does_the_main_job_and_keeps_a_running_turns_work_when_replaced(docker, user, model):
