@@ -13,7 +13,8 @@ def builder(machine, programs):
     user.patience = 1800
     user.env |= {
         "npm_config_offline": "true",
-        # Where there is a ccache, one build serves the next.
+        # Where there is a ccache, one build serves the next. Its key includes the locale.
+        "LANG": "C.UTF-8",
         "CCACHE_DIR": str(machine.installation.stage / "ccache"),
         "CCACHE_NOHASHDIR": "1",
     }

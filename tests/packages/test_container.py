@@ -47,7 +47,7 @@ class Docker:
         return done.stdout
 
     def add_base(self, name, root):
-        self.sh(f"tar -C {root} -c . | docker import - {name}")
+        self.sh(f"tar -C {root} -c . | docker import --change 'ENV LANG=C.UTF-8' - {name}")
         shutil.rmtree(root)
 
     def await_server(self):
