@@ -5,6 +5,8 @@ literal arguments. test_manual.py finds those calls, and fails if a block has no
 """
 
 import ast
+import contextlib
+import fcntl
 import re
 import shlex
 import subprocess
@@ -12,9 +14,10 @@ import textwrap
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from driver import read_until
+from driver import read_until, until
 
 TOP = Path(__file__).parents[2]
+LINK = r"https?://\S+"
 FENCE = re.compile(r"^( *)(```+|~~~+)(\S*).*\n((?:.*\n)*?)\1\2$", re.MULTILINE)
 
 
@@ -76,6 +79,20 @@ def block(page, words):
     return found[0]
 
 
+def prose(page):
+    """The page without its blocks, in which every line keeps its number."""
+    return FENCE.sub(lambda fence: "\n" * fence[0].count("\n"), (TOP / page).read_text())
+
+
+def spans(page):
+    """What the prose has in backticks."""
+    text = prose(page)
+    return [
+        Block(page, text.count("\n", 0, span.start()) + 1, "", " ".join(span[2].split()))
+        for span in re.finditer(r"(`+)(.+?)\1", text, re.DOTALL)
+    ]
+
+
 def cannot_run(page, words, reason):
     assert reason
     return block(page, words)
@@ -98,6 +115,21 @@ def claimed():
     return found
 
 
+def settle(user, settings, placeholders=None):
+    """Puts the block in the user's config.ini, beside what their `configure` has been given."""
+    user.configure()
+    path = user.state / "config.ini"
+    user.write(path, settings.filled(placeholders) + path.read_text())
+
+
+@contextlib.contextmanager
+def usual_ports(user):
+    """The pages name ports such as 8000, which one test at a time can have."""
+    with (user.installation.stage / "work/ports.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        yield
+
+
 class Shell:
     """A user's bash, which keeps its folder, variables and functions from command to command.
     It has the user's variables as they are when it starts."""
@@ -111,22 +143,42 @@ class Shell:
         return self
 
     def __exit__(self, *_):
-        self.process.communicate(b"kill $(jobs -p); wait\n", self.user.patience)
+        self.end_jobs()
+        self.process.communicate()
 
-    def type(self, command, status=0, input=""):
-        """Returns stdout and stderr together, as a terminal shows them."""
-        screen = self.user.folder / f"screen-{self.process.pid}-{len(self.screens)}"
-        self.screens.append(screen)
-        line = f"eval {shlex.quote(command)} < <(printf %s {shlex.quote(input)}) &>{screen}"
+    def ask(self, line):
         self.process.stdin.write(f"{line}; echo $?\n".encode())
         self.process.stdin.flush()
-        ended = int(read_until(self.process.stdout.fileno(), b"\n"))
+        return int(read_until(self.process.stdout.fileno(), b"\n"))
+
+    def type(self, command, status=0, input=""):
+        """Returns stdout and stderr together, as a terminal shows them. `input` is a line."""
+        screen = self.user.folder / f"screen-{self.process.pid}-{len(self.screens)}"
+        self.screens.append(screen)
+        keys = f"<<<{shlex.quote(input)}" if input else "</dev/null"
+        ended = self.ask(f"eval {shlex.quote(command)} {keys} &>{screen}")
         assert ended == status, f"{command}\nended with {ended}:\n{self.screen()}"
         return self.screen()
 
     def screen(self):
         """What the latest command has printed so far, which grows if it ended in `&`."""
         return self.screens[-1].read_text()
+
+    def start(self, command, ready):
+        """Leaves one that lasts running, and returns its screen once that has the pattern."""
+        self.type(command if "&" in command else f"{{ exec {command}\n}} &")
+
+        def is_ready():
+            is_running = self.ask("kill -0 $! 2>/dev/null") == 0
+            found = re.search(ready, self.screen())
+            assert found or is_running, f"{command}\nended with:\n{self.screen()}"
+            return found
+
+        until(is_ready, ready)
+        return self.screen()
+
+    def end_jobs(self):
+        self.ask("kill $(jobs -p) 2>/dev/null; wait")
 
     def run(self, block, placeholders=None):
         """Types each command of the block, and returns what each printed."""
