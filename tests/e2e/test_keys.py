@@ -6,13 +6,13 @@ import re
 import sqlite3
 import threading
 from contextlib import closing
-from pathlib import Path
 
 import pytest
 from websocket import WebSocketBadStatusException
 
 from driver import KEY, read_until, until
 from git_server import NO_TOKEN, TOKEN, files_holding
+from manual import block
 from scripted_model import Reply, ScriptedModel, write
 from server import Client, Server
 from test_git_contents import link
@@ -207,9 +207,7 @@ def test_the_command_asks_for_the_secret_and_says_what_is_wrong(user):
 
 
 def test_backup_and_restore_as_the_manual_has_them(user, model, host, remote):
-    manual = (Path(__file__).parents[2] / "docs/server.md").read_text()
-    section = manual.partition("## Backup and restore")[2]
-    backup, restore = re.findall(r"```sh\n(.*?)```", section, re.S)[:2]
+    backup, restore = block("docs/server.md", "-czf").text, block("docs/server.md", "-xpzf").text
     model.key = ANNS
     model.script = {"first": [write("made.txt", "made\n")], "second": [Reply("Still here.")]}
     user.configure(network={"internal": "intranet1.test"})

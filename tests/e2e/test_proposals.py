@@ -4,11 +4,11 @@ from a dependency, and has a test of that."""
 import json
 import re
 from dataclasses import dataclass
-from pathlib import Path
 
 import pytest
 
-DOCS = Path(__file__).parents[2] / "docs/environments.md"
+from manual import block
+
 COMMIT = "git init -q && git add . && git commit -qm first"
 SPOIL = "sed -i s/hello/goodbye/ $(git grep -l hello | grep -v test)"
 
@@ -246,7 +246,7 @@ DATABASE = {
 
 def test_the_postgresql_of_the_docs_starts_afresh_in_each_sandbox(user):
     """The schema can be made only once in a database, so each pass shows that it had a new one."""
-    example = re.search(r"```ini\n([^`]*\[service postgres\][^`]*)```", DOCS.read_text())[1]
+    example = block("docs/environments.md", "[service postgres]").text
     for path, text in (DATABASE | {".paddock.ini": example}).items():
         user.write(path, text)
     user.sh(COMMIT)

@@ -3,7 +3,9 @@ import pytest
 from conformance import Conformance, kill_engine
 from daytona_stand_in import IMAGE, ORGANIZATION, Daytona
 from driver import read_until, until
+from example_project import FIX, teach, write_project
 from hosted_stand_in import NAME, OWNER, Refusal
+from manual import Shell, block
 
 
 @pytest.fixture(scope="module")
@@ -20,6 +22,17 @@ def strictly(request, rig):
 
 class TestConformance(Conformance):
     pass
+
+
+def test_the_manuals_first_steps(user, rig, model):
+    write_project(user)
+    teach(user, model)
+    user.configure(sandbox={"provider": "native"})
+    key = user.env.pop("DAYTONA_API_KEY")
+    with Shell(user) as shell:
+        shell.run(block("docs/providers/daytona.md", "export"), {"dtn_...": key})
+        assert FIX in shell.type("paddock diff") and len(rig.machines()) == 1
+        shell.type("paddock rm --force")
 
 
 def protection(user):

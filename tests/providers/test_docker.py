@@ -12,6 +12,8 @@ import image
 from conformance import Conformance, kill_engine, make_project, names
 from docker_rig import IMAGE, Docker, Registry
 from driver import read_until, until
+from example_project import FIX, teach, write_project
+from manual import Shell, block, spans
 from scripted_model import Reply, bash
 from server import Server
 from tmux import Terminal
@@ -25,6 +27,42 @@ def rig(installation):
 
 class TestConformance(Conformance):
     pass
+
+
+@pytest.fixture
+def reader(user, rig, model):
+    """Somebody who follows the manual. The daemon cannot pull, so `node:22` is the tests' image."""
+    rig.call("POST", f"/images/{IMAGE}/tag?repo=node&tag=22")
+    write_project(user)
+    teach(user, model)
+    user.configure(sandbox={"provider": "native"})
+    user.env["PATH"] += f":{user.installation.stage}/servers/usr/bin"
+    with Shell(user) as shell:
+        yield shell
+
+
+def test_the_manuals_commands(user, rig, reader):
+    with_image, _, doctor = block("docs/providers.md", "node:22").commands()
+    [row] = [each for each in spans("README.md") if "--provider docker" in each.text]
+    for command, name in (with_image, "node:22"), (row.filled({"...": "Fix the test"}), IMAGE):
+        reader.type(command)
+        assert user.json("status")["image"] == name and len(rig.machines()) == 1
+        assert FIX in user.paddock("diff").stdout
+        user.paddock("rm", "--force")
+        until(lambda: not rig.machines(), "the container to go")
+    user.configure(sandbox={"provider": "docker"})
+    assert "docker, on Linux" in reader.type(doctor)
+
+
+def test_the_manuals_import_of_a_saved_image(user, reader):
+    """The two builds before it need the real registries, and tests/online runs them."""
+    _, _, save, work = block("docs/images.md", "docker save").commands(
+        {"--image go": "--image node"}
+    )
+    reader.type(save)
+    reader.type(work)
+    assert FIX in user.paddock("diff").stdout
+    assert user.paddock("exec", "--", "sh", "-c", "echo $FROM_IMAGE").stdout == "yes\n"
 
 
 def test_a_container_has_no_network_few_capabilities_and_its_limits(user, rig):

@@ -6,6 +6,7 @@ from datetime import datetime, timedelta, timezone
 import pytest
 
 import ec2_rig
+import manual
 from conformance import Conformance, cut_streams, kill_engine, names
 from driver import until
 from ec2_rig import ACCOUNT, ACTIONS, REGION, ROLE, Ec2Rig, allowing, refusal
@@ -48,6 +49,13 @@ def rules(rig, group):
 
 
 # Instances
+
+
+def test_the_manuals_settings_are_enough(user, rig):
+    del user.env["AWS_REGION"], user.settings["ec2"]
+    manual.settle(user, manual.block("docs/providers/ec2.md", "[ec2]"))
+    group = stop_short(user, rig)["SecurityGroupId.1"]
+    assert rules(rig, group) == {("false", "22", "203.0.113.7/32")}
 
 
 def test_an_instance_is_closed_and_holds_no_credentials(user, rig):
@@ -250,7 +258,7 @@ def test_a_private_address_in_a_subnet(user, rig):
     (request,) = rig.asked("RunInstances")
     assert request["NetworkInterface.1.AssociatePublicIpAddress"] == "false"
     assert rig.asked("CreateSecurityGroup")[0]["VpcId"] == network
-    assert len(rules(rig, request["NetworkInterface.1.SecurityGroupId.1"])) == 1
+    assert len(rules(rig, request["SecurityGroupId.1"])) == 1
 
 
 def test_a_tunnel_is_told_the_instance(user, rig):

@@ -12,10 +12,11 @@ import pytest
 
 import image
 from conformance import Conformance
-from driver import read_until, until
+from driver import KEY, read_until, until
 from kubernetes_cluster import IMAGE, SERVER_NAME, URL, encoded
 from kubernetes_front import Front, answer, refusal
 from kubernetes_rig import NAMESPACE, PODS, KubernetesRig
+from manual import TOP, block
 
 POLICIES = f"/apis/networking.k8s.io/v1/namespaces/{NAMESPACE}/networkpolicies"
 CLASSES = "/apis/node.k8s.io/v1/runtimeclasses"
@@ -613,6 +614,15 @@ class TestManifests:
     @pytest.mark.timeout(400)
     def test_the_server_runs_in_the_cluster_and_keeps_work_when_replaced(self, rig, installation):
         cluster, pod = rig.cluster, "/api/v1/namespaces/paddock/pods/paddock-0"
+        apply, *others = block("docs/providers/kubernetes.md", "apply").commands({"...": KEY})
+
+        def as_administrator(command):
+            login = {"KUBECONFIG": cluster.folder / "admin.json"}
+            return cluster.enclosure.run(
+                "env", f"--chdir={TOP}", "sh", "-c", command, env=login
+            ).stdout
+
+        assert "statefulset.apps/paddock" in as_administrator(apply)
         cluster.add_image(
             "localhost/paddock:0.1.0", self.server_layer(installation, cluster.folder)
         )
@@ -646,7 +656,11 @@ class TestManifests:
                 "exec", "-n", "paddock", "paddock-0", "--", "paddock", *arguments
             )
 
-        first = until(serving, "the server")
+        keyless = until(serving, "the server")
+        *_, invitation = map(as_administrator, others)
+        assert "https://paddock.example/signin/" in invitation
+        first = serving(other_than=keyless)
+        assert first and KEY in cluster.kubectl("exec", "-n", "paddock", "paddock-0", "--", "env")
         paddock("new", "--name", "trial", "--empty")
         paddock("exec", "trial", "--", "sh", "-c", "echo unkept > file")
         assert len(rig.machines()) == 1

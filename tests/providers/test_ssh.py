@@ -1,9 +1,11 @@
+import shutil
 import socket
 
 import pytest
 
 from conformance import Conformance, names
 from driver import until
+from manual import block
 from ssh_host import make_key
 from ssh_rig import FOLDER, SshRig
 
@@ -16,6 +18,15 @@ def rig(installation):
 
 class TestConformance(Conformance):
     pass
+
+
+def test_the_manuals_command(user, rig):
+    _, command, _ = block("docs/providers.md", "buildbox").commands({"buildbox": "box"})
+    with open(shutil.which("make"), "rb") as make:
+        rig.host.enclosure.run("sh", "-c", "cat >/bin/make && chmod 755 /bin/make", stdin=make)
+    user.configure(sandbox={"provider": "native"}, ssh={"host": "elsewhere"})
+    user.write("Makefile", "test:\n\t@readlink /bin/ls\n")
+    assert user.sh(command) == "busybox\n", "as only the other machine has it"
 
 
 def refusal(user, *options):
