@@ -11,7 +11,7 @@ from manual import TOP, cannot_run
 
 pytestmark = pytest.mark.only(identity="rootless", files="layers", streams="pass")
 
-cannot_run("README.md", "make run", "it builds and starts this suite, as .ci/run does")
+cannot_run("README.md", "make run", "it starts this suite. .ci/run makes these targets")
 cannot_run("docs/architecture.md", "operations table", "a diagram")
 cannot_run("docs/architecture.md", "tether", "a diagram")
 cannot_run("docs/providers.md", "make test-live", "it needs a paid account with a live cloud")
@@ -123,6 +123,21 @@ def test_the_interactive_shell_has_just_the_commands_that_are_listed(user):
     )
     offered = re.findall(r"^ *(/[a-z-]+)", user.paddock(input=b"/help\n").stdout, re.MULTILINE)
     assert listed and listed == set(offered)
+
+
+def test_every_route_exists(server):
+    def plain(path):
+        return re.sub(r"{\w+}", "{}", re.sub(r"^W\b", "/v1/workspaces/{workspace}", path))
+
+    paths = server.operator.get("/openapi.json")["paths"]
+    routes = {(method.upper(), plain(path)) for path in paths for method in paths[path]}
+    routes.add(("GET", "/v1/calls"))  # It is private to the command line, so OpenAPI lacks it.
+    named = [
+        (place, route[1], plain(route[2]))
+        for place, text in snippets()
+        if (route := re.match(r"(GET|POST|PUT|PATCH|DELETE) ((?:W\b|/v1/)[^?\s]*)", text))
+    ]
+    assert named and not [each for each in named if each[1:] not in routes]
 
 
 def test_every_make_target_exists():
