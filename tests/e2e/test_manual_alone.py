@@ -262,3 +262,12 @@ def test_paddock_builds_and_tests_itself(user):
     user.run("tar", "-x", input=sources.getvalue())
     user.patience = 1700
     assert re.search(r"^Ok: +[1-9].*^Fail: +0", user.sh(inside), re.MULTILINE | re.DOTALL)
+
+
+def test_the_program_in_c(user):
+    user.write("main.c", block("docs/operations.md", "paddock_call").text)
+    library = user.installation.bin.parent / "lib"
+    flags = f"$(pkg-config --define-prefix --cflags --libs {library}/pkgconfig/paddock.pc)"
+    user.sh(f"cc -Wall -Werror -fsanitize=address,undefined main.c {flags} -Wl,-rpath,{library}")
+    user.new("--name", "ws", "--empty")
+    assert [each["workspace_name"] for each in json.loads(user.sh("./a.out"))] == ["ws"]
