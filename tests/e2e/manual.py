@@ -166,7 +166,8 @@ class Shell:
 
     def start(self, command, ready):
         """Leaves one that lasts running, and returns its screen once that has the pattern."""
-        self.type(command if "&" in command else f"{{ exec {command}\n}} &")
+        is_in_background = re.search(r" & *(#.*)?$", command)
+        self.type(command if is_in_background else f"{{ exec {command}\n}} &")
 
         def is_ready():
             is_running = self.ask("kill -0 $! 2>/dev/null") == 0

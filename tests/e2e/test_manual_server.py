@@ -268,9 +268,9 @@ def test_the_example_for_curl(user, published, fixer, server):
         return dev.get("/v1/workspaces?deleted=true")
 
     hold, task = threading.Event(), 'Mend "it", $(now)\\'
-    fixer.script[task] = [Reply("Un\x1bder way", "Bash", {"command": "true"}, hold=hold), *FIXING]
+    fixer.script[task] = [Reply("Un\x1bder wäy", "Bash", {"command": "true"}, hold=hold), *FIXING]
     example = user.start(user.home / "fix", published.url, "make test", task)
-    read_until(example.stderr.fileno(), b"Under way")
+    read_until(example.stderr.fileno(), "Under wäy".encode())
     hold.set()
     patch, told = example.communicate(timeout=PATIENCE)
     assert example.returncode == 0 and told.endswith(
