@@ -42,6 +42,7 @@ static const Param message[] = {{"prompt", PARAM_TEXT, REQUIRED, LONG},
                                 {"ask", PARAM_FLAG},
                                 {"offer", PARAM_FLAG},
                                 {0}};
+static const Param as_agent[] = {{"as_agent", PARAM_FLAG}, {0}};
 static const Param deleted[] = {{"deleted", PARAM_FLAG}, {0}};
 static const Param project[] = {{"project", PARAM_TEXT, REQUIRED}, {0}};
 static const Param project_options[] = {
@@ -97,7 +98,7 @@ static const Param listening[] = {
 /* clang-format off */
 const Operation operations[] = {
     {"workspace.create", "POST", "/v1/workspaces/create", ROLE_MEMBER, handle_create,
-     "Make a workspace", {origin, bounds, lasting, agent},
+     "Make a workspace", {origin, bounds, lasting, agent, PARAMS({"or_nothing", PARAM_FLAG})},
      .status = 202, .shape = "Workspace", .adapt = adapt_create, .adapted = create_body, .serve = serve_create},
     {"workspace.create_legacy", "POST", "/v1/workspaces", ROLE_MEMBER, handle_create,
      "Make a workspace, by HarnessBox's older route", {origin, bounds, lasting, agent},
@@ -113,7 +114,7 @@ const Operation operations[] = {
     {"workspace.get", "GET", W, ROLE_VIEWER, handle_get,
      "Describe a workspace", .shape = "Workspace", .adapted = deleted, .serve = serve_get},
     {"workspace.remove", "DELETE", W, ROLE_MEMBER, handle_remove,
-     "Remove a workspace", {PARAMS({"force", PARAM_FLAG})},
+     "Remove a workspace", {PARAMS({"force", PARAM_FLAG}, {"spare_draft", PARAM_FLAG})},
      .skips_start = true, .status = 204, .serve = serve_remove},
     {"workspace.events", "GET", W "/events", ROLE_VIEWER, handle_events,
      "Replay a workspace's events, and follow them", {PARAMS({"after", PARAM_COUNT}, {"follow", PARAM_FLAG})},
@@ -127,7 +128,8 @@ const Operation operations[] = {
     {"workspace.allow", "POST", W "/allow", ROLE_ADMIN, handle_allow,
      "Allow one more host", {host}},
     {"workspace.pause", "POST", W "/pause", ROLE_MEMBER, handle_pause,
-     "Freeze a workspace", .skips_start = true, .shape = "Workspace", .serve = serve_pause},
+     "Freeze a workspace, or end its processes", {PARAMS({"release", PARAM_FLAG})},
+     .skips_start = true, .shape = "Workspace", .serve = serve_pause},
     {"workspace.resume", "POST", W "/resume", ROLE_MEMBER, handle_resume,
      "Let a paused workspace run again", .skips_start = true, .shape = "Workspace", .serve = serve_resume},
     {"workspace.retry", "POST", W "/retry", ROLE_MEMBER, handle_retry,
@@ -196,7 +198,7 @@ const Operation operations[] = {
     {"environment.get", "GET", W "/environment", ROLE_VIEWER, handle_environment,
      "Show the approved and the proposed environment"},
     {"environment.set", "PUT", W "/environment", ROLE_MEMBER, handle_set_environment,
-     "Propose these commands", {environment}},
+     "Propose these commands", {environment, as_agent}},
     {"environment.propose", "POST", W "/environment/propose", ROLE_MEMBER, handle_propose,
      "Work out an environment from the project", {PARAMS({"agent", PARAM_FLAG})}},
     {"environment.approve", "POST", W "/environment/approve", ROLE_MEMBER, handle_approve,
@@ -224,7 +226,7 @@ const Operation operations[] = {
      "Run a command in a throw-away sandbox", {origin, bounds, command, PARAMS({"budget", PARAM_NUMBER})},
      .answer = ANSWER_OUTPUT, .adapt = adapt_command, .adapted = PARAMS({"stdin", PARAM_TEXT, LONG})},
     {"exec", "POST", W "/exec", ROLE_MEMBER, handle_exec,
-     "Run a command or a terminal in a workspace", {command, PARAMS({"keep", PARAM_FLAG}, {"is_shell", PARAM_FLAG})},
+     "Run a command or a terminal in a workspace", {command, PARAMS({"keep", PARAM_FLAG}, {"is_shell", PARAM_FLAG}), as_agent},
      .answer = ANSWER_OUTPUT, .adapt = adapt_command, .adapted = PARAMS({"stdin", PARAM_TEXT, LONG})},
     {"shell.join", "GET", W "/shell", ROLE_MEMBER, handle_shell_join,
      "Open or go back to one's own shell, which outlasts the connection",
@@ -234,10 +236,10 @@ const Operation operations[] = {
      "End one's own shell", {PARAMS({"ticket", PARAM_TEXT})}},
     {"file.write", "POST", W "/files", ROLE_MEMBER, handle_file_write,
      "Write a file in the sandbox",
-     {PARAMS({"path", PARAM_BYTES, REQUIRED}, {"content", PARAM_TEXT, LONG}, {"content_b64", PARAM_TEXT, LONG}, {"keep", PARAM_FLAG})},
+     {PARAMS({"path", PARAM_BYTES, REQUIRED}, {"content", PARAM_TEXT, LONG}, {"content_b64", PARAM_TEXT, LONG}, {"keep", PARAM_FLAG}), as_agent},
      .status = 204, .takes_bulk = true, .checks_values = true},
     {"file.read", "GET", W "/files", ROLE_MEMBER, handle_file_read,
-     "Read a file in the sandbox", {PARAMS({"path", PARAM_BYTES, REQUIRED})},
+     "Read a file in the sandbox", {PARAMS({"path", PARAM_BYTES, REQUIRED}), as_agent},
      .answer = ANSWER_CONTENT, .content_type = "application/octet-stream"},
     {"file.list", "GET", W "/folder", ROLE_MEMBER, handle_folder,
      "List a folder in the sandbox", {PARAMS({"path", PARAM_BYTES})}, .shape = "Folder"},

@@ -55,6 +55,7 @@ const Option origin_options[] = {
     {"setup", 0, OPTION_LIST, "COMMAND", "Run this first, whenever the files are made; repeatable"},
     {"provider", 0, OPTION_TEXT, "NAME",
      "native (the default), docker, kubernetes, e2b, daytona, ec2, ssh or exec:PROGRAM"},
+    {"no-config", 0, OPTION_FLAG, NULL, "Leave out the options that `paddock config` remembers"},
     {0},
 };
 
@@ -510,6 +511,26 @@ const Command commands[] = {
                     json},
     },
     {
+        .name = "mcp",
+        .usage = "[OPTIONS]",
+        .summary = "Give an MCP client sandboxes of this project, as tools",
+        .details =
+            "The client starts this, and speaks on stdin and stdout. The OPTIONS are for each\n"
+            "workspace that it makes. It sees no others, and cannot approve, allow, apply or push.",
+        .example = "paddock mcp --setup 'npm ci' --check 'npm test'",
+        .run = run_mcp,
+        .options = {OPTIONS({"workspace", 'w', OPTION_LIST, "WS",
+                             "Let it work in this one of yours too; repeatable", "lend"},
+                            {"check", 0, OPTION_LIST, "COMMAND",
+                             "Prove drafts with this, after any --setup; repeatable"},
+                            {"require-check", 0, OPTION_FLAG, NULL,
+                             "Apply and push only what has passed a check"},
+                            {"idle", 0, OPTION_SECONDS, "SECONDS",
+                             "Pause after this long unused (default: 900)"},
+                            BUDGET_OPTION),
+                    origin_options, bounds_options},
+    },
+    {
         .name = "login",
         .usage = "[URL|LINK]",
         .summary = "Use a server from now on",
@@ -628,6 +649,20 @@ const Command commands[] = {
         .least_arguments = 1,
         .most_arguments = 2,
         .options = {json},
+    },
+    {
+        .name = "config",
+        .usage = "get [KEY] | set KEY [VALUE...] | unset KEY",
+        .summary = "Remember an option for new workspaces, or change a setting",
+        .details = "KEY is an option of `paddock agent`, as in memory, or a setting, as in\n"
+                   "sandbox.idle. What you type comes before what is remembered.",
+        .example = "paddock config set --project harness codex",
+        .run = run_config,
+        .least_arguments = 1,
+        .most_arguments = MANY,
+        .options = {OPTIONS({"project", 0, OPTION_FLAG, NULL,
+                             "For the project that you are in, and not for all of yours"}),
+                    json},
     },
     {
         .name = "doctor",
