@@ -16,6 +16,7 @@ import pytest
 from driver import KEY, descendants, is_running, process_field, until
 from git_server import TOKEN, files_holding
 from library import TOP, Client, Program, Refusal, compile_c
+from manual import blocks
 from scripted_model import Reply, bash, write
 from server import Server
 
@@ -530,10 +531,8 @@ def test_what_is_not_read_is_bounded(someone, launch, model):
 
 def test_the_examples(user, someone, remote, model, built):
     """The first is the guide's program too."""
-    guide = (TOP / "docs/library.md").read_text()
-    assert re.findall(r"```c\n(.*?)```", guide, re.S) == [
-        (TOP / "examples/c/message.c").read_text()
-    ]
+    [program] = blocks("docs/library.md", "c")
+    assert program.text == (TOP / "examples/c/message.c").read_text()
     for name in "abc":
         model.script[f"Add {name}"] = [write(f"{name}.txt", "x\n"), Reply(f"Added {name}.")]
     options = {"env": {"GIT_TOKEN": TOKEN, "TMPDIR": str(someone.home)}}
