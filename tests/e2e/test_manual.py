@@ -18,7 +18,8 @@ cannot_run("docs/providers.md", "make test-live", "it needs a paid account with 
 cannot_run("docs/server.md", "[Service]", "it needs systemd to be running the machine")
 
 # Spans that begin so look like Paddock's, and are another program's.
-FOREIGN = ("--jinja", "--no-sandbox", "--security-opt", "cp -a")
+FOREIGN = ("--jinja", "--no-sandbox", "cp -a")
+FOREIGN += ("--build-arg", "--network", "--privileged", "--security-opt")  # Docker's.
 FLAG = re.compile(r"(?<![\w-])--?[a-z][a-z-]*")
 
 
@@ -137,7 +138,8 @@ def test_every_route_exists(server):
         for place, text in snippets()
         if (route := re.match(r"(GET|POST|PUT|PATCH|DELETE) ((?:W\b|/v1/)[^?\s]*)", text))
     ]
-    assert named and not [each for each in named if each[1:] not in routes]
+    assert named
+    assert [each for each in named if each[1:] not in routes] == []
 
 
 def test_every_make_target_exists():
@@ -150,7 +152,8 @@ def test_every_make_target_exists():
         # That page is about other projects' Makefiles.
         if re.fullmatch(r"[a-z][a-z-]*", word) and not place.startswith("docs/environments.md")
     }
-    assert named and not [each for each in named if each[1] not in targets]
+    assert named
+    assert [each for each in named if each[1] not in targets] == []
 
 
 def anchors(page):
@@ -172,7 +175,9 @@ def test_every_link_anchor_and_path_exists():
         path = posixpath.join(posixpath.dirname(page), path) if path else page
         return (TOP / path).exists() and (not anchor or anchor in anchors(path))
 
-    assert links and not [link for link in links if not leads_somewhere(*link)]
+    assert links
+    assert [link for link in links if not leads_somewhere(*link)] == []
     ours = r"(?<![\w./-])(?:\.ci|bench|data|examples|include|packaging|tests|tools)/[\w./-]+"
     paths = [(place, path) for place, text in snippets() for path in re.findall(ours, text)]
-    assert paths and not [each for each in paths if not (TOP / each[1]).exists()]
+    assert paths
+    assert [each for each in paths if not (TOP / each[1]).exists()] == []

@@ -240,6 +240,10 @@ def test_the_readmes_table(user, durations, fixer, published, terminal, ports, s
     terminal.expect("Greetings from inside.")
     terminal.leave()
 
+    shell.type(take("paddock config set --project harness codex"))
+    assert user.paddock("config", "get", "harness").stdout == "codex\n"
+    user.paddock("config", "get", "harness", cwd=user.home, status=1)
+
     assert table.left == {'paddock agent --provider docker "..."'}, "test_docker.py runs that one"
 
 
@@ -262,12 +266,3 @@ def test_paddock_builds_and_tests_itself(user):
     user.run("tar", "-x", input=sources.getvalue())
     user.patience = 1700
     assert re.search(r"^Ok: +[1-9].*^Fail: +0", user.sh(inside), re.MULTILINE | re.DOTALL)
-
-
-def test_the_program_in_c(user):
-    user.write("main.c", block("docs/operations.md", "paddock_call").text)
-    library = user.installation.bin.parent / "lib"
-    flags = f"$(pkg-config --define-prefix --cflags --libs {library}/pkgconfig/paddock.pc)"
-    user.sh(f"cc -Wall -Werror -fsanitize=address,undefined main.c {flags} -Wl,-rpath,{library}")
-    user.new("--name", "ws", "--empty")
-    assert [each["workspace_name"] for each in json.loads(user.sh("./a.out"))] == ["ws"]

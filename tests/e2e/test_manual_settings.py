@@ -43,6 +43,22 @@ def test_the_model_its_price_and_the_models_on_offer(user, fixer):
     assert (usage["calls"], usage["cost_usd"], usage["estimated"]) == (1, 0, False)
 
 
+def test_remembered_options(user, shell):
+    def remembered(**options):
+        status = user.json("new", **options)
+        return status["limits"]["memory"]["value"] >> 30, status["network"]["allow"]
+
+    *setting, listing, forgetting = block("docs/settings.md", "config set").commands()
+    for command in setting:
+        shell.type(command)
+    hosts = ["a.example", "b.example"]
+    user.write(user.home / "other/file", "")
+    assert (remembered(), remembered(cwd=user.home / "other")) == ((4, hosts), (4, []))
+    assert all(word in shell.type(listing) for word in ("4G", *hosts))
+    shell.type(forgetting)
+    assert remembered() == (2, hosts)
+
+
 def test_a_model_server_of_ones_own(user, fixer):
     del user.env["ANTHROPIC_API_KEY"], user.env["ANTHROPIC_BASE_URL"]
     fixer.key = ""
