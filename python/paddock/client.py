@@ -18,11 +18,13 @@ from paddock._jobs import Job
 from paddock._library import call, library, text
 from paddock._options import options_of
 from paddock.config import Secrets, SecretsDict, SecurityPolicy, WorkspaceConfig
-from paddock.errors import ClosedError, PaddockError
+from paddock.errors import ClosedError, PaddockError, StoppedError
 from paddock.events import Event, EventType
 from paddock.results import AgentResponse, Check, CommandResult, Draft, Push
 
 AnyPath = str | os.PathLike[str]
+
+UNREAD = "a message was not sent, because its stream was never read. Iterate, or pass stream=False"
 
 
 class Stream:
@@ -47,10 +49,12 @@ class Stream:
         return self
 
     async def __anext__(self) -> Event:
-        event = None if self._is_closed else await self._started().next()
+        if self._is_closed:
+            raise StopAsyncIteration
+        job = self._started()
+        event = await job.next()
         if event is None:
-            if not self._is_closed:
-                self._started().result()
+            job.result()  # Raises if the turn failed.
             raise StopAsyncIteration
         if event.event_type is EventType.TURN_ENDED:
             self._duration_ms += event.duration_ms or 0
@@ -58,7 +62,7 @@ class Stream:
 
     async def response(self) -> AgentResponse:
         """Waits for the rest of the turn, if there is any."""
-        events = tuple([event async for event in self])
+        events = [event async for event in self]
         result = self._started().result()
         status = result.json["workspace"]
         return AgentResponse(
@@ -69,7 +73,7 @@ class Stream:
             duration_ms=self._duration_ms,
             session_id=result.json["session_id"],
             workspace_name=status["workspace_name"],
-            events=events,
+            events=tuple(events),
             raw=result.json,
         )
 
@@ -89,9 +93,6 @@ class Stream:
     def __del__(self) -> None:
         if not self._job and not self._is_closed:
             warnings.warn(UNREAD, RuntimeWarning, stacklevel=2)
-
-
-UNREAD = "a message was not sent, because its stream was never read. Iterate, or pass stream=False"
 
 
 class Messenger:
@@ -165,7 +166,7 @@ class Session(Messenger):
         )
 
     async def read_bytes(self, path: AnyPath) -> bytes:
-        """A relative path counts from the project's top."""
+        """A relative path counts from where commands start."""
         return (await _jobs.run(self._handle, "read", _library.path("path", path))).output
 
     async def read_file(self, path: AnyPath) -> str:
@@ -204,7 +205,8 @@ class Session(Messenger):
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        await self.kill()
+        with contextlib.suppress(ClosedError):  # The client has seen to it.
+            await self.kill()
 
 
 class Paddock(Messenger):
@@ -243,15 +245,19 @@ class Paddock(Messenger):
             None, lambda _: call(c.paddock_open, options), c.paddock_client_free
         )
         self._own: Handle | None = None
-        self._lock = threading.Lock()
+        self._is_closing = False
+        self._lock = threading.RLock()
 
     def _new_session(self, **arguments: object) -> Handle:
         c, options = library(), options_of(**arguments)
-        return _handles.make(
-            self._handle,
-            lambda client: call(c.paddock_session_new, client, options),
-            c.paddock_session_free,
-        )
+        with self._lock:
+            if self._is_closing:  # It would come too late to be killed.
+                raise ClosedError("this client has been closed")
+            return _handles.make(
+                self._handle,
+                lambda client: call(c.paddock_session_new, client, options),
+                c.paddock_session_free,
+            )
 
     def _conversation(self) -> Handle:
         with self._lock:
@@ -309,8 +315,9 @@ class Paddock(Messenger):
 
     async def close(self) -> None:
         """`kill()`, for good. A private or temporary engine has ended when this returns."""
+        self._is_closing = True
         try:
-            with contextlib.suppress(ClosedError):
+            with contextlib.suppress(ClosedError, StoppedError):  # By another close().
                 await self.kill()
         finally:
             self._handle.close()

@@ -86,6 +86,7 @@ CommandFunction run_push, run_sync;                                         /* g
 CommandFunction run_queue;                                                  /* room.c */
 CommandFunction run_credits;                                                /* credits.c */
 CommandFunction run_completion;                                             /* completion.c */
+CommandFunction run_mcp;                                                    /* mcp.c */
 CommandFunction run_config;                                                 /* config.c */
 CommandFunction run_cp;                                                     /* cp.c */
 CommandFunction run_image;                                                  /* images.c */

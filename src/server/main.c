@@ -19,6 +19,7 @@
 #include "server/front/front.h"
 #include "server/front/porch.h"
 #include "server/keeping.h"
+#include "server/mcp/door.h"
 #include "server/socket.h"
 #include "store/names.h"
 #include "wire/call_protocol.h"
@@ -187,6 +188,8 @@ int main(int argc, char **argv)
         return unpack();
     if (argc == 3 && g_str_equal(argv[1], "names"))
         return print_names(argv[2]);
+    if (argc == 3 && g_str_equal(argv[1], "mcp"))
+        return mcp_stdio_serve(argv[2]);
     int ready = ENGINE_READY_FD;
     if (argc != 4 || !g_str_equal(argv[1], "engine") || fcntl(ready, F_SETFD, FD_CLOEXEC) < 0) {
         fputs("usage: paddockd engine|private|temporary STATE_FOLDER SETTINGS_FILE\n"

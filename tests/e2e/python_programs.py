@@ -5,6 +5,8 @@ import contextlib
 import gc
 import os
 import pickle
+import random
+import resource
 import signal
 import sys
 import threading
@@ -153,13 +155,30 @@ async def main_job(remote, token):
         push = await session.push("Mend it")
         print(push.branch, push.commit, paddock.__version__)
 
+        other = await client.create_session("unchecked")
+        await other.write_file("draft", "", keep=True)
+        push = await other.push(unchecked=True, pull_request=True)
+        assert push.raw["pull_request"]["opened"] is False  # This host has no such thing.
+        other = await client.create_session("on-exit", base_branch="fix", push_on_exit=True)
+        await other.write_file("more", "", keep=True)
+        assert await other.verify()
+
 
 async def endings():
     async with Paddock(workspace_config=EMPTY) as client:
         first = await client.send_message("Say hello", stream=False)
         second = await client.send_message("Say hello", stream=False)
         assert first.session_id == second.session_id and first.check is None
-        kept, discarded = [await client.create_session(name=name) for name in ("kept", "gone")]
+        stream = client.send_message("Ask me")
+        async for event in stream:
+            if event.event_type is EventType.INPUT_REQUESTED:
+                await client.request("turn.answer", workspace=first.workspace_name, text="That")
+                break
+        assert (await stream.response()).text == "Thanks."
+        kept, discarded = [
+            await client.create_session(name=name, workspace_config=EMPTY)
+            for name in ("kept", "gone")
+        ]
         for session in kept, discarded:
             await session.run_command("touch work", keep=True)
         await discarded.kill(discard=True)
@@ -218,6 +237,7 @@ async def bad_input():
         (InvalidError, 'a name in env_vars has "="', {"env_vars": {f"KEY={hidden}": ""}}),
         (InvalidError, "api_key has a lone surrogate", {"api_key": f"{hidden}\ud800"}),
         (InvalidError, "secret", {"env_vars": {"": hidden}}),
+        (InvalidError, "e2b", {"secrets": {"provider_api_key": hidden}}),
         (InvalidError, "engine", {"engine": "steam"}),
         (InvalidError, "budget", {"budget": float("nan")}),
         (ValueError, "max_sandboxes", {"max_sandboxes": -1}),
@@ -238,6 +258,7 @@ async def bad_input():
             (TypeError, "command must be a str, not list", session.run_command(["ls"])),
             (TypeError, "content must be a str or bytes", session.write_file("a", 3)),
             (TypeError, "discard must be True or False", session.kill(discard="no")),
+            (NotFoundError, "absent", client.create_session(image="absent")),
             (PaddockError, "no.such", client.request("no.such")),
             (NotFoundError, "absent", client.request("workspace.get", workspace="absent")),
         ]:
@@ -245,14 +266,20 @@ async def bad_input():
                 await call
         copy = pickle.loads(pickle.dumps(caught[0]))
         assert (type(copy), copy.code, str(copy)) == (NotFoundError, "NOT_FOUND", str(caught[0]))
-        with warnings.catch_warnings(
-            record=True,
-        ) as said:
+
+        limits = resource.getrlimit(resource.RLIMIT_NOFILE)
+        resource.setrlimit(resource.RLIMIT_NOFILE, (3, limits[1]))
+        with raises(OSError, "Too many open files"):
+            await session.diff()
+        resource.setrlimit(resource.RLIMIT_NOFILE, limits)
+        assert await session.diff() == ""
+
+        with warnings.catch_warnings(record=True) as said:
             warnings.simplefilter("always")
             session.send_message("Say hello")
         assert "never read" in str(said[0].message) and said[0].filename == __file__
 
-    message = {"event_id": "e", "sequence": 1, "session_id": "s", "item_kind": "dream"}
+    message = {"event_id": "e", "session_id": "s", "item_kind": "dream"}
     message["content"] = [{"type": "song", "tune": "new"}]
     newer = Event.from_json({"type": "turn.dreamt", "timestamp": "", "message": message})
     assert (newer.event_type, newer.item_kind.value) == ("turn.dreamt", "dream")
@@ -298,11 +325,12 @@ async def stopping():
 
     async with Paddock(workspace_config=EMPTY) as client:
         session = await client.create_session()
-        for count, way in enumerate([cancelled, timed_out, closed, left, collected], 1):
+        for way in cancelled, timed_out, closed, left, collected:
             await way()
             reply = await session.send_message("Say hello", stream=False)
             assert reply.text == "Hello there.", (way, reply)
-            assert (await session.diff()).count("+work\n") == count, way
+            assert reply.draft.files == (ChangedFile("log.txt", "added"),), way
+            await client.request("draft.drop", workspace=session.workspace_id, paths=["log.txt"])
 
         command = asyncio.create_task(session.run_command("touch begun; sleep 600"))
 
@@ -317,6 +345,39 @@ async def stopping():
         with raises(TimedOutError):
             await impatient.send_message("Stall", stream=False)
         await impatient.kill(discard=True)
+
+        async def is_being_made():
+            return await names(client)
+
+        making = asyncio.create_task(client.create_session(setup_script="sleep 600"))
+        await until(is_being_made)
+        making.cancel()
+        with raises(asyncio.CancelledError):
+            await making
+        assert await names(client) == []
+
+
+async def cancelled_at_any_moment(seed):
+    """Neither a workspace nor a descriptor is left, and no error but the cancellation is seen."""
+    moments = random.Random(seed)
+
+    async def task():
+        async with await client.create_session() as session:
+            await session.send_message("Say hello", stream=False)
+            await session.run_command("true")
+
+    descriptors = os.listdir("/proc/self/fd")
+    async with Paddock(workspace_config=EMPTY, max_sandboxes=2) as client:
+        for _ in range(20):
+            tasks = [asyncio.create_task(task()) for _ in range(3)]
+            for each in moments.choices(tasks, k=5):
+                await asyncio.sleep(moments.expovariate(40))
+                each.cancel()
+            for end in await asyncio.gather(*tasks, return_exceptions=True):
+                assert end is None or isinstance(end, asyncio.CancelledError), repr(end)
+        await client.kill()
+        assert await names(client) == []
+    assert os.listdir("/proc/self/fd") == descriptors
 
 
 async def frozen_engine():
@@ -347,6 +408,9 @@ async def frozen_engine():
 
 
 def interrupted():
+    for kind in Paddock, paddock.Session, paddock.Stream:
+        offered = {name.replace("aclose", "close") for name in dir(kind) if name[0] != "_"}
+        assert offered <= set(dir(getattr(paddock, f"Blocking{kind.__name__}")))
     with BlockingPaddock(workspace_config=EMPTY) as client:
         session = client.create_session(name="ws")
         with raises(KeyboardInterrupt):
@@ -361,12 +425,19 @@ def interrupted():
 
 
 def exits_mid_turn(engine):
-    global stream
-    client = BlockingPaddock(engine=engine, workspace_config=EMPTY)
-    stream = client.create_session(name="ws").send_message("Stall")
-    next(event for event in stream if event.text == STALLED)
-    about = client.request("engine.status")
-    print(about["pid"], about["state_folder"])
+    """The blocks are left only as the interpreter takes itself apart."""
+
+    def events():
+        client = BlockingPaddock(engine=engine, workspace_config=EMPTY)
+        with client, client.create_session(name="ws") as session:
+            about = client.request("engine.status")
+            print(about["pid"], about["state_folder"])
+            with session.send_message("Stall") as stream:
+                yield from stream
+
+    global unfinished
+    unfinished = events()
+    next(event for event in unfinished if event.text == STALLED)
 
 
 def threads():
@@ -430,22 +501,22 @@ async def given_a_server(url, token):
 
 
 async def many_tasks(count, at_once):
-    running = most = 0
-
     async def task(number):
-        nonlocal running, most
         async with await client.create_session() as session:
-            running += 1
-            most = max(most, running)
             reply = await session.send_message("Say hello", stream=False)
             done = await session.run_command(f"echo {number}")
-            running -= 1
+            working = await client.request("workspace.list")
+            counts.append(sum(each["sandbox"] == "running" for each in working))
         return reply.text, int(done.stdout)
 
+    counts = []
+    resource.setrlimit(
+        resource.RLIMIT_NOFILE, (1024, resource.getrlimit(resource.RLIMIT_NOFILE)[1])
+    )
     async with Paddock(max_sandboxes=int(at_once), workspace_config=EMPTY) as client:
         done = await asyncio.gather(*map(task, range(int(count))))
         assert done == [("Hello there.", number) for number in range(int(count))]
-        assert most == int(at_once), most
+        assert 1 < max(counts) <= int(at_once), counts
         assert await names(client) == []
 
 

@@ -16,6 +16,7 @@ import pytest
 from driver import KEY, descendants, is_running, process_field, until
 from git_server import TOKEN, files_holding
 from library import TOP, Client, Program, Refusal, compile_c
+from manual import blocks
 from scripted_model import Reply, bash, write
 from server import Server
 
@@ -178,6 +179,7 @@ def test_any_options_are_taken_or_refused_by_name(program):
     assert 100 < taken < 300
 
 
+@pytest.mark.parametrize("someone", ["here", pytest.param("served", marks=slow)], indirect=True)
 def test_a_session_from_its_first_message_to_its_end(someone, launch, model):
     model.script["Fix it"] = [write("a.txt", "one\n", "First I write."), Reply("It is done.")]
     model.script["Again"] = [bash("touch denied.txt"), Reply("No.")]
@@ -230,6 +232,15 @@ def test_a_session_from_its_first_message_to_its_end(someone, launch, model):
     assert later.do("send", "Hello").json["session_id"] == reply.json["session_id"]
     assert client.do("end_all", discard="yes").text is None and client.sandboxes() == {}
     program.finish()
+
+
+@slow
+def test_an_installed_agent_replies_in_the_same_way(model, program):
+    model.script["Fix it"] = [write("/workspace/a.txt", "x", "First."), Reply("Second.")]
+    session = program.open(harness="claude-code", empty="yes").session()
+    reply = session.do("send", "Fix it")
+    assert (reply.text, reply.path) == ("First.\n\nSecond.", "a.txt") and reply.cost > 0
+    assert session.do("send", "Again").json["session_id"] == reply.json["session_id"]
 
 
 def test_cancelling_at_each_stage(user, model, program):
@@ -520,10 +531,8 @@ def test_what_is_not_read_is_bounded(someone, launch, model):
 
 def test_the_examples(user, someone, remote, model, built):
     """The first is the guide's program too."""
-    guide = (TOP / "docs/library.md").read_text()
-    assert re.findall(r"```c\n(.*?)```", guide, re.S) == [
-        (TOP / "examples/c/message.c").read_text()
-    ]
+    [program] = blocks("docs/library.md", "c")
+    assert program.text == (TOP / "examples/c/message.c").read_text()
     for name in "abc":
         model.script[f"Add {name}"] = [write(f"{name}.txt", "x\n"), Reply(f"Added {name}.")]
     options = {"env": {"GIT_TOKEN": TOKEN, "TMPDIR": str(someone.home)}}

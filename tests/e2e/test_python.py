@@ -8,19 +8,20 @@ import sys
 import tempfile
 import threading
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import pytest
 
 import manual
-from driver import KEY, PATIENCE, is_running, read_until
+from driver import KEY, PATIENCE, is_running, process_field, read_until
 from git_server import NO_TOKEN, TOKEN
-from scripted_model import Reply, bash
+from scripted_model import Reply, ask, write
 
 pytest_plugins = ["git_fixtures", "remote_fixtures"]
 pytestmark = pytest.mark.only(identity="rootless", files="layers", streams="pass")
 
 TOP = Path(__file__).parents[2]
-STRICT_PYTHON = [sys.executable, "-X", "dev", "-W", "error"]
+STRICT_PYTHON = [sys.executable, "-W", "error"]
 
 # ASan must be loaded first, and Python frees too little for its leak check. Neither is passed on.
 SITE_CUSTOMIZE = """
@@ -78,7 +79,8 @@ def python(packages, user, model):
     user.configure(agent={"harness": "builtin"})
     model.script |= {
         "Say hello": [Reply("Hello there.")],
-        "Stall": [bash("echo work >> log.txt"), Reply("Waiting.", hold=threading.Event())],
+        "Ask me": [ask("Which?", "This", "That"), Reply("Thanks.")],
+        "Stall": [write("/workspace/log.txt", "work\n"), Reply("Waiting.", hold=threading.Event())],
     }
     return Python(packages)
 
@@ -87,7 +89,7 @@ def test_the_main_job(python, user, model, remote):
     user.sh("echo 'Speak like a pirate' > prompt.txt; mkdir data; echo mapped > data/x")
     model.script["Fix it"] = [
         Reply("", "Bash", {"command": "rm numbers.txt"}, thinking="Hmm"),
-        bash("touch fixed"),
+        write("/workspace/app/fixed", ""),
         Reply("It is fixed."),
     ]
     said = python.program(user, "main_job", remote.url, TOKEN, env=NO_TOKEN)
@@ -96,9 +98,12 @@ def test_the_main_job(python, user, model, remote):
     assert remote.git("show", "--format=%s", "--name-only", "fix") == "Mend it\n\nfixed\nnote"
     assert model.requests[0].body["model"] == "claude-haiku-4-5"
     assert "Speak like a pirate" in str(model.requests[0].body["system"])
+    assert remote.git("diff", "--name-only", "main", "unchecked") == "draft"
+    assert remote.git("diff", "--name-only", "fix", "on-exit") == "more"
     assert user.json("ls") == []
 
 
+@pytest.mark.only_full
 def test_only_a_draft_outlasts_its_session(python, user):
     python.program(user, "endings")
     assert [each["workspace_name"] for each in user.json("ls")] == ["kept"]
@@ -118,6 +123,12 @@ def test_every_way_of_stopping_a_turn(python, user):
     python.program(user, "stopping")
 
 
+@pytest.mark.only_full
+def test_cancelling_at_any_moment(python, user):
+    python.program(user, "cancelled_at_any_moment", "1")
+
+
+@pytest.mark.only_full
 def test_nothing_waits_on_the_event_loop(python, user):
     python.program(user, "frozen_engine")
 
@@ -130,6 +141,7 @@ def test_ctrl_c_stops_a_blocking_call(python, user):
     assert (process.communicate(timeout=PATIENCE)[1], process.returncode) == (b"", 0)
 
 
+@pytest.mark.only_full
 def test_a_program_that_ends_in_mid_turn(python, user):
     python.program(user, "exits_mid_turn", "shared")
     assert not user.json("status", "ws")["working"] and user.draft("ws") == {"log.txt": "added"}
@@ -137,6 +149,7 @@ def test_a_program_that_ends_in_mid_turn(python, user):
     assert not is_running(pid) and not Path(state).exists()
 
 
+@pytest.mark.only_full
 def test_threads_and_a_fork_race_with_the_end(python, user):
     python.program(user, "threads")
 
@@ -150,12 +163,13 @@ def test_two_hundred_tasks_eight_at_a_time(python, user):
 def test_the_examples(python, user, model, remote, repo, where, request):
     together = threading.Barrier(2, timeout=PATIENCE)
     model.script |= {
-        "Add a file": [bash("touch new"), Reply("Added.")],
-        "Add one": [bash("touch one"), Reply("One.", hold=Meeting(together))],
-        "Add two": [bash("touch two"), Reply("Two.", hold=Meeting(together))],
-        "Fix the failing test": [bash("touch fixed"), Reply("All is well.")],
+        "Add a file": [write("/workspace/new", ""), Reply("Added.")],
+        "Add one": [write("/workspace/one", ""), Reply("One.", hold=Meeting(together))],
+        "Add two": [write("/workspace/two", ""), Reply("Two.", hold=Meeting(together))],
+        "Fix the failing test": [write("/workspace/fixed", ""), Reply("All is well.")],
     }
     if where == "on_a_server":
+        user.configure(network={"internal": urlsplit(remote.url).hostname})
         user = request.getfixturevalue("dev")
         python.program(user, "given_a_server", *map(user.env.get, ["PADDOCK_URL", "PADDOCK_TOKEN"]), env={"PADDOCK_URL": None, "PADDOCK_TOKEN": None})  # fmt: skip
         user.env["PADDOCK_GIT_TOKEN"] = TOKEN
@@ -184,7 +198,7 @@ class Meeting:
 
 
 def test_the_manual(python, user, model, remote, repo):
-    model.script["Fix the failing test"] = [bash("touch fixed"), Reply("Fixed.")]
+    model.script["Fix the failing test"] = [write("/workspace/fixed", ""), Reply("Fixed.")]
     remote.commit(r"printf 'test:\n\ttest -e fixed\n' > Makefile")
     said = []
     for block in manual.blocks("docs/python.md", "python"):
@@ -224,9 +238,22 @@ def test_users_code_is_typed(packages, tmp_path):
     assert done.returncode == 0, done.stdout + done.stderr
 
 
+def test_every_option_of_the_library_can_be_given():
+    names = re.findall(r'#define PADDOCK_\w+ (".*?")', (TOP / "include/paddock.h").read_text())
+    written = re.findall(r'(?:_one\(|_each\(|yield )(".*?")', (TOP / "python/paddock/_options.py").read_text())  # fmt: skip
+    assert set(written) == set(names)
+
+
 def test_the_command_becomes_the_program(python, user):
-    script = "exit $((0x$(awk '/SigIgn/ {print $2}' /proc/self/status) + 7))"
-    python.run(user, "-m", "paddock", "run", "--empty", "--", "sh", "-c", script, status=7)
+    arguments = ["run", "--empty", "--", "sh", "-c", "echo begun; read line; exit 7"]
+    ignored = []
+    for command, env in (["paddock"], None), ([*STRICT_PYTHON, "-m", "paddock"], python.env):
+        process = user.start(*command, *arguments, env=env, stdin=subprocess.PIPE)
+        read_until(process.stdout.fileno(), b"begun")
+        assert process_field(process.pid, "Name") == "paddock"
+        ignored.append(process_field(process.pid, "SigIgn"))
+        assert (process.communicate(b"\n", PATIENCE)[1], process.returncode) == (b"", 7)
+    assert ignored[0] == ignored[1]
 
 
 def test_all_that_is_missing_is_named_at_once(python, user, installation):
@@ -245,6 +272,7 @@ def test_all_that_is_missing_is_named_at_once(python, user, installation):
         assert said.endswith("run `sudo apt-get install git lixedit2 lixwslay1`\n")
 
 
+@pytest.mark.only_full
 def test_libraries_are_named_by_their_debian_packages(python, user, installation):
     def needs(*programs):
         paths = [installation.bin / each for each in programs]

@@ -3,7 +3,9 @@
 
 #include "base/threads.h"
 #include "engine/mcp.h"
+#include "engine/mcp_door.h"
 #include "engine/tools.h"
+#include "server/mcp/answers.h"
 #include "unit.h"
 #include "wire/io.h"
 
@@ -24,12 +26,13 @@ static char *requote(const char *text)
     return g_strdelimit(g_strdup(text), "'", '"');
 }
 
-static char *call(void *data, size_t index, const json_t *arguments, int cancel, GError **error)
+static json_t *call(void *data, McpCall *asked, GError **error)
 {
-    if (index == ECHO_TOOL)
-        return json_to_line(arguments);
-    if (index == WAIT_TOOL)
-        io_wait(cancel, POLLIN, &wait_forever);
+    g_autofree char *text = json_to_line(asked->arguments);
+    if (asked->index == ECHO_TOOL)
+        return mcp_result(text, NULL);
+    if (asked->index == WAIT_TOOL)
+        io_wait(asked->cancel, POLLIN, &wait_forever);
     fail(error, ERROR_FAILED, "it broke \xff");
     return NULL;
 }
@@ -39,7 +42,9 @@ static void serve(void *data)
     Line *line = data;
     g_autoptr(json_t) tools =
         json_pack("[{ss} {ss} {ss}]", "name", "echo", "name", "fail", "name", "wait");
-    mcp_serve(&(McpServer){"Be good.", tools, call}, line->theirs, line->theirs, line->stop);
+    McpServer server = {"Be good.",    tools,           call, NULL, MCP_LINE_MAX,
+                        MCP_CALLS_MAX, .progress_ms = 1};
+    mcp_serve(&server, line->theirs, line->theirs, line->stop);
     shutdown(line->theirs, SHUT_RDWR);
 }
 
@@ -70,17 +75,24 @@ static void say(const Line *line, const char *text)
     g_assert_true(io_write(line->ours, whole, strlen(whole), &wait));
 }
 
-/* NULL stands for the end. */
-static void expect(const Line *line, const char *part)
+/* Here and below, NULL stands for the end. */
+static char *hear(const Line *line)
 {
     g_autoptr(GString) heard = g_string_new(NULL);
     Wait wait = wait_for(PATIENCE_MS, -1);
     ssize_t got;
     for (char byte; (got = io_read(line->ours, &byte, 1, &wait)) > 0 && byte != '\n';)
         g_string_append_c(heard, byte);
-    g_assert_cmpint(got, ==, part != NULL);
-    g_autofree char *quoted = requote(part ? part : "");
-    assert_contains(heard->str, quoted);
+    g_assert_true(got > 0 || (got == 0 && !heard->len));
+    return got ? g_strdup(heard->str) : NULL;
+}
+
+static void expect(const Line *line, const char *part)
+{
+    g_autofree char *heard = hear(line), *quoted = part ? requote(part) : NULL;
+    g_assert_cmpint(heard != NULL, ==, part != NULL);
+    if (heard && quoted)
+        assert_contains(heard, quoted);
 }
 
 TEST(each_line_gets_its_reply_or_none)
@@ -133,6 +145,24 @@ TEST(a_cancelled_call_gets_no_reply_and_a_hang_up_ends_the_rest)
     expect(line, NULL);
 }
 
+TEST(progress_is_for_a_call_that_asks_and_ends_with_it)
+{
+    g_autoptr(Line) line = line_new();
+    say(line, CALL(1, "wait"));
+    say(line, REQUEST(2, "'tools/call','params':{'name':'wait','_meta':{'progressToken':[]}}"));
+    say(line, REQUEST(3, "'tools/call','params':{'name':'wait','_meta':{'progressToken':'t'}}"));
+    for (int i = 0; i < 2; i++)
+        expect(line, "'notifications/progress','params':{'progressToken':'t','progress':");
+    shutdown(line->ours, SHUT_WR);
+    for (int replies = 0; replies < 3;) {
+        g_autofree char *heard = hear(line);
+        g_assert_nonnull(heard);
+        replies += strstr(heard, "it broke") != NULL;
+        g_assert_true(!replies || strstr(heard, "it broke"));
+    }
+    expect(line, NULL);
+}
+
 TEST(calls_at_once_are_limited_and_a_stop_ends_them)
 {
     g_autoptr(Line) line = line_new();
@@ -164,5 +194,71 @@ TEST(every_tool_has_a_schema)
     for (const Tool *tool = workspace_tools; tool->name; tool++) {
         g_autoptr(json_t) schema = json_loads(tool->schema, JSON_REJECT_DUPLICATES, NULL);
         g_assert_true(json_has_string(schema, "type", "object"));
+    }
+}
+
+static const char *text_at(const json_t *result, size_t index)
+{
+    return json_get_string(json_array_get(json_object_get(result, "content"), index), "text");
+}
+
+TEST(a_page_says_what_it_does_not_show)
+{
+    static const struct {
+        const char *content;
+        guint64 first, count;
+        const char *text, *note;
+    } rows[] = {
+        {"a\r\nb", 0, 0, "a\r\nb"},
+        {"a\nb\nc\n", 2, 1, "b\n", "[It has 3 lines. Go on with offset 3.]"},
+        {"a\nb\n", 2, G_MAXINT64, "b\n"},
+        {"a\nb\n", 3, 0, "[It has 2 lines.]"},
+        {"", 1, 0, "[It has 0 lines.]"},
+        {"caf\xe9", 1, 0, "caf\uFFFD",
+         "[What is not UTF-8 is shown as \uFFFD. Do not write that back.]"},
+    };
+    for (size_t i = 0; i < COUNT(rows); i++) {
+        g_autoptr(GString) content = g_string_new(rows[i].content);
+        g_autoptr(json_t) result = answer_page(content, rows[i].first, rows[i].count);
+        g_assert_cmpstr(text_at(result, 0), ==, rows[i].text);
+        g_assert_cmpstr(text_at(result, 1), ==, rows[i].note);
+    }
+}
+
+TEST(a_line_that_fills_a_page_is_cut_between_characters)
+{
+    g_autoptr(GString) content = g_string_new("x");
+    while (content->len <= ANSWER_MAX)
+        g_string_append(content, "\u20ac");
+    g_autoptr(json_t) result = answer_page(g_string_append(content, "\nnext\n"), 1, 0);
+    g_assert_cmpuint(strlen(text_at(result, 0)), <=, ANSWER_MAX);
+    g_assert_null(strstr(text_at(result, 0), "\uFFFD"));
+    assert_contains(text_at(result, 1), "offset 2. This line is too long");
+}
+
+static void append_pages(GString *joined, const GString *content, guint64 count)
+{
+    for (guint64 first = 1; first;) {
+        g_autoptr(json_t) result = answer_page(content, first, count);
+        const char *note = text_at(result, 1);
+        g_assert_cmpuint(strlen(text_at(result, 0)), <=, ANSWER_MAX);
+        g_string_append(joined, text_at(result, 0));
+        first = note ? g_ascii_strtoull(strrchr(note, ' '), NULL, 10) : 0;
+    }
+}
+
+TEST(pages_add_up_to_the_content)
+{
+    g_autoptr(GRand) dice = unit_dice();
+    for (int round = 0; round < 50; round++) {
+        g_autoptr(GString) content = g_string_new(NULL), joined = g_string_new(NULL);
+        for (int lines = g_rand_int_range(dice, 0, 30); lines--;) {
+            size_t size = (ANSWER_MAX - 1) >> g_rand_int_range(dice, 0, 17);
+            g_autofree char *line = g_strnfill(size, (char)('a' + lines));
+            g_string_append_printf(content, "%s\n", line);
+        }
+        g_string_append(content, round % 2 ? "end" : "end\n");
+        append_pages(joined, content, (guint64)g_rand_int_range(dice, 0, 5));
+        g_assert_true(g_string_equal(joined, content));
     }
 }
