@@ -111,18 +111,20 @@ def serve_and_do_main_job(docker, user, model, run):
     assert json.loads(docker.sh("docker exec paddock paddock engine status --json"))["web_app"]
 
 
-def test_it_does_the_main_job_and_keeps_a_running_turns_work_when_replaced(docker, user, model):
+def test_it_does_the_main_job_and_ends_a_running_turn_in_good_order(docker, user, model):
     serve_and_do_main_job(docker, user, model, RUN)
     assert docker.sh("docker exec paddock id -u") == "1000\n"
 
-    write = Reply("", "Bash", {"command": "echo half > done && touch /tmp/written && sleep 600"})
+    write = Reply("", "Bash", {"command": "echo half > work && touch /tmp/written && sleep 600"})
     model.script["Take your time"] = [write]
     user.start("paddock", "agent", "-w", "job", "Take your time")
     until(lambda: "written" in user.inside("job", "ls /tmp"), "the agent's command")
     docker.stop_server()
     docker.sh(RUN)
     docker.await_server()
-    assert user.draft("job") == {"done": "added", "sum.sh": "modified"}
+    *_, last = (event for event in user.events("job") if event["type"] == "turn.ended")
+    assert last["message"]["metadata"]["stopped"], "the engine was killed"
+    assert user.inside("job", "cat work; sh sum.sh 2 3") == "half\n5\n"
 
 
 @pytest.mark.parametrize("option", ["seccomp=unconfined", "systempaths=unconfined"])
