@@ -623,8 +623,9 @@ class TestManifests:
             ).stdout
 
         assert "statefulset.apps/paddock" in as_administrator(apply)
+        version = image.output(installation.bin / "paddock", "--version").split()[1]
         cluster.add_image(
-            "localhost/paddock:0.1.0", self.server_layer(installation, cluster.folder)
+            f"localhost/paddock:{version}", self.server_layer(installation, cluster.folder)
         )
         [settings] = [
             each
