@@ -21,6 +21,7 @@
 #include "server/keeping.h"
 #include "server/mcp/door.h"
 #include "server/socket.h"
+#include "store/names.h"
 #include "wire/call_protocol.h"
 #include "wire/scope.h"
 
@@ -138,6 +139,13 @@ static int unpack(void)
     return error != NULL;
 }
 
+static int print_names(const char *state)
+{
+    g_autofree char *file = g_build_filename(state, STORE_FILE, NULL);
+    g_autoptr(json_t) names = store_peek_names(file);
+    return json_dumpf(names, stdout, 0) != 0;
+}
+
 /* What follows may outlast the call that started it, so the client is left no child to wait for.
  * There is no thread yet. */
 static void leave_parent(void)
@@ -178,6 +186,8 @@ int main(int argc, char **argv)
         return keep(argv[2], argv[3], g_str_equal(argv[1], "temporary"));
     if (argc == 2 && g_str_equal(argv[1], "unpack"))
         return unpack();
+    if (argc == 3 && g_str_equal(argv[1], "names"))
+        return print_names(argv[2]);
     if (argc == 3 && g_str_equal(argv[1], "mcp"))
         return mcp_stdio_serve(argv[2]);
     int ready = ENGINE_READY_FD;
