@@ -19,7 +19,7 @@ static bool check_policy(const Call *call, const char *tool, GError **error)
     if (!json_get_flag(call->params, "as_agent"))
         return true;
     g_autoptr(Workspace) workspace = workspace_get(call->engine, call->row->id);
-    g_autofree char *path = path_as_called(call, error);
+    g_autofree char *path = call_path(call, "path", error);
     return path && tools_check_policy(workspace, tool, path, error);
 }
 
