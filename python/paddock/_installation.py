@@ -16,7 +16,7 @@ SONAME = "libpaddock.so.0"
 PROGRAMS = ("paddockd", "paddock-shell")
 # Debian names any other package after its soname. Where one has since gained "t64", apt finds it
 # by the old name.
-IRREGULAR = {"libglib-2.0.so.0": "libglib2.0-0", "libxml2.so.2": "libxml2"}
+IRREGULAR = {"libglib-2.0.so.0": "libglib2.0-0", "libxml2.so.2": "libxml2", "libz.so.1": "zlib1g"}
 
 
 def package_of(soname: str) -> str:
