@@ -156,7 +156,7 @@ static void leave_parent(void)
         perror("paddockd: cannot fork");
     if (pid != 0)
         _exit(pid < 0);
-    /* An engine divides its cgroup only if it is alone there. */
+    /* An engine divides its cgroup only if no other process but `paddock` is there. */
     if (parent >= 0)
         io_wait(parent, POLLIN, &wait_forever);
 }

@@ -4,6 +4,7 @@
 #include <signal.h>
 #include <sys/stat.h>
 
+#include "base/files.h"
 #include "base/string_sets.h"
 #include "wire/scope.h"
 #include "wire/tree.h"
@@ -63,15 +64,33 @@ static char *own_folder(char **memberships, char **mounts, const char *controlle
     return NULL;
 }
 
+bool cgroup_members_are_ours(char **members, const char *client)
+{
+    for (char **member = members; *member; member++) {
+        g_autofree char *link = g_build_filename("/proc", *member, "exe", NULL);
+        g_autofree char *program = g_file_read_link(link, NULL);
+        if (strtol(*member, NULL, 10) != getpid() && g_strcmp0(program, client) != 0)
+            return false;
+    }
+    return *members != NULL;
+}
+
+/* In the systemd unit, the engine shares its cgroup with the `paddock serve` that started it. */
+static void vacate(const char *folder)
+{
+    g_autofree char *text = read_in(folder, "cgroup.procs"), *programs = program_folder();
+    g_auto(GStrv) members = g_strsplit(g_strchomp(text), "\n", -1);
+    g_autofree char *client = g_build_filename(programs, "paddock", NULL);
+    g_autofree char *leaf = g_build_filename(folder, ENGINE_LEAF, NULL);
+    if (cgroup_members_are_ours(members, client) && (mkdir(leaf, 0755) == 0 || errno == EEXIST))
+        for (char **member = members; *member; member++)
+            write_in(leaf, "cgroup.procs", *member);
+}
+
 /* A cgroup that hands controllers down may hold no process itself. */
 static bool hand_down(const char *folder, const char *controller)
 {
-    g_autofree char *members = read_in(folder, "cgroup.procs");
-    g_autofree char *only_us = g_strdup_printf("%d\n", getpid());
-    g_autofree char *leaf = g_build_filename(folder, ENGINE_LEAF, NULL);
-    if (g_str_equal(members, only_us) && (mkdir(leaf, 0755) == 0 || errno == EEXIST))
-        write_in(leaf, "cgroup.procs", "0");
-
+    vacate(folder);
     /* With others in it, enabling cpu or pids would succeed, and make it a threaded domain. */
     g_autofree char *others = read_in(folder, "cgroup.procs");
     g_autofree char *type = read_in(folder, "cgroup.type"); /* The root has none. */

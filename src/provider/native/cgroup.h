@@ -13,6 +13,8 @@ typedef struct {
 /* Finds what this engine may use. In version 2 that moves the engine into a child of its own
  * cgroup, which works only while it has no child process. */
 void cgroups_prepare(void);
+/* Whether those pids may be moved too: each is this process, or runs the program `client`. */
+bool cgroup_members_are_ours(char **members, const char *client);
 /* 1 or 2, or 0 if this engine cannot use that controller. */
 int cgroups_version(Control control);
 
