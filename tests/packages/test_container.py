@@ -19,6 +19,7 @@ from scripted_model import Reply, ScriptedModel
 
 URL = "http://127.0.0.1:8080"
 BUILD = block("docs/install.md", "docker build")
+FROM_DEB = "--build-arg BASE=base --build-arg 'DEB=build/dist/*.deb'"
 RUN, INVITE = block("docs/install.md", "docker run").commands()
 
 
@@ -85,7 +86,7 @@ def daemon(installation, depends):
         docker.start()
         needs = f"{depends}, apt, curl, openssh-client"
         docker.add_base("base", debian.build(new_folder(installation), needs))
-        docker.sh(f"{BUILD.text.strip()} --build-arg BASE=base --build-arg 'DEB=build/dist/*.deb'")
+        docker.sh(f"{BUILD.text.strip()} {FROM_DEB}")
         yield docker
 
 
@@ -140,6 +141,24 @@ def test_it_serves_in_the_clear_only_on_loopback(docker):
     docker.await_server()
     assert f"{URL}/signin/" in docker.sh(INVITE)
     docker.stop_server()
+
+
+def test_mounted_settings_do_not_destroy_those_in_the_volume(docker):
+    run = "docker run --rm -v paddock:/var/lib/paddock"
+    inside = f"{run} --entrypoint sh paddock -c"
+    docker.sh(f"{inside} 'mkdir -m 700 $PADDOCK_HOME && echo mine >$PADDOCK_HOME/config.ini'")
+    settings = new_folder(docker.installation)
+    (settings / "config.ini").touch()
+    for _ in range(2):
+        docker.sh(f"{run} -v {settings}:/etc/paddock paddock --help")
+    assert docker.sh(f"{inside} 'cat $PADDOCK_HOME/config.ini.~*' 2>/dev/null") == "mine\n"
+
+
+def test_the_build_is_sent_only_what_it_reads(docker):
+    docker.sh(f"{BUILD.filled({'-t paddock': '-t context'}).strip()} {FROM_DEB} --target package")
+    sent = set(docker.sh("docker run --rm context find . -maxdepth 2 -printf '%P\\n'").split())
+    assert {"src/cli", "build/dist"} <= sent
+    assert not sent & {".git", ".gitignore", "tests", "build/release", "web/node_modules"}
 
 
 def test_the_kubernetes_manifest_agrees_with_it(docker):
