@@ -4,6 +4,8 @@ import os
 import re
 import signal
 import socket
+import sqlite3
+from contextlib import closing
 
 import pytest
 
@@ -132,6 +134,37 @@ def test_names_are_those_of_the_engine_or_the_server_in_use(user):
     assert offered(user, "status", "") == ["mine"]
     assert offered(user, "user", "rm", "") == []
     assert user.engine_pid() is None
+
+
+def test_a_database_is_left_as_it_was_even_if_it_is_newer_or_damaged(user):
+    user.new("--empty", "--name", "mine")
+    user.paddock("engine", "stop")
+    database = user.state / "paddock.db"
+    whole = database.read_bytes()
+    newer = whole[:60] + (9999).to_bytes(4, "big") + whole[64:]  # SQLite's user_version.
+    for content, names in [(newer, ["mine"]), (b"no database" * 1000, []), (whole, ["mine"])]:
+        database.write_bytes(content)
+        assert offered(user, "status", "") == names
+        assert database.read_bytes() == content
+    assert [row["workspace_name"] for row in user.json("ls")] == ["mine"]
+
+
+def test_a_name_that_a_shell_would_act_on_is_not_offered(user):
+    user.new("--empty", "--name", "mine")
+    user.paddock("engine", "stop")
+    for name in [
+        "$(touch ran)",
+        "a`b`",
+        "a b",
+        "a\n:command 1",
+        ":files",
+        "-f",
+        "a\x1b[2J",
+        "fine",
+    ]:
+        with closing(sqlite3.connect(user.state / "paddock.db")) as database, database:
+            database.execute("UPDATE workspaces SET name = ?", [name])
+        assert offered(user, "status", "") == (["fine"] if name == "fine" else [])
 
 
 def test_a_server_or_an_engine_that_does_not_answer_is_given_up_on(user):

@@ -103,6 +103,10 @@ def test_the_unit_is_off_until_asked_for_and_serves_only_loopback(system, instal
         operator.run(*shlex.split(service["ExecStopPost"]))
     assert status == 0 and system.sh("cat /var/lib/paddock/engine.log") == ""
 
+    # An upgrade, a removal and a purge each leave the state, and enable nothing.
+    system.sh("dpkg --install build/dist/*.deb")
+    assert system.sh("find /etc -name paddock.service") == ""
+    system.sh("dpkg --remove paddock && test ! -e /usr/lib/python3/dist-packages/paddock")
     assert "still in /var/lib/paddock" in system.sh("dpkg --purge paddock")
     install(system)
     assert [row["workspace_name"] for row in operator.json("ls")] == ["kept"]
