@@ -54,7 +54,7 @@ const Option origin_options[] = {
     {"dir", 0, OPTION_TEXT, "NAME", "Put the project in /workspace/NAME"},
     {"setup", 0, OPTION_LIST, "COMMAND", "Run this first, whenever the files are made; repeatable"},
     {"provider", 0, OPTION_TEXT, "NAME",
-     "native (the default), docker, kubernetes, e2b, daytona, ec2, ssh or exec:PROGRAM"},
+     "native, docker, kubernetes, e2b, daytona, ec2, ssh, exec:PROGRAM"},
     {"no-config", 0, OPTION_FLAG, NULL, "Leave out the options that `paddock config` remembers"},
     {0},
 };
@@ -656,7 +656,7 @@ const Command commands[] = {
         .summary = "Print a shell's completion script",
         .details = "The .deb and `make install` put these in place. They call next, which prints\n"
                    "the ways to finish the last WORD.",
-        .example = "source <(paddock completion bash)",
+        .example = "paddock completion fish | source",
         .run = run_completion,
         .least_arguments = 1,
         .most_arguments = 1,
