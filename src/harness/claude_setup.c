@@ -82,6 +82,9 @@ static const char *const for_all[] = {
     "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1",
     /* Write the conversation before the result, which is when we save it. */
     "CLAUDE_CODE_EAGER_FLUSH=1",
+    /* Or it takes zsh wherever that is installed, for what the model and the policy take for bash.
+     */
+    "CLAUDE_CODE_SHELL=/bin/bash",
     NULL,
 };
 

@@ -96,6 +96,7 @@ def test_sessions_work_at_once_each_with_its_own_key_and_bill(user, repo, model)
 def test_per_message_gives_each_a_fresh_sandbox_and_one_conversation(user, repo, model):
     litter = "touch kept.txt ignored.log ~/home /tmp/tmp; nohup sleep 300 >/dev/null 2>&1 &"
     model.script["Litter"] = [bash(litter), Reply("Littered.")]
+    # In zsh, which is installed too, a pattern that matches nothing would end this.
     look = "(ls *.txt *.log ~/home /tmp/tmp; cat ~/set-up) > seen.txt 2>/dev/null"
     model.script["Look"] = [bash(look), Reply("Thinking aloud", hold=threading.Event())]
     user.paddock(
