@@ -110,7 +110,10 @@ def test_a_host_is_refused_and_then_allowed(user, site):
     user.new("--name", "trial", "--empty", "--no-network")
     page = block("docs/network.md", "paddock allow")
     (fetch, refusal), (allow, consent) = page.transcript({"example.com": site.name})
-    assert sorted(screen(fetch).splitlines()) == sorted(refusal.splitlines())
+    # Two programs share the terminal, and curl writes its line a byte at a time.
+    complaint, notice = refusal.splitlines(keepends=True)
+    before, found, after = screen(fetch).partition(notice)
+    assert (found, before + after) == (notice, complaint)
     assert screen(allow) == consent
     assert screen(fetch) == "hello\n"
 
