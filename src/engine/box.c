@@ -246,9 +246,9 @@ typedef struct {
 static void tell_progress(void *data, const char *text)
 {
     const Onlooker *onlooker = data;
-    const Caller *caller = onlooker->caller;
+    const Caller *caller = onlooker->caller->original;
     json_t *details = json_pack("{so}", "text", json_text(text));
-    if (!caller->send_event) {
+    if (!caller || !caller->send_event) {
         journal_add(onlooker->journal, SANDBOX_PROGRESS, details);
         return;
     }

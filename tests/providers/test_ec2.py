@@ -59,7 +59,7 @@ def test_the_manuals_settings_are_enough(user, rig):
 
 
 def test_an_instance_is_closed_and_holds_no_credentials(user, rig):
-    user.new("--name", "ws", "--empty")
+    assert "Starting an EC2" in user.paddock("new", "--name", "ws", "--empty").stderr
     (request,), (name,), instance = rig.asked("RunInstances"), names(user), rig.newest()
     expected = {
         "ImageId": ec2_rig.NEWEST,
@@ -258,7 +258,7 @@ def test_a_private_address_in_a_subnet(user, rig):
     (request,) = rig.asked("RunInstances")
     assert request["NetworkInterface.1.AssociatePublicIpAddress"] == "false"
     assert rig.asked("CreateSecurityGroup")[0]["VpcId"] == network
-    assert len(rules(rig, request["SecurityGroupId.1"])) == 1
+    assert len(rules(rig, request["NetworkInterface.1.SecurityGroupId.1"])) == 1
 
 
 def test_a_tunnel_is_told_the_instance(user, rig):
