@@ -14,6 +14,14 @@ from sites import Authority, Site
 pytest.register_assert_rewrite("conformance")
 
 
+class RemoteUser(User):
+    def refused(self, *arguments, status=1, **options):
+        """The last line. Any before it say what the provider was waiting for."""
+        lines = self.paddock(*arguments, status=status, **options).stderr.splitlines(keepends=True)
+        assert lines and all(line.startswith("paddock: ") for line in lines), lines
+        return lines[-1]
+
+
 def pytest_addoption(parser):
     parser.addoption("--stage", help="where tests/run has installed the programs")
     parser.addoption("--full", action="store_true", help="the slow tests too")
@@ -48,7 +56,7 @@ def user(installation, rig):
     """An ordinary user whose sandboxes come from the rig. No test may leave a machine there."""
     folder = Path(tempfile.mkdtemp(dir=installation.stage / "work"))
     before = set(rig.machines())
-    with User(installation, folder, "rootless", "auto", "pass") as user:
+    with RemoteUser(installation, folder, "rootless", "auto", "pass") as user:
         rig.equip(user)
         user.configure(sandbox={"provider": rig.provider})
         yield user
