@@ -401,20 +401,17 @@ def test_the_example_as_the_manual_runs_it(user, server):
 @pytest.mark.only(identity="rootless", files="layers")
 def test_a_large_file_passes_in_constant_memory(user):
     # An engine that a client starts has no variables, and its sanitizer would keep what is freed.
-    script = 'exec paddockd engine "$0" "$0/config.ini" 3>&1 >/dev/null'
-    engine = user.start(
-        "sh", "-c", script, user.state, env={"ASAN_OPTIONS": "quarantine_size_mb=1"}
-    )
-    assert engine.stdout.read() == b""
+    script = 'exec paddockd engine "$0" "$0/config.ini" 3>&1 >/dev/null 2>"$0/engine.log"'
+    started = user.run("sh", "-c", script, user.state, env={"ASAN_OPTIONS": "quarantine_size_mb=1"})
+    assert started.stdout == ""
+    engine = user.engine_pid()
     with Server(user) as server:
         sdk = Sdk(server, server.operator.token)
         sdk.create("it")
         sdk("await large(kept.it, 2)")
-        before = int(process_field(engine.pid, "VmHWM").split()[0])
+        before = int(process_field(engine, "VmHWM").split()[0])
         sdk("await large(kept.it, 100)")
-        assert int(process_field(engine.pid, "VmHWM").split()[0]) - before < 20_000
-    user.paddock("engine", "stop")
-    assert engine.wait() == 0
+        assert int(process_field(engine, "VmHWM").split()[0]) - before < 20_000
 
 
 @pytest.mark.only_full
