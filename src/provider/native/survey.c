@@ -1,5 +1,6 @@
 #include "provider/native/survey.h"
 
+#include <limits.h>
 #include <string.h>
 
 #include "base/files.h"
@@ -29,9 +30,9 @@ static const char *const published[] = {"lib",   "lib32",        "lib64",  "libe
 Survey *survey_new(void)
 {
     Survey *survey = g_new(Survey, 1);
-    *survey =
-        (Survey){view_new(), string_list_new(),
-                 g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free), string_set_new()};
+    *survey = (Survey){view_new(), string_list_new(),
+                       g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
+                       string_set_new(), string_map_new()};
     survey_consult(survey, "/etc");
     view_add_system(survey->view);
     return survey;
@@ -43,6 +44,7 @@ void survey_free(Survey *survey)
     g_ptr_array_unref(survey->private_folders);
     g_hash_table_unref(survey->consulted);
     g_hash_table_unref(survey->shown);
+    g_hash_table_unref(survey->followed);
     g_free(survey);
 }
 
@@ -88,32 +90,48 @@ static bool is_reserved(const char *path)
     return false;
 }
 
+/* A link's text, "" for anything else that exists, or NULL. The hundreds of links on a PATH pass
+ * through the same few folders, and an engine's first sandbox waits for all of them. */
+static const char *follow(Survey *survey, const char *path)
+{
+    char text[PATH_MAX];
+    char *link = g_hash_table_lookup(survey->followed, path);
+    if (link || is_reserved(path))
+        return link;
+    ssize_t size = readlink(path, text, sizeof text);
+    if (size < 0 && errno != EINVAL)
+        return NULL;
+    link = g_strndup(text, (size_t)MAX(size, 0));
+    g_hash_table_insert(survey->followed, g_strdup(path), link);
+    if (*link && !view_shows(survey->view, path) && !g_hash_table_contains(survey->view, path)) {
+        view_add(survey->view, MOUNT_LINK, link, path);
+        survey_consult(survey, path);
+    }
+    return link;
+}
+
 char *survey_resolve(Survey *survey, const char *path)
 {
-    g_autofree char *done = g_strdup("/");
+    g_autoptr(GString) done = g_string_new(NULL); /* Empty at the root. */
     g_autofree char *rest = g_strdup(path);
     int links = 0;
     for (char *cursor = rest, *name; (name = strsep(&cursor, "/"));) {
-        g_autofree char *next = g_canonicalize_filename(name, done);
-        g_autofree char *link = g_file_read_link(next, NULL);
-        if (is_reserved(next) || (link && ++links > LINKS_MAX))
-            return NULL;
-        if (!link) {
-            g_free(done);
-            done = g_steal_pointer(&next);
+        size_t parent = done->len;
+        if (g_str_equal(name, "..") && parent)
+            g_string_truncate(done, (size_t)(strrchr(done->str, '/') - done->str));
+        if (g_strv_contains(STRV("", ".", ".."), name))
             continue;
-        }
-        if (!view_shows(survey->view, next) && !g_hash_table_contains(survey->view, next)) {
-            view_add(survey->view, MOUNT_LINK, link, next);
-            survey_consult(survey, next);
-        }
-        if (*link == '/')
-            done[1] = '\0';
+        const char *link = follow(survey, g_string_append(g_string_append_c(done, '/'), name)->str);
+        if (!link || (*link && ++links > LINKS_MAX))
+            return NULL;
+        if (!*link)
+            continue;
+        g_string_truncate(done, *link == '/' ? 0 : parent);
         char *remaining = g_strconcat(link, "/", cursor, NULL);
         g_free(rest);
         cursor = rest = remaining;
     }
-    return access(done, F_OK) == 0 ? g_steal_pointer(&done) : NULL;
+    return g_strdup(done->len ? done->str : "/");
 }
 
 bool folder_is_shared(const char *folder)

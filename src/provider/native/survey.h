@@ -11,6 +11,8 @@ typedef struct {
         *private_folders;  /* Real paths. Neither they nor a folder above one is shown whole. */
     GHashTable *consulted; /* What was looked at, with its change time then. */
     GHashTable *shown;
+    GHashTable
+        *followed; /* What exists on the way to a real path, with its text if it is a link. */
 } Survey;
 
 /* Begins with the system's folders. */
