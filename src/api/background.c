@@ -19,13 +19,12 @@ void summary_adapt(json_t *summary, const Call *call, const WorkspaceRow *row)
     const json_t *mount = json_array_get(json_object_get(choices, "mount"), 0);
     Usage usage = {0};
     store_total_usage(call->engine->store, row->id, NULL, &usage, NULL);
-    json_object_update_new(summary,
-                           json_pack("{ss ss ss ss? ss? sf}", "session_id", row->id,
-                                     "runtime_state", row->state, "harness",
-                                     harness ? harness : call->caller->settings->harness,
-                                     "project_id", json_get_string(choices, CHOICE_PROJECT),
-                                     "file_system_path", json_get_string(mount, "target"),
-                                     "total_cost_usd", (double)usage.cost / MILLIONTHS));
+    json_object_update_new(
+        summary, json_pack("{ss ss ss ss? ss? sf}", "session_id", row->id, "runtime_state",
+                           row->state, "harness", harness ? harness : caller_harness(call->caller),
+                           "project_id", json_get_string(choices, CHOICE_PROJECT),
+                           "file_system_path", json_get_string(mount, "target"), "total_cost_usd",
+                           (double)usage.cost / MILLIONTHS));
     if (!row->remote)
         json_object_set_new(summary, "remote", json_string(""));
     if (!row->remote && !*row->folder)

@@ -42,8 +42,7 @@ static bool check_harness(const Call *call, GError **error)
 static SessionRow *session_as_called(const Call *call, const Workspace *workspace)
 {
     g_autoptr(json_t) choices = choices_of(call->row);
-    return session_new(workspace, call->caller->settings, choices,
-                       json_get_string(call->params, "harness"));
+    return session_new(workspace, call->caller, choices, json_get_string(call->params, "harness"));
 }
 
 static bool declare(const Call *call, const SessionRow *session, GError **error)

@@ -16,14 +16,14 @@ json_t *serve_harnesses(const Call *call, GError **error)
 {
     g_autoptr(json_t) list = handle_harnesses(call, error);
     const char *image = image_usual_name(call->engine, call->caller);
+    const char *usual = caller_harness(call->caller);
     json_t *sorted = json_array(), *harness;
     size_t i;
     json_array_foreach(list, i, harness)
     {
         const char *name = json_get_string(harness, "name");
         json_object_update_new(harness,
-                               json_pack("{sb sb ss? ss}", "default",
-                                         g_str_equal(name, call->caller->settings->harness),
+                               json_pack("{sb sb ss? ss}", "default", g_str_equal(name, usual),
                                          "supports_persistent", true, "default_template",
                                          g_str_equal(image, HOST_IMAGE) ? NULL : image,
                                          "workspace_root", SANDBOX_PROJECT));

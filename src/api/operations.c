@@ -8,7 +8,6 @@
 #include "engine/rooms.h"
 #include "engine/strays.h"
 #include "engine/tenancy.h"
-#include "harness/harness.h"
 #include "store/teams.h"
 #include "wire/call_protocol.h"
 
@@ -105,7 +104,6 @@ static bool load_settings(const Operation *operation, Engine *engine, Caller *ca
     caller->settings = settings_load(engine->settings_file, error);
     if (!caller->settings)
         return false;
-    harness_settle_default(caller->settings, caller_search_path(caller));
     rooms_configure(engine, caller->settings);
     return true;
 }

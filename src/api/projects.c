@@ -34,9 +34,9 @@ static json_t *describe(const Call *call, json_t *project)
     json_object_update_missing_new(
         json_object_get(project, "workspace_settings"),
         json_pack("{ss ss si si sb s{}}", "provider", settings->provider, "default_harness",
-                  settings->harness, "sandbox_timeout", SANDBOX_TIMEOUT_USUAL, "session_timeout",
-                  (int)MIN(settings->idle_seconds, DAY_SECONDS), "skip_permissions", true,
-                  "security_policy"));
+                  caller_harness(call->caller), "sandbox_timeout", SANDBOX_TIMEOUT_USUAL,
+                  "session_timeout", (int)MIN(settings->idle_seconds, DAY_SECONDS),
+                  "skip_permissions", true, "security_policy"));
     return project;
 }
 

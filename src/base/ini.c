@@ -1,5 +1,6 @@
 #include "base/ini.h"
 
+#include <pthread.h>
 #include <string.h>
 
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
@@ -9,22 +10,37 @@ static bool fail_shape(GError **error)
     return fail(error, ERROR_FAILED, "expected a [section], or \"name = value\" below one");
 }
 
-static bool has_shape(const char *shape, const char *text)
+typedef enum { SECTION, ASSIGNMENT, VALUE, SHAPES } Shape;
+
+static GRegex *shapes[SHAPES];
+
+static void compile_shapes(void)
 {
-    return g_regex_match_simple(shape, text, G_REGEX_RAW, 0);
+    shapes[SECTION] =
+        g_regex_new("^\\[[^][\\x00-\\x1f\\x7f]+\\][ \\t]*($|[#;])", G_REGEX_RAW, 0, NULL);
+    /* A model's name may end in brackets. */
+    shapes[ASSIGNMENT] = g_regex_new("^[^][=]+((?<! )\\[[\\w.@-]*\\])?\\s*=", G_REGEX_RAW, 0, NULL);
+    shapes[VALUE] = g_regex_new("^\\s*([\"']?)(.*?)\\1(\\s+[#;].*)?\\s*$", 0, 0, NULL);
+}
+
+/* Compiled once, because every call reads the settings. */
+static const GRegex *regex_of(Shape shape)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, compile_shapes);
+    return shapes[shape];
 }
 
 /* Cuts `text` up in place. `line` keeps its section from one call to the next. */
 static bool split_line(char *text, IniLine *line)
 {
-    if (has_shape("^\\[[^][\\x00-\\x1f\\x7f]+\\][ \\t]*($|[#;])", text)) {
+    if (g_regex_match(regex_of(SECTION), text, 0, NULL)) {
         char *end = strchr(text, ']');
         *end = '\0';
         *line = (IniLine){line->number, text + 1, NULL, g_strchug(end + 1)};
         return true;
     }
-    /* A model's name may end in brackets. */
-    if (!line->section || !has_shape("^[^][=]+((?<! )\\[[\\w.@-]*\\])?\\s*=", text))
+    if (!line->section || !g_regex_match(regex_of(ASSIGNMENT), text, 0, NULL))
         return false;
     char *equals = strchr(text, '=');
     *equals = '\0';
@@ -68,7 +84,6 @@ bool ini_read_file(const char *path, IniVisitor visit, void *data, GError **erro
 
 char *ini_plain_value(const char *value)
 {
-    g_autoptr(GRegex) form = g_regex_new("^\\s*([\"']?)(.*?)\\1(\\s+[#;].*)?\\s*$", 0, 0, NULL);
     g_autofree char *valid = g_utf8_make_valid(value, -1);
-    return g_regex_replace(form, valid, -1, 0, "\\2", 0, NULL);
+    return g_regex_replace(regex_of(VALUE), valid, -1, 0, "\\2", 0, NULL);
 }

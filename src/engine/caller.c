@@ -1,5 +1,7 @@
 #include "engine/caller.h"
 
+#include "harness/harness.h"
+
 Caller *caller_copy(const Caller *caller, int cancel_fd)
 {
     Caller *copy = g_new(Caller, 1);
@@ -35,4 +37,9 @@ void caller_free_copy(Caller *copy)
     if (copy)
         caller_clear(copy);
     g_free(copy);
+}
+
+const char *caller_harness(const Caller *caller)
+{
+    return harness_usual(caller->settings, caller_search_path(caller));
 }

@@ -50,6 +50,9 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Caller, caller_clear)
 Caller *caller_copy(const Caller *caller, int cancel_fd);
 void caller_free_copy(Caller *copy);
 
+/* The name of the agent that they get unless they choose one. */
+const char *caller_harness(const Caller *caller);
+
 static inline const char *const *caller_variables(const Caller *caller)
 {
     return (const char *const *)caller->variables;

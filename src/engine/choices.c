@@ -184,18 +184,18 @@ static bool take_policy(json_t *choices, const Chooser *chooser, const json_t *p
     return true;
 }
 
-static bool take_own_login(json_t *choices, const Settings *settings, GError **error)
+static bool take_own_login(json_t *choices, const Caller *caller, GError **error)
 {
     const char *name = json_get_string(choices, "harness");
-    const Harness *harness = harness_find(name ? name : settings->harness, settings, error);
+    const Harness *harness =
+        harness_find(name ? name : caller_harness(caller), caller->settings, error);
     if (harness && !harness->login_hosts)
         return fail(error, ERROR_INVALID, "--own-login does not work with %s", harness->title);
     return harness && !json_object_set_new(choices, "own_login", json_string(harness->name)) &&
            !json_object_set_new(choices, "harness", json_string(harness->name));
 }
 
-static bool take_plain(json_t *choices, const Settings *settings, const json_t *params,
-                       GError **error)
+static bool take_plain(json_t *choices, const Caller *caller, const json_t *params, GError **error)
 {
     for (const char *const *name =
              STRV("dir", "harness", "model", "system_prompt", "budget", "idle", "per_message",
@@ -212,8 +212,8 @@ static bool take_plain(json_t *choices, const Settings *settings, const json_t *
     if (json_string_length(json_object_get(choices, "system_prompt")) > SYSTEM_PROMPT_MAX)
         return fail(error, ERROR_INVALID, "a system prompt can have at most %zu KiB",
                     SYSTEM_PROMPT_MAX >> 10);
-    return (!harness || harness_find(harness, settings, error)) &&
-           (!json_get_flag(params, "own_login") || take_own_login(choices, settings, error));
+    return (!harness || harness_find(harness, caller->settings, error)) &&
+           (!json_get_flag(params, "own_login") || take_own_login(choices, caller, error));
 }
 
 bool choices_check_agreement(const json_t *choices, GError **error)
@@ -237,8 +237,7 @@ json_t *choices_new(const Engine *engine, const Caller *caller, const json_t *pa
     g_autoptr(json_t) choices =
         json_pack("{sb}", "no_network", json_get_flag(params, "no_network"));
     if (!reserved_check_params(caller, params, error) ||
-        !take_plain(choices, caller->settings, params, error) ||
-        !budget_choose(choices, caller, error))
+        !take_plain(choices, caller, params, error) || !budget_choose(choices, caller, error))
         return NULL;
     g_autofree char *project = choices_project(choices);
     Chooser chooser = {engine, caller, project};

@@ -73,7 +73,7 @@ static char *examine_registries(const Patient *patient, GError **error)
 static char *examine_agent(const Patient *patient, GError **error)
 {
     const Harness *harness =
-        harness_find(patient->caller->settings->harness, patient->caller->settings, error);
+        harness_find(caller_harness(patient->caller), patient->caller->settings, error);
     if (!harness || (!provider_is_remote(patient->caller->settings->provider) &&
                      !harness_check_installed(harness, caller_search_path(patient->caller), error)))
         return NULL;
@@ -86,7 +86,7 @@ static char *examine_key(const Patient *patient, GError **error)
 {
     const char *const *variables = caller_variables(patient->caller);
     const Settings *settings = patient->caller->settings;
-    const Harness *harness = harness_find(settings->harness, settings, error);
+    const Harness *harness = harness_find(caller_harness(patient->caller), settings, error);
     if (!harness || !upstreams_available(harness->vendors, variables, settings, error))
         return NULL;
     GString *text = g_string_new(NULL);

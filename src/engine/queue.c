@@ -20,7 +20,7 @@ const Harness *turn_check(const Caller *caller, const TurnRequest *request, cons
 {
     const Settings *settings = caller->settings;
     const Harness *harness =
-        harness_find(request->harness ? request->harness : settings->harness, settings, error);
+        harness_find(request->harness ? request->harness : caller_harness(caller), settings, error);
     if (!harness || !attachments_check(request->attachments, error))
         return NULL;
     if (request->terminal && !harness->program) {
@@ -62,12 +62,13 @@ SessionRow *session_find(const Workspace *workspace, const char *text, GError **
 }
 
 /* A model that was named for one agent would mean nothing to another. */
-SessionRow *session_new(const Workspace *workspace, const Settings *settings, const json_t *choices,
+SessionRow *session_new(const Workspace *workspace, const Caller *caller, const json_t *choices,
                         const char *harness)
 {
     const char *chosen = json_get_string(choices, "harness"),
                *model = json_get_string(choices, "model");
-    chosen = chosen ? chosen : settings->harness;
+    const char *usual = caller_harness(caller);
+    chosen = chosen ? chosen : usual;
     SessionRow *session = g_new0(SessionRow, 1);
     session->id = id_new();
     session->agent_session_id = g_strdup(session->id);
@@ -76,8 +77,8 @@ SessionRow *session_new(const Workspace *workspace, const Settings *settings, co
     session->harness = g_strdup(harness ? harness : chosen);
     if (model && g_str_equal(session->harness, chosen))
         session->model = g_strdup(model);
-    else if (g_str_equal(session->harness, settings->harness))
-        session->model = g_strdup(settings->model);
+    else if (g_str_equal(session->harness, usual))
+        session->model = g_strdup(caller->settings->model);
     return session;
 }
 
@@ -100,7 +101,7 @@ static SessionRow *choose_session(const Workspace *workspace, const Caller *call
         if (!request->harness ||
             g_str_equal(request->harness, ((SessionRow *)sessions->pdata[i])->harness))
             return g_ptr_array_steal_index(sessions, i);
-    return sessions ? session_new(workspace, caller->settings, choices, request->harness) : NULL;
+    return sessions ? session_new(workspace, caller, choices, request->harness) : NULL;
 }
 
 GPtrArray *turns_list(Workspace *workspace, const char *session_id)

@@ -45,7 +45,7 @@ guint turns_stop(Workspace *workspace, const char *session_id, const Wait *wait)
 void turns_stop_all(Engine *engine);
 
 /* Not stored yet. With a NULL `harness`, it has the workspace's. */
-SessionRow *session_new(const Workspace *workspace, const Settings *settings, const json_t *choices,
+SessionRow *session_new(const Workspace *workspace, const Caller *caller, const json_t *choices,
                         const char *harness);
 /* By its id or the start of that. */
 SessionRow *session_find(const Workspace *workspace, const char *text, GError **error);

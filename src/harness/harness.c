@@ -152,9 +152,10 @@ bool harness_check_installed(const Harness *harness, const char *search_path, GE
                 harness->title, harness->program, advice ? advice : "");
 }
 
-void harness_settle_default(Settings *settings, const char *search_path)
+const char *harness_usual(const Settings *settings, const char *search_path)
 {
-    for (const Harness *const *each = harnesses; !settings->harness; each++)
-        if (harness_check_installed(*each, search_path, NULL))
-            settings->harness = g_strdup((*each)->name);
+    const Harness *const *each = harnesses;
+    while (!settings->harness && !harness_check_installed(*each, search_path, NULL))
+        each++;
+    return settings->harness ? settings->harness : (*each)->name;
 }

@@ -118,5 +118,5 @@ extern const Harness *const harnesses[];
 /* One of Paddock's own, or one that the settings describe. It lasts as long as the process. */
 const Harness *harness_find(const char *name, const Settings *settings, GError **error);
 bool harness_check_installed(const Harness *harness, const char *search_path, GError **error);
-/* If the settings name none, it is the first of Paddock's own that is installed. */
-void harness_settle_default(Settings *settings, const char *search_path);
+/* The settings' or, if they name none, the first of Paddock's own that is installed. */
+const char *harness_usual(const Settings *settings, const char *search_path);

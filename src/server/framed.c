@@ -66,13 +66,10 @@ json_t *framed_receive(int fd, const Wait *wait, GError **error)
     return request;
 }
 
-static json_t *greet_and_receive(int fd, GError **error)
+bool framed_greet(int fd)
 {
-    Wait wait = wait_for(REQUEST_TIMEOUT_MS, -1);
     g_autoptr(json_t) hello = json_pack("{ss si}", "version", PADDOCK_VERSION, "pid", getpid());
-    return message_send(fd, CALL_HELLO, hello, &wait) || fail_errno(error, "cannot say hello")
-               ? framed_receive(fd, &wait, error)
-               : NULL;
+    return message_send(fd, CALL_HELLO, hello, &(Wait){0, -1});
 }
 
 bool framed_read_whereabouts(Caller *caller, const json_t *about, GError **error)
@@ -87,7 +84,8 @@ bool framed_read_whereabouts(Caller *caller, const json_t *about, GError **error
 void framed_serve(Engine *engine, int fd, Caller *caller)
 {
     g_autoptr(GError) error = NULL;
-    g_autoptr(json_t) request = greet_and_receive(fd, &error), result = NULL;
+    Wait wait = wait_for(REQUEST_TIMEOUT_MS, -1);
+    g_autoptr(json_t) request = framed_receive(fd, &wait, &error), result = NULL;
     framed_attach(caller, fd);
     if (request && framed_read_whereabouts(caller, json_object_get(request, "caller"), &error))
         result = operation_call(engine, caller, json_get_string(request, "operation"),

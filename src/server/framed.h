@@ -15,5 +15,7 @@ bool framed_read_whereabouts(Caller *caller, const json_t *about, GError **error
 /* Sends the last frame: the result, or else the error. `engine` may be NULL. */
 void framed_reply(Engine *engine, int fd, const json_t *result, const GError *error);
 
-/* The whole of one call from this machine, from the hello on. `caller` says who it is. */
+/* Says hello on a new connection, without waiting. */
+bool framed_greet(int fd);
+/* The rest of one call from this machine. `caller` says who it is. */
 void framed_serve(Engine *engine, int fd, Caller *caller);

@@ -55,6 +55,9 @@ void door_accept(Door *door)
         message_send(fd, CALL_ERROR, reply, &(Wait){0, -1});
         return;
     }
+    /* The client then writes its request while its thread starts. */
+    if (!framed_greet(fd))
+        return;
     Client *client = g_new0(Client, 1);
     client->door = door;
     client->fd = steal_fd(&fd);

@@ -12,8 +12,8 @@ bool events_append(Store *store, const char *workspace_id, EventType type, const
     g_autofree char *body = json_to_line(event);
     /* The number is chosen by the statement that stores it, so a failed write takes none. */
     if (!store_write(store, ORDINARY, error,
-                     "INSERT INTO events SELECT ?1, 1 + coalesce("
-                     "(SELECT max(sequence) FROM events WHERE workspace_id = ?1), 0), ?2",
+                     "INSERT INTO events VALUES (?1, 1 + coalesce("
+                     "(SELECT max(sequence) FROM events WHERE workspace_id = ?1), 0), ?2)",
                      "ss", workspace_id, body))
         return false;
     events_wake(store, workspace_id);
