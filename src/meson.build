@@ -42,7 +42,16 @@ cli = declare_dependency(
   ),
   dependencies: client,
 )
-executable('paddock', 'cli/main.c', dependencies: cli, install: true)
+# Loading these takes a seventh of a whole `paddock exec`. They come first, so that the shared ones
+# are left with nothing to provide.
+built_in = get_option('static_client') ? [
+  dependency('glib-2.0', static: true), dependency('jansson', static: true),
+] : []
+executable('paddock', 'cli/main.c',
+  dependencies: [built_in, cli],
+  link_args: '-Wl,--gc-sections',
+  install: true,
+)
 executable('paddock-shell',
   'cli/shell/commands.c', 'cli/shell/editor.c', 'cli/shell/main.c', 'cli/shell/spawn.c',
   dependencies: [cli, dependency('libedit')],
