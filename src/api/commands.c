@@ -70,6 +70,7 @@ json_t *handle_run(const Call *call, GError **error)
             : NULL;
     if (!throwaway || !command_run(throwaway->box, call->caller, &command, &outcome, error))
         return NULL;
+    throwaway->spare_ms = call->caller->settings->linger_seconds * (gint64)1000;
     json_t *result = report(&outcome);
     json_object_set(result, "left_out", throwaway->origin->left_out);
     return result;

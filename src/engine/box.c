@@ -7,6 +7,7 @@
 #include "engine/gates.h"
 #include "engine/placement.h"
 #include "engine/remote_files.h"
+#include "engine/spare.h"
 #include "engine/toolset.h"
 #include "gateway/models.h"
 #include "sandbox/limits.h"
@@ -281,6 +282,8 @@ static bool start_sandbox(Box *box, const Start *start, GError **error)
         box->purpose != PURPOSE_WORK && json_array_size(json_object_get(box->approved, "setup"))
             ? toolset_without_installs(caller, row->folder)
             : NULL;
+    g_autoptr(Spare) spare =
+        !row->name && adoption.provider->plan_spare ? spare_borrow(engine) : NULL;
     MachineSpec spec = {
         .folder = box->folder,
         .project_inside = box->project,
@@ -298,6 +301,7 @@ static bool start_sandbox(Box *box, const Start *start, GError **error)
         .private_folders = STRV(engine->state, settings_folder),
         .project = *row->folder ? row->folder : NULL,
         .settings = caller->settings,
+        .spare = spare ? &spare->machine : NULL,
         .provider = row->provider,
         .image_name = json_get_string(start->choices, "image"),
         .is_lasting = row->name && box->purpose == PURPOSE_WORK,

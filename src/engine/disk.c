@@ -4,6 +4,7 @@
 
 #include "engine/images.h"
 #include "engine/layers.h"
+#include "engine/spare.h"
 #include "repo/collect.h"
 #include "store/projects.h"
 
@@ -58,6 +59,7 @@ json_t *disk_collect(Engine *engine, const Wait *wait, GError **error)
     LOCKED(&collecting);
     guint64 before = folder_size(engine->state);
     workers_wait(&engine->removals);
+    spare_dismiss(engine);
     images_sweep(engine);
     g_autoptr(GDir) dir = g_dir_open(engine->repos, 0, NULL);
     for (const char *name; dir && (name = g_dir_read_name(dir));)

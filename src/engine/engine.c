@@ -10,6 +10,7 @@
 #include "engine/recovery.h"
 #include "engine/rooms.h"
 #include "engine/shell.h"
+#include "engine/spare.h"
 #include "engine/term.h"
 #include "engine/workspace.h"
 #include "http/listener.h"
@@ -62,6 +63,7 @@ void engine_close(Engine *engine)
     feeds_close(engine, NULL, NULL, NULL);
     idle_release_all(engine);
     workers_wait(&engine->removals);
+    spare_dismiss(engine);
     workers_wait(&engine->background);
     g_hash_table_unref(engine->workspaces);
     g_hash_table_unref(engine->builds);

@@ -9,6 +9,7 @@
 
 typedef struct Engine Engine;
 typedef struct Rooms Rooms;
+typedef struct Spare Spare;
 struct Preview;
 
 struct Engine {
@@ -27,7 +28,7 @@ struct Engine {
     bool (*serve_preview)(struct Preview *preview, guint16 *ret_port, GError **error);
 
     Workers turns; /* And whatever else may start a sandbox with no caller waiting. */
-    Workers previewers;
+    Workers previewers, spare_keepers;
     Workers background; /* Model calls, and whatever nobody waits for. */
     Workers removals;   /* Of files that nothing needs any more. */
     int changed;        /* A flag: time to see again whether anything is idle. */
@@ -43,6 +44,8 @@ struct Engine {
     char tended[65]; /* A digest of what was last tried. */
     gint64 tended_at;
     Rooms *rooms;
+    Spare *spare;             /* Ready, or being made. */
+    guint spare_dismissals;   /* Under way. None is made meanwhile. */
     GQueue previews;          /* Oldest first, and not owned. */
     GQueue shells;            /* Not owned. */
     GQueue feeds;             /* Oldest first. */

@@ -90,6 +90,7 @@ engine_sources = files(
   'shell.c',
   'shell_view.c',
   'sieve.c',
+  'spare.c',
   'spending.c',
   'start.c',
   'states.c',

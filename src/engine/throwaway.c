@@ -1,11 +1,15 @@
 #include "engine/throwaway.h"
 
 #include "engine/setup.h"
+#include "engine/spare.h"
 
 static void clear_away(void *data)
 {
     g_autofree Throwaway *throwaway = data;
-    box_unref(throwaway->box);
+    Box *box = throwaway->box;
+    if (box)
+        spare_make(box->engine, sandbox_machine(box->sandbox), throwaway->spare_ms);
+    box_unref(box);
     scratch_free(throwaway->scratch);
     if (throwaway->origin && throwaway->origin->repo)
         checkout_sweep(throwaway->origin->repo);

@@ -8,6 +8,7 @@ typedef struct {
     Origin *origin;
     Box *box;
     Scratch *scratch;
+    gint64 spare_ms; /* How long to keep another like it ready, once it has ended. */
 } Throwaway;
 
 Throwaway *throwaway_start(Engine *engine, const Caller *caller, const OriginOptions *options,

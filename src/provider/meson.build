@@ -3,6 +3,7 @@ provider_sources = files(
   'native/diagnose.c',
   'native/folder.c',
   'native/native.c',
+  'native/recipe.c',
   'native/steps.c',
   'native/survey.c',
   'native/tools.c',

@@ -8,6 +8,7 @@
 
 typedef struct Provider Provider;
 typedef struct Driver Driver;
+typedef struct Machine Machine;
 
 /* What a provider needs in order to reach its machines. */
 typedef struct {
@@ -59,6 +60,8 @@ typedef struct {
     const char *const *private_folders;
     const char *project; /* Its folder on the host, or NULL. It is private too. */
     const Settings *settings;
+    /* NULL, or the place of a started spare. If that is just what is asked for, it is taken. */
+    Machine **spare;
 
     /* For a remote provider, which has no use for layers, `history`, `image`, `programs`, shares or
      * the caller's tools. */
@@ -95,7 +98,7 @@ typedef enum {
     REST_NONE,    /* It should be destroyed. */
 } Rest;
 
-typedef struct {
+struct Machine {
     const Provider *provider;
     int stream; /* The guest has said GUEST_READY on it. */
     bool passes_fds;
@@ -113,7 +116,7 @@ typedef struct {
      * folder by relative path. */
     char **variables;
     GHashTable *home_files;
-} Machine;
+};
 
 /* With no user namespace, an rlimit would count the processes of every sandbox on that kernel. */
 static inline bool machine_counts_processes(const Machine *machine)
@@ -158,6 +161,11 @@ struct Provider {
     Enforcement (*enforcement)(void);
     /* How many processes have been ended for want of memory, where that limit is enforced. */
     guint64 (*count_memory_kills)(Machine *machine);
+    /* A spare is a machine that is made before it is asked for. This one is to be as `model` was
+     * when new, in `folder`. It is NULL for a kind that is not worth it, and else to be destroyed.
+     */
+    Machine *(*plan_spare)(const Machine *model, const char *folder);
+    bool (*start_spare)(Machine *spare);
 };
 
 /* `name` is as --provider takes it. */

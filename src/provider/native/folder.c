@@ -20,6 +20,14 @@ Owner owner_of_sandboxes(const Settings *settings)
     return (Owner){geteuid(), getegid()};
 }
 
+bool owner_writes_as_root(const MachineSpec *spec)
+{
+    for (guint i = 0; i < spec->shares->len; i++)
+        if (g_array_index(spec->shares, Share, i).is_writable)
+            return geteuid() == 0;
+    return false;
+}
+
 static bool give(int parent, const char *name, const Owner *owner)
 {
     return geteuid() != 0 ||
@@ -98,8 +106,12 @@ static bool prepare_folders(int folder, const Layout *layout, const Owner *owner
            (!layout->root_is_layer || make_own(folder, JAIL_ROOT, owner));
 }
 
-static bool copy_root(const MachineSpec *spec, const Wait *wait, GError **error)
+bool layout_copy_root(const MachineSpec *spec, const Layout *layout, const Wait *wait,
+                      GError **error)
 {
+    if (!spec->image || spec->is_builder || layout->root_is_layer ||
+        (exists(spec->folder, JAIL_FILES) && !exists(spec->folder, JAIL_ROOT_WORK)))
+        return true;
     g_autofree char *root = g_build_filename(spec->folder, JAIL_ROOT, NULL);
     g_autofree char *prepared = spec->prepared && exists(spec->prepared, WHOLE_ROOT)
                                     ? g_build_filename(spec->prepared, WHOLE_ROOT, NULL)
@@ -108,17 +120,10 @@ static bool copy_root(const MachineSpec *spec, const Wait *wait, GError **error)
            folder_copy(prepared ? prepared : spec->image, root, wait, error);
 }
 
-bool layout_prepare(const MachineSpec *spec, const Layout *layout, const Wait *wait, GError **error)
+bool layout_prepare(const char *path, const Layout *layout, const Owner *owner, GError **error)
 {
-    Owner owner = owner_of_sandboxes(spec->settings);
-    auto_close int folder = folder_open(spec->folder, error);
-    if (folder < 0)
-        return false;
-    bool needs_copy = spec->image && !spec->is_builder && !layout->root_is_layer &&
-                      (!exists(spec->folder, JAIL_FILES) || exists(spec->folder, JAIL_ROOT_WORK));
-    if (needs_copy && !copy_root(spec, wait, error))
-        return false;
-    return prepare_folders(folder, layout, &owner) || fail_to_give(spec->folder, error);
+    auto_close int folder = folder_open(path, error);
+    return folder >= 0 && (prepare_folders(folder, layout, owner) || fail_to_give(path, error));
 }
 
 bool layout_copy(const char *from, const char *to, const Wait *wait, GError **error)

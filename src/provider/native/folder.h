@@ -10,6 +10,8 @@ typedef struct {
 
 /* Who a sandbox is on the host. */
 Owner owner_of_sandboxes(const Settings *settings);
+/* Such a sandbox makes files that are root's. */
+bool owner_writes_as_root(const MachineSpec *spec);
 bool owner_adopt(const char *tree, const Settings *settings, GError **error);
 
 typedef struct {
@@ -19,8 +21,10 @@ typedef struct {
 
 /* A folder that has files already keeps the layout that it began with. */
 Layout layout_choose(const MachineSpec *spec);
-bool layout_prepare(const MachineSpec *spec, const Layout *layout, const Wait *wait,
-                    GError **error);
+/* Copies the image, if that layout needs a copy and the folder lacks one. It comes first. */
+bool layout_copy_root(const MachineSpec *spec, const Layout *layout, const Wait *wait,
+                      GError **error);
+bool layout_prepare(const char *folder, const Layout *layout, const Owner *owner, GError **error);
 
 /* For Provider.copy_files. */
 bool layout_copy(const char *from, const char *to, const Wait *wait, GError **error);

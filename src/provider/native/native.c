@@ -2,15 +2,15 @@
 
 #include <fcntl.h>
 #include <signal.h>
+#include <stdio.h>
 #include <sys/socket.h>
 
 #include "base/child.h"
 #include "base/files.h"
 #include "base/string_sets.h"
 #include "provider/native/diagnose.h"
-#include "provider/native/folder.h"
+#include "provider/native/recipe.h"
 #include "provider/native/steps.h"
-#include "provider/native/tools.h"
 #include "wire/pack.h"
 #include "wire/scope.h"
 
@@ -20,58 +20,16 @@
 typedef struct {
     Machine machine;
     char *folder;
+    Recipe *recipe;
     Cgroup cgroup;
     /* The sandbox's init. It is our child and only destroy() reaps it, so the pid stays its own. */
     pid_t pid;
+    JailStage failed;
+    Footing footing; /* A spare's. */
 } Native;
 
-typedef struct {
-    const MachineSpec *spec;
-    const Tools *tools; /* NULL with an image. */
-    Layout layout;
-    JailStage failed;
-} Attempt;
-
-/* Such a sandbox makes files that are root's. */
-static bool writes_as_root(const MachineSpec *spec)
-{
-    for (guint i = 0; i < spec->shares->len; i++)
-        if (g_array_index(spec->shares, Share, i).is_writable)
-            return geteuid() == 0;
-    return false;
-}
-
-static uint32_t flags_for(const Attempt *attempt)
-{
-    const MachineSpec *spec = attempt->spec;
-    return steps_usual_flags(spec->settings) | (spec->is_builder ? JAIL_BUILDER : 0) |
-           (writes_as_root(spec) ? JAIL_NO_SET_ID : 0) |
-           (spec->image && !attempt->layout.root_is_layer ? JAIL_IMAGE_IN_PLACE : 0);
-}
-
-static void describe(Buffer *out, const Native *native, const Attempt *attempt, const char *guest)
-{
-    const MachineSpec *spec = attempt->spec;
-    Owner owner = owner_of_sandboxes(spec->settings);
-    g_auto(GStrv) entrances = cgroup_entrances(&native->cgroup);
-    g_autofree char *copy = g_build_filename(spec->folder, JAIL_ROOT, NULL);
-    const char *root = spec->is_builder || attempt->layout.root_is_layer ? spec->image : copy;
-    put_u32(out, owner.uid);
-    put_u32(out, owner.gid);
-    put_u32(out, flags_for(attempt));
-    /* No kill gives back what is left in there, so it must not be able to hold all. */
-    put_u64(out, spec->limits.memory / 2);
-    put_strings(out, (const char *const *)entrances);
-    put_string(out, spec->folder);
-    put_string(out, attempt->layout.project_is_layer ? spec->layer : "");
-    put_string(out, attempt->layout.project_is_layer && spec->prepared ? spec->prepared : "");
-    put_string(out, spec->image ? root : "");
-    put_string(out, spec->project_inside);
-    steps_encode(out, spec, attempt->tools ? &attempt->tools->steps : NULL, guest, &native->cgroup);
-}
-
 /* All that is read here was written before the first workload ran, and can be believed. */
-static bool await_guest(Native *native, const Wait *wait, JailStage *ret_failed, GError **error)
+static bool await_guest(Native *native, const Wait *wait, GError **error)
 {
     for (;;) {
         auto_frame Frame reply = {0};
@@ -85,7 +43,7 @@ static bool await_guest(Native *native, const Wait *wait, JailStage *ret_failed,
         if (reply.type == JAIL_STARTED) {
             native->pid = (pid_t)first;
         } else if (reply.type == JAIL_FAILED && first < STAGE_COUNT && take_string(&in, &what)) {
-            *ret_failed = first;
+            native->failed = first;
             return diagnose(first, (int)second, what, error);
         } else {
             native->machine.diverts = second;
@@ -104,25 +62,16 @@ static void kill_init(Machine *machine)
         kill(native->pid, SIGKILL);
 }
 
-static void stop(Native *native)
-{
-    kill_init(&native->machine);
-    close_fd(&native->machine.stream);
-    if (native->pid > 0)
-        child_reap(native->pid);
-    native->pid = 0;
-}
-
-static bool converse(Native *native, Attempt *attempt, const char *guest, const Wait *wait,
-                     GError **error)
+static bool converse(Native *native, GError **error)
 {
     int stream = native->machine.stream;
+    const Recipe *recipe = native->recipe;
     auto_frame Frame request = {.type = JAIL_BUILD};
-    describe(&request.payload, native, attempt, guest);
+    recipe_encode(recipe, native->folder, &native->cgroup, &request.payload);
     Wait patience = wait_for(START_TIMEOUT_MS, -1);
     if (!frame_send(stream, &request, &patience))
         return fail_errno(error, "cannot start a sandbox");
-    bool is_prepared = layout_prepare(attempt->spec, &attempt->layout, wait, error);
+    bool is_prepared = layout_prepare(native->folder, &recipe->layout, &recipe->owner, error);
 
     /* Not cancellable: the jail must get as far as telling us which child we have. If it has failed
      * already, it has said why. */
@@ -131,19 +80,16 @@ static bool converse(Native *native, Attempt *attempt, const char *guest, const 
         frame_send(stream, &(Frame){.type = JAIL_PREPARED}, &patience);
     else
         shutdown(stream, SHUT_WR);
-    return await_guest(native, &patience, &attempt->failed, is_prepared ? error : NULL) &&
-           is_prepared;
+    return await_guest(native, &patience, is_prepared ? error : NULL) && is_prepared;
 }
 
-static bool start(Native *native, Attempt *attempt, const Wait *wait, GError **error)
+static bool start(Native *native, GError **error)
 {
     Machine *machine = &native->machine;
     g_autofree char *programs = program_folder();
-    g_autofree char *guest = g_build_filename(programs, "paddock-guest", NULL);
-
-    machine->is_layered = attempt->layout.project_is_layer;
-    machine->has_overlay = machine->is_layered || attempt->layout.root_is_layer;
-
+    g_autofree char *guest = g_build_filename(programs, GUEST_PROGRAM, NULL);
+    if (!cgroup_create(&native->cgroup, &native->recipe->limits, error))
+        return false;
     Stream far;
     if (!stream_open(STREAM_DUPLEX, &machine->stream, &far))
         return fail_errno(error, "cannot start a sandbox");
@@ -157,31 +103,100 @@ static bool start(Native *native, Attempt *attempt, const Wait *wait, GError **e
     if (jail < 0)
         return false;
 
-    bool ready = converse(native, attempt, guest, wait, error);
-    if (!ready) {
+    bool ready = converse(native, error);
+    if (!ready)
         kill(jail, SIGKILL);
-        stop(native);
-    }
     child_reap(jail);
     return ready;
+}
+
+static Native *native_new(Recipe *recipe, const char *folder)
+{
+    const Layout *layout = &recipe->layout;
+    Native native = {
+        {
+            .provider = &native_provider,
+            .stream = -1,
+            .isolation = ISOLATION_NATIVE,
+            .passes_fds = recipe->passes_fds,
+            .is_layered = layout->project_is_layer,
+            .has_overlay = layout->project_is_layer || layout->root_is_layer,
+        },
+        g_strdup(folder),
+        recipe_ref(recipe),
+        .failed = STAGE_COUNT,
+        .footing.mounts = -1,
+    };
+    return g_memdup2(&native, sizeof native);
 }
 
 static void destroy(Machine *machine)
 {
     Native *native = (Native *)machine;
-    stop(native);
+    kill_init(machine);
+    close_fd(&machine->stream);
+    if (native->pid > 0)
+        child_reap(native->pid);
     cgroup_remove(&native->cgroup);
+    footing_clear(&native->footing);
+    recipe_unref(native->recipe);
     g_strfreev(machine->variables);
-    g_hash_table_unref(machine->home_files);
+    g_clear_pointer(&machine->home_files, g_hash_table_unref);
     g_free(machine->project_inside);
     g_free(native->folder);
     g_free(native);
 }
 
+static Machine *plan_spare(const Machine *model, const char *folder)
+{
+    Recipe *recipe = ((const Native *)model)->recipe;
+    return recipe->may_be_spare ? &native_new(recipe, folder)->machine : NULL;
+}
+
+static bool start_spare(Machine *spare)
+{
+    Native *native = (Native *)spare;
+    native->footing = footing_take(native->recipe);
+    return folder_make(native->folder, NULL) && start(native, NULL);
+}
+
+/* Only if it shows just what a sandbox that was made now would. A guest that nothing has been asked
+ * of is silent until it ends. Its mounts do not mind that their folder moves. */
+static Native *take_spare(const MachineSpec *spec, const Recipe *recipe)
+{
+    Native *spare = spec->spare ? (Native *)*spec->spare : NULL;
+    if (!spare || !recipe_equal(spare->recipe, recipe) || !footing_holds(&spare->footing, recipe) ||
+        poll(&(struct pollfd){spare->machine.stream, POLLIN, 0}, 1, 0) != 0 ||
+        rename(spare->folder, spec->folder) < 0)
+        return NULL;
+    *spec->spare = NULL;
+    footing_clear(&spare->footing);
+    string_replace(&spare->folder, spec->folder);
+    return spare;
+}
+
+static Native *make(const MachineSpec *spec, const Tools *tools, Layout layout, const Wait *wait,
+                    GError **error)
+{
+    g_autoptr(Recipe) recipe = recipe_new(spec, tools, layout);
+    Native *native = take_spare(spec, recipe);
+    if (native)
+        return native;
+    native = native_new(recipe, spec->folder);
+    g_autoptr(GError) cause = NULL;
+    if (layout_copy_root(spec, &layout, wait, &cause) && start(native, &cause))
+        return native;
+    bool gives_way = native->failed == STAGE_OVERLAY && layout.may_give_way;
+    destroy(&native->machine);
+    if (!gives_way)
+        fail_with(error, &cause);
+    return gives_way ? make(spec, tools, (Layout){0}, wait, error) : NULL;
+}
+
 /* In a folder that is root's, capabilities could mark a program as privileged for the host. */
 static bool check_shares(const MachineSpec *spec, GError **error)
 {
-    return !writes_as_root(spec) || !g_str_equal(spec->settings->nesting, "allow") ||
+    return !owner_writes_as_root(spec) || !g_str_equal(spec->settings->nesting, "allow") ||
            fail(error, ERROR_FORBIDDEN,
                 "root cannot have a writable --mount together with `nesting = allow`. Run "
                 "Paddock as an ordinary user");
@@ -192,30 +207,14 @@ static Machine *create(const MachineSpec *spec, const Wait *wait, GError **error
     if (!check_shares(spec, error) || !folder_make(spec->folder, error))
         return NULL;
     g_autoptr(Tools) tools = spec->image ? NULL : tools_get(spec);
-    Native *native = g_new0(Native, 1);
-    native->folder = g_strdup(spec->folder);
-    native->machine = (Machine){
-        .provider = &native_provider,
-        .stream = -1,
-        .isolation = ISOLATION_NATIVE,
-        .project_inside = g_strdup(spec->project_inside),
-        .passes_fds = g_str_equal(spec->settings->streams, "pass"),
-        .variables = tools ? g_strdupv(tools->variables) : NULL,
-        .home_files = tools ? g_hash_table_ref(tools->home_files) : string_map_new(),
-    };
-
-    Attempt attempt = {spec, tools, layout_choose(spec), STAGE_COUNT};
-    bool started = cgroup_create(&native->cgroup, &spec->limits, error) &&
-                   start(native, &attempt, wait, error);
-    if (!started && attempt.failed == STAGE_OVERLAY && attempt.layout.may_give_way) {
-        g_clear_error(error);
-        attempt.layout = (Layout){0};
-        started = start(native, &attempt, wait, error);
-    }
-    if (started)
-        return &native->machine;
-    destroy(&native->machine);
-    return NULL;
+    Native *native = make(spec, tools, layout_choose(spec), wait, error);
+    if (!native)
+        return NULL;
+    Machine *machine = &native->machine;
+    machine->project_inside = g_strdup(spec->project_inside);
+    machine->variables = tools ? g_strdupv(tools->variables) : NULL;
+    machine->home_files = tools ? g_hash_table_ref(tools->home_files) : string_map_new();
+    return machine;
 }
 
 static bool list_changes(Machine *machine, Archive *listing)
@@ -252,4 +251,6 @@ const Provider native_provider = {
     .prepare = cgroups_prepare,
     .enforcement = enforcement,
     .count_memory_kills = count_memory_kills,
+    .plan_spare = plan_spare,
+    .start_spare = start_spare,
 };

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 
+#include "base/files.h"
 #include "base/string_sets.h"
 #include "provider/native/view.h"
 #include "wire/scope.h"
@@ -90,10 +91,8 @@ void steps_encode_files(Buffer *out, const MachineSpec *spec, bool is_in_place)
         put_file(out, spec, path, text);
 }
 
-/* No more of /sys than runtimes size themselves by. */
-static void put_sys(Buffer *out, const Cgroup *cgroup)
+void steps_encode_cgroup(Buffer *out, const Cgroup *cgroup)
 {
-    step_encode(out, MOUNT_BIND_OPTIONAL, CPU_FACTS, CPU_FACTS);
     for (Control control = 0; control < CONTROLS; control++) {
         g_autofree char *place = cgroup_place_inside(cgroup, control);
         if (place)
@@ -101,15 +100,17 @@ static void put_sys(Buffer *out, const Cgroup *cgroup)
     }
 }
 
-void steps_encode(Buffer *out, const MachineSpec *spec, const Buffer *tools, const char *guest,
-                  const Cgroup *cgroup)
+void steps_encode(Buffer *out, const MachineSpec *spec, const Buffer *tools)
 {
+    g_autofree char *programs = program_folder();
+    g_autofree char *guest = g_build_filename(programs, GUEST_PROGRAM, NULL);
     if (tools)
         put_bytes(out, tools->data, tools->size);
     for (const char *const *folder = STRV(SANDBOX_OWN, "/sys"); !tools && *folder; folder++)
         step_encode(out, MOUNT_EMPTY, "", *folder);
     steps_encode_files(out, spec, false);
-    put_sys(out, cgroup);
+    /* With its cgroups, this is all of /sys that runtimes size themselves by. */
+    step_encode(out, MOUNT_BIND_OPTIONAL, CPU_FACTS, CPU_FACTS);
     step_encode(out, MOUNT_BIND, guest, SANDBOX_GUEST);
     if (spec->history)
         step_encode(out, MOUNT_BIND, spec->history, SANDBOX_HISTORY);
