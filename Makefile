@@ -75,7 +75,7 @@ format:
 bench:
 	@tools/setup build web bench
 	@tools/build release
-	@bench/run
+	@$(AS_ROOT) bench/run
 
 screenshots:
 	@tools/setup build web example agent test
