@@ -13,6 +13,7 @@ from pathlib import Path
 KEY = "sk-made-up-7f3a9c51e0b24d68"
 UNPRIVILEGED = 61001
 PATIENCE = 60
+SPARE = "spare-"
 
 GIT_CONFIG = "[user]\nname = Tester\nemail = tester@paddock.invalid\n[init]\ndefaultBranch = main\n"
 
@@ -240,14 +241,27 @@ class User:
         os.kill(pid, 9)
         until(lambda: not any(map(is_running, doomed)), "the engine's sandboxes to end")
 
+    def spare(self):
+        """The pid of the sandbox that is kept ready for the next run, if there is one."""
+        engine = self.engine_pid()
+        for pid in descendants(engine) if engine else []:
+            with contextlib.suppress(OSError):
+                if f"/engine.tmp/{SPARE}" in Path(f"/proc/{pid}/mountinfo").read_text():
+                    return pid
+        return None
+
     def leftovers(self):
-        """The folders and processes that the engine holds for workspaces and projects."""
+        """The folders and processes that the engine holds for workspaces and projects. A spare is
+        for neither."""
         names = self.sh(
             f"cd {self.state}; find sandboxes repos engine.tmp -mindepth 1 -maxdepth 1 "
             "2>/dev/null || true"
         ).split()
         pid = self.engine_pid()
-        return names + (descendants(pid) if pid else [])
+        found = names + (descendants(pid) if pid else [])
+        spare = [name for name in names if name.startswith(f"engine.tmp/{SPARE}")][:1]
+        spare += [self.spare()] if spare else []
+        return [each for each in found if each not in spare]
 
     @contextlib.contextmanager
     def in_namespace(self, setup):
