@@ -75,8 +75,7 @@ static void print_row(const json_t *row, const Column *columns, const glong *wid
         glong padding = columns[i + 1].heading ? widths[i] - g_utf8_strlen(cell, -1) + 2 : 0;
         g_string_append_printf(line, "%s%*s", cell, (int)padding, "");
     }
-    print_styled(stdout, row ? PLAIN : BOLD, "%s", line->str);
-    putchar('\n');
+    print_line(stdout, row ? PLAIN : BOLD, "%s", line->str);
 }
 
 void print_table(const json_t *rows, const Column *columns)

@@ -74,25 +74,27 @@ static bool awaits_check(const json_t *status)
 static void print_next_steps(const json_t *status, bool was_terminal)
 {
     const char *name = field(status, "workspace_name");
-    print_styled(stdout, BOLD, "Next:");
-    putchar('\n');
+    print_line(stdout, BOLD, "Next:");
     const json_t *environment = json_object_get(status, "environment");
     const char *proposed = json_get_string(json_object_get(environment, "proposed"), "id");
     bool is_held = awaits_check(status);
     if (proposed)
-        printf("  paddock env approve %s --id %.12s\n", name, proposed);
+        print_line(stdout, PLAIN, "  paddock env approve %s --id %.12s", name, proposed);
     if (json_has_string(status, "draft_state", "pending")) {
-        printf("  paddock diff %s\n", name);
+        print_line(stdout, PLAIN, "  paddock diff %s", name);
         if (is_held)
-            printf("  paddock %s %s\n",
-                   json_has_string(status, "check_result", "failed") ? "receipt" : "verify", name);
+            print_line(stdout, PLAIN, "  paddock %s %s",
+                       json_has_string(status, "check_result", "failed") ? "receipt" : "verify",
+                       name);
         if (!is_held && json_get_string(status, "folder"))
-            printf("  paddock apply %s\n", name);
+            print_line(stdout, PLAIN, "  paddock apply %s", name);
         if (!is_held && json_get_string(status, "remote"))
-            printf("  paddock push %s\n", name);
+            print_line(stdout, PLAIN, "  paddock push %s", name);
     }
-    printf(was_terminal ? "  paddock attach -w %s\n" : "  paddock agent -w %s \"MESSAGE\"\n", name);
-    printf("  paddock %s %s\n", json_get_flag(status, "unkept_turn") ? "keep" : "rm", name);
+    print_line(stdout, PLAIN,
+               was_terminal ? "  paddock attach -w %s" : "  paddock agent -w %s \"MESSAGE\"", name);
+    print_line(stdout, PLAIN, "  paddock %s %s",
+               json_get_flag(status, "unkept_turn") ? "keep" : "rm", name);
 }
 
 static void print_result(const json_t *result)
@@ -167,15 +169,13 @@ int run_attach(Invocation *invocation, GError **error)
     if (!result && error_is(*error, ERROR_FAILED))
         fputs(TERMINAL_AS_AT_FIRST, stdout);
     const json_t *remarks = json_object_get(result, "remarks");
-    for (size_t i = 0; i < json_array_size(remarks); i++) {
-        print_styled(stdout, YELLOW, "%s", json_string_value(json_array_get(remarks, i)));
-        putchar('\n');
-    }
+    for (size_t i = 0; i < json_array_size(remarks); i++)
+        print_line(stdout, YELLOW, "%s", json_string_value(json_array_get(remarks, i)));
     if (json_object_get(result, "check_after"))
         follow_check(invocation, result, error);
     if (json_get_flag(result, "detached"))
-        printf("The agent goes on. `paddock attach -w %s` brings it back.\n",
-               field(json_object_get(result, "workspace"), "workspace_name"));
+        print_line(stdout, PLAIN, "The agent goes on. `paddock attach -w %s` brings it back.",
+                   field(json_object_get(result, "workspace"), "workspace_name"));
     else if (result)
         print_result(result);
     if (json_get_string(result, "error") && !*error)
@@ -188,11 +188,11 @@ static void print_answer(const json_t *result)
     const json_t *status = json_object_get(result, "workspace"),
                  *answer = json_object_get(result, "answer");
     if (!json_get_integer(answer, "remaining"))
-        printf("%s `paddock events %s --follow` shows what comes of it.\n",
-               json_has_string(answer, "behavior", "deny")           ? "Denied."
-               : json_array_size(json_object_get(answer, "answers")) ? "Answered."
-                                                                     : "Allowed.",
-               field(status, "workspace_name"));
+        print_line(stdout, PLAIN, "%s `paddock events %s --follow` shows what comes of it.",
+                   json_has_string(answer, "behavior", "deny")           ? "Denied."
+                   : json_array_size(json_object_get(answer, "answers")) ? "Answered."
+                                                                         : "Allowed.",
+                   field(status, "workspace_name"));
     print_waiting(status);
 }
 
@@ -232,7 +232,7 @@ static void print_stop(const json_t *result)
         puts(STOPPED);
         print_draft(status);
     } else {
-        printf("No agent is at work in %s.\n", field(status, "workspace_name"));
+        print_line(stdout, PLAIN, "No agent is at work in %s.", field(status, "workspace_name"));
     }
 }
 

@@ -11,9 +11,10 @@ static void print_environment(const json_t *result)
                *id = json_get_string(json_object_get(result, "proposed"), "id");
     print_text(stdout, field(result, "description"));
     if (id)
-        printf("To approve exactly that: paddock env approve %s --id %.12s\n", name, id);
+        print_line(stdout, PLAIN, "To approve exactly that: paddock env approve %s --id %.12s",
+                   name, id);
     else if (!json_is_object(json_object_get(result, "approved")))
-        printf("`paddock env propose %s` suggests one.\n", name);
+        print_line(stdout, PLAIN, "`paddock env propose %s` suggests one.", name);
 }
 
 static const struct {

@@ -110,10 +110,8 @@ static bool print_all(const Invocation *invocation, GError **error)
         for (size_t i = 0; i < json_array_size(values); i++) {
             g_autofree char *shown = hide_secret(key, json_string_value(json_array_get(values, i)));
             json_array_set_new(values, i, json_string(shown));
-            if (invocation->wants_json)
-                continue;
-            print_styled(stdout, PLAIN, "%s = %s", key, shown);
-            putchar('\n');
+            if (!invocation->wants_json)
+                print_line(stdout, PLAIN, "%s = %s", key, shown);
         }
     }
     if (found && invocation->wants_json)

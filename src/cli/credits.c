@@ -25,10 +25,9 @@ static void print_credits(const json_t *credits)
 
 static void print_extension(const json_t *status)
 {
-    print_styled(stdout, PLAIN, "%s now has a budget of $%g, of which it has spent $%.4f.",
-                 field(status, "workspace_name"), number(status, "budget_usd"),
-                 number(status, "total_cost_usd"));
-    putchar('\n');
+    print_line(stdout, PLAIN, "%s now has a budget of $%g, of which it has spent $%.4f.",
+               field(status, "workspace_name"), number(status, "budget_usd"),
+               number(status, "total_cost_usd"));
 }
 
 /* In place of JSON's shortest form, which is hard to read in a column. */
@@ -53,8 +52,8 @@ static void print_usage(const json_t *usage)
     };
     g_autoptr(json_t) rows = json_deep_copy(json_object_get(usage, "rows"));
     if (!json_array_size(rows)) {
-        fprintf(stderr, "Nothing was used from %s to %s.\n", field(usage, "since"),
-                field(usage, "until"));
+        print_line(stderr, PLAIN, "Nothing was used from %s to %s.", field(usage, "since"),
+                   field(usage, "until"));
         return;
     }
     for (size_t i = 0; i < json_array_size(rows); i++) {

@@ -39,8 +39,7 @@ static void print_patch(FILE *patch, GString *collected)
         } else if (!in_binary) {
             g_autoptr(GString) shown = g_string_new(NULL);
             append_printable(shown, line, (size_t)size - (line[size - 1] == '\n'), "\t");
-            print_styled(stdout, style_of_line(line, &in_hunk), "%s", shown->str);
-            putchar('\n');
+            print_line(stdout, style_of_line(line, &in_hunk), "%s", shown->str);
             in_binary = g_str_equal(line, "GIT binary patch\n");
         }
     }
@@ -152,13 +151,10 @@ static void print_moved_on(const json_t *result)
     json_int_t count = json_get_integer(result, "moved_on_count");
     if (!count)
         return;
-    print_styled(stdout, YELLOW,
-                 "Your folder has moved on from what was checked, so the check does not cover:");
-    putchar('\n');
-    for (json_int_t i = 0; i < MIN(count, MOVED_ON_SHOWN); i++) {
-        print_styled(stdout, PLAIN, "  %s", paths[i]);
-        putchar('\n');
-    }
+    print_line(stdout, YELLOW,
+               "Your folder has moved on from what was checked, so the check does not cover:");
+    for (json_int_t i = 0; i < MIN(count, MOVED_ON_SHOWN); i++)
+        print_line(stdout, PLAIN, "  %s", paths[i]);
     if (count > MOVED_ON_SHOWN)
         printf("  and %lld more\n", count - MOVED_ON_SHOWN);
 }
@@ -169,13 +165,12 @@ static void print_applied(const json_t *result)
     const json_t *files = json_object_get(result, "files");
     json_int_t count = (json_int_t)json_array_size(files);
     if (count)
-        print_styled(stdout, PLAIN, "Applied %lld file%s to %s.", count, plural(count),
-                     field(status, "folder"));
+        print_line(stdout, PLAIN, "Applied %lld file%s to %s.", count, plural(count),
+                   field(status, "folder"));
     else if (json_has_string(status, "draft_state", "empty"))
-        fputs("Nothing to apply: the draft has no changes.", stdout);
+        puts("Nothing to apply: the draft has no changes.");
     else
-        fputs("Nothing to apply: your folder has had these changes already.", stdout);
-    putchar('\n');
+        puts("Nothing to apply: your folder has had these changes already.");
     print_files(files);
     print_host_warning(stdout, files);
     print_moved_on(result);

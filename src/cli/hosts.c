@@ -9,14 +9,12 @@ static void print_hosts(const json_t *result)
 
 static void print_added(const json_t *result)
 {
-    print_styled(stdout, PLAIN, "The team's sandboxes can now reach %s.", field(result, "host"));
-    putchar('\n');
+    print_line(stdout, PLAIN, "The team's sandboxes can now reach %s.", field(result, "host"));
 }
 
 static void print_removed(const json_t *result)
 {
-    print_styled(stdout, PLAIN, "%s is no longer among the team's hosts.", field(result, "host"));
-    putchar('\n');
+    print_line(stdout, PLAIN, "%s is no longer among the team's hosts.", field(result, "host"));
 }
 
 int run_host(Invocation *invocation, GError **error)

@@ -20,37 +20,35 @@ static void print_list(const json_t *list)
     int width = (int)strlen("(replaced)");
     for (size_t i = 0; i < json_array_size(list); i++)
         width = MAX(width, (int)strlen(field(json_array_get(list, i), "name")));
-    print_styled(stdout, BOLD, "%-*s  %-8s  %7s  %4s  %s", width, "NAME", "ID", "SIZE", "AGE",
-                 "WORKSPACES");
-    putchar('\n');
+    print_line(stdout, BOLD, "%-*s  %-8s  %7s  %4s  %s", width, "NAME", "ID", "SIZE", "AGE",
+               "WORKSPACES");
     for (size_t i = 0; i < json_array_size(list); i++) {
         const json_t *row = json_array_get(list, i);
         g_autofree char *size = size_text((guint64)json_get_integer(row, "size"));
         g_autofree char *age = age_of(field(row, "created_at"));
         g_autofree char *users = joined(json_object_get(row, "workspaces"));
-        print_styled(stdout, PLAIN, "%-*s  %.8s  %7s  %4s  %s", width,
-                     *field(row, "name") ? field(row, "name") : "(replaced)",
-                     field(row, "image_id"), size, age, *users ? users : "-");
-        putchar('\n');
+        print_line(stdout, PLAIN, "%-*s  %.8s  %7s  %4s  %s", width,
+                   *field(row, "name") ? field(row, "name") : "(replaced)", field(row, "image_id"),
+                   size, age, *users ? users : "-");
     }
 }
 
 static void print_made(const json_t *image)
 {
     g_autofree char *size = size_text((guint64)json_get_integer(image, "size"));
-    printf("Made the image %1$s (%2$s). Start a sandbox from it with --image %1$s.\n",
-           field(image, "name"), size);
+    print_line(stdout, PLAIN,
+               "Made the image %1$s (%2$s). Start a sandbox from it with --image %1$s.",
+               field(image, "name"), size);
     g_autofree char *mirrors = joined(json_object_get(image, "mirrors"));
     if (!*mirrors)
         return;
-    print_styled(stdout, PLAIN,
-                 "Its package managers name these, so its sandboxes can reach them: %s", mirrors);
-    putchar('\n');
+    print_line(stdout, PLAIN,
+               "Its package managers name these, so its sandboxes can reach them: %s", mirrors);
 }
 
 static void print_removal(const json_t *result)
 {
-    printf("Removed %s.\n", field(result, "name"));
+    print_line(stdout, PLAIN, "Removed %s.", field(result, "name"));
 }
 
 /* What a step prints is shown as it comes. It is a stranger's text, like any from a sandbox. */

@@ -64,10 +64,9 @@ static void print_keys(const json_t *keys)
 
 static void print_deed(const char *verb, const json_t *key)
 {
-    print_styled(stdout, PLAIN, "%s %s %s %s for %s.", verb,
-                 json_get_flag(key, "shared") ? "the team's" : "your", field(key, "kind"),
-                 json_has_string(key, "kind", "git") ? "token" : "key", field(key, "address"));
-    putchar('\n');
+    print_line(stdout, PLAIN, "%s %s %s %s for %s.", verb,
+               json_get_flag(key, "shared") ? "the team's" : "your", field(key, "kind"),
+               json_has_string(key, "kind", "git") ? "token" : "key", field(key, "address"));
 }
 
 static void print_stored(const json_t *key)

@@ -4,7 +4,7 @@
 
 static void print_state(const json_t *status)
 {
-    printf("%s is %s.\n", field(status, "workspace_name"), field(status, "state"));
+    print_line(stdout, PLAIN, "%s is %s.", field(status, "workspace_name"), field(status, "state"));
 }
 
 int run_pause(Invocation *invocation, GError **error)
@@ -24,7 +24,7 @@ int run_retry(Invocation *invocation, GError **error)
 
 static void print_name(const json_t *status)
 {
-    puts(field(status, "workspace_name"));
+    print_line(stdout, PLAIN, "%s", field(status, "workspace_name"));
 }
 
 int run_fork(Invocation *invocation, GError **error)
@@ -35,12 +35,10 @@ int run_fork(Invocation *invocation, GError **error)
 static void print_removal(const json_t *result)
 {
     const json_t *push = json_object_get(result, "push");
-    if (json_is_object(push)) {
-        print_styled(stdout, PLAIN, "Pushed %.12s to %s.", field(push, "commit"),
-                     field(push, "branch"));
-        putchar('\n');
-    }
-    printf("Removed %s.\n", field(result, "workspace_name"));
+    if (json_is_object(push))
+        print_line(stdout, PLAIN, "Pushed %.12s to %s.", field(push, "commit"),
+                   field(push, "branch"));
+    print_line(stdout, PLAIN, "Removed %s.", field(result, "workspace_name"));
 }
 
 int run_rm(Invocation *invocation, GError **error)

@@ -49,9 +49,8 @@ static int report(const Invocation *invocation, const char *url, json_t *user)
         print_json(user);
         return EXIT_SUCCESS;
     }
-    print_styled(stdout, PLAIN, "You are logged in to %s as %s, with the role %s in the team %s.",
-                 url, field(user, "user"), field(user, "role"), field(user, "team"));
-    putchar('\n');
+    print_line(stdout, PLAIN, "You are logged in to %s as %s, with the role %s in the team %s.",
+               url, field(user, "user"), field(user, "role"), field(user, "team"));
     return EXIT_SUCCESS;
 }
 
@@ -104,9 +103,8 @@ static bool revoke_own(const Invocation *invocation, const Login *login)
     json_decref(client_call(&client, "token.revoke", params, NULL, &error));
     if (!error || error_is(error, ERROR_UNAUTHORIZED))
         return true;
-    print_styled(stderr, YELLOW, "paddock: the token is forgotten, but was not revoked: %s.",
-                 error->message);
-    fputc('\n', stderr);
+    print_line(stderr, YELLOW, "paddock: the token is forgotten, but was not revoked: %s.",
+               error->message);
     return false;
 }
 

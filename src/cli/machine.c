@@ -119,8 +119,9 @@ int run_engine(Invocation *invocation, GError **error)
     else if (stops)
         puts("The engine has stopped.");
     else
-        printf("The engine is running: pid %lld, version %s, %lld sandbox%s, in %s.\n", pid,
-               field(result, "version"), sandboxes, sandboxes == 1 ? "" : "es",
-               invocation->client->state_folder);
+        print_line(stdout, PLAIN,
+                   "The engine is running: pid %lld, version %s, %lld sandbox%s, in %s.", pid,
+                   field(result, "version"), sandboxes, sandboxes == 1 ? "" : "es",
+                   invocation->client->state_folder);
     return EXIT_SUCCESS;
 }

@@ -26,9 +26,8 @@ static char read_key(void)
 
 bool offer_environment(const Client *client, const json_t *offer)
 {
-    print_styled(stdout, BOLD,
-                 "Paddock can prove the agent's work, in a clean sandbox, with these commands:");
-    putchar('\n');
+    print_line(stdout, BOLD,
+               "Paddock can prove the agent's work, in a clean sandbox, with these commands:");
     print_text(stdout, field(offer, "description"));
     char key = read_key();
     bool approves = key == 'y' || key == 'Y';
@@ -38,9 +37,7 @@ bool offer_environment(const Client *client, const json_t *offer)
     g_autoptr(GError) error = NULL;
     if (approves)
         json_decref(client_call(client, "environment.approve", params, NULL, &error));
-    if (error) {
-        print_styled(stdout, YELLOW, "It was not approved: %s.", error->message);
-        putchar('\n');
-    }
+    if (error)
+        print_line(stdout, YELLOW, "It was not approved: %s.", error->message);
     return key != CINTR;
 }

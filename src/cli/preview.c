@@ -13,11 +13,10 @@
 
 static void print_terms(FILE *out, const json_t *preview)
 {
-    print_styled(out, DIM,
-                 "The link works once. The preview ends at %.5s UTC, or with `paddock "
-                 "preview %s --stop`.",
-                 strchr(field(preview, "expires_at"), 'T') + 1, field(preview, "workspace_name"));
-    fputc('\n', out);
+    print_line(out, DIM,
+               "The link works once. The preview ends at %.5s UTC, or with `paddock "
+               "preview %s --stop`.",
+               strchr(field(preview, "expires_at"), 'T') + 1, field(preview, "workspace_name"));
 }
 
 void preview_offer_link(const Invocation *invocation, const json_t *ready)
@@ -28,27 +27,23 @@ void preview_offer_link(const Invocation *invocation, const json_t *ready)
     g_autoptr(GError) error = NULL;
     g_autoptr(json_t) own = client_call(invocation->client, "preview.link", params, NULL, &error);
     if (own && json_has_string(own, "preview_id", field(ready, "preview_id"))) {
-        print_styled(stdout, BOLD, "Open preview: %s", field(own, "link"));
-        putchar('\n');
+        print_line(stdout, BOLD, "Open preview: %s", field(own, "link"));
         print_terms(stdout, own);
     } else if (error_is(error, ERROR_CONFLICT)) {
-        print_styled(stdout, YELLOW, "No link: %s.", error->message);
-        putchar('\n');
+        print_line(stdout, YELLOW, "No link: %s.", error->message);
     }
     fflush(stdout);
 }
 
 static void print_link(const json_t *preview)
 {
-    bool has_link = json_get_string(preview, "link");
-    if (has_link)
-        print_styled(stdout, PLAIN, "%s", field(preview, "link"));
-    else
-        print_styled(stderr, YELLOW, "The app is running, but %s.", field(preview, "link_error"));
-    fputc('\n', has_link ? stdout : stderr);
+    if (!json_get_string(preview, "link")) {
+        print_line(stderr, YELLOW, "The app is running, but %s.", field(preview, "link_error"));
+        return;
+    }
+    print_line(stdout, PLAIN, "%s", field(preview, "link"));
     fflush(stdout);
-    if (has_link)
-        print_terms(stderr, preview);
+    print_terms(stderr, preview);
 }
 
 /* The story goes to stderr, so that a script gets the link alone. */
@@ -112,10 +107,10 @@ static int serve_locally(const Invocation *invocation, json_t *preview, int list
     if (invocation->wants_json)
         print_json(preview);
     else
-        puts(field(preview, "url"));
+        print_line(stdout, PLAIN, "%s", field(preview, "url"));
     fflush(stdout);
-    fprintf(stderr, "That leads to the preview of draft %.12s, until Ctrl-C.\n",
-            field(preview, "tree"));
+    print_line(stderr, PLAIN, "That leads to the preview of draft %.12s, until Ctrl-C.",
+               field(preview, "tree"));
     signal(SIGPIPE, SIG_IGN);
     signals_release();
     g_autoptr(json_t) ending = forward_serve(invocation->client, listener, preview, error);
@@ -143,7 +138,7 @@ static int forward(Invocation *invocation, GError **error)
 
 static void print_stopped(const json_t *preview)
 {
-    printf("Stopped the preview of %s.\n", field(preview, "workspace_name"));
+    print_line(stdout, PLAIN, "Stopped the preview of %s.", field(preview, "workspace_name"));
 }
 
 static void print_output(const json_t *preview)
@@ -155,9 +150,8 @@ static void print_list(const json_t *previews)
 {
     for (size_t i = 0; i < json_array_size(previews); i++) {
         const json_t *each = json_array_get(previews, i);
-        print_styled(stdout, PLAIN, "%-24s %-12s %-9s %s", field(each, "workspace_name"),
-                     field(each, "user"), field(each, "state"), field(each, "command"));
-        putchar('\n');
+        print_line(stdout, PLAIN, "%-24s %-12s %-9s %s", field(each, "workspace_name"),
+                   field(each, "user"), field(each, "state"), field(each, "command"));
     }
     if (!json_array_size(previews))
         puts("No preview is running.");

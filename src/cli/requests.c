@@ -4,8 +4,7 @@
 static void print_permission(const json_t *request)
 {
     const json_t *input = json_object_get(request, "tool_input");
-    print_styled(stdout, YELLOW, "The agent asks to use %s:", field(request, "tool_name"));
-    putchar('\n');
+    print_line(stdout, YELLOW, "The agent asks to use %s:", field(request, "tool_name"));
     const char *name;
     const json_t *value;
     json_object_foreach ((json_t *)input, name, value) {
@@ -16,10 +15,8 @@ static void print_permission(const json_t *request)
         print_text(stdout, text->str);
         putchar('\n');
     }
-    if (!json_object_size(input)) {
-        print_styled(stdout, PLAIN, "  %s", field(request, "summary"));
-        putchar('\n');
-    }
+    if (!json_object_size(input))
+        print_line(stdout, PLAIN, "  %s", field(request, "summary"));
 }
 
 void print_request(const json_t *request, size_t answered)
@@ -37,9 +34,8 @@ void print_request(const json_t *request, size_t answered)
     for (size_t i = 0; i < json_array_size(options); i++) {
         const json_t *option = json_array_get(options, i);
         print_styled(stdout, PLAIN, "  %zu. %s", i + 1, field(option, "label"));
-        print_styled(stdout, DIM, "%s%s", *field(option, "description") ? "  " : "",
-                     field(option, "description"));
-        putchar('\n');
+        print_line(stdout, DIM, "%s%s", *field(option, "description") ? "  " : "",
+                   field(option, "description"));
     }
 }
 
@@ -49,8 +45,7 @@ void print_waiting(const json_t *status)
     for (size_t i = 0; i < json_array_size(waiting); i++) {
         const json_t *request = json_array_get(waiting, i);
         if (json_has_string(request, "type", "extension")) {
-            print_styled(stdout, YELLOW, "%s", field(request, "text"));
-            putchar('\n');
+            print_line(stdout, YELLOW, "%s", field(request, "text"));
             continue;
         }
         if (json_array_size(json_object_get(status, "sessions")) > 1)

@@ -58,7 +58,7 @@ static bool on_listening(void *data, const json_t *event, GError **error)
     const json_t *about = json_object_get(event_message(event), "metadata");
     serving->has_listened = true;
     if (serving->page) {
-        fprintf(stderr, "Paddock is serving at %s, until Ctrl-C.\n", field(about, "url"));
+        print_line(stderr, PLAIN, "Paddock is serving at %s, until Ctrl-C.", field(about, "url"));
         return open_page(serving->invocation, serving->page, error);
     }
     if (serving->invocation->wants_json)

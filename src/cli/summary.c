@@ -12,9 +12,7 @@ void print_preparing(void)
 {
     if (!isatty(STDERR_FILENO))
         return;
-    print_styled(stderr, DIM,
-                 "Preparing the sandbox. A large project takes a while the first time.");
-    fputc('\n', stderr);
+    print_line(stderr, DIM, "Preparing the sandbox. A large project takes a while the first time.");
 }
 
 static Style style_of(const json_t *file)
@@ -30,8 +28,7 @@ void print_files(const json_t *files)
         const json_t *file = json_array_get(files, i);
         const char *old = field(file, "old_path");
         print_styled(stdout, style_of(file), "  %-9s", field(file, "status"));
-        print_styled(stdout, PLAIN, "%s%s%s", old, *old ? " -> " : "", field(file, "path"));
-        putchar('\n');
+        print_line(stdout, PLAIN, "%s%s%s", old, *old ? " -> " : "", field(file, "path"));
     }
     if (json_array_size(files) > FILES_SHOWN)
         printf("  and %zu more; --json lists them all\n", json_array_size(files) - FILES_SHOWN);
@@ -44,17 +41,14 @@ void print_missing_work(FILE *out, const json_t *status)
     for (size_t i = 0; i < json_array_size(sessions); i++)
         is_running |= json_get_flag(json_array_get(sessions, i), "running");
     if (is_running)
-        print_styled(
+        print_line(
             out, YELLOW,
             "An agent is still at work. What it changes joins the draft when its turn ends.");
     else if (json_get_flag(status, "unkept_turn"))
-        print_styled(out, YELLOW,
-                     "A turn was cut short before its work was kept. `paddock keep %s` adds it to "
-                     "the draft.",
-                     field(status, "workspace_name"));
-    else
-        return;
-    fputc('\n', out);
+        print_line(out, YELLOW,
+                   "A turn was cut short before its work was kept. `paddock keep %s` adds it to "
+                   "the draft.",
+                   field(status, "workspace_name"));
 }
 
 void print_draft(const json_t *status)
@@ -81,8 +75,7 @@ void print_left_out(FILE *out, const json_t *report)
     size_t count = MAX(json_array_size(items), (size_t)json_get_integer(report, "left_out_count"));
     for (size_t i = 0; i < json_array_size(items) && i < LEFT_OUT_SHOWN; i++) {
         const json_t *item = json_array_get(items, i);
-        print_styled(out, DIM, "Left out %s (%s)", field(item, "path"), field(item, "reason"));
-        fputc('\n', out);
+        print_line(out, DIM, "Left out %s (%s)", field(item, "path"), field(item, "reason"));
     }
     if (count > LEFT_OUT_SHOWN)
         fprintf(out, "Left out %zu more\n", count - LEFT_OUT_SHOWN);
@@ -95,14 +88,11 @@ void print_host_warning(FILE *out, const json_t *files)
         const json_t *file = json_array_get(files, i);
         if (!json_get_string(file, "runs_on_host"))
             continue;
-        if (!has_begun) {
-            print_styled(out, YELLOW,
-                         "Read these with care. Once applied, they can run outside the sandbox:");
-            fputc('\n', out);
-        }
+        if (!has_begun)
+            print_line(out, YELLOW,
+                       "Read these with care. Once applied, they can run outside the sandbox:");
         has_begun = true;
-        print_styled(out, PLAIN, "  %s (%s)", field(file, "path"), field(file, "runs_on_host"));
-        fputc('\n', out);
+        print_line(out, PLAIN, "  %s (%s)", field(file, "path"), field(file, "runs_on_host"));
     }
 }
 

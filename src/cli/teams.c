@@ -8,9 +8,10 @@ static void print_teams(const json_t *teams)
 
 static void print_new_team(const json_t *team)
 {
-    printf("Added the team %1$s. Give it an owner with `paddock user add NAME --role owner "
-           "--team %1$s`.\n",
-           field(team, "name"));
+    print_line(stdout, PLAIN,
+               "Added the team %1$s. Give it an owner with `paddock user add NAME --role owner "
+               "--team %1$s`.",
+               field(team, "name"));
 }
 
 int run_team(Invocation *invocation, GError **error)
@@ -48,9 +49,8 @@ static void print_user(const json_t *user)
 
 static void print_removed_user(const json_t *user)
 {
-    print_styled(stdout, PLAIN, "Removed %s, with their tokens and keys. Their workspaces stay.",
-                 field(user, "user"));
-    putchar('\n');
+    print_line(stdout, PLAIN, "Removed %s, with their tokens and keys. Their workspaces stay.",
+               field(user, "user"));
 }
 
 int run_user(Invocation *invocation, GError **error)
@@ -86,9 +86,8 @@ static void print_tokens(const json_t *tokens)
 
 static void print_revoked(const json_t *token)
 {
-    print_styled(stdout, PLAIN, "Revoked %s's token %.8s.", field(token, "user"),
-                 field(token, "token_id"));
-    putchar('\n');
+    print_line(stdout, PLAIN, "Revoked %s's token %.8s.", field(token, "user"),
+               field(token, "token_id"));
 }
 
 int run_token(Invocation *invocation, GError **error)

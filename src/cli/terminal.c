@@ -43,18 +43,33 @@ static bool takes_colour(FILE *out)
            isatty(fileno(out));
 }
 
-void print_styled(FILE *out, Style style, const char *format, ...)
+G_GNUC_PRINTF(3, 0)
+static void print_formatted(FILE *out, Style style, const char *format, va_list arguments)
 {
-    va_list arguments;
-    va_start(arguments, format);
     g_autofree char *text = g_strdup_vprintf(format, arguments);
-    va_end(arguments);
     g_autoptr(GString) safe = g_string_new(NULL);
     append_printable(safe, text, strlen(text), "\t");
     if (style != PLAIN && takes_colour(out))
         fprintf(out, "\033[%sm%s\033[0m", style_codes[style], safe->str);
     else
         fputs(safe->str, out);
+}
+
+void print_styled(FILE *out, Style style, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    print_formatted(out, style, format, arguments);
+    va_end(arguments);
+}
+
+void print_line(FILE *out, Style style, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    print_formatted(out, style, format, arguments);
+    va_end(arguments);
+    fputc('\n', out);
 }
 
 void print_json(const json_t *value)

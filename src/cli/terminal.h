@@ -18,6 +18,8 @@ void print_text(FILE *out, const char *text);
 /* Formats, and prints the result on one line, which it does not end. In colour on a terminal,
  * unless NO_COLOR is set. */
 void print_styled(FILE *out, Style style, const char *format, ...) G_GNUC_PRINTF(3, 4);
+/* The same, and it ends the line. */
+void print_line(FILE *out, Style style, const char *format, ...) G_GNUC_PRINTF(3, 4);
 
 /* On one line of stdout, flushed. */
 void print_json(const json_t *value);

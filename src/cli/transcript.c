@@ -20,8 +20,7 @@ static void end_line(Transcript *transcript)
     transcript->in_line = false;
 }
 
-#define print_line(transcript, style, ...)                                                         \
-    (end_line(transcript), print_styled(stdout, style, __VA_ARGS__), (void)putchar('\n'))
+#define add_line(transcript, ...) (end_line(transcript), print_line(stdout, __VA_ARGS__))
 
 static char *first_line(const char *text)
 {
@@ -51,13 +50,13 @@ static void print_completed(Transcript *transcript, const json_t *message, const
             g_str_has_prefix(summary, PROJECT_INSIDE))
             summary += strlen(PROJECT_INSIDE);
         g_autofree char *line = first_line(summary);
-        print_line(transcript, CYAN, "  > %s%s%s", field(metadata, "tool_name"), *line ? ": " : "",
-                   line);
+        add_line(transcript, CYAN, "  > %s%s%s", field(metadata, "tool_name"), *line ? ": " : "",
+                 line);
     } else if (json_has_string(message, "item_kind", "tool_result") &&
                json_has_string(message, "item_status", "failed")) {
         g_autofree char *line =
             first_line(field(json_array_get(json_object_get(message, "content"), 0), "text"));
-        print_line(transcript, DIM, "    failed: %s", line);
+        add_line(transcript, DIM, "    failed: %s", line);
     }
 }
 
@@ -65,17 +64,17 @@ static void print_retry(Transcript *transcript, const json_t *message, const jso
 {
     json_int_t most = json_get_integer(metadata, "max_retries");
     g_autofree char *limit = most ? g_strdup_printf(" of %lld", most) : NULL;
-    print_line(transcript, YELLOW, "  The model call failed (%s). Trying again, attempt %lld%s.",
-               field(metadata, "error"), json_get_integer(metadata, "attempt"), limit ? limit : "");
+    add_line(transcript, YELLOW, "  The model call failed (%s). Trying again, attempt %lld%s.",
+             field(metadata, "error"), json_get_integer(metadata, "attempt"), limit ? limit : "");
 }
 
 static void print_state(Transcript *transcript, const json_t *message, const json_t *metadata)
 {
     if (transcript->is_history)
-        print_line(transcript, DIM, "Workspace %s is %s.", field(metadata, "workspace_name"),
-                   field(metadata, "runtime_state"));
+        add_line(transcript, DIM, "Workspace %s is %s.", field(metadata, "workspace_name"),
+                 field(metadata, "runtime_state"));
     else if (json_has_string(metadata, "runtime_state", "active"))
-        print_line(transcript, BOLD, "Workspace %s", field(metadata, "workspace_name"));
+        add_line(transcript, BOLD, "Workspace %s", field(metadata, "workspace_name"));
 }
 
 static void print_prompt(Transcript *transcript, const json_t *message, const json_t *metadata)
@@ -91,17 +90,17 @@ static void print_ending(Transcript *transcript, const json_t *message, const js
 {
     const char *how = json_get_flag(metadata, "stopped") ? "was stopped" : "ended";
     if (json_get_string(message, "error_message"))
-        print_line(transcript, RED, "The turn failed: %s", field(message, "error_message"));
+        add_line(transcript, RED, "The turn failed: %s", field(message, "error_message"));
     else
-        print_line(transcript, DIM, "The turn %s after %.1f s.", how,
-                   (double)json_get_integer(message, "duration_ms") / 1000);
+        add_line(transcript, DIM, "The turn %s after %.1f s.", how,
+                 (double)json_get_integer(message, "duration_ms") / 1000);
 }
 
 static void print_command(Transcript *transcript, const json_t *message, const json_t *metadata)
 {
     g_auto(GStrv) argv = json_to_bytes_list(json_object_get(metadata, "argv"));
     g_autofree char *line = argv ? g_strjoinv(" ", argv) : g_strdup("");
-    print_line(transcript, CYAN, "$ %s", line);
+    add_line(transcript, CYAN, "$ %s", line);
 }
 
 static void print_command_end(Transcript *transcript, const json_t *message, const json_t *metadata)
@@ -111,10 +110,10 @@ static void print_command_end(Transcript *transcript, const json_t *message, con
     print_text(stdout, output);
     transcript->in_line = *output && !g_str_has_suffix(output, "\n");
     if (json_is_integer(json_object_get(metadata, "exit_status")))
-        print_line(transcript, DIM, "The command ended with status %lld.",
-                   json_get_integer(metadata, "exit_status"));
+        add_line(transcript, DIM, "The command ended with status %lld.",
+                 json_get_integer(metadata, "exit_status"));
     else
-        print_line(transcript, DIM, "The command was cut off.");
+        add_line(transcript, DIM, "The command was cut off.");
 }
 
 static void print_step(Transcript *transcript, const json_t *message, const json_t *metadata)
@@ -125,7 +124,7 @@ static void print_step(Transcript *transcript, const json_t *message, const json
     if (transcript->is_history)
         print_command(transcript, message, metadata);
     else if (json_get_string(metadata, "role"))
-        print_line(transcript, CYAN, "  %s: %s", field(metadata, "role"), line);
+        add_line(transcript, CYAN, "  %s: %s", field(metadata, "role"), line);
 }
 
 static void print_step_end(Transcript *transcript, const json_t *message, const json_t *metadata)
@@ -136,14 +135,14 @@ static void print_step_end(Transcript *transcript, const json_t *message, const 
     } else if (json_get_string(metadata, "role") && status) {
         end_line(transcript);
         print_last_lines(field(metadata, "stdout"));
-        print_line(transcript, RED, "    failed with status %lld, after %.1f s", status,
-                   (double)json_get_integer(metadata, "duration_ms") / 1000);
+        add_line(transcript, RED, "    failed with status %lld, after %.1f s", status,
+                 (double)json_get_integer(metadata, "duration_ms") / 1000);
     }
 }
 
 static void print_check_start(Transcript *transcript, const json_t *message, const json_t *metadata)
 {
-    print_line(transcript, BOLD, "%s", field(metadata, "text"));
+    add_line(transcript, BOLD, "%s", field(metadata, "text"));
 }
 
 static void print_check_end(Transcript *transcript, const json_t *message, const json_t *metadata)
@@ -154,8 +153,8 @@ static void print_check_end(Transcript *transcript, const json_t *message, const
 static void print_test_end(Transcript *transcript, const json_t *message, const json_t *metadata)
 {
     bool has_passed = json_get_flag(metadata, "passed");
-    print_line(transcript, has_passed ? GREEN : RED, "The tests %s in the working sandbox.",
-               has_passed ? "passed" : "failed");
+    add_line(transcript, has_passed ? GREEN : RED, "The tests %s in the working sandbox.",
+             has_passed ? "passed" : "failed");
 }
 
 static void print_description(Transcript *transcript, const json_t *message, const json_t *metadata)
@@ -167,9 +166,9 @@ static void print_description(Transcript *transcript, const json_t *message, con
 static void print_proposal(Transcript *transcript, const json_t *message, const json_t *metadata)
 {
     if (!transcript->has_shown_proposal) {
-        print_line(transcript, BOLD,
-                   "Proposed environment %.12s. Its checks are off until it is approved:",
-                   field(json_object_get(metadata, "environment"), "id"));
+        add_line(transcript, BOLD,
+                 "Proposed environment %.12s. Its checks are off until it is approved:",
+                 field(json_object_get(metadata, "environment"), "id"));
         print_description(transcript, message, metadata);
     }
     transcript->has_shown_proposal = false;
@@ -183,7 +182,7 @@ static void print_capture(Transcript *transcript, const json_t *message, const j
 
 static void print_notice(Transcript *transcript, const json_t *message, const json_t *metadata)
 {
-    print_line(transcript, YELLOW, "%s", field(metadata, "text"));
+    add_line(transcript, YELLOW, "%s", field(metadata, "text"));
 }
 
 static void print_place(Transcript *transcript, const json_t *message, const json_t *metadata)
@@ -194,8 +193,7 @@ static void print_place(Transcript *transcript, const json_t *message, const jso
     }
     end_line(transcript);
     fflush(stdout);
-    print_styled(stderr, YELLOW, "paddock: %s", field(metadata, "text"));
-    fputc('\n', stderr);
+    print_line(stderr, YELLOW, "paddock: %s", field(metadata, "text"));
 }
 
 /* A program that is refused tries again, often many times. */
@@ -205,13 +203,13 @@ static void print_once(Transcript *transcript, const json_t *message, const json
         transcript->remarks = string_set_new();
     if (g_hash_table_add(transcript->remarks, g_strdup(field(metadata, "text"))) ||
         transcript->is_history)
-        print_line(transcript, YELLOW, "%s%s", transcript->is_history ? "" : "    ",
-                   field(metadata, "text"));
+        add_line(transcript, YELLOW, "%s%s", transcript->is_history ? "" : "    ",
+                 field(metadata, "text"));
 }
 
 static void print_allowed(Transcript *transcript, const json_t *message, const json_t *metadata)
 {
-    print_line(transcript, DIM, "%s was allowed.", field(metadata, "host"));
+    add_line(transcript, DIM, "%s was allowed.", field(metadata, "host"));
 }
 
 static void print_asked(Transcript *transcript, const json_t *message, const json_t *metadata)
@@ -224,23 +222,23 @@ static void print_asked(Transcript *transcript, const json_t *message, const jso
 static void print_resolved(Transcript *transcript, const json_t *message, const json_t *metadata)
 {
     g_autofree char *answers = joined(json_object_get(metadata, "answers"));
-    print_line(transcript, DIM, "Answer: %s%s%s", field(metadata, "behavior"), *answers ? ", " : "",
-               answers);
+    add_line(transcript, DIM, "Answer: %s%s%s", field(metadata, "behavior"), *answers ? ", " : "",
+             answers);
 }
 
 static void print_queued(Transcript *transcript, const json_t *message, const json_t *metadata)
 {
-    print_line(transcript, DIM, "A message was queued.");
+    add_line(transcript, DIM, "A message was queued.");
 }
 
 static void print_attached(Transcript *transcript, const json_t *message, const json_t *metadata)
 {
-    print_line(transcript, BOLD, "%s began in its own terminal.", field(metadata, "harness"));
+    add_line(transcript, BOLD, "%s began in its own terminal.", field(metadata, "harness"));
 }
 
 static void print_remarkable(Transcript *transcript, const json_t *message, const json_t *metadata)
 {
-    print_line(transcript, DIM, "%s", field(metadata, "text"));
+    add_line(transcript, DIM, "%s", field(metadata, "text"));
 }
 
 static void print_draft_change(Transcript *transcript, const json_t *message,
@@ -248,8 +246,8 @@ static void print_draft_change(Transcript *transcript, const json_t *message,
 {
     const char *verb = strchr(field(metadata, "kind"), '.') + 1;
     json_int_t count = json_get_integer(metadata, verb);
-    print_line(transcript, DIM, "Draft %.12s: %s %lld file%s.", field(metadata, "tree"), verb,
-               count, plural(count));
+    add_line(transcript, DIM, "Draft %.12s: %s %lld file%s.", field(metadata, "tree"), verb, count,
+             plural(count));
     print_left_out(stdout, metadata);
 }
 

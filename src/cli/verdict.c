@@ -13,10 +13,8 @@ void print_last_lines(const char *text)
     g_autofree char *output = g_regex_replace_literal(colours, text, -1, 0, "", 0, NULL);
     g_auto(GStrv) lines = g_strsplit(g_strchomp(output), "\n", -1);
     guint count = g_strv_length(lines), first = count - MIN(count, LINES_SHOWN);
-    if (first) {
-        print_styled(stdout, DIM, "    (the last %d lines)", LINES_SHOWN);
-        putchar('\n');
-    }
+    if (first)
+        print_line(stdout, DIM, "    (the last %d lines)", LINES_SHOWN);
     for (guint i = first; i < count; i++) {
         fputs(*lines[i] ? "    " : "", stdout);
         print_text(stdout, lines[i]);
@@ -30,13 +28,11 @@ static void print_decisive(const json_t *check)
     json_int_t count = json_get_integer(check, "decisive_count");
     if (!count)
         return;
-    print_styled(stdout, YELLOW, "The draft changes files that decide what the checks do:");
-    putchar('\n');
+    print_line(stdout, YELLOW, "The draft changes files that decide what the checks do:");
     for (size_t i = 0; i < MIN(json_array_size(files), FILES_SHOWN); i++) {
         const json_t *file = json_array_get(files, i);
-        print_styled(stdout, PLAIN, "  %-9s%s (%s)", field(file, "status"), field(file, "path"),
-                     field(file, "why"));
-        putchar('\n');
+        print_line(stdout, PLAIN, "  %-9s%s (%s)", field(file, "status"), field(file, "path"),
+                   field(file, "why"));
     }
     if (count > FILES_SHOWN)
         printf("  and %lld more; `paddock receipt` lists them\n", count - FILES_SHOWN);
@@ -56,7 +52,8 @@ void print_check(const json_t *check)
                                           : YELLOW,
                  "%s", field(check, "result"));
     if (json_get_string(check, "stale_because")) {
-        printf(". The %s has changed since it ran.\n", field(check, "stale_because"));
+        print_line(stdout, PLAIN, ". The %s has changed since it ran.",
+                   field(check, "stale_because"));
         return;
     }
     if (status == EXIT_FAILURE)

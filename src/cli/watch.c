@@ -160,9 +160,9 @@ static void explain_wait(const Watching *watching)
     if (!watching->invocation->wants_json)
         print_waiting(status);
     fflush(stdout);
-    fprintf(stderr,
-            "paddock: the agent is waiting for a person. Reply with `paddock answer %s TEXT`.\n",
-            field(status, "workspace_name"));
+    print_line(stderr, PLAIN,
+               "paddock: the agent is waiting for a person. Reply with `paddock answer %s TEXT`.",
+               field(status, "workspace_name"));
 }
 
 json_t *watch_turn(Invocation *invocation, const char *operation, int *ret_status, GError **error)
@@ -265,7 +265,7 @@ void explain_question(const Invocation *invocation, const json_t *result)
     if (!invocation->wants_json)
         print_request(question, 0);
     fflush(stdout);
-    fprintf(stderr,
-            "paddock: the repair is waiting for a person. Reply with `paddock answer %s TEXT`.\n",
-            field(json_object_get(result, "workspace"), "workspace_name"));
+    print_line(stderr, PLAIN,
+               "paddock: the repair is waiting for a person. Reply with `paddock answer %s TEXT`.",
+               field(json_object_get(result, "workspace"), "workspace_name"));
 }

@@ -20,7 +20,7 @@ int run_new(Invocation *invocation, GError **error)
         print_json(status);
     } else {
         print_left_out(stderr, status);
-        puts(field(status, "workspace_name"));
+        print_line(stdout, PLAIN, "%s", field(status, "workspace_name"));
     }
     return EXIT_SUCCESS;
 }
@@ -52,22 +52,20 @@ static void print_list(const json_t *list)
     }
     int name_width = widest(list, "workspace_name", "NAME"),
         branch_width = widest(list, "branch", "BRANCH");
-    print_styled(stdout, BOLD, "%-*s  %-8s  %-8s  %-7s  %-12s  %6s  %4s  %-*s  %s", name_width,
-                 "NAME", "ID", "STATE", "DRAFT", "CHECK", "DISK", "AGE", branch_width, "BRANCH",
-                 "PROJECT");
-    putchar('\n');
+    print_line(stdout, BOLD, "%-*s  %-8s  %-8s  %-7s  %-12s  %6s  %4s  %-*s  %s", name_width,
+               "NAME", "ID", "STATE", "DRAFT", "CHECK", "DISK", "AGE", branch_width, "BRANCH",
+               "PROJECT");
     for (size_t i = 0; i < json_array_size(list); i++) {
         const json_t *row = json_array_get(list, i);
         g_autofree char *age = age_of(field(row, "created_at")), *activity = activity_of(row);
         g_autofree char *disk = size_text((guint64)json_get_integer(row, "disk_bytes"));
         const char *project = *field(row, "folder") ? field(row, "folder") : field(row, "remote");
-        print_styled(stdout, PLAIN, "%-*s  %.8s  %-8s  %-7s  %-12s  %6s  %4s  %-*s  %s", name_width,
-                     field(row, "workspace_name"), field(row, "workspace_id"), activity,
-                     field(row, "draft_state"),
-                     *field(row, "check_result") ? field(row, "check_result") : "-", disk, age,
-                     branch_width, *field(row, "branch") ? field(row, "branch") : "-",
-                     *project ? project : "-");
-        putchar('\n');
+        print_line(stdout, PLAIN, "%-*s  %.8s  %-8s  %-7s  %-12s  %6s  %4s  %-*s  %s", name_width,
+                   field(row, "workspace_name"), field(row, "workspace_id"), activity,
+                   field(row, "draft_state"),
+                   *field(row, "check_result") ? field(row, "check_result") : "-", disk, age,
+                   branch_width, *field(row, "branch") ? field(row, "branch") : "-",
+                   *project ? project : "-");
     }
 }
 
@@ -77,17 +75,13 @@ int run_ls(Invocation *invocation, GError **error)
 }
 
 #define print_fact(label, ...)                                                                     \
-    (print_styled(stdout, BOLD, "%-12s", label ":"), print_styled(stdout, PLAIN, __VA_ARGS__),     \
-     (void)putchar('\n'))
+    (print_styled(stdout, BOLD, "%-12s", label), print_line(stdout, PLAIN, __VA_ARGS__))
 
 static void print_items(const char *label, const json_t *list, const char *suffix)
 {
     g_autofree char *items = joined(list);
-    if (!*items)
-        return;
-    print_styled(stdout, BOLD, "%-12s", label);
-    print_styled(stdout, PLAIN, "%s%s", items, suffix);
-    putchar('\n');
+    if (*items)
+        print_fact(label, "%s%s", items, suffix);
 }
 
 static void print_bounds(const json_t *status)
@@ -97,19 +91,19 @@ static void print_bounds(const json_t *status)
     g_autofree char *presets = joined(json_object_get(network, "presets"));
     g_autofree char *limit_text = limits_text(limits);
     if (!json_has_string(status, "image", HOST_IMAGE))
-        print_fact("Image", "%s", field(status, "image"));
-    print_fact("Network", "the model gateway%s%s%s",
+        print_fact("Image:", "%s", field(status, "image"));
+    print_fact("Network:", "the model gateway%s%s%s",
                json_get_string(status, "own_login") ? ", your login's vendor" : "",
                *presets ? ", " : "", presets);
     if (json_has_string(network, "egress", "unenforced"))
-        print_fact("Egress", "unenforced: nothing is shown to keep it from other hosts");
+        print_fact("Egress:", "unenforced: nothing is shown to keep it from other hosts");
     print_items("Allowed:", json_object_get(network, "allow"), "");
     print_items("Allowed:", json_object_get(network, "image_mirrors"), " (by the image)");
     print_items("Services:", json_object_get(network, "services"), "");
-    print_fact("Limits", "%s", limit_text);
+    print_fact("Limits:", "%s", limit_text);
     g_autofree char *policy = json_to_line(json_object_get(status, "policy"));
     if (json_is_object(json_object_get(status, "policy")))
-        print_fact("Policy", "%s", policy);
+        print_fact("Policy:", "%s", policy);
 }
 
 static void print_put_inside(const json_t *status)
@@ -117,7 +111,7 @@ static void print_put_inside(const json_t *status)
     print_items("Put inside:", json_object_get(status, "env"), " (by --env)");
     print_items("Put inside:", json_object_get(status, "includes"), " (by --include)");
     if (json_get_string(status, "own_login"))
-        print_fact("Put inside",
+        print_fact("Put inside:",
                    "a credential: your own login for %s (by --own-login). Its use is unmetered",
                    field(status, "own_login"));
     const json_t *mounts = json_object_get(status, "mounts");
@@ -125,7 +119,7 @@ static void print_put_inside(const json_t *status)
         const json_t *mount = json_array_get(mounts, i);
         g_autofree char *source = json_to_bytes(json_object_get(mount, "source"));
         g_autofree char *target = json_to_bytes(json_object_get(mount, "target"));
-        print_fact("Put inside", "%s at %s, %s (by --mount)", source, target,
+        print_fact("Put inside:", "%s at %s, %s (by --mount)", source, target,
                    json_get_flag(mount, "writable") ? "writable" : "read-only");
     }
 }
@@ -142,7 +136,7 @@ static void print_sessions(const json_t *sessions)
                                                                      : ", at work now");
         if (queued)
             g_string_append_printf(more, ", %lld queued", queued);
-        print_fact("Session", "%.8s, %s%s%s, %lld turn%s%s", field(session, "session_id"),
+        print_fact("Session:", "%.8s, %s%s%s, %lld turn%s%s", field(session, "session_id"),
                    field(session, "harness"), *field(session, "model") ? " with " : "",
                    field(session, "model"), turns, plural(turns), more->str);
     }
@@ -155,30 +149,30 @@ static void print_usage(const json_t *status)
     json_int_t calls = json_get_integer(usage, "calls");
     json_int_t cached = json_get_integer(usage, "cache_read_input_tokens");
     if (calls)
-        print_fact("Model use",
-                   "%lld call%s, %lld tokens in (%lld from the cache), %lld out, %s$%.4f", calls,
-                   plural(calls),
-                   json_get_integer(usage, "input_tokens") +
-                       json_get_integer(usage, "cache_creation_input_tokens") + cached,
-                   cached, json_get_integer(usage, "output_tokens"),
-                   json_get_flag(usage, "estimated") ? "about " : "",
-                   json_number_value(json_object_get(usage, "cost_usd")));
+        print_fact(
+            "Model use:", "%lld call%s, %lld tokens in (%lld from the cache), %lld out, %s$%.4f",
+            calls, plural(calls),
+            json_get_integer(usage, "input_tokens") +
+                json_get_integer(usage, "cache_creation_input_tokens") + cached,
+            cached, json_get_integer(usage, "output_tokens"),
+            json_get_flag(usage, "estimated") ? "about " : "",
+            json_number_value(json_object_get(usage, "cost_usd")));
     if (json_is_number(budget))
-        print_fact("Budget", "$%g", json_number_value(budget));
+        print_fact("Budget:", "$%g", json_number_value(budget));
 }
 
 static void print_project(const json_t *status)
 {
     const char *branch = field(status, "branch"), *base = field(status, "base_branch");
     if (json_get_string(status, "folder"))
-        print_fact("Folder", "%s", field(status, "folder"));
+        print_fact("Folder:", "%s", field(status, "folder"));
     if (json_get_string(status, "remote"))
-        print_fact("Remote", "%s", field(status, "remote"));
+        print_fact("Remote:", "%s", field(status, "remote"));
     if (*base && *branch && !g_str_equal(base, branch))
-        print_fact("Branch", "%s", field(status, "push_branch"));
+        print_fact("Branch:", "%s", field(status, "push_branch"));
     base = *base ? base : branch;
     if (json_get_string(status, "base_commit"))
-        print_fact("Base", "%.12s%s%s", field(status, "base_commit"), *base ? " on " : "", base);
+        print_fact("Base:", "%.12s%s%s", field(status, "base_commit"), *base ? " on " : "", base);
     print_items("Conflicts:", json_object_get(status, "conflicts"), " (marked by the last sync)");
 }
 
@@ -193,17 +187,17 @@ static void print_environment(const json_t *environment)
 
 static void print_status(const json_t *status)
 {
-    print_fact("Workspace", "%s (%s)", field(status, "workspace_name"),
+    print_fact("Workspace:", "%s (%s)", field(status, "workspace_name"),
                field(status, "workspace_id"));
-    print_fact("State", "%s%s, %s provider%s%s", field(status, "state"),
+    print_fact("State:", "%s%s, %s provider%s%s", field(status, "state"),
                json_has_string(status, "sandbox", "frozen") ? " with its processes frozen" : "",
                field(status, "provider"),
                json_get_flag(status, "per_message") ? ", a sandbox for each message" : "",
                json_get_flag(status, "push_on_exit") ? ", pushed on exit" : "");
     if (json_get_string(status, "error_message"))
-        print_fact("Error", "%s", field(status, "error_message"));
+        print_fact("Error:", "%s", field(status, "error_message"));
     if (json_is_object(json_object_get(status, "queue")))
-        print_fact("Queued", "%s", field(json_object_get(status, "queue"), "text"));
+        print_fact("Queued:", "%s", field(json_object_get(status, "queue"), "text"));
     print_project(status);
     print_sessions(json_object_get(status, "sessions"));
     print_usage(status);
@@ -224,8 +218,9 @@ int run_status(Invocation *invocation, GError **error)
 
 static void print_allowed(const json_t *result)
 {
-    printf("%s can now reach %s.\n", field(json_object_get(result, "workspace"), "workspace_name"),
-           field(result, "allowed"));
+    print_line(stdout, PLAIN, "%s can now reach %s.",
+               field(json_object_get(result, "workspace"), "workspace_name"),
+               field(result, "allowed"));
 }
 
 int run_allow(Invocation *invocation, GError **error)

@@ -53,7 +53,7 @@ bool shell_use(Shell *shell, const char *workspace, GError **error)
     if (*field(status, "workspace_name") == '-')
         return fail(error, ERROR_FAILED, "a workspace's name cannot begin with a dash");
     string_replace(&shell->workspace, field(status, "workspace_name"));
-    printf("Using %s.\n", shell->workspace);
+    print_line(stdout, PLAIN, "Using %s.", shell->workspace);
     print_waiting(status);
     const json_t *first = json_array_get(json_object_get(status, "waiting"), 0);
     if (first && !json_has_string(first, "type", "extension"))
@@ -156,13 +156,12 @@ static bool obey_harness(Shell *shell, const Verb *verb, char **arguments, GErro
         const json_t *harness = json_array_get(harnesses, i);
         const char *name = field(harness, "name");
         if (!*arguments) {
-            print_styled(stdout, PLAIN, "%c %s%s", g_strcmp0(shell->harness, name) == 0 ? '*' : ' ',
-                         name, json_get_flag(harness, "installed") ? "" : " (not installed)");
-            putchar('\n');
+            print_line(stdout, PLAIN, "%c %s%s", g_strcmp0(shell->harness, name) == 0 ? '*' : ' ',
+                       name, json_get_flag(harness, "installed") ? "" : " (not installed)");
         } else if (g_str_equal(name, *arguments)) {
             string_replace(&shell->harness, name);
             string_replace(&shell->model, NULL);
-            printf("Messages now go to %s.\n", name);
+            print_line(stdout, PLAIN, "Messages now go to %s.", name);
             return true;
         }
     }
@@ -176,9 +175,9 @@ static bool obey_model(Shell *shell, const Verb *verb, char **arguments, GError 
 {
     if (*arguments)
         string_replace(&shell->model, *arguments);
-    print_styled(stdout, PLAIN, "The model is %s.",
-                 shell->model ? shell->model : "the session's own");
-    return putchar('\n');
+    print_line(stdout, PLAIN, "The model is %s.",
+               shell->model ? shell->model : "the session's own");
+    return true;
 }
 
 static bool obey_ask(Shell *shell, const Verb *verb, char **arguments, GError **error)
@@ -186,8 +185,8 @@ static bool obey_ask(Shell *shell, const Verb *verb, char **arguments, GError **
     if (*arguments && !g_strv_contains(STRV("on", "off"), *arguments))
         return fail(error, ERROR_INVALID, "/ask takes on or off");
     shell->asks = *arguments ? g_str_equal(*arguments, "on") : !shell->asks;
-    return puts(shell->asks ? "The agent will ask before it acts."
-                            : "The agent will act without asking.");
+    puts(shell->asks ? "The agent will ask before it acts." : "The agent will act without asking.");
+    return true;
 }
 
 /* The command of the same name, on the workspace. */
@@ -255,7 +254,8 @@ static bool obey_rm(Shell *shell, const Verb *verb, char **arguments, GError **e
 
 static bool obey_exit(Shell *shell, const Verb *verb, char **arguments, GError **error)
 {
-    return shell->is_done = true;
+    shell->is_done = true;
+    return true;
 }
 
 static Obeyer obey_help;

@@ -58,8 +58,7 @@ static bool take(Shell *shell, const char *entry)
                                       : shell_obey(shell, entry, &error));
     if (error) {
         fflush(stdout);
-        print_styled(stderr, RED, "paddock: %s.", error->message);
-        fputc('\n', stderr);
+        print_line(stderr, RED, "paddock: %s.", error->message);
     }
     return is_done;
 }

@@ -92,9 +92,7 @@ bool spawn_made_harmless(GPtrArray *argv, GError **error)
 {
     g_autoptr(GString) pending = g_string_new(NULL);
     int status = run(argv, -1, TAKES_BOTH, pending, error);
-    if (status > 0) {
-        print_styled(stdout, DIM, "The command ended with status %d.", status);
-        putchar('\n');
-    }
+    if (status > 0)
+        print_line(stdout, DIM, "The command ended with status %d.", status);
     return status == 0;
 }
