@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "cli/exec.h"
+#include "cli/invocation.h"
 #include "cli/options.h"
 #include "cli/requests.h"
 #include "cli/summary.h"
@@ -207,8 +208,7 @@ int run_answer(Invocation *invocation, GError **error)
     int status;
     g_autoptr(json_t) result = watch_proof(invocation, "turn.answer", &status, error);
     bool was_repair = json_object_get(result, "session_id");
-    if (result)
-        (invocation->wants_json ? print_json : was_repair ? print_result : print_answer)(result);
+    invocation_print(invocation, result, was_repair ? print_result : print_answer);
     explain_question(invocation, result);
     return status;
 }

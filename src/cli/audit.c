@@ -1,4 +1,5 @@
 #include "cli/actions.h"
+#include "cli/columns.h"
 #include "cli/terminal.h"
 
 /* Ids and commits are cut, and are whole in the JSON. */

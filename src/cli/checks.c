@@ -1,5 +1,5 @@
 #include "base/string_sets.h"
-#include "cli/options.h"
+#include "cli/invocation.h"
 #include "cli/summary.h"
 #include "cli/verdict.h"
 #include "cli/watch.h"
@@ -33,8 +33,7 @@ static int have_agent_propose(Invocation *invocation, GError **error)
     g_autoptr(json_t) result = invocation_take_workspace(invocation, error)
                                    ? watch_turn(invocation, "environment.propose", &status, error)
                                    : NULL;
-    if (result)
-        (invocation->wants_json ? print_json : print_environment)(result);
+    invocation_print(invocation, result, print_environment);
     if (status == EXIT_SUCCESS && !*error && !json_is_object(json_object_get(result, "proposed")))
         fail(error, ERROR_FAILED, "the agent proposed nothing new");
     return status;
@@ -70,7 +69,7 @@ int run_verify(Invocation *invocation, GError **error)
     g_autoptr(json_t) result = watch_proof(invocation, "check.run", &status, error);
     const json_t *check = json_object_get(result, "check");
     if (json_is_object(check))
-        (invocation->wants_json ? print_json : print_check)(check);
+        invocation_print(invocation, check, print_check);
     explain_question(invocation, result);
     return status;
 }

@@ -77,7 +77,8 @@ GPtrArray *command_options(const Command *command);
 
 CommandFunction run_agent, run_attach, run_answer, run_stop, run_undo;      /* agent.c */
 CommandFunction run_run, run_exec, run_shell;                               /* exec.c */
-CommandFunction run_new, run_ls, run_status, run_events, run_allow;         /* workspaces.c */
+CommandFunction run_new, run_ls, run_events, run_allow;                     /* workspaces.c */
+CommandFunction run_status;                                                 /* status.c */
 CommandFunction run_pause, run_resume, run_retry, run_fork, run_rm, run_gc; /* lifecycle.c */
 CommandFunction run_diff, run_keep, run_drop, run_apply;                    /* drafts.c */
 CommandFunction run_env, run_verify, run_receipt;                           /* checks.c */
@@ -90,8 +91,10 @@ CommandFunction run_mcp;                                                    /* m
 CommandFunction run_config;                                                 /* config.c */
 CommandFunction run_cp;                                                     /* cp.c */
 CommandFunction run_image;                                                  /* images.c */
-CommandFunction run_key, run_audit;                                         /* keys.c, audit.c */
-CommandFunction run_doctor, run_engine;                                     /* machine.c */
+CommandFunction run_key;                                                    /* keys.c */
+CommandFunction run_audit;                                                  /* audit.c */
+CommandFunction run_doctor;                                                 /* doctor.c */
+CommandFunction run_engine;                                                 /* engine.c */
 CommandFunction run_login, run_logout;                                      /* login.c */
 CommandFunction run_host;                                                   /* hosts.c */
 CommandFunction run_serve, run_open;                                        /* serve.c */

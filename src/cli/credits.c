@@ -2,6 +2,7 @@
 
 #include "base/csv.h"
 #include "cli/actions.h"
+#include "cli/columns.h"
 #include "cli/terminal.h"
 
 static double number(const json_t *object, const char *key)

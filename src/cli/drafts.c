@@ -2,7 +2,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "cli/options.h"
+#include "cli/invocation.h"
 #include "cli/summary.h"
 #include "client/call.h"
 

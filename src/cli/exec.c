@@ -7,7 +7,7 @@
 
 #include "base/event.h"
 #include "base/string_sets.h"
-#include "cli/options.h"
+#include "cli/invocation.h"
 #include "cli/signals.h"
 #include "cli/summary.h"
 #include "client/call.h"
@@ -129,9 +129,7 @@ static void print_remarks(const json_t *result)
 
 json_t *join_program(Invocation *invocation, const char *operation, int *ret_status, GError **error)
 {
-    if (*invocation->program)
-        json_object_set_new(invocation->params, "argv",
-                            json_bytes_list((const char *const *)invocation->program));
+    invocation_take_program(invocation);
     const char *type = g_getenv("TERM");
     has_terminal = tty_is_ours();
     if (has_terminal)

@@ -1,4 +1,4 @@
-#include "cli/options.h"
+#include "cli/invocation.h"
 #include "cli/summary.h"
 #include "cli/watch.h"
 
@@ -60,8 +60,7 @@ int run_sync(Invocation *invocation, GError **error)
         return EXIT_FAILURE;
     int status;
     g_autoptr(json_t) result = watch_turn(invocation, "workspace.sync", &status, error);
-    if (result)
-        (invocation->wants_json ? print_json : print_synced)(result);
+    invocation_print(invocation, result, print_synced);
     /* As with `git merge`, a script must not go on to push. */
     bool has_conflicts =
         json_array_size(json_object_get(json_object_get(result, "sync"), "unresolved"));

@@ -5,7 +5,7 @@
 
 #include "base/limits.h"
 #include "base/string_sets.h"
-#include "cli/options.h"
+#include "cli/invocation.h"
 #include "cli/summary.h"
 #include "client/call.h"
 #include "client/pump.h"
@@ -115,7 +115,7 @@ static json_t *import(Invocation *invocation, const char *file, GError **error)
 static const struct {
     const char *name, *usage;
     guint least, most;
-    void (*print)(const json_t *result);
+    ResultPrinter *print;
 } actions[] = {
     {"ls", "ls", 0, 0, print_list},
     {"build", "build [NAME] [OPTIONS]", 0, 1, print_made},
@@ -150,7 +150,6 @@ int run_image(Invocation *invocation, GError **error)
         return EXIT_USAGE;
 
     g_autoptr(json_t) result = act(invocation, words[0], error);
-    if (result)
-        (invocation->wants_json ? print_json : actions[i].print)(result);
+    invocation_print(invocation, result, actions[i].print);
     return result ? EXIT_SUCCESS : EXIT_FAILURE;
 }

@@ -3,7 +3,7 @@
 #include <unistd.h>
 
 #include "cli/actions.h"
-#include "cli/options.h"
+#include "cli/columns.h"
 #include "cli/terminal.h"
 
 /* More than the engine takes, which then says so. */

@@ -1,5 +1,5 @@
 #include "base/limits.h"
-#include "cli/options.h"
+#include "cli/invocation.h"
 #include "cli/summary.h"
 
 static void print_state(const json_t *status)

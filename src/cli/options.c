@@ -1,44 +1,16 @@
 #include "cli/options.h"
 
+#include "cli/invocation.h"
+
 #include <errno.h>
 #include <getopt.h>
 #include <math.h>
 #include <string.h>
 
-#include "cli/summary.h"
-#include "cli/terminal.h"
-#include "client/call.h"
-
 #define OPTIONS_MAX 64
 #define FIRST_CODE 256 /* getopt returns this plus the option's index. */
 #define ARGUMENT 1
 #define GIVEN_FILE_MAX ((size_t)10 << 20)
-
-bool invocation_set_text(Invocation *invocation, const char *param, const char *text,
-                         GError **error)
-{
-    return json_object_set_new(invocation->params, param, json_string(text)) == 0 ||
-           fail(error, ERROR_INVALID, "the %s is not valid UTF-8", param);
-}
-
-bool invocation_take_workspace(Invocation *invocation, GError **error)
-{
-    return !invocation->arguments->len ||
-           invocation_set_text(invocation, "workspace",
-                               g_ptr_array_remove_index(invocation->arguments, 0), error);
-}
-
-int invocation_report(Invocation *invocation, const char *operation,
-                      void (*print)(const json_t *result), GError **error)
-{
-    if (!invocation_take_workspace(invocation, error))
-        return EXIT_FAILURE;
-    g_autoptr(json_t) result = client_call(invocation->client, operation, invocation->params,
-                                           &(CallHooks){.on_event = print_if_delayed}, error);
-    if (result)
-        (invocation->wants_json ? print_json : print)(result);
-    return result ? EXIT_SUCCESS : EXIT_FAILURE;
-}
 
 static void add_item(json_t *params, const char *param, json_t *item)
 {

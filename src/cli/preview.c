@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 #include "base/string_sets.h"
-#include "cli/options.h"
+#include "cli/invocation.h"
 #include "cli/signals.h"
 #include "cli/terminal.h"
 #include "cli/watch.h"
@@ -49,9 +49,7 @@ static void print_link(const json_t *preview)
 /* The story goes to stderr, so that a script gets the link alone. */
 static json_t *start(Invocation *invocation, int *ret_status, GError **error)
 {
-    if (*invocation->program)
-        json_object_set_new(invocation->params, "argv",
-                            json_bytes_list((const char *const *)invocation->program));
+    invocation_take_program(invocation);
     invocation->hides_events = invocation->wants_json;
     int saved = dup(STDOUT_FILENO);
     dup2(STDERR_FILENO, STDOUT_FILENO);
@@ -159,7 +157,7 @@ static void print_list(const json_t *previews)
 
 static const struct {
     const char *flag, *operation;
-    void (*print)(const json_t *result);
+    ResultPrinter *print;
     const char *const *params;
 } actions[] = {
     {"stop", "preview.stop", print_stopped, STRV("user")},
@@ -200,7 +198,6 @@ int run_preview(Invocation *invocation, GError **error)
     int status = EXIT_FAILURE;
     g_autoptr(json_t) result =
         invocation_take_workspace(invocation, error) ? start(invocation, &status, error) : NULL;
-    if (result)
-        (invocation->wants_json ? print_json : print_link)(result);
+    invocation_print(invocation, result, print_link);
     return status;
 }

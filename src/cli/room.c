@@ -1,6 +1,7 @@
-#include "cli/actions.h"
-#include "cli/options.h"
-#include "cli/terminal.h"
+#include <stdio.h>
+
+#include "cli/columns.h"
+#include "cli/invocation.h"
 
 static void print_part(const json_t *rows, const Column *columns)
 {

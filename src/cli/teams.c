@@ -1,4 +1,5 @@
 #include "cli/actions.h"
+#include "cli/columns.h"
 #include "cli/terminal.h"
 
 static void print_teams(const json_t *teams)
