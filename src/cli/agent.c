@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "cli/exec.h"
+#include "cli/input.h"
 #include "cli/invocation.h"
 #include "cli/options.h"
 #include "cli/requests.h"
@@ -32,16 +33,17 @@ static void return_to_keyboard(void)
     close(keyboard);
 }
 
+static GString *read_message(void)
+{
+    GString *text = input_read_all(stdin, STDIN_MAX);
+    return_to_keyboard();
+    return text;
+}
+
 static bool set_prompt(Invocation *invocation, GError **error)
 {
     const char *given = invocation->arguments->pdata[0];
-    g_autoptr(GString) text = g_string_new(g_str_equal(given, "-") ? "" : given);
-    char chunk[4096];
-    for (size_t got; g_str_equal(given, "-") && text->len < STDIN_MAX &&
-                     (got = fread(chunk, 1, sizeof chunk, stdin));)
-        g_string_append_len(text, chunk, (gssize)got);
-    if (g_str_equal(given, "-"))
-        return_to_keyboard();
+    g_autoptr(GString) text = g_str_equal(given, "-") ? read_message() : g_string_new(given);
     if (!g_utf8_validate_len(text->str, text->len, NULL))
         return fail(error, ERROR_INVALID, "the message is not UTF-8 text");
     return invocation_set_text(invocation, "prompt", text->str, error);

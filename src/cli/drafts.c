@@ -80,21 +80,15 @@ int run_diff(Invocation *invocation, GError **error)
     return EXIT_SUCCESS;
 }
 
-static json_t *look_up(const Invocation *invocation, const char *workspace, GError **error)
-{
-    g_autoptr(json_t) params = json_pack("{so}", "workspace", json_text(workspace));
-    return client_call(invocation->client, "workspace.get", params, NULL, error);
-}
-
 /* In `keep a b`, a is the workspace if there is one of that name, or if the folder has none of its
  * own to stand in. A file called "c" is not taken for the start of an id. */
 static bool begins_with_workspace(const Invocation *invocation)
 {
     const char *first = invocation->arguments->pdata[0];
-    g_autoptr(json_t) named = look_up(invocation, first, NULL);
+    g_autoptr(json_t) named = client_get_workspace(invocation->client, first, NULL);
     if (named && (json_has_string(named, "workspace_name", first) || access(first, F_OK) < 0))
         return true;
-    g_autoptr(json_t) only = look_up(invocation, NULL, NULL);
+    g_autoptr(json_t) only = client_get_workspace(invocation->client, NULL, NULL);
     return !only && access(first, F_OK) < 0 && !strchr(first, '/');
 }
 

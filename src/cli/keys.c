@@ -1,37 +1,12 @@
-#include <signal.h>
-#include <termios.h>
-#include <unistd.h>
+#include <string.h>
 
 #include "cli/actions.h"
 #include "cli/columns.h"
+#include "cli/input.h"
 #include "cli/terminal.h"
 
 /* More than the engine takes, which then says so. */
 #define READ_MAX 8192
-
-static struct termios echoing;
-
-static void restore_and_die(int number)
-{
-    tcsetattr(STDIN_FILENO, TCSAFLUSH, &echoing);
-    signal(number, SIG_DFL);
-    raise(number);
-}
-
-static void read_hidden(const char *kind, char secret[READ_MAX])
-{
-    struct termios quiet = echoing;
-    quiet.c_lflag = (quiet.c_lflag & ~(tcflag_t)ECHO) | ECHONL;
-    sighandler_t on_interrupt = signal(SIGINT, restore_and_die);
-    sighandler_t on_termination = signal(SIGTERM, restore_and_die);
-    tcsetattr(STDIN_FILENO, TCSAFLUSH, &quiet);
-    fprintf(stderr, "Paste the %s (it is not shown): ", g_str_equal(kind, "git") ? "token" : "key");
-    if (!fgets(secret, READ_MAX, stdin))
-        fputc('\n', stderr);
-    tcsetattr(STDIN_FILENO, TCSAFLUSH, &echoing);
-    signal(SIGINT, on_interrupt);
-    signal(SIGTERM, on_termination);
-}
 
 /* Never from an argument, which other users and the shell's history would see. */
 static bool take_secret(Invocation *invocation, GError **error)
@@ -42,13 +17,14 @@ static bool take_secret(Invocation *invocation, GError **error)
     if (words->len > 2 && !strstr(words->pdata[2], "://"))
         return fail(error, ERROR_INVALID,
                     "only a URL can follow the kind. The secret is read from stdin, or asked for");
-    char secret[READ_MAX] = {0};
-    if (tcgetattr(STDIN_FILENO, &echoing) == 0)
-        read_hidden(words->pdata[1], secret);
-    else
-        secret[fread(secret, 1, sizeof secret - 1, stdin)] = '\0';
+    g_autofree char *secret = input_read_hidden(g_str_equal(words->pdata[1], "git")
+                                                    ? "Paste the token (it is not shown): "
+                                                    : "Paste the key (it is not shown): ");
+    if (!secret)
+        secret = g_string_free(input_read_all(stdin, READ_MAX), FALSE);
     if (!*g_strstrip(secret))
         return fail(error, ERROR_INVALID, "no secret was given. Type it, or pipe it in");
+    /* JSON may not hold it, so the engine gets a stand-in that it refuses for the same reason. */
     return invocation_set_text(invocation, "secret", g_str_is_ascii(secret) ? secret : " ", error);
 }
 

@@ -1,34 +1,19 @@
-#include <termios.h>
-#include <unistd.h>
-
 #include "cli/command.h"
+#include "cli/input.h"
 #include "cli/terminal.h"
 #include "client/call.h"
 
-#define TYPED_MAX 1024
+#define PIPED_MAX 1024
 
-/* Ctrl-C comes as a key too, so nothing can leave the terminal without its echo. */
 static char *read_token(const char *url)
 {
-    struct termios usual, hidden;
-    bool is_terminal = tcgetattr(STDIN_FILENO, &usual) == 0;
-    if (is_terminal) {
-        hidden = usual;
-        hidden.c_lflag &= ~(tcflag_t)(ECHO | ISIG);
-        hidden.c_cc[VEOL] = usual.c_cc[VINTR];
-        tcsetattr(STDIN_FILENO, TCSAFLUSH, &hidden);
-        fprintf(stderr, "Your token for %s: ", url);
-    }
-    char typed[TYPED_MAX] = "";
-    for (size_t size = 0; size < sizeof typed - 1 && read(STDIN_FILENO, typed + size, 1) == 1;
-         size++)
-        if (typed[size] == '\n' || (is_terminal && typed[size] == (char)usual.c_cc[VINTR]))
-            break;
-    if (is_terminal) {
-        tcsetattr(STDIN_FILENO, TCSAFLUSH, &usual);
-        fputc('\n', stderr);
-    }
-    return g_strstrip(g_strdup(typed));
+    g_autofree char *prompt = g_strdup_printf("Your token for %s: ", url);
+    char *typed = input_read_hidden(prompt);
+    if (typed)
+        return g_strstrip(typed);
+    char piped[PIPED_MAX];
+    setvbuf(stdin, NULL, _IONBF, 0); /* The lines after it are for a script's next command. */
+    return g_strdup(fgets(piped, sizeof piped, stdin) ? g_strstrip(piped) : "");
 }
 
 static bool get_token(const Client *client, Login *login, const char *code, GError **error)

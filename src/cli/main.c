@@ -90,9 +90,9 @@ int main(int argc, char **argv)
         word = argv[2];
         argv[2] = "--help";
     }
-    for (const Command *command = commands; command->name; command++)
-        if (g_str_equal(word, command->name))
-            return invoke(command, argc - 1, argv + 1);
+    const Command *command = command_find(word);
+    if (command)
+        return invoke(command, argc - 1, argv + 1);
 
     if (g_str_equal(word, "--version")) {
         puts("paddock " PADDOCK_VERSION);

@@ -18,6 +18,7 @@ cli_sources = files(
   'help.c',
   'hosts.c',
   'images.c',
+  'input.c',
   'invocation.c',
   'keys.c',
   'lifecycle.c',

@@ -1,5 +1,6 @@
 #include "cli/options.h"
 
+#include "cli/input.h"
 #include "cli/invocation.h"
 
 #include <errno.h>
@@ -31,24 +32,23 @@ static bool add_variable(json_t *params, const char *param, const char *text, GE
     return true;
 }
 
-/* Bounded, since it may be a pipe. The engine has the real limits. */
+/* The engine has the real limits. */
 static GString *read_given_file(const Option *option, const char *path, GError **error)
 {
     FILE *file = fopen(path, "re");
-    g_autoptr(GString) content = g_string_new(NULL);
-    char chunk[16 << 10];
-    for (size_t got;
-         file && content->len <= GIVEN_FILE_MAX && (got = fread(chunk, 1, sizeof chunk, file));)
-        g_string_append_len(content, chunk, (gssize)got);
-    bool is_read = file && !ferror(file)
-                       ? content->len <= GIVEN_FILE_MAX ||
-                             fail(error, ERROR_INVALID, "--%s: %s is larger than %zu MiB",
-                                  option->name, path, GIVEN_FILE_MAX >> 20)
-                       : fail(error, ERROR_INVALID, "--%s: cannot read %s: %s", option->name, path,
-                              g_strerror(errno));
+    g_autoptr(GString) content = file ? input_read_all(file, GIVEN_FILE_MAX) : NULL;
+    int trouble = !file || ferror(file) ? errno : 0;
     if (file)
         fclose(file);
-    return is_read ? g_steal_pointer(&content) : NULL;
+    if (!content || trouble)
+        fail(error, ERROR_INVALID, "--%s: cannot read %s: %s", option->name, path,
+             g_strerror(trouble));
+    else if (content->len > GIVEN_FILE_MAX)
+        fail(error, ERROR_INVALID, "--%s: %s is larger than %zu MiB", option->name, path,
+             GIVEN_FILE_MAX >> 20);
+    else
+        return g_steal_pointer(&content);
+    return NULL;
 }
 
 static bool set_from_file(json_t *params, const char *param, const Option *option, const char *path,
@@ -213,14 +213,12 @@ static bool check_counts(const Invocation *invocation, GError **error)
 
 bool options_parse(Invocation *invocation, int argc, char **argv, GError **error)
 {
-    static const Option help = {"help", 'h', OPTION_FLAG, NULL, NULL};
     const Command *command = invocation->command;
-    Syntax syntax = {
-        .shorts = "-:"}; /* Arguments come back in their place, and errors are ours to word. */
-    add_option(&syntax, &help);
-    for (size_t i = 0; i < OPTION_LISTS_MAX; i++)
-        for (const Option *option = command->options[i]; option && option->name; option++)
-            add_option(&syntax, option);
+    /* Arguments come back in their place, and errors are ours to word. */
+    Syntax syntax = {.shorts = "-:"};
+    g_autoptr(GPtrArray) options = command_options(command);
+    for (guint i = 0; i < options->len; i++)
+        add_option(&syntax, options->pdata[i]);
 
     for (;;) {
         const char *word = argv[optind];

@@ -11,27 +11,26 @@
 
 #define PROJECT_PREFIX PROJECT_SECTION " "
 
-/* These say which workspace or project is meant, or belong to one message. */
+/* These say which workspace or project is meant, or belong to one command. */
 static const char *const fleeting[] = {
-    "workspace", "session", "new-session", "name",      "repo",
-    "empty",     "attach",  "json",        "no-config", NULL,
+    "workspace", "session", "new-session", "name", "repo", "empty",
+    "attach",    "json",    "no-config",   "help", NULL,
 };
 
 static const Option *option_of(const Command *command, const char *name)
 {
-    for (size_t i = 0; i < OPTION_LISTS_MAX; i++)
-        for (const Option *option = command->options[i]; option && option->name; option++)
-            if (g_ascii_strcasecmp(option->name, name) == 0)
-                return option;
+    g_autoptr(GPtrArray) options = command_options(command);
+    for (guint i = 0; i < options->len; i++) {
+        const Option *option = options->pdata[i];
+        if (g_ascii_strcasecmp(option->name, name) == 0)
+            return option;
+    }
     return NULL;
 }
 
 const Option *remembered_option(const char *name)
 {
-    const Command *command = commands;
-    while (command->run != run_agent)
-        command++;
-    const Option *option = option_of(command, name);
+    const Option *option = option_of(command_find("agent"), name);
     return option && !g_strv_contains(fleeting, option->name) ? option : NULL;
 }
 

@@ -133,10 +133,8 @@ static char *page_for(const Invocation *invocation, GError **error)
 {
     if (!invocation->arguments->len)
         return g_strdup("/");
-    g_autoptr(json_t) params =
-        json_pack("{so}", "workspace", json_text(invocation->arguments->pdata[0]));
     g_autoptr(json_t) status =
-        client_call(invocation->client, "workspace.get", params, NULL, error);
+        client_get_workspace(invocation->client, invocation->arguments->pdata[0], error);
     return status ? g_strconcat("/w/", field(status, "workspace_name"), NULL) : NULL;
 }
 

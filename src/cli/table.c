@@ -2,23 +2,24 @@
 
 #define OPTIONS(...) ((const Option[]){__VA_ARGS__, {0}})
 
+/* clang-format off */
+#define BUDGET_OPTION \
+    {"budget", 0, OPTION_NUMBER, "USD", "Stop model calls when they have cost this much in all"}
+#define CHECK_OPTIONS \
+    {"check", 0, OPTION_LIST, "COMMAND", "Prove drafts with this, after any --setup; repeatable"}, \
+    {"require-check", 0, OPTION_FLAG, NULL, "Apply and push only what has passed a check"}
+#define IDLE_OPTION \
+    {"idle", 0, OPTION_SECONDS, "SECONDS", "Pause after this long unused (default: 900)"}
+#define NAME_OPTION \
+    {"name", 0, OPTION_TEXT, "NAME", "Name the workspace (default: a generated name)"}
+#define SESSION_OPTION \
+    {"session", 0, OPTION_TEXT, "ID", "Only this session, as `paddock status` lists it"}
+#define TEAM_OPTION \
+    {"team", 0, OPTION_TEXT, "TEAM", "For the operator: in this team, and not their own"}
+/* clang-format on */
+
 static const Option json[] = {{"json", 0, OPTION_FLAG, NULL, "Print JSON"}, {0}};
-#define NAME_OPTION                                                                                \
-    {                                                                                              \
-        "name", 0, OPTION_TEXT, "NAME", "Name the workspace (default: a generated name)"           \
-    }
-#define BUDGET_OPTION                                                                              \
-    {                                                                                              \
-        "budget", 0, OPTION_NUMBER, "USD", "Stop model calls when they have cost this much in all" \
-    }
-#define SESSION_OPTION                                                                             \
-    {                                                                                              \
-        "session", 0, OPTION_TEXT, "ID", "Only this session, as `paddock status` lists it"         \
-    }
-#define TEAM_OPTION                                                                                \
-    {                                                                                              \
-        "team", 0, OPTION_TEXT, "TEAM", "For the operator: in this team, and not their own"        \
-    }
+
 static const Option command[] = {
     {"timeout", 0, OPTION_SECONDS, "SECONDS", "End the command after this long, with status 124"},
     {"max-output", 0, OPTION_TEXT, "SIZE", "End the command when it has printed this much"},
@@ -64,10 +65,9 @@ const Option lasting_options[] = {
     {"system-prompt", 0, OPTION_TEXT_FILE, "FILE", "Add this to the agent's instructions"},
     {"system-prompt-text", 0, OPTION_TEXT, "TEXT", "The same, given here", "system-prompt"},
     {"own-login", 0, OPTION_FLAG, NULL, "Sign in inside the agent, and use no key. Not metered"},
-    {"idle", 0, OPTION_SECONDS, "SECONDS", "Pause after this long unused (default: 900)"},
+    IDLE_OPTION,
     {"per-message", 0, OPTION_FLAG, NULL, "Give each message a fresh sandbox"},
-    {"check", 0, OPTION_LIST, "COMMAND", "Prove drafts with this, after any --setup; repeatable"},
-    {"require-check", 0, OPTION_FLAG, NULL, "Apply and push only what has passed a check"},
+    CHECK_OPTIONS,
     {"push-on-exit", 0, OPTION_FLAG, NULL, "Push the draft when the workspace is removed"},
     {0},
 };
@@ -521,13 +521,7 @@ const Command commands[] = {
         .run = run_mcp,
         .options = {OPTIONS({"workspace", 'w', OPTION_LIST, "WS",
                              "Let it work in this one of yours too; repeatable", "lend"},
-                            {"check", 0, OPTION_LIST, "COMMAND",
-                             "Prove drafts with this, after any --setup; repeatable"},
-                            {"require-check", 0, OPTION_FLAG, NULL,
-                             "Apply and push only what has passed a check"},
-                            {"idle", 0, OPTION_SECONDS, "SECONDS",
-                             "Pause after this long unused (default: 900)"},
-                            BUDGET_OPTION),
+                            CHECK_OPTIONS, IDLE_OPTION, BUDGET_OPTION),
                     origin_options, bounds_options},
     },
     {

@@ -7,6 +7,7 @@
 
 #include "base/event.h"
 #include "base/string_sets.h"
+#include "cli/input.h"
 #include "cli/offer.h"
 #include "cli/preview.h"
 #include "cli/requests.h"
@@ -15,8 +16,6 @@
 #include "cli/transcript.h"
 #include "cli/verdict.h"
 #include "client/call.h"
-
-#define ANSWER_MAX 4096 /* A terminal gives no longer line. */
 
 typedef struct {
     const Invocation *invocation;
@@ -116,8 +115,8 @@ static int watch(void *data, ClientCall *call)
 
 static bool on_keyboard(Watching *watching, GError **error)
 {
-    char line[ANSWER_MAX + 1] = {0};
-    watching->needs_person = read(STDIN_FILENO, line, ANSWER_MAX) <= 0;
+    char line[TYPED_LINE_MAX + 1] = {0};
+    watching->needs_person = read(STDIN_FILENO, line, TYPED_LINE_MAX) <= 0;
     if (watching->needs_person)
         return fail(error, ERROR_CANCELLED, "nobody is here to ask");
     const json_t *asked = json_array_get(watching->asked, 0);
@@ -154,9 +153,8 @@ static bool on_readable(void *data, ClientCall *call, int poller, GError **error
 
 static void explain_wait(const Watching *watching)
 {
-    g_autoptr(json_t) params = json_pack("{ss}", "workspace", watching->workspace);
     g_autoptr(json_t) status =
-        client_call(watching->invocation->client, "workspace.get", params, NULL, NULL);
+        client_get_workspace(watching->invocation->client, watching->workspace, NULL);
     if (!watching->invocation->wants_json)
         print_waiting(status);
     fflush(stdout);
@@ -208,13 +206,13 @@ static const json_t *find_question(const json_t *result)
 static json_t *ask_about_repair(const json_t *result)
 {
     const json_t *question = find_question(result);
-    char line[ANSWER_MAX + 1] = {0};
+    char line[TYPED_LINE_MAX + 1] = {0};
     signals_release();
     tcflush(STDIN_FILENO, TCIFLUSH);
     print_request(question, 0);
     print_styled(stdout, BOLD, "Your answer: ");
     fflush(stdout);
-    if (read(STDIN_FILENO, line, ANSWER_MAX) <= 0)
+    if (read(STDIN_FILENO, line, TYPED_LINE_MAX) <= 0)
         return NULL;
     return json_pack("{ss ss so}", "workspace",
                      field(json_object_get(result, "workspace"), "workspace_id"), "request",

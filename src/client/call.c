@@ -136,6 +136,12 @@ json_t *client_call(const Client *client, const char *operation, const json_t *p
     return result;
 }
 
+json_t *client_get_workspace(const Client *client, const char *workspace, GError **error)
+{
+    g_autoptr(json_t) params = json_pack("{so}", "workspace", json_text(workspace));
+    return client_call(client, "workspace.get", params, NULL, error);
+}
+
 char *client_redeem(const Client *client, const char *code, GError **error)
 {
     g_autoptr(json_t) params = json_pack("{ss}", "code", code);

@@ -32,6 +32,9 @@ json_t *client_describe_caller(void);
 json_t *client_call(const Client *client, const char *operation, const json_t *params,
                     const CallHooks *hooks, GError **error);
 
+/* Its status. A NULL `workspace` is the current folder's only one. */
+json_t *client_get_workspace(const Client *client, const char *workspace, GError **error);
+
 /* The token for a sign-in link's code, from the server of `client->login`. */
 char *client_redeem(const Client *client, const char *code, GError **error);
 

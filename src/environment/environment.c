@@ -38,9 +38,7 @@ json_t *environment_new(const json_t *given, const char *source, GError **error)
     if (!members_are_known(given, MEMBERS, "an environment", error) ||
         !take_members(members, given, error))
         return NULL;
-    g_autofree char *text = json_dumps(members, JSON_COMPACT | JSON_SORT_KEYS);
-    g_autofree char *id = g_compute_checksum_for_string(G_CHECKSUM_SHA256, text, -1);
-
+    g_autofree char *id = json_digest(members);
     json_t *environment = json_pack("{ss}", "id", id);
     json_object_update(environment, members);
     put(environment, "source", json_text(source));

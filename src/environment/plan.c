@@ -21,10 +21,8 @@ void plan_clear(Plan *plan)
 
 static void add_once(json_t *list, json_t *command)
 {
-    for (size_t i = 0; i < json_array_size(list); i++)
-        if (json_equal(json_array_get(list, i), command))
-            return;
-    json_array_append(list, command);
+    if (!json_list_has(list, json_string_value(command)))
+        json_array_append(list, command);
 }
 
 static void add_command(Plan *plan, json_t *list, Place place, const char *command,

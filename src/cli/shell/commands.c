@@ -45,8 +45,7 @@ static void forget_agent(Shell *shell)
 
 bool shell_use(Shell *shell, const char *workspace, GError **error)
 {
-    g_autoptr(json_t) params = json_pack("{so}", "workspace", json_text(workspace));
-    g_autoptr(json_t) status = client_call(shell->client, "workspace.get", params, NULL, error);
+    g_autoptr(json_t) status = client_get_workspace(shell->client, workspace, error);
     if (!status)
         return false;
     /* It becomes an argument, and a server must not choose our options. */
@@ -303,11 +302,9 @@ static bool obey_help(Shell *shell, const Verb *asked, char **arguments, GError 
         "Text goes to the agent, and Ctrl-C stops its turn. End a line with \\ to go on below.\n"
         "!COMMAND runs in the sandbox, and //NAME sends the agent its own /NAME. Tab completes.\n");
     for (const Verb *verb = verbs; verb->name; verb++) {
-        const Command *command = commands;
-        while (command->name && !g_str_equal(command->name, verb->name))
-            command++;
         g_autofree char *form = g_strdup_printf("/%s %s", verb->name, verb->usage);
-        printf("  %-24s %s\n", form, verb->summary ? verb->summary : command->summary);
+        printf("  %-24s %s\n", form,
+               verb->summary ? verb->summary : command_find(verb->name)->summary);
     }
     return true;
 }
