@@ -1,9 +1,9 @@
 #include "base/ini.h"
 
+#include "base/text.h"
+
 #include <pthread.h>
 #include <string.h>
-
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 static bool fail_shape(GError **error)
 {
@@ -56,7 +56,7 @@ bool ini_read(const char *text, size_t size, IniVisitor visit, void *data, GErro
     if (size > INI_SIZE_MAX || memchr(text, '\0', size))
         return fail(error, ERROR_FAILED, "not UTF-8 text of at most 64 KiB. Save it as UTF-8");
     g_autofree char *whole = g_strndup(text, size);
-    size_t skip = g_str_has_prefix(whole, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0;
+    size_t skip = text_mark_size(whole);
     g_auto(GStrv) lines = g_regex_split_simple("\r\n?|\n", whole + skip, G_REGEX_RAW, 0);
 
     IniLine line = {0};

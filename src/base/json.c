@@ -1,5 +1,7 @@
 #include "base/json.h"
 
+#include "base/text.h"
+
 #include <string.h>
 
 json_t *json_text(const char *text)
@@ -59,12 +61,11 @@ char *json_to_line(const json_t *value)
 
 json_t *json_read_file(const char *path, GError **error)
 {
-    static const char byte_order_mark[] = "\xef\xbb\xbf";
     g_autofree char *text = NULL;
     gsize size;
     if (!g_file_get_contents(path, &text, &size, error))
         return NULL;
-    size_t skip = g_str_has_prefix(text, byte_order_mark) ? strlen(byte_order_mark) : 0;
+    size_t skip = text_mark_size(text);
     json_error_t mistake;
     g_autoptr(json_t) value =
         json_loadb(text + skip, size - skip, JSON_REJECT_DUPLICATES, &mistake);

@@ -1,5 +1,6 @@
 #include "cli/options.h"
 
+#include "base/text.h"
 #include "cli/input.h"
 #include "cli/invocation.h"
 
@@ -55,14 +56,14 @@ static bool set_from_file(json_t *params, const char *param, const Option *optio
                           GError **error)
 {
     g_autoptr(GString) text = read_given_file(option, path, error);
-    if (text && !g_utf8_validate_len(text->str, text->len, NULL))
+    if (!text)
+        return false;
+    if (!g_utf8_validate_len(text->str, text->len, NULL))
         return fail(error, ERROR_INVALID, "--%s: %s is not UTF-8 text. Save it as UTF-8",
                     option->name, path);
-    if (text && g_str_has_prefix(text->str, "\xef\xbb\xbf"))
-        g_string_erase(text, 0, 3);
-    if (text)
-        g_string_replace(text, "\r\n", "\n", 0);
-    return text && json_object_set_new(params, param, json_string(text->str)) == 0;
+    g_string_replace(text, "\r\n", "\n", 0);
+    json_object_set_new(params, param, json_string(text->str + text_mark_size(text->str)));
+    return true;
 }
 
 static bool add_attachment(json_t *params, const char *param, const Option *option,

@@ -2,11 +2,11 @@
 
 #include <sys/stat.h>
 
+#include "base/text.h"
 #include "http/trust.h"
 #include "wire/guest_protocol.h"
 
 #define FILE_SIZE_LIMIT (1 << 20)
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 char *mirrors_read(const Mirrors *mirrors, const char *path)
 {
@@ -25,8 +25,7 @@ char *mirrors_read(const Mirrors *mirrors, const char *path)
     if (!whole || stat(whole, &status) < 0 || !S_ISREG(status.st_mode) ||
         status.st_size > FILE_SIZE_LIMIT || !g_file_get_contents(whole, &text, NULL, NULL))
         return g_strdup("");
-    GString *plain = g_string_new(
-        text + (g_str_has_prefix(text, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0));
+    GString *plain = g_string_new(text + text_mark_size(text));
     g_string_replace(plain, "\r\n", "\n", 0);
     return g_string_free(plain, FALSE);
 }

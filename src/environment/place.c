@@ -1,12 +1,13 @@
 #include "environment/place.h"
 
+#include "base/text.h"
+
 #include <string.h>
 
 /* ProjectFiles cuts a file at this size. */
 #define FILE_SIZE_MAX (1 << 20)
 /* What a hostile project can make a reading hold. A file beyond it counts as unreadable. */
 #define READING_SIZE_MAX (64 << 20)
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 struct Reading {
     const ProjectFiles *files;
@@ -160,7 +161,7 @@ static char *read_text(Reading *reading, const char *path)
     reading->size_read += text ? text->len : 0;
     if (!text || text->len >= FILE_SIZE_MAX || strlen(text->str) != text->len)
         return NULL;
-    size_t skip = g_str_has_prefix(text->str, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0;
+    size_t skip = text_mark_size(text->str);
     /* A blank line more does no harm, and $ then matches in a file from Windows. */
     return g_strdelimit(g_strdup(text->str + skip), "\r", '\n');
 }

@@ -1,8 +1,9 @@
 #include "provider/exec/printed.h"
 
+#include "base/text.h"
+
 #define WORDS_MAX 600
 #define LINES_MAX 3
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 char *last_words(const char *printed)
 {
@@ -16,7 +17,7 @@ char *last_words(const char *printed)
 
 char **printed_lines(const char *printed)
 {
-    size_t skip = g_str_has_prefix(printed, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0;
+    size_t skip = text_mark_size(printed);
     g_autofree char *valid = g_utf8_make_valid(printed + skip, -1);
     g_auto(GStrv) all = g_strsplit_set(valid, "\r\n", -1);
     g_autoptr(GStrvBuilder) lines = g_strv_builder_new();

@@ -2,6 +2,7 @@
 
 #include "base/child.h"
 #include "base/files.h"
+#include "base/text.h"
 #include "base/variables.h"
 #include "provider/kubernetes/kubeconfig.h"
 #include "provider/kubernetes/turns.h"
@@ -203,7 +204,7 @@ static bool read_token(const json_t *user, char **ret, GError **error)
     g_autoptr(GError) unread = NULL;
     g_autofree char *text = NULL;
     if (path && g_file_get_contents(path, &text, NULL, &unread))
-        token = text + (g_str_has_prefix(text, "\xef\xbb\xbf") ? 3 : 0);
+        token = text + text_mark_size(text);
     if (unread && !token)
         return fail(error, ERROR_FAILED, "the token for Kubernetes: %s", unread->message);
     *ret = token ? g_strstrip(g_strdup(token)) : NULL;

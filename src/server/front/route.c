@@ -1,9 +1,8 @@
 #include "server/front/route.h"
 
+#include "base/text.h"
 #include "http/websocket.h"
 #include "server/front/pages.h"
-
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 json_t *route_match(const char *pattern, const char *path)
 {
