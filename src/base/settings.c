@@ -20,11 +20,7 @@ typedef struct {
 } Setting;
 
 #define FIELD(name) .offset = offsetof(Settings, name)
-#define ONE_OF(...)                                                                                \
-    .choices = (const char *const[])                                                               \
-    {                                                                                              \
-        __VA_ARGS__, NULL                                                                          \
-    }
+#define ONE_OF(...) .choices = STRV(__VA_ARGS__)
 
 /* clang-format off */
 #define VENDOR(group, vendor, address, patience) \
@@ -146,51 +142,73 @@ static const Setting table[] = {
     {"server", "requests_each", "1024", FIELD(server.requests_each), WHOLE, 1, 16384},
 };
 
-static bool assign_number(void *field, const Setting *setting, const char *value, GError **error)
+static bool read_whole(guint *ret, const Setting *setting, const char *value, GError **error)
 {
     guint64 number;
-    char *end;
-    switch (setting->type) {
-    case WHOLE:
-        if (!g_ascii_string_to_unsigned(value, 10, setting->least, setting->most, &number, NULL))
-            return fail(error, ERROR_FAILED,
-                        "%s must be a whole number from %lu to %lu, not \"%s\"", setting->key,
-                        setting->least, setting->most, value);
-        *(guint *)field = (guint)number;
-        return true;
-    case MONEY: {
-        double amount = g_ascii_strtod(value, &end);
-        if (*end || !(amount >= 0 && amount <= (double)setting->most))
-            return fail(error, ERROR_FAILED, "%s must be a number from 0 to %lu, not \"%s\"",
-                        setting->key, setting->most, value);
-        *(gint64 *)field = (gint64)(amount * 1e6 + 0.5);
-        return true;
-    }
-    case SIZE:
-        return (size_parse(value, field) && *(guint64 *)field >= setting->least) ||
-               fail(error, ERROR_FAILED, "%s must be a size%s, as in 512M or 2G, not \"%s\"",
-                    setting->key, setting->least ? " of at least 16M" : "", value);
-    default:
-        *(double *)field = g_ascii_strtod(value, &end);
-        return (!*end && *(double *)field >= CPUS_LEAST && *(double *)field <= CPUS_MOST) ||
-               fail(error, ERROR_FAILED, "%s must be a number from %g to %d, not \"%s\"",
-                    setting->key, CPUS_LEAST, CPUS_MOST, value);
-    }
+    if (!g_ascii_string_to_unsigned(value, 10, setting->least, setting->most, &number, NULL))
+        return fail(error, ERROR_FAILED, "%s must be a whole number from %lu to %lu, not \"%s\"",
+                    setting->key, setting->least, setting->most, value);
+    *ret = (guint)number;
+    return true;
 }
 
-static bool assign(Settings *settings, const Setting *setting, const char *value, GError **error)
+static bool read_size(guint64 *ret, const Setting *setting, const char *value, GError **error)
 {
-    void *field = G_STRUCT_MEMBER_P(settings, setting->offset);
-    if (setting->type != TEXT)
-        return assign_number(field, setting, value, error);
+    if (size_parse(value, ret) && *ret >= setting->least)
+        return true;
+    g_autofree char *least = size_text(setting->least);
+    return fail(error, ERROR_FAILED, "%s must be a size%s%s, as in 512M or 2G, not \"%s\"",
+                setting->key, setting->least ? " of at least " : "", setting->least ? least : "",
+                value);
+}
+
+static bool read_cpus(double *ret, const Setting *setting, const char *value, GError **error)
+{
+    char *end;
+    *ret = g_ascii_strtod(value, &end);
+    return (!*end && *ret >= CPUS_LEAST && *ret <= CPUS_MOST) ||
+           fail(error, ERROR_FAILED, "%s must be a number from %g to %d, not \"%s\"", setting->key,
+                CPUS_LEAST, CPUS_MOST, value);
+}
+
+/* Into millionths. */
+static bool read_money(gint64 *ret, const Setting *setting, const char *value, GError **error)
+{
+    char *end;
+    double amount = g_ascii_strtod(value, &end);
+    if (*end || !(amount >= 0 && amount <= (double)setting->most))
+        return fail(error, ERROR_FAILED, "%s must be a number from 0 to %lu, not \"%s\"",
+                    setting->key, setting->most, value);
+    *ret = (gint64)(amount * 1e6 + 0.5);
+    return true;
+}
+
+static bool read_text(char **ret, const Setting *setting, const char *value, GError **error)
+{
     if (setting->choices && !g_strv_contains(setting->choices, value)) {
         g_autofree char *choices = g_strjoinv(", ", (char **)setting->choices);
         return fail(error, ERROR_FAILED, "%s must be one of %s, not \"%s\"", setting->key, choices,
                     value);
     }
-    g_free(*(char **)field);
-    *(char **)field = g_strdup(value);
+    string_replace(ret, value);
     return true;
+}
+
+static bool assign(Settings *settings, const Setting *setting, const char *value, GError **error)
+{
+    void *field = G_STRUCT_MEMBER_P(settings, setting->offset);
+    switch (setting->type) {
+    case WHOLE:
+        return read_whole(field, setting, value, error);
+    case SIZE:
+        return read_size(field, setting, value, error);
+    case CPUS:
+        return read_cpus(field, setting, value, error);
+    case MONEY:
+        return read_money(field, setting, value, error);
+    default:
+        return read_text(field, setting, value, error);
+    }
 }
 
 static bool read_harness(Settings *settings, const char *name, const char *key, const char *value,

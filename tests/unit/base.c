@@ -33,6 +33,8 @@ TEST(a_mistake_in_settings_names_its_line_and_never_a_key)
         {"[agent]\r\nmodle = x\r\n", "line 2: [agent] has no setting called \"modle\""},
         {"[sandbox]\nrelease = 1h\n", "line 2: release must be a whole number"},
         {"[sandbox]\nuid_for_root = 0\n", "line 2: uid_for_root must be"},
+        {"[server]\nupload = 512K\n", "line 2: upload must be a size of at least 1M,"},
+        {"[limits]\nmemory = 1M\n", "line 2: memory must be a size of at least 16M,"},
     };
     for (size_t i = 0; i < COUNT(cases); i++) {
         g_autoptr(GError) error = NULL;
