@@ -36,6 +36,10 @@ static void return_to_keyboard(void)
 static GString *read_message(void)
 {
     GString *text = input_read_all(stdin, STDIN_MAX);
+    /* Half a character at the cut would hide that the trouble is its size. */
+    const char *last = g_utf8_find_prev_char(text->str, text->str + text->len);
+    if (text->len > STDIN_MAX && last)
+        g_string_truncate(text, (gsize)(last - text->str));
     return_to_keyboard();
     return text;
 }

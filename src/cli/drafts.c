@@ -141,14 +141,14 @@ int run_drop(Invocation *invocation, GError **error)
 
 static void print_moved_on(const json_t *result)
 {
-    g_auto(GStrv) paths = json_to_bytes_list(json_object_get(result, "moved_on"));
+    const json_t *paths = json_object_get(result, "moved_on");
     json_int_t count = json_get_integer(result, "moved_on_count");
     if (!count)
         return;
     print_line(stdout, YELLOW,
                "Your folder has moved on from what was checked, so the check does not cover:");
-    for (json_int_t i = 0; i < MIN(count, MOVED_ON_SHOWN); i++)
-        print_line(stdout, PLAIN, "  %s", paths[i]);
+    for (size_t i = 0; i < MIN(json_array_size(paths), MOVED_ON_SHOWN); i++)
+        print_line(stdout, PLAIN, "  %s", json_string_value(json_array_get(paths, i)));
     if (count > MOVED_ON_SHOWN)
         printf("  and %lld more\n", count - MOVED_ON_SHOWN);
 }

@@ -16,7 +16,7 @@ static void print_terms(FILE *out, const json_t *preview)
     print_line(out, DIM,
                "The link works once. The preview ends at %.5s UTC, or with `paddock "
                "preview %s --stop`.",
-               strchr(field(preview, "expires_at"), 'T') + 1, field(preview, "workspace_name"));
+               time_of_day(field(preview, "expires_at")), field(preview, "workspace_name"));
 }
 
 void preview_offer_link(const Invocation *invocation, const json_t *ready)

@@ -34,18 +34,15 @@ static void print_users(const json_t *users)
 /* The link alone is on stdout, for a script. */
 static void print_user(const json_t *user)
 {
-    bool has_link = *field(user, "link");
-    FILE *out = has_link ? stderr : stdout;
-    print_styled(out, PLAIN, "%s has the role %s in the team %s.", field(user, "user"),
-                 field(user, "role"), field(user, "team"));
-    if (has_link)
-        fprintf(out,
-                " This link signs them in once, until %.10s %.5s UTC, in a browser or with "
-                "`paddock login LINK`:",
-                field(user, "expires_at"), field(user, "expires_at") + strlen("2000-01-01T"));
-    fputc('\n', out);
-    print_text(stdout, field(user, "link"));
-    fputs(has_link ? "\n" : "", stdout);
+    const char *link = field(user, "link"), *expiry = field(user, "expires_at");
+    print_styled(*link ? stderr : stdout, PLAIN, "%s has the role %s in the team %s.",
+                 field(user, "user"), field(user, "role"), field(user, "team"));
+    if (*link)
+        print_line(stderr, PLAIN,
+                   " This link signs them in once, until %.10s %.5s UTC, in a browser or with "
+                   "`paddock login LINK`:",
+                   expiry, time_of_day(expiry));
+    print_line(stdout, PLAIN, "%s", link);
 }
 
 static void print_removed_user(const json_t *user)
@@ -70,8 +67,7 @@ int run_user(Invocation *invocation, GError **error)
 
 static void print_token(const json_t *token)
 {
-    print_text(stdout, field(token, "token"));
-    putchar('\n');
+    print_line(stdout, PLAIN, "%s", field(token, "token"));
 }
 
 static void print_tokens(const json_t *tokens)

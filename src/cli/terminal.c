@@ -87,3 +87,9 @@ const char *field(const json_t *object, const char *key)
     const char *text = json_get_string(object, key);
     return text ? text : "";
 }
+
+const char *time_of_day(const char *timestamp)
+{
+    const char *mark = strchr(timestamp, 'T');
+    return mark ? mark + 1 : "";
+}

@@ -27,6 +27,9 @@ void print_json(const json_t *value);
 /* A member's string, or "". */
 const char *field(const json_t *object, const char *key);
 
+/* What follows the date of a time stamp, or "". */
+const char *time_of_day(const char *timestamp);
+
 static inline const char *plural(json_int_t count)
 {
     return count == 1 ? "" : "s";

@@ -166,7 +166,8 @@ static void explain_wait(const Watching *watching)
 json_t *watch_turn(Invocation *invocation, const char *operation, int *ret_status, GError **error)
 {
     g_autoptr(json_t) asked = json_array();
-    Watching watching = {invocation, .poller = epoll_create1(EPOLL_CLOEXEC), .asked = asked};
+    Watching watching = {invocation, .poller = epoll_create1(EPOLL_CLOEXEC), .signals = -1,
+                         .asked = asked};
     CallHooks hooks = {.on_event = on_event,
                        .watch = watch,
                        .on_readable = on_readable,
@@ -182,6 +183,7 @@ json_t *watch_turn(Invocation *invocation, const char *operation, int *ret_statu
         explain_wait(&watching);
     g_free(watching.workspace);
     close(watching.poller);
+    close(watching.signals);
 
     *ret_status = watching.needs_person ? EXIT_NEEDS_PERSON
                   : watching.signal     ? EXIT_SIGNALLED + watching.signal

@@ -181,6 +181,8 @@ def test_a_second_message_continues_the_conversation(user, repo, model):
     process = agent_processes(user, "ws")
     user.inside("ws", "touch by-hand")
 
+    endless = "€".encode() * (6 << 20)
+    assert "at most 8 MiB" in user.refused("agent", "-w", "ws", "-", input=endless, status=2)
     user.paddock("agent", "-w", "ws", "-", input=b"Second\n")
     assert "quince" in history(model)
     assert len(process) == 1 and agent_processes(user, "ws") == process

@@ -136,6 +136,18 @@ def test_a_server_writes_nothing_outside_the_projects_files(visitor, impostor):
         assert "malformed" in visitor.refused("ls")
 
 
+def test_a_servers_answer_stays_text_and_may_lack_any_part(visitor, impostor):
+    answer = {"workspace_name": "a\x1b[2Jb", "link": "a\x1b[2Jb"}
+    for operation, *command in [
+        ("workspace.pause", "pause"),
+        ("preview.link", "preview", "--link"),
+        ("user.link", "user", "link"),
+    ]:
+        impostor.script[operation] = [frame(RESULT, answer)]
+        done = visitor.paddock(*command)
+        assert "a\\x1b[2Jb" in done.stdout and "\x1b" not in done.stdout + done.stderr
+
+
 def call(client, *frames):
     """The payload of the last frame."""
     with client.websocket("/v1/calls", PROTOCOL) as ws:
