@@ -31,27 +31,28 @@ char *size_text(guint64 size)
                 : g_strdup_printf("%.0f bytes", amount);
 }
 
+/* As in "enforced: cpus 2 (cgroup), memory 2G (cgroup)". Nothing if no limit is of that kind. */
+static void append_limits(GString *text, const json_t *limits, bool are_enforced)
+{
+    const char *before = are_enforced ? "enforced:" : text->len ? "; best effort:" : "best effort:";
+    for (const char *const *name = STRV("cpus", "memory", "processes", "disk"); *name; name++) {
+        const json_t *limit = json_object_get(limits, *name);
+        if (!limit || json_get_flag(limit, "enforced") != are_enforced)
+            continue;
+        double value = json_number_value(json_object_get(limit, "value"));
+        bool is_size = g_strv_contains(STRV("memory", "disk"), *name);
+        g_autofree char *amount =
+            is_size ? size_text((guint64)value) : g_strdup_printf("%g", value);
+        g_string_append_printf(text, "%s %s %s (%s)", before, *name, amount,
+                               json_get_string(limit, "by"));
+        before = ",";
+    }
+}
+
 char *limits_text(const json_t *limits)
 {
     GString *text = g_string_new(NULL);
-    for (int enforced = 1; enforced >= 0; enforced--) {
-        size_t start = text->len;
-        for (const char *const *name = STRV("cpus", "memory", "processes", "disk"); *name; name++) {
-            const json_t *limit = json_object_get(limits, *name);
-            double value = json_number_value(json_object_get(limit, "value"));
-            bool is_size = g_strv_contains(STRV("memory", "disk"), *name);
-            g_autofree char *amount =
-                is_size ? size_text((guint64)value) : g_strdup_printf("%g", value);
-            if (!limit || json_get_flag(limit, "enforced") != enforced)
-                continue;
-            if (text->len == start)
-                g_string_append_printf(text, "%s%s:", start ? "; " : "",
-                                       enforced ? "enforced" : "best effort");
-            else
-                g_string_append_c(text, ',');
-            g_string_append_printf(text, " %s %s (%s)", *name, amount,
-                                   json_get_string(limit, "by"));
-        }
-    }
+    append_limits(text, limits, true);
+    append_limits(text, limits, false);
     return g_string_free(text, FALSE);
 }

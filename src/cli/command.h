@@ -50,7 +50,8 @@ typedef struct {
     bool hides_events; /* Its JSON is one result, and not a stream. */
 } Invocation;
 
-/* Returns the exit status. If it sets `error`, main() reports that and chooses the status. */
+/* Returns the exit status. If it sets `error`, main() reports that and chooses the status instead,
+ * so `return fail(...)` will do. */
 typedef int CommandFunction(Invocation *invocation, GError **error);
 
 #define OPTION_LISTS_MAX 8

@@ -167,11 +167,10 @@ int run_completion(Invocation *invocation, GError **error)
     const char *action = invocation->arguments->pdata[0];
     for (size_t i = 0; i < G_N_ELEMENTS(scripts); i++)
         if (g_str_equal(action, scripts[i][0]))
-            return fputs(scripts[i][1], stdout) == EOF;
-    if (!g_str_equal(action, "next")) {
-        fail(error, ERROR_INVALID, "completion takes bash, zsh, fish or next, not \"%s\"", action);
-        return EXIT_USAGE;
-    }
+            return fputs(scripts[i][1], stdout) == EOF ? EXIT_FAILURE : EXIT_SUCCESS;
+    if (!g_str_equal(action, "next"))
+        return fail(error, ERROR_INVALID, "completion takes bash, zsh, fish or next, not \"%s\"",
+                    action);
     offer_next(invocation->client,
                *invocation->program ? (const char *const *)invocation->program : STRV(""));
     return EXIT_SUCCESS;

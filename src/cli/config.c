@@ -202,14 +202,15 @@ int run_config(Invocation *invocation, GError **error)
     g_ptr_array_add(invocation->arguments, NULL);
     char **words = (char **)invocation->arguments->pdata;
     if (g_str_equal(words[0], "get") && !words[1])
-        return !print_all(invocation, error);
+        return print_all(invocation, error) ? EXIT_SUCCESS : EXIT_FAILURE;
     for (size_t i = 0; i < G_N_ELEMENTS(actions); i++) {
         if (!g_str_equal(words[0], actions[i].name) || !words[1] ||
             (words[2] && actions[i].act != set))
             continue;
         g_auto(Key) key = {0};
-        return !(find_key(invocation, words[1], &key, error) &&
-                 actions[i].act(invocation, &key, words + 2, error));
+        bool is_done = find_key(invocation, words[1], &key, error) &&
+                       actions[i].act(invocation, &key, words + 2, error);
+        return is_done ? EXIT_SUCCESS : EXIT_FAILURE;
     }
-    return !fail(error, ERROR_INVALID, "usage: paddock config %s", invocation->command->usage);
+    return fail(error, ERROR_INVALID, "usage: paddock config %s", invocation->command->usage);
 }

@@ -15,11 +15,9 @@ int run_cp(Invocation *invocation, GError **error)
 {
     const char *source = invocation->arguments->pdata[0], *target = invocation->arguments->pdata[1];
     const char *from_inside = inside_part(source), *to_inside = inside_part(target);
-    if (!from_inside == !to_inside) {
-        fail(error, ERROR_INVALID, "exactly one side must be WS:PATH, as in `%s`",
-             invocation->command->example);
-        return EXIT_USAGE;
-    }
+    if (!from_inside == !to_inside)
+        return fail(error, ERROR_INVALID, "exactly one side must be WS:PATH, as in `%s`",
+                    invocation->command->example);
     const char *remote = from_inside ? source : target;
     g_autofree char *workspace = *remote == ':' ? NULL : g_strndup(remote, strcspn(remote, ":"));
     signal(SIGPIPE, SIG_IGN); /* The guest hangs up on a copy that it refuses, and then says why. */

@@ -125,10 +125,9 @@ int run_credits(Invocation *invocation, GError **error)
         {0},
     };
     if (wants_csv &&
-        (invocation->wants_json || !words->len || !g_str_equal(words->pdata[0], "usage"))) {
-        fail(error, ERROR_INVALID, "--csv is for `paddock credits usage`, in place of --json");
-        return EXIT_USAGE;
-    }
+        (invocation->wants_json || !words->len || !g_str_equal(words->pdata[0], "usage")))
+        return fail(error, ERROR_INVALID,
+                    "--csv is for `paddock credits usage`, in place of --json");
     json_object_del(invocation->params, "csv");
     return take_balance(invocation, error) ? actions_run(invocation, actions, error) : EXIT_USAGE;
 }

@@ -134,9 +134,8 @@ int run_drop(Invocation *invocation, GError **error)
         return EXIT_FAILURE;
     if (json_object_get(invocation->params, "paths"))
         return invocation_report(invocation, "draft.drop", print_dropped, error);
-    fail(error, ERROR_INVALID, "say what to drop. Usage: paddock drop %s",
-         invocation->command->usage);
-    return EXIT_USAGE;
+    return fail(error, ERROR_INVALID, "say what to drop. Usage: paddock drop %s",
+                invocation->command->usage);
 }
 
 static void print_moved_on(const json_t *result)

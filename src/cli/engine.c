@@ -20,10 +20,8 @@ int run_engine(Invocation *invocation, GError **error)
     const char *action = invocation->arguments->pdata[0];
     client_stay_local(invocation->client);
     bool stops = g_str_equal(action, "stop");
-    if (!stops && !g_str_equal(action, "status")) {
-        fail(error, ERROR_INVALID, "engine takes status or stop, not \"%s\"", action);
-        return EXIT_USAGE;
-    }
+    if (!stops && !g_str_equal(action, "status"))
+        return fail(error, ERROR_INVALID, "engine takes status or stop, not \"%s\"", action);
     g_autoptr(json_t) result =
         client_call(invocation->client, stops ? "engine.stop" : "engine.status", NULL,
                     &(CallHooks){.reach = ONLY_IF_RUNNING}, error);

@@ -54,6 +54,5 @@ int run_mcp(Invocation *invocation, GError **error)
               stderr);
     if (file >= 0 && json_dumpfd(given, file, JSON_COMPACT) == 0)
         execl(program, program, "mcp", path, NULL);
-    fail_errno(error, "cannot run %s", program);
-    return EXIT_FAILURE;
+    return fail_errno(error, "cannot run %s", program);
 }

@@ -213,8 +213,12 @@ int client_spawn(const Client *client, const char *const *arguments, int errors,
                       .environment = (const char *const *)environment,
                       .fds = {-1, -1, errors, far}};
     pid_t pid = start_child(spec, error);
-    if (pid < 0 || (child_reap(pid) != 0 && !fail(error, ERROR_FAILED, "cannot start %s", program)))
+    if (pid < 0)
         return -1;
+    if (child_reap(pid) != 0) {
+        fail(error, ERROR_FAILED, "cannot start %s", program);
+        return -1;
+    }
     *ret_group = pid;
     return steal_fd(&near);
 }

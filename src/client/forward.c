@@ -88,8 +88,7 @@ static void carry(void *data)
     g_autoptr(json_t) params =
         json_pack("{ss}", "workspace", json_get_string(forward->preview, "workspace_id"));
     CallHooks hooks = {.reach = ONLY_IF_RUNNING, .on_streams = join_streams, .data = connection};
-    g_autoptr(GError) error = NULL;
-    json_decref(client_call(forward->client, "preview.connect", params, &hooks, &error));
+    json_decref(client_call(forward->client, "preview.connect", params, &hooks, NULL));
     workers_wait(&connection->copiers);
     close_fd(&connection->engine);
     close(connection->browser);

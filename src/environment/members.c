@@ -7,6 +7,7 @@
 #include "policy/hosts.h"
 #include "policy/names.h"
 
+#define REASON_LENGTH_MAX 200
 #define MODEL_KEYS                                                                                 \
     STRV("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN", "CODEX_API_KEY",  \
          "OPENAI_API_KEY")

@@ -6,7 +6,6 @@
 #include "environment/environment.h"
 
 #define TIMEOUT_MAX (24 * 3600)
-#define REASON_LENGTH_MAX 200
 
 /* The names of those that are lists of text. */
 extern const char *const member_lists[];

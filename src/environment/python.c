@@ -8,9 +8,8 @@
 #define LOCAL_SOURCE                                                                               \
     "[{,][ \\t]*(path|file)[ \\t]*=|^path[ \\t]*=[ \\t]*\"(?![^\"]*\\.py\")|file:|find-links"
 #define LOCAL_REQUIREMENT                                                                          \
-    "^[ "                                                                                          \
-    "\\t]*((-e|--editable)(?!.*://)|-f|--find-links|[./~$]|\\w[\\w.-]*(/"                          \
-    "|\\.(whl|zip|tar\\.gz)))|file:|@ *\\."
+    "^[ \\t]*((-e|--editable)(?!.*://)|-f|--find-links|[./~$]|"                                    \
+    "\\w[\\w.-]*(/|\\.(whl|zip|tar\\.gz)))|file:|@ *\\."
 #define TESTS_SAMPLED 20
 
 /* The lines of a table of pyproject.toml, or NULL. */

@@ -21,8 +21,8 @@
     FLAGS("--(no-interaction|no-ansi|sync|all-extras|all-groups|"                                  \
           "(with|without|only|extras)[ =][\\w,-]+)|-n")
 #define COMPOSER_FLAGS                                                                             \
-    FLAGS("--(no-interaction|no-progress|no-dev|prefer-dist|no-scripts|no-autoloader|quiet)|-["    \
-          "nq]")
+    FLAGS("--(no-interaction|no-progress|no-dev|prefer-dist|no-scripts|no-autoloader|quiet)|"      \
+          "-[nq]")
 #define MAVEN_FLAGS FLAGS("-B|-q|-ntp|-fn|--batch-mode|--quiet|--fail-never")
 /* Each can point an installer at another file. */
 #define INSTALLER_VARIABLE                                                                         \

@@ -45,8 +45,10 @@ static void collect(int fd, GString *output, bool shows)
 static int run(GPtrArray *argv, int fed, Taking taking, GString *output, GError **error)
 {
     int ends[2] = {-1, -1}, status = 0;
-    if (taking && pipe2(ends, O_CLOEXEC) < 0)
-        return fail_errno(error, "cannot run paddock") - 1;
+    if (taking && pipe2(ends, O_CLOEXEC) < 0) {
+        fail_errno(error, "cannot run paddock");
+        return -1;
+    }
     g_ptr_array_add(argv, NULL);
     fflush(stdout);
     GPid pid;

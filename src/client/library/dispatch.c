@@ -119,9 +119,9 @@ static void run(void *data)
     conclude(job);
 }
 
-static void launch(Round *round, paddock_job *job)
+static void launch(paddock_job *job)
 {
-    paddock_client *client = round->client;
+    paddock_client *client = job->client;
     g_queue_unlink(&client->queued, &job->link);
     g_queue_push_tail_link(&client->running, &job->link);
     job->state = JOB_RUNNING;
@@ -205,15 +205,15 @@ static void consider(Round *round, paddock_job *job)
 {
     if (job->children) {
         if (!has_children_left(job))
-            launch(round, job);
+            launch(job);
     } else if (job->is_cancelled) {
         fail(&job->error, ERROR_CANCELLED, "this was cancelled before it began");
         conclude(job);
     } else if (!job->session) {
-        launch(round, job);
+        launch(job);
     } else if (may_enter(round, job)) {
         enter(round, job);
-        launch(round, job);
+        launch(job);
     } else if (job->kind->needs & NEEDS_TURN) {
         job->session->waited_in = round->number;
     }
