@@ -37,7 +37,6 @@ static void fix_decimals(json_t *row, const char *key, double unit, int decimals
     json_object_set_new(row, key, json_sprintf("%.*f", decimals, number(row, key) / unit));
 }
 
-/* A removed workspace that never had an entry in the ledger has left only its id. */
 static void print_usage(const json_t *usage)
 {
     static const Column all[] = {
@@ -61,6 +60,7 @@ static void print_usage(const json_t *usage)
         json_t *row = json_array_get(rows, i);
         fix_decimals(row, "sandbox_seconds", 1, 1);
         fix_decimals(row, "credits", 1, 4);
+        /* A removed workspace that never had an entry in the ledger has left only its id. */
         if (*field(row, "workspace_id") && !*field(row, "workspace_name"))
             json_object_set_new(row, "workspace_name",
                                 json_sprintf("%.8s", field(row, "workspace_id")));
@@ -96,7 +96,7 @@ static void print_ledger(const json_t *entries)
                                        {0}});
 }
 
-/* The argument of `set`, which is no text to the engine. */
+/* The argument of `set`, which an Action would send as text. */
 static bool take_balance(Invocation *invocation, GError **error)
 {
     GPtrArray *words = invocation->arguments;

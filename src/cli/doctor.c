@@ -6,7 +6,7 @@
 
 extern const char data_apparmor[];
 
-static void print_check(const json_t *check)
+static void print_finding(const json_t *check)
 {
     Style style = json_has_string(check, "status", "warning") ? YELLOW : RED;
     print_styled(stdout, json_has_string(check, "status", "ok") ? GREEN : style, "%-8s",
@@ -72,7 +72,7 @@ int run_doctor(Invocation *invocation, GError **error)
     for (size_t i = 0; i < json_array_size(checks); i++) {
         is_well &= !json_has_string(json_array_get(checks, i), "status", "failed");
         if (!invocation->wants_json)
-            print_check(json_array_get(checks, i));
+            print_finding(json_array_get(checks, i));
     }
     json_object_set_new(result, "ok", json_boolean(is_well));
     if (invocation->wants_json)

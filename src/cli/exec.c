@@ -111,8 +111,7 @@ static bool finish_output(bool was_killed, GError **error)
     return !*error;
 }
 
-/* Remarks that nobody asked for go only to a terminal, so that a script's stderr is the command's.
- */
+/* What nobody asked for goes only to a terminal, so that a script's stderr is the command's. */
 static void print_remarks(const json_t *result)
 {
     const json_t *kept = json_object_get(result, "kept");

@@ -76,7 +76,7 @@ static bool send_archive(void *archive, ClientCall *call, int *fds, size_t count
     return true;
 }
 
-static bool print_notice(void *data, const json_t *event, GError **error)
+static bool print_any_remark(void *data, const json_t *event, GError **error)
 {
     print_remark(event);
     return true;
@@ -85,7 +85,7 @@ static bool print_notice(void *data, const json_t *event, GError **error)
 static json_t *build(Invocation *invocation, GError **error)
 {
     Pump *pump = NULL;
-    CallHooks hooks = {.on_event = print_notice, .on_streams = show_step, .data = &pump};
+    CallHooks hooks = {.on_event = print_any_remark, .on_streams = show_step, .data = &pump};
     json_t *image =
         client_call(invocation->client, "image.build", invocation->params, &hooks, error);
     if (pump)
@@ -108,7 +108,7 @@ static json_t *import(Invocation *invocation, const char *file, GError **error)
         return NULL;
     }
     signal(SIGPIPE, SIG_IGN);
-    CallHooks hooks = {.on_event = print_notice, .on_streams = send_archive, .data = &archive};
+    CallHooks hooks = {.on_event = print_any_remark, .on_streams = send_archive, .data = &archive};
     return client_call(invocation->client, "image.import", invocation->params, &hooks, error);
 }
 

@@ -20,7 +20,7 @@ static json_t *list_options(const Command *command)
     return options;
 }
 
-/* {NAME: ID} for each --workspace. Now, so that a name cannot come to mean another. */
+/* {NAME: ID} for each --workspace. They are looked up now, since a name can be used again. */
 static json_t *take_lent(const Invocation *invocation, GError **error)
 {
     const json_t *names = json_object_get(invocation->params, "lend");

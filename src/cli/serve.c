@@ -109,7 +109,7 @@ static bool serve(Serving *serving, GError **error)
 
 int run_serve(Invocation *invocation, GError **error)
 {
-    static Serving serving;
+    static Serving serving; /* The log's thread may outlast us. */
     serving = (Serving){invocation, .log_fd = STDERR_FILENO};
     return serve(&serving, error) ? EXIT_SUCCESS : EXIT_FAILURE;
 }

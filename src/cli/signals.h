@@ -12,8 +12,7 @@ void signals_suspend(void);
 /* Gives them their usual effect again. */
 void signals_release(void);
 
-/* For a command that had a terminal of its own, where a SIGINT came by Ctrl-C without passing us.
- */
+/* Takes a SIGINT for Ctrl-C, which reaches a command on its own terminal without passing us. */
 void signals_blame_keyboard(void);
 /* If Ctrl-C is the reason for this exit status, dies of it. A shell reports the same status, but
  * only then does it leave the loop or the script that it is in. */

@@ -21,7 +21,7 @@ void print_host_warning(FILE *out, const json_t *files);
 
 /* A refusal or a limit that was reached, on stderr. Other events print nothing. */
 void print_remark(const json_t *event);
-/* For CallHooks.on_event. It does that for a place in the queue alone. */
+/* For CallHooks.on_event. It does that only for a place in the queue, and for a slow start. */
 bool print_if_delayed(void *data, const json_t *event, GError **error);
 /* A sandbox's output, made harmless, on stderr. */
 void print_progress(const char *bytes, size_t size);

@@ -140,7 +140,7 @@ static void print_step_end(Transcript *transcript, const json_t *message, const 
     }
 }
 
-static void print_check_start(Transcript *transcript, const json_t *message, const json_t *metadata)
+static void print_heading(Transcript *transcript, const json_t *message, const json_t *metadata)
 {
     add_line(transcript, BOLD, "%s", field(metadata, "text"));
 }
@@ -180,15 +180,16 @@ static void print_capture(Transcript *transcript, const json_t *message, const j
     print_left_out(stdout, metadata);
 }
 
-static void print_notice(Transcript *transcript, const json_t *message, const json_t *metadata)
+static void print_warning(Transcript *transcript, const json_t *message, const json_t *metadata)
 {
     add_line(transcript, YELLOW, "%s", field(metadata, "text"));
 }
 
-static void print_place(Transcript *transcript, const json_t *message, const json_t *metadata)
+static void print_place_in_queue(Transcript *transcript, const json_t *message,
+                                 const json_t *metadata)
 {
     if (transcript->is_history) {
-        print_notice(transcript, message, metadata);
+        print_warning(transcript, message, metadata);
         return;
     }
     end_line(transcript);
@@ -236,7 +237,7 @@ static void print_attached(Transcript *transcript, const json_t *message, const 
     add_line(transcript, BOLD, "%s began in its own terminal.", field(metadata, "harness"));
 }
 
-static void print_remarkable(Transcript *transcript, const json_t *message, const json_t *metadata)
+static void print_aside(Transcript *transcript, const json_t *message, const json_t *metadata)
 {
     add_line(transcript, DIM, "%s", field(metadata, "text"));
 }
@@ -251,63 +252,65 @@ static void print_draft_change(Transcript *transcript, const json_t *message,
     print_left_out(stdout, metadata);
 }
 
+#define HISTORY_ONLY true
+
 static const struct {
     EventType type;
     const char *kind;
     Printer *print;
-    bool is_history;
+    bool is_history_only;
 } printers[] = {
-    {EVENT_ITEM_DELTA, NULL, print_delta, false},
-    {EVENT_ITEM_COMPLETED, NULL, print_completed, false},
-    {EVENT_API_RETRY, NULL, print_retry, false},
-    {EVENT_RUNTIME_STATE, NULL, print_state, false},
-    {EVENT_STATUS, "capture", print_capture, false},
-    {EVENT_STATUS, "notice", print_notice, false},
-    {EVENT_STATUS, "sandbox.progress", print_notice, false},
-    {EVENT_STATUS, "room.queued", print_place, false},
-    {EVENT_STATUS, "network.refused", print_once, false},
-    {EVENT_STATUS, "network.failed", print_once, false},
-    {EVENT_STATUS, "network.allowed", print_allowed, false},
-    {EVENT_STATUS, "limit.reached", print_once, false},
-    {EVENT_STATUS, "allowance.grown", print_notice, false},
-    {EVENT_STATUS, "budget.waiting", print_notice, false},
-    {EVENT_STATUS, "budget.extended", print_notice, false},
-    {EVENT_STATUS, "policy.blocked", print_once, false},
-    {EVENT_STATUS, "command.started", print_step, false},
-    {EVENT_STATUS, "command.ended", print_step_end, false},
-    {EVENT_STATUS, "environment.proposed", print_proposal, false},
-    {EVENT_STATUS, "environment.shown", print_description, false},
-    {EVENT_STATUS, "check.started", print_check_start, false},
-    {EVENT_STATUS, "preview.started", print_check_start, false},
-    {EVENT_STATUS, "preview.ready", print_remarkable, false},
-    {EVENT_STATUS, "preview.updated", print_remarkable, false},
-    {EVENT_STATUS, "preview.ended", print_remarkable, true},
-    {EVENT_STATUS, "test.ended", print_test_end, false},
-    {EVENT_STATUS, "repair.started", print_notice, false},
-    {EVENT_STATUS, "repair.spent", print_notice, false},
-    {EVENT_STATUS, "repair.undecided", print_notice, false},
-    {EVENT_USER_PROMPT, NULL, print_prompt, true},
-    {EVENT_TURN_ENDED, NULL, print_ending, true},
-    {EVENT_STATUS, "check.ended", print_check_end, true},
-    {EVENT_STATUS, "environment.approved", print_remarkable, true},
-    {EVENT_STATUS, "repair.asked", print_notice, true},
-    {EVENT_STATUS, "repair.declined", print_remarkable, true},
-    {EVENT_STATUS, "repair.withdrawn", print_remarkable, true},
-    {EVENT_STATUS, "draft.kept", print_draft_change, true},
-    {EVENT_STATUS, "draft.dropped", print_draft_change, true},
-    {EVENT_STATUS, "draft.applied", print_draft_change, true},
-    {EVENT_STATUS, "draft.undone", print_draft_change, true},
-    {EVENT_STATUS, "draft.pushed", print_remarkable, true},
-    {EVENT_STATUS, "workspace.synced", print_remarkable, true},
-    {EVENT_STATUS, "workspace.forked", print_remarkable, true},
-    {EVENT_STATUS, "message.queued", print_queued, true},
-    {EVENT_STATUS, "room.entered", print_remarkable, true},
-    {EVENT_STATUS, "room.left", print_remarkable, true},
-    {EVENT_STATUS, "room.yielded", print_remarkable, true},
-    {EVENT_STATUS, "terminal.started", print_attached, true},
-    {EVENT_PERMISSION_REQUESTED, NULL, print_asked, true},
-    {EVENT_INPUT_REQUESTED, NULL, print_asked, true},
-    {EVENT_PERMISSION_RESOLVED, NULL, print_resolved, true},
+    {EVENT_ITEM_DELTA, NULL, print_delta},
+    {EVENT_ITEM_COMPLETED, NULL, print_completed},
+    {EVENT_API_RETRY, NULL, print_retry},
+    {EVENT_RUNTIME_STATE, NULL, print_state},
+    {EVENT_STATUS, "capture", print_capture},
+    {EVENT_STATUS, "notice", print_warning},
+    {EVENT_STATUS, "sandbox.progress", print_warning},
+    {EVENT_STATUS, "room.queued", print_place_in_queue},
+    {EVENT_STATUS, "network.refused", print_once},
+    {EVENT_STATUS, "network.failed", print_once},
+    {EVENT_STATUS, "network.allowed", print_allowed},
+    {EVENT_STATUS, "limit.reached", print_once},
+    {EVENT_STATUS, "allowance.grown", print_warning},
+    {EVENT_STATUS, "budget.waiting", print_warning},
+    {EVENT_STATUS, "budget.extended", print_warning},
+    {EVENT_STATUS, "policy.blocked", print_once},
+    {EVENT_STATUS, "command.started", print_step},
+    {EVENT_STATUS, "command.ended", print_step_end},
+    {EVENT_STATUS, "environment.proposed", print_proposal},
+    {EVENT_STATUS, "environment.shown", print_description},
+    {EVENT_STATUS, "check.started", print_heading},
+    {EVENT_STATUS, "preview.started", print_heading},
+    {EVENT_STATUS, "preview.ready", print_aside},
+    {EVENT_STATUS, "preview.updated", print_aside},
+    {EVENT_STATUS, "preview.ended", print_aside, HISTORY_ONLY},
+    {EVENT_STATUS, "test.ended", print_test_end},
+    {EVENT_STATUS, "repair.started", print_warning},
+    {EVENT_STATUS, "repair.spent", print_warning},
+    {EVENT_STATUS, "repair.undecided", print_warning},
+    {EVENT_USER_PROMPT, NULL, print_prompt, HISTORY_ONLY},
+    {EVENT_TURN_ENDED, NULL, print_ending, HISTORY_ONLY},
+    {EVENT_STATUS, "check.ended", print_check_end, HISTORY_ONLY},
+    {EVENT_STATUS, "environment.approved", print_aside, HISTORY_ONLY},
+    {EVENT_STATUS, "repair.asked", print_warning, HISTORY_ONLY},
+    {EVENT_STATUS, "repair.declined", print_aside, HISTORY_ONLY},
+    {EVENT_STATUS, "repair.withdrawn", print_aside, HISTORY_ONLY},
+    {EVENT_STATUS, "draft.kept", print_draft_change, HISTORY_ONLY},
+    {EVENT_STATUS, "draft.dropped", print_draft_change, HISTORY_ONLY},
+    {EVENT_STATUS, "draft.applied", print_draft_change, HISTORY_ONLY},
+    {EVENT_STATUS, "draft.undone", print_draft_change, HISTORY_ONLY},
+    {EVENT_STATUS, "draft.pushed", print_aside, HISTORY_ONLY},
+    {EVENT_STATUS, "workspace.synced", print_aside, HISTORY_ONLY},
+    {EVENT_STATUS, "workspace.forked", print_aside, HISTORY_ONLY},
+    {EVENT_STATUS, "message.queued", print_queued, HISTORY_ONLY},
+    {EVENT_STATUS, "room.entered", print_aside, HISTORY_ONLY},
+    {EVENT_STATUS, "room.left", print_aside, HISTORY_ONLY},
+    {EVENT_STATUS, "room.yielded", print_aside, HISTORY_ONLY},
+    {EVENT_STATUS, "terminal.started", print_attached, HISTORY_ONLY},
+    {EVENT_PERMISSION_REQUESTED, NULL, print_asked, HISTORY_ONLY},
+    {EVENT_INPUT_REQUESTED, NULL, print_asked, HISTORY_ONLY},
+    {EVENT_PERMISSION_RESOLVED, NULL, print_resolved, HISTORY_ONLY},
 };
 
 void transcript_print(Transcript *transcript, const json_t *event)
@@ -316,7 +319,7 @@ void transcript_print(Transcript *transcript, const json_t *event)
     const json_t *message = event_message(event);
     const json_t *metadata = json_object_get(message, "metadata");
     for (size_t i = 0; i < G_N_ELEMENTS(printers); i++)
-        if (printers[i].type == type && (transcript->is_history || !printers[i].is_history) &&
+        if (printers[i].type == type && (transcript->is_history || !printers[i].is_history_only) &&
             (!printers[i].kind || json_has_string(metadata, "kind", printers[i].kind)))
             printers[i].print(transcript, message, metadata);
     fflush(stdout);

@@ -20,11 +20,12 @@
 typedef struct {
     const Invocation *invocation;
     Transcript transcript;
-    int poller, signals; /* The first has the second, and the keyboard while something is asked. */
-    int signal;          /* That asked for the stop. */
-    char *workspace;     /* Its id, once the turn has begun. */
-    json_t *asked;       /* The messages of the requests that are open, oldest first. */
-    size_t answered;     /* Of the oldest's questions. */
+    int signals;
+    int poller;      /* Of `signals`, and of the keyboard while something is asked. */
+    int signal;      /* The one that asked for the stop, or 0. */
+    char *workspace; /* Its id, once the turn has begun. */
+    json_t *asked;   /* The messages of the requests that are open, oldest first. */
+    size_t answered; /* Of the oldest's questions. */
     bool needs_person;
     ClientCall *call;
 } Watching;
@@ -193,7 +194,7 @@ json_t *watch_turn(Invocation *invocation, const char *operation, int *ret_statu
     return result;
 }
 
-/* That which the check has left for a person, or NULL. */
+/* The question that the check has left for a person, or NULL. */
 static const json_t *find_question(const json_t *result)
 {
     const json_t *waiting = json_object_get(json_object_get(result, "workspace"), "waiting");
@@ -245,12 +246,11 @@ json_t *watch_proof(Invocation *invocation, const char *operation, int *ret_stat
     json_t *result = watch_turn(invocation, operation, ret_status, error);
     settle_questions(invocation, &result, ret_status, error);
     const json_t *check = json_object_get(result, "check");
-    /* A check that somebody else has stopped is inconclusive. */
     if (!result || *ret_status > EXIT_FAILURE)
         return result;
     if (find_question(result))
         *ret_status = EXIT_NEEDS_PERSON;
-    else if (json_is_object(check))
+    else if (json_is_object(check)) /* One that somebody else has stopped is inconclusive. */
         *ret_status = MAX(*ret_status, status_of_check(check));
     else if (json_is_false(json_object_get(json_object_get(result, "report"), "passed")))
         *ret_status = EXIT_FAILURE;

@@ -53,7 +53,8 @@ static int dial(int state)
     return steal_fd(&fd);
 }
 
-/* The child that we started is gone by then. It leaves the engine an orphan. */
+/* The engine closes `ready`, or writes why it cannot start. `pid` is only the process that it has
+ * detached from. */
 static bool await_ready(const Client *client, int ready, pid_t pid, GError **error)
 {
     Wait wait = wait_for(START_TIMEOUT_MS, -1);

@@ -4,7 +4,8 @@
 
 #include "client/connection.h"
 
-/* A NULL `workspace` is the current folder's. A relative `inside` counts from the project's top. */
+/* A NULL `workspace` is the current folder's. A relative `inside` counts from where commands start.
+ */
 bool client_copy_in(const Client *client, const char *source, const char *workspace,
                     const char *inside, GError **error);
 bool client_copy_out(const Client *client, const char *workspace, const char *inside,

@@ -24,7 +24,6 @@ void tty_make_raw(void)
         return;
     struct termios raw = usual;
     cfmakeraw(&raw);
-
     is_raw = tcsetattr(STDIN_FILENO, TCSADRAIN, &raw) == 0;
 }
 

@@ -111,7 +111,7 @@ static bool is_npm_setting(const char *name)
            (*name == 'N' || !g_getenv("npm_execpath"));
 }
 
-/* People keep a registry's token in a variable, and name that in these. */
+/* People keep a registry's token in a variable, and name that variable in these files. */
 static char *read_files_that_name_variables(void)
 {
     const char *chosen = variable_first((const char *const *)environ,

@@ -12,13 +12,12 @@
 typedef struct {
     const char *file, *content; /* Regular expressions. The second may be NULL. */
     Proposer *install;
-    /* Here {python} is the project's own, and {file}, {module} and {folder} are those of the file.
-     */
+    /* {python} is the project's own. {file}, {module} and {folder} are those of the file. */
     const char *command;
     const char *what;
 } Kind;
 
-/* A framework comes before package.json, which beside one only builds its assets. */
+/* These come before package.json, which in such a project only builds the assets. */
 static const Kind frameworks[] = {
     {"^manage\\.py$", NULL, python_propose, "{python} manage.py runserver " PORT(8000), "Django"},
     {"^bin/rails$", NULL, bundler_propose, "bundle exec rails server -p " PORT(3000), "Rails"},

@@ -61,7 +61,7 @@ static char *join_parts(GPtrArray *parts)
     return g_strconcat(is_anywhere ? "" : "/", joined, NULL);
 }
 
-static char *refuse(const char *typed, const char *why, GError **error)
+static char *fail_input(const char *typed, const char *why, GError **error)
 {
     fail(error, ERROR_INVALID, "the input \"%s\" %s", typed, why);
     return NULL;
@@ -70,9 +70,9 @@ static char *refuse(const char *typed, const char *why, GError **error)
 char *input_normalize(const char *typed, const char *folder, GError **error)
 {
     if (*typed == '!')
-        return refuse(typed, "is an exception. List only what the setup needs", error);
+        return fail_input(typed, "is an exception. List only what the setup needs", error);
     if (g_regex_match_simple("(?<!\\\\)\\{[^}]*,", typed, G_REGEX_RAW, 0))
-        return refuse(typed, "has braces. Give one input for each choice", error);
+        return fail_input(typed, "has braces. Give one input for each choice", error);
 
     g_autoptr(GPtrArray) parts = string_list_new();
     g_autofree char *here = input_for_path(folder);
@@ -81,15 +81,15 @@ char *input_normalize(const char *typed, const char *folder, GError **error)
     else if (*typed != '/' && !g_str_has_prefix(typed, ANYWHERE))
         add_parts(parts, here);
     if (!add_parts(parts, typed))
-        return refuse(typed, "leads out of the project", error);
+        return fail_input(typed, "leads out of the project", error);
 
     g_autofree char *pattern = join_parts(parts);
     if (g_str_has_suffix(pattern, " "))
-        return refuse(typed, "has a name that ends in a space. Write that as ?", error);
+        return fail_input(typed, "has a name that ends in a space. Write that as ?", error);
     /* Each gap multiplies the cost of a match by the depth of the path. */
     const char *gap = strstr(pattern, GAP);
     if (gap && strstr(gap + 1, GAP))
-        return refuse(typed, "has ** in its middle more than once", error);
+        return fail_input(typed, "has ** in its middle more than once", error);
     return g_steal_pointer(&pattern);
 }
 

@@ -44,8 +44,8 @@ static paddock_client *create(json_t *options, const char *state_folder)
                                .lock = PTHREAD_MUTEX_INITIALIZER};
     if (client->changed < 0)
         fail_errno(&client->flaw, "cannot open a client");
-    client->link->login = &client->login;
-    client->link->caller = client->caller;
+    client->engine->login = &client->login;
+    client->engine->caller = client->caller;
     return client;
 }
 
@@ -55,8 +55,8 @@ static void clear(void *data)
     dispatch_stop(client);
     while (client->sessions.head)
         session_unref(g_queue_pop_head(&client->sessions));
-    keeper_free(client->link->keeper);
-    client_free(client->link);
+    keeper_free(client->engine->keeper);
+    client_free(client->engine);
     login_clear(&client->login);
     json_decref(client->caller);
     json_decref(client->options);
@@ -89,15 +89,15 @@ void paddock_client_free(paddock_client *client)
 
 /* Its keeper makes the folder, so that there is no moment in which nobody would remove it. The
  * user's own settings hold there. */
-static void make_temporary(Client *link)
+static void make_temporary(Client *engine)
 {
     const char *chosen = g_getenv("TMPDIR");
     g_autofree char *parent =
         g_canonicalize_filename(chosen && *chosen ? chosen : TEMPORARY_PARENT, NULL);
     g_autofree char *name = secret_new(TEMPORARY_PREFIX);
-    g_free(link->state_folder);
-    link->state_folder = g_build_filename(parent, name, TEMPORARY_STATE, NULL);
-    link->keeper = keeper_new(true);
+    g_free(engine->state_folder);
+    engine->state_folder = g_build_filename(parent, name, TEMPORARY_STATE, NULL);
+    engine->keeper = keeper_new(true);
 }
 
 static bool choose_own_engine(paddock_client *client, const char *kind, GError **error)
@@ -114,9 +114,9 @@ static bool choose_own_engine(paddock_client *client, const char *kind, GError *
         return fail(error, ERROR_INVALID,
                     "a private engine needs the option \"state_folder\". A temporary one does not");
     if (is_temporary)
-        make_temporary(client->link);
+        make_temporary(client->engine);
     else
-        client->link->keeper = keeper_new(false);
+        client->engine->keeper = keeper_new(false);
     return true;
 }
 
@@ -128,7 +128,7 @@ static bool choose_server(paddock_client *client, GError **error)
         url && !g_str_equal(url, NO_SERVER) ? login_parse(url, NULL, error) : g_strdup(url);
     if (url && !address)
         return fail_prefix(error, "the option \"base_url\"");
-    if (!login_choose(client->link->state_folder, address, token, &client->login, error))
+    if (!login_choose(client->engine->state_folder, address, token, &client->login, error))
         return url || token ? fail_prefix(error, "the option \"api_key\"") : false;
     return !token || client->login.url ||
            fail(error, ERROR_INVALID, "the option \"api_key\" needs the option \"base_url\"");
@@ -197,17 +197,17 @@ char *paddock_call(paddock_client *client, const char *operation, const char *pa
 {
     GError *cause = NULL;
     g_autoptr(json_t) parsed = params_parse(params, &cause);
-    if (!parsed || (client->link->keeper && !client_check_own(client, &cause)))
+    if (!parsed || (client->engine->keeper && !client_check_own(client, &cause)))
         return hand_over(error, &cause);
-    Client link = *client->link;
+    Client engine = *client->engine;
     if (client->is_plain)
-        link = (Client){link.state_folder, link.settings_file, link.programs};
+        engine = (Client){engine.state_folder, engine.settings_file, engine.programs};
     pid_t group = 0;
     CallHooks hooks = {.on_event = on_event ? pass_event : NULL,
                        .data = &(Listener){on_event, data},
                        .ret_group = &group};
     g_autoptr(json_t) whole = params_with_keys(parsed, client->keys),
-                      result = client_call(&link, operation, whole, &hooks, &cause);
+                      result = client_call(&engine, operation, whole, &hooks, &cause);
     client_reap(group);
     return result ? json_to_line(result) : hand_over(error, &cause);
 }

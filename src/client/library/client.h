@@ -10,7 +10,7 @@ typedef struct Space Space;
 
 struct paddock_client {
     /* These never change. */
-    Client *link;
+    Client *engine; /* Where its calls go, which may be to a server. */
     Login login;
     json_t *caller, *options, *keys;
     /* For one of paddock_client_new(). Its paddock_call() goes by the process as it is then, and

@@ -246,7 +246,7 @@ static void yield(void *data)
     g_autoptr(json_t) asked = json_pack("{ss sb}", "workspace", space->id, "release", true),
                       params = params_with_keys(asked, space->keys);
     pid_t group = 0;
-    json_decref(client_call(client->link, "workspace.pause", params,
+    json_decref(client_call(client->engine, "workspace.pause", params,
                             &(CallHooks){.ret_group = &group}, NULL));
     client_reap(group);
     LOCKED(&client->lock);

@@ -8,8 +8,7 @@ static bool take_leave(paddock_session *session, bool *ret_was_shared)
     paddock_client *client = session->client;
     Space *space = session->space;
     LOCKED(&client->lock);
-    /* One that has ended may end again, to discard what it kept, unless another has gone on there.
-     */
+    /* One that has ended may end again to discard its draft, unless another works there now. */
     bool is_last = session->has_ended ? !space->sessions && !space_find(client, space->id)
                                       : space->sessions == 1;
     *ret_was_shared = client->shared == space;

@@ -191,7 +191,7 @@ static json_t *converse(paddock_job *job, const char *operation, const json_t *p
                        .data = &exchange,
                        .ret_group = group};
     g_autoptr(GError) cause = NULL;
-    g_autoptr(json_t) value = client_call(job->client->link, operation, params, &hooks, &cause);
+    g_autoptr(json_t) value = client_call(job->client->engine, operation, params, &hooks, &cause);
     bool is_whole = value && drain(&exchange, &cause);
     if (exchange.has_overflowed)
         fail(error, ERROR_TOO_LARGE,

@@ -3,6 +3,7 @@
 
 #include "client/library/client.h"
 
+/* Whether a space counts toward PADDOCK_MAX_SANDBOXES. */
 typedef enum {
     SEAT_NONE,
     SEAT_TAKEN,
@@ -26,8 +27,7 @@ struct Space {
     guint jobs, uses; /* That are running, and those of them which need the sandbox. */
     Seat seat;
     gint64 idle_since;
-    guint64
-        wanted_in; /* The latest round of the dispatcher's in which a job waited for its seat. */
+    guint64 wanted_in; /* The dispatcher's latest round in which a job waited for its seat. */
 };
 
 struct paddock_session {
