@@ -17,6 +17,8 @@ from sites import Authority, Site
 from tmux import Terminal
 from web import Web
 
+pytest_plugins = ["selection"]
+
 CHOICES = {
     "identity": ["rootless", "root"],
     "files": ["layers", "copy"],
@@ -54,14 +56,6 @@ def pytest_generate_tests(metafunc):
     if os.geteuid() != 0:  # tests/run says that these were not run.
         by_name = {name: each for name, each in by_name.items() if each["identity"] != "root"}
     metafunc.parametrize("variation", by_name.values(), ids=by_name.keys())
-
-
-def pytest_collection_modifyitems(config, items):
-    """A test for root alone has no variation for anyone else, and must not count as skipped."""
-    marks = ["skip"] * (os.geteuid() != 0) + ["only_full"] * (not config.getoption("full"))
-    left_out = [item for item in items if any(map(item.get_closest_marker, marks))]
-    config.hook.pytest_deselected(items=left_out)
-    items[:] = [item for item in items if item not in left_out]
 
 
 @pytest.fixture(scope="session")

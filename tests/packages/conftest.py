@@ -12,6 +12,8 @@ from machine import Machine, Visitor
 from manual import TOP
 from scripted_model import ScriptedModel
 
+pytest_plugins = ["selection"]
+
 
 def pytest_addoption(parser):
     parser.addoption("--stage", help="where tests/packages/run has put the packages")
@@ -23,14 +25,6 @@ def pytest_configure(config):
     is_offline = hasattr(config, "workerinput") or len(socket.if_nameindex()) == 1
     if not config.getoption("stage") or os.geteuid() != 0 or not is_offline:
         raise pytest.UsageError("use `make test-packages`")
-
-
-def pytest_collection_modifyitems(config, items):
-    left_out = [
-        i for i in items if i.get_closest_marker("only_full") and not config.getoption("full")
-    ]
-    config.hook.pytest_deselected(items=left_out)
-    items[:] = [item for item in items if item not in left_out]
 
 
 @pytest.fixture(scope="session")

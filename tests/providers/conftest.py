@@ -11,6 +11,7 @@ from driver import KEY, Installation, User
 from scripted_model import ScriptedModel
 from sites import Authority, Site
 
+pytest_plugins = ["selection"]
 pytest.register_assert_rewrite("conformance")
 
 
@@ -36,14 +37,6 @@ def pytest_configure(config):
     # Only the workers come here after a cluster has made its bridge.
     if not hasattr(config, "workerinput") and [name for _, name in socket.if_nameindex()] != ["lo"]:
         raise pytest.UsageError("use `make test-providers`, which cuts the tests off the network")
-
-
-def pytest_collection_modifyitems(config, items):
-    left_out = [
-        i for i in items if i.get_closest_marker("only_full") and not config.getoption("full")
-    ]
-    config.hook.pytest_deselected(items=left_out)
-    items[:] = [item for item in items if item not in left_out]
 
 
 @pytest.fixture(scope="session")
