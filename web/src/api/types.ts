@@ -16,7 +16,7 @@ export type Bytes = string | { base64: string };
 
 export type Result = "passed" | "failed" | "inconclusive" | "stale";
 
-export interface Question {
+interface Question {
   question: string;
   options?: { label: string; description?: string }[];
 }
@@ -99,17 +99,15 @@ export interface Check {
   check_id: string;
   result: Result;
   tree: string;
-  started_at: string;
   duration_ms: number | null;
   environment: Environment;
   obstacle: { cause: string; text: string } | null;
-  prepared: { reused: boolean } | null;
   steps: Step[];
   decisive_files: { path: string; status: string; why: string }[];
   decisive_count: number;
 }
 
-export interface Session {
+interface Session {
   session_id: string;
   harness: string;
   model: string | null;
@@ -174,7 +172,6 @@ export interface Metadata extends Partial<Request> {
   answers?: string[];
   stopped?: boolean;
   usage?: { cost_usd: number };
-  attempt?: number;
   error?: string;
   command_id?: string;
   argv?: Bytes[];
@@ -197,7 +194,6 @@ export interface Metadata extends Partial<Request> {
   allow?: string | null;
   kept?: number;
   dropped?: number;
-  applied?: number;
   left_out?: LeftOut[];
   preview_id?: string;
   command?: string;

@@ -4,7 +4,7 @@ import { useEffect, useState } from "preact/hooks";
 
 import { isCutOff, Stream } from "../api/stream";
 import type { Project, Summary } from "../api/types";
-import { agentName, dollars } from "../lib/format";
+import { agentName, dollars, projectName } from "../lib/format";
 import { useResource, useTitle } from "../lib/hooks";
 import { may } from "../lib/me";
 import { navigate, query, withQuery } from "../lib/router";
@@ -41,8 +41,7 @@ function useBoard(): Summary[] | undefined {
 
 export function sourceOf(workspace: Summary, projects: Project[] = []): string {
   const saved = projects.find((each) => each.project_id === workspace.project_id);
-  const place = workspace.remote || workspace.folder || "";
-  return saved?.name ?? place.replace(/(\.git)?\/*$/, "").replace(/.*[/:]/s, "");
+  return saved?.name ?? projectName(workspace.remote || workspace.folder || "");
 }
 
 /** Where its draft would go. An upload has no remote, and so only its own. */
@@ -133,7 +132,6 @@ function Groups({ board, projects }: { board: Summary[]; projects?: Project[] })
                 columns={columns(projects)}
                 rows={rows}
                 keyOf={(each) => each.workspace_id}
-                empty=""
               />
             </section>
           )

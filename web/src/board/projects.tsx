@@ -5,7 +5,7 @@ import { useState } from "preact/hooks";
 import { at, call } from "../api/client";
 import type { LeftOut, Project } from "../api/types";
 import { megabytes } from "../lib/files";
-import { count } from "../lib/format";
+import { count, projectName } from "../lib/format";
 import { useResource, useTask, useTitle } from "../lib/hooks";
 import { may } from "../lib/me";
 import { navigate, query } from "../lib/router";
@@ -89,7 +89,7 @@ function Editor({ project, close, saved }: EditorProps): VNode {
   async function saveRemote(values: Values): Promise<LeftOut[]> {
     // A token is of no use with ssh.
     const remote = values("remote")!.replace(/^git@([^:/]+):\/?/, "https://$1/");
-    const name = values("name") ?? remote.replace(/(\.git)?\/*$/, "").replace(/.*\//, "");
+    const name = values("name") ?? projectName(remote);
     const secret = values("token");
     if (secret) await call("POST", "/keys", { kind: "git", url: remote, secret });
     await save({ name, remote, default_branch: values("branch") });
@@ -202,7 +202,6 @@ export function Projects(): VNode {
               columns={columns(saved)}
               rows={rows}
               keyOf={(each) => each.project_id}
-              empty=""
             />
           ) : (
             <Empty icon={FolderGit2} title="No projects yet" actions={add}>

@@ -18,7 +18,7 @@ export interface Folder {
   bytes: number;
 }
 
-export interface Upload {
+interface Upload {
   left_out: LeftOut[];
 }
 

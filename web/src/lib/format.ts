@@ -44,6 +44,11 @@ export function sentence(text: string): string {
   return /[.!?]$/.test(start) ? start : `${start}.`;
 }
 
+/** The last name in a remote's address, or in a folder's path. */
+export function projectName(place: string): string {
+  return place.replace(/(\.git)?\/*$/, "").replace(/.*[/:]/s, "");
+}
+
 export function textOf(bytes: Bytes): string {
   if (typeof bytes === "string") return bytes;
   return new TextDecoder().decode(Uint8Array.from(atob(bytes.base64), (c) => c.charCodeAt(0)));

@@ -29,7 +29,7 @@ export function useResource<T>(path: string): Resource<T> {
   return useLoaded(useCallback(() => call<T>("GET", path), [path]));
 }
 
-export interface Task {
+interface Task {
   isBusy: boolean;
   error?: Error;
   /** Does nothing while the last is under way, so a double click counts once. */

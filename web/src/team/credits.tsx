@@ -19,7 +19,7 @@ interface Balance {
   rates: { per_dollar: number; sandbox_hour: number; build: number };
 }
 
-export interface Use {
+interface Use {
   day: string;
   user: string;
   workspace_id: string | null;

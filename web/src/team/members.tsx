@@ -133,13 +133,7 @@ export function Members(): VNode {
       )}
       <Loaded resource={people} what="the members">
         {(rows) => (
-          <Table
-            label="Members"
-            columns={columns}
-            rows={rows}
-            keyOf={(each) => each.user}
-            empty=""
-          />
+          <Table label="Members" columns={columns} rows={rows} keyOf={(each) => each.user} />
         )}
       </Loaded>
     </>

@@ -51,8 +51,8 @@ export function Tokens(): VNode {
       ),
     },
     { heading: "Whose", cell: (each) => each.user },
-    { heading: "Used", cell: ({ last_used_at: at }) => (at ? <Ago at={at} /> : "Never") },
-    { heading: "Expires", cell: ({ expires_at: at }) => (at ? moment(at) : "Never") },
+    { heading: "Used", cell: ({ last_used_at: time }) => (time ? <Ago at={time} /> : "Never") },
+    { heading: "Expires", cell: ({ expires_at: time }) => (time ? moment(time) : "Never") },
     {
       heading: "Actions",
       class: "actions",
@@ -104,13 +104,7 @@ export function Tokens(): VNode {
       {made && <Secret value={made[0]}>{made[1]}</Secret>}
       <Loaded resource={tokens} what="the tokens">
         {(rows) => (
-          <Table
-            label="Tokens"
-            columns={columns}
-            rows={rows}
-            keyOf={(each) => each.token_id}
-            empty=""
-          />
+          <Table label="Tokens" columns={columns} rows={rows} keyOf={(each) => each.token_id} />
         )}
       </Loaded>
     </>

@@ -24,7 +24,8 @@ const marked = new Marked({
     image: ({ href, text }) => `<a href="${escape(href)}">[Image: ${escape(text || href)}]</a>`,
     checkbox: ({ checked }) => (checked ? "☑ " : "☐ "),
     heading({ tokens, depth }) {
-      return `<h${Math.min(depth + 1, 4)}>${this.parser.parseInline(tokens)}</h${Math.min(depth + 1, 4)}>`;
+      const tag = `h${Math.min(depth + 1, 4)}`;
+      return `<${tag}>${this.parser.parseInline(tokens)}</${tag}>`;
     },
   },
 });

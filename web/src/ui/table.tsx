@@ -12,7 +12,8 @@ interface TableProps<Row> {
   columns: Column<Row>[];
   rows: Row[];
   keyOf: (row: Row) => string | number;
-  empty: ComponentChildren;
+  /** What to say if there can be no rows. */
+  empty?: ComponentChildren;
 }
 
 /** On a narrow screen each row becomes a card, where `data-heading` labels its cells. */

@@ -58,7 +58,7 @@ const LISTS = [
   ["variable", "variables", "Variables, as NAME=VALUE"],
 ] as const;
 
-/** Proposes one by hand. What the form does not show is carried over. */
+/** Proposes one by hand. The services are carried over, and the inputs if the setup is the same. */
 export function EditEnvironment({ from, button }: { from?: Environment; button: string }): VNode {
   const workspace = useWorkspace();
 

@@ -19,6 +19,7 @@ export class Log {
   readonly refused = new Set<string>();
   /** The id of the workspace that this is a fork of. */
   parent?: string;
+  /** What running turns have kept so far, which is told when they end. */
   unsaid?: E.Fresh<E.Kept>;
   last = 0;
 
@@ -92,8 +93,11 @@ const beginTurn: Handler = (log, data, { message }) => {
   log.queued = log.queued.filter((each) => each.id !== data.message_id);
   log.refused.clear();
   if (!log.titles.has(session)) log.titles.set(session, text.slice(0, 60));
-  if (data.harness) log.harnesses.set(session, data.harness);
-  if (data.harness) log.working.add(session);
+  // An errand, such as /test, has no agent.
+  if (data.harness) {
+    log.harnesses.set(session, data.harness);
+    log.working.add(session);
+  }
   const attachments = data.attachments?.map((each) => each.filename) ?? [];
   log.add({ type: "message", text, user: data.user, attachments, repairRound: data.repair_round });
 };

@@ -13,7 +13,7 @@ const FRESH_MS = 10 * 60_000;
 /** No answer, or a proxy's that there is none. */
 const PASSING = [0, 502, 503, 504];
 
-export interface Prompt {
+interface Prompt {
   prompt: string;
   conversation_id?: string;
   harness?: string;

@@ -25,7 +25,7 @@ interface Word {
   error?: { code: string; message: string };
 }
 
-export interface Display {
+interface Display {
   size: () => { rows: number; columns: number };
   /** Output was dropped, so what is on the screen cannot be built on. */
   startAgain: (modes: string) => void;

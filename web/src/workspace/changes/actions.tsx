@@ -139,7 +139,7 @@ function ApplyDialog({ tree, close }: LeavingProps): VNode {
   );
 }
 
-export function Keep(): VNode {
+function Keep(): VNode {
   const workspace = useWorkspace();
   const keep = (path?: string): Promise<unknown> =>
     workspace.act("POST", "/keep", { paths: path && [path] });

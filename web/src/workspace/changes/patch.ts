@@ -22,7 +22,7 @@ export interface Line {
   hunk: Hunk;
 }
 
-export interface Hunk {
+interface Hunk {
   heading: string;
   lines: Line[];
 }

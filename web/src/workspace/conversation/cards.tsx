@@ -151,7 +151,6 @@ export function RefusalCard({ entry: { host } }: { entry: E.Refusal }): VNode {
   const teams = useResource<{ hosts: { host: string }[] }>("/hosts").data;
   const title = (
     <>
-      {" "}
       The sandbox was refused <code>{host}</code>
     </>
   );

@@ -27,14 +27,14 @@ interface SessionChoice {
 /** Oldest first, with those whose first message is still on its way. */
 function sessionsOf({ now, log }: Workspace): SessionChoice[] {
   const order = [...log.harnesses.keys()];
-  const rank = (id: string): number => (order.includes(id) ? order.indexOf(id) : Infinity);
+  const rank = (id: string): number => (order.includes(id) ? order.indexOf(id) : order.length);
   const known: SessionChoice[] = now.sessions
     .map(({ session_id: id, harness, title }) => ({
       id,
       harness,
       title: log.titles.get(id) ?? title ?? "",
     }))
-    .sort((a, b) => rank(a.id) - rank(b.id) || 0);
+    .sort((a, b) => rank(a.id) - rank(b.id));
   for (const [id, harness] of log.harnesses)
     if (!known.some((each) => each.id === id))
       known.push({ id, harness, title: log.titles.get(id) ?? "" });
