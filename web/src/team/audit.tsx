@@ -22,7 +22,7 @@ interface Page {
   next_cursor: number | null;
 }
 
-const SUBJECTS = "budget credits draft environment host image key link network token user";
+const SUBJECTS = "budget credits draft environment host image key link network team token user";
 
 function Details({ details }: { details: Entry["details"] }): VNode {
   const shown = Object.entries(details).flatMap(([name, value]) => {
