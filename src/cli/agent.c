@@ -1,5 +1,4 @@
 #include <fcntl.h>
-#include <string.h>
 #include <unistd.h>
 
 #include "cli/exec.h"

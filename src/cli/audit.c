@@ -1,6 +1,7 @@
+#include <stdio.h>
+
 #include "cli/actions.h"
 #include "cli/columns.h"
-#include "cli/terminal.h"
 
 /* Ids and commits are cut, and are whole in the JSON. */
 #define ID_SHOWN 12

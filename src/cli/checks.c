@@ -1,6 +1,6 @@
 #include "base/string_sets.h"
 #include "cli/invocation.h"
-#include "cli/summary.h"
+#include "cli/terminal.h"
 #include "cli/verdict.h"
 #include "cli/watch.h"
 #include "client/call.h"

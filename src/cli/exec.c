@@ -6,7 +6,6 @@
 #include <unistd.h>
 
 #include "base/event.h"
-#include "base/string_sets.h"
 #include "cli/invocation.h"
 #include "cli/signals.h"
 #include "cli/summary.h"

@@ -4,7 +4,6 @@
 #include <unistd.h>
 
 #include "base/limits.h"
-#include "base/string_sets.h"
 #include "cli/invocation.h"
 #include "cli/summary.h"
 #include "client/call.h"

@@ -1,6 +1,6 @@
 #include "base/limits.h"
 #include "cli/invocation.h"
-#include "cli/summary.h"
+#include "cli/terminal.h"
 
 static void print_state(const json_t *status)
 {

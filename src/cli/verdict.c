@@ -1,7 +1,5 @@
 #include "cli/verdict.h"
 
-#include <string.h>
-
 #include "cli/command.h"
 
 #define LINES_SHOWN 25

@@ -1,7 +1,6 @@
 #include "environment/app.h"
 
 #include "environment/ecosystems.h"
-#include "environment/members.h"
 
 #define PORT(usual) "${PORT:-" #usual "}"
 #define SERVE_FILES "python3 -m http.server " PORT(8000)

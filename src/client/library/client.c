@@ -5,7 +5,6 @@
 
 #include "base/files.h"
 #include "base/ids.h"
-#include "base/state.h"
 #include "base/string_sets.h"
 #include "client/keeper.h"
 #include "client/library/dispatch.h"
