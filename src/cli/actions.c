@@ -39,10 +39,10 @@ static bool take_arguments(Invocation *invocation, const Action *action, GError 
 int actions_run(Invocation *invocation, const Action *actions, GError **error)
 {
     const Action *action = choose(invocation, actions, error);
+    if (!action || !take_arguments(invocation, action, error))
+        return EXIT_FAILURE;
     g_autoptr(json_t) result =
-        action && take_arguments(invocation, action, error)
-            ? client_call(invocation->client, action->operation, invocation->params, NULL, error)
-            : NULL;
+        client_call(invocation->client, action->operation, invocation->params, NULL, error);
     invocation_print(invocation, result, action->print);
     return result ? EXIT_SUCCESS : EXIT_FAILURE;
 }
