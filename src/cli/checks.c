@@ -1,6 +1,6 @@
 #include "base/string_sets.h"
-#include "cli/options.h"
-#include "cli/summary.h"
+#include "cli/invocation.h"
+#include "cli/terminal.h"
 #include "cli/verdict.h"
 #include "cli/watch.h"
 #include "client/call.h"
@@ -11,9 +11,10 @@ static void print_environment(const json_t *result)
                *id = json_get_string(json_object_get(result, "proposed"), "id");
     print_text(stdout, field(result, "description"));
     if (id)
-        printf("To approve exactly that: paddock env approve %s --id %.12s\n", name, id);
+        print_line(stdout, PLAIN, "To approve exactly that: paddock env approve %s --id %.12s",
+                   name, id);
     else if (!json_is_object(json_object_get(result, "approved")))
-        printf("`paddock env propose %s` suggests one.\n", name);
+        print_line(stdout, PLAIN, "`paddock env propose %s` suggests one.", name);
 }
 
 static const struct {
@@ -32,8 +33,7 @@ static int have_agent_propose(Invocation *invocation, GError **error)
     g_autoptr(json_t) result = invocation_take_workspace(invocation, error)
                                    ? watch_turn(invocation, "environment.propose", &status, error)
                                    : NULL;
-    if (result)
-        (invocation->wants_json ? print_json : print_environment)(result);
+    invocation_print(invocation, result, print_environment);
     if (status == EXIT_SUCCESS && !*error && !json_is_object(json_object_get(result, "proposed")))
         fail(error, ERROR_FAILED, "the agent proposed nothing new");
     return status;
@@ -69,7 +69,7 @@ int run_verify(Invocation *invocation, GError **error)
     g_autoptr(json_t) result = watch_proof(invocation, "check.run", &status, error);
     const json_t *check = json_object_get(result, "check");
     if (json_is_object(check))
-        (invocation->wants_json ? print_json : print_check)(check);
+        invocation_print(invocation, check, print_check);
     explain_question(invocation, result);
     return status;
 }

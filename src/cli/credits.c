@@ -2,6 +2,7 @@
 
 #include "base/csv.h"
 #include "cli/actions.h"
+#include "cli/columns.h"
 #include "cli/terminal.h"
 
 static double number(const json_t *object, const char *key)
@@ -25,10 +26,9 @@ static void print_credits(const json_t *credits)
 
 static void print_extension(const json_t *status)
 {
-    print_styled(stdout, PLAIN, "%s now has a budget of $%g, of which it has spent $%.4f.",
-                 field(status, "workspace_name"), number(status, "budget_usd"),
-                 number(status, "total_cost_usd"));
-    putchar('\n');
+    print_line(stdout, PLAIN, "%s now has a budget of $%g, of which it has spent $%.4f.",
+               field(status, "workspace_name"), number(status, "budget_usd"),
+               number(status, "total_cost_usd"));
 }
 
 /* In place of JSON's shortest form, which is hard to read in a column. */
@@ -37,7 +37,6 @@ static void fix_decimals(json_t *row, const char *key, double unit, int decimals
     json_object_set_new(row, key, json_sprintf("%.*f", decimals, number(row, key) / unit));
 }
 
-/* A removed workspace that never had an entry in the ledger has left only its id. */
 static void print_usage(const json_t *usage)
 {
     static const Column all[] = {
@@ -53,14 +52,15 @@ static void print_usage(const json_t *usage)
     };
     g_autoptr(json_t) rows = json_deep_copy(json_object_get(usage, "rows"));
     if (!json_array_size(rows)) {
-        fprintf(stderr, "Nothing was used from %s to %s.\n", field(usage, "since"),
-                field(usage, "until"));
+        print_line(stderr, PLAIN, "Nothing was used from %s to %s.", field(usage, "since"),
+                   field(usage, "until"));
         return;
     }
     for (size_t i = 0; i < json_array_size(rows); i++) {
         json_t *row = json_array_get(rows, i);
         fix_decimals(row, "sandbox_seconds", 1, 1);
         fix_decimals(row, "credits", 1, 4);
+        /* A removed workspace that never had an entry in the ledger has left only its id. */
         if (*field(row, "workspace_id") && !*field(row, "workspace_name"))
             json_object_set_new(row, "workspace_name",
                                 json_sprintf("%.8s", field(row, "workspace_id")));
@@ -96,7 +96,7 @@ static void print_ledger(const json_t *entries)
                                        {0}});
 }
 
-/* The argument of `set`, which is no text to the engine. */
+/* The argument of `set`, which an Action would send as text. */
 static bool take_balance(Invocation *invocation, GError **error)
 {
     GPtrArray *words = invocation->arguments;
@@ -125,10 +125,9 @@ int run_credits(Invocation *invocation, GError **error)
         {0},
     };
     if (wants_csv &&
-        (invocation->wants_json || !words->len || !g_str_equal(words->pdata[0], "usage"))) {
-        fail(error, ERROR_INVALID, "--csv is for `paddock credits usage`, in place of --json");
-        return EXIT_USAGE;
-    }
+        (invocation->wants_json || !words->len || !g_str_equal(words->pdata[0], "usage")))
+        return fail(error, ERROR_INVALID,
+                    "--csv is for `paddock credits usage`, in place of --json");
     json_object_del(invocation->params, "csv");
     return take_balance(invocation, error) ? actions_run(invocation, actions, error) : EXIT_USAGE;
 }

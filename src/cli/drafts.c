@@ -2,7 +2,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "cli/options.h"
+#include "cli/invocation.h"
 #include "cli/summary.h"
 #include "client/call.h"
 
@@ -39,8 +39,7 @@ static void print_patch(FILE *patch, GString *collected)
         } else if (!in_binary) {
             g_autoptr(GString) shown = g_string_new(NULL);
             append_printable(shown, line, (size_t)size - (line[size - 1] == '\n'), "\t");
-            print_styled(stdout, style_of_line(line, &in_hunk), "%s", shown->str);
-            putchar('\n');
+            print_line(stdout, style_of_line(line, &in_hunk), "%s", shown->str);
             in_binary = g_str_equal(line, "GIT binary patch\n");
         }
     }
@@ -81,21 +80,15 @@ int run_diff(Invocation *invocation, GError **error)
     return EXIT_SUCCESS;
 }
 
-static json_t *look_up(const Invocation *invocation, const char *workspace, GError **error)
-{
-    g_autoptr(json_t) params = json_pack("{so}", "workspace", json_text(workspace));
-    return client_call(invocation->client, "workspace.get", params, NULL, error);
-}
-
 /* In `keep a b`, a is the workspace if there is one of that name, or if the folder has none of its
  * own to stand in. A file called "c" is not taken for the start of an id. */
 static bool begins_with_workspace(const Invocation *invocation)
 {
     const char *first = invocation->arguments->pdata[0];
-    g_autoptr(json_t) named = look_up(invocation, first, NULL);
+    g_autoptr(json_t) named = client_get_workspace(invocation->client, first, NULL);
     if (named && (json_has_string(named, "workspace_name", first) || access(first, F_OK) < 0))
         return true;
-    g_autoptr(json_t) only = look_up(invocation, NULL, NULL);
+    g_autoptr(json_t) only = client_get_workspace(invocation->client, NULL, NULL);
     return !only && access(first, F_OK) < 0 && !strchr(first, '/');
 }
 
@@ -141,24 +134,20 @@ int run_drop(Invocation *invocation, GError **error)
         return EXIT_FAILURE;
     if (json_object_get(invocation->params, "paths"))
         return invocation_report(invocation, "draft.drop", print_dropped, error);
-    fail(error, ERROR_INVALID, "say what to drop. Usage: paddock drop %s",
-         invocation->command->usage);
-    return EXIT_USAGE;
+    return fail(error, ERROR_INVALID, "say what to drop. Usage: paddock drop %s",
+                invocation->command->usage);
 }
 
 static void print_moved_on(const json_t *result)
 {
-    g_auto(GStrv) paths = json_to_bytes_list(json_object_get(result, "moved_on"));
+    const json_t *paths = json_object_get(result, "moved_on");
     json_int_t count = json_get_integer(result, "moved_on_count");
     if (!count)
         return;
-    print_styled(stdout, YELLOW,
-                 "Your folder has moved on from what was checked, so the check does not cover:");
-    putchar('\n');
-    for (json_int_t i = 0; i < MIN(count, MOVED_ON_SHOWN); i++) {
-        print_styled(stdout, PLAIN, "  %s", paths[i]);
-        putchar('\n');
-    }
+    print_line(stdout, YELLOW,
+               "Your folder has moved on from what was checked, so the check does not cover:");
+    for (size_t i = 0; i < MIN(json_array_size(paths), MOVED_ON_SHOWN); i++)
+        print_line(stdout, PLAIN, "  %s", json_string_value(json_array_get(paths, i)));
     if (count > MOVED_ON_SHOWN)
         printf("  and %lld more\n", count - MOVED_ON_SHOWN);
 }
@@ -169,13 +158,12 @@ static void print_applied(const json_t *result)
     const json_t *files = json_object_get(result, "files");
     json_int_t count = (json_int_t)json_array_size(files);
     if (count)
-        print_styled(stdout, PLAIN, "Applied %lld file%s to %s.", count, plural(count),
-                     field(status, "folder"));
+        print_line(stdout, PLAIN, "Applied %lld file%s to %s.", count, plural(count),
+                   field(status, "folder"));
     else if (json_has_string(status, "draft_state", "empty"))
-        fputs("Nothing to apply: the draft has no changes.", stdout);
+        puts("Nothing to apply: the draft has no changes.");
     else
-        fputs("Nothing to apply: your folder has had these changes already.", stdout);
-    putchar('\n');
+        puts("Nothing to apply: your folder has had these changes already.");
     print_files(files);
     print_host_warning(stdout, files);
     print_moved_on(result);

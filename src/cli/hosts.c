@@ -1,4 +1,5 @@
 #include "cli/actions.h"
+#include "cli/columns.h"
 #include "cli/terminal.h"
 
 static void print_hosts(const json_t *result)
@@ -9,14 +10,12 @@ static void print_hosts(const json_t *result)
 
 static void print_added(const json_t *result)
 {
-    print_styled(stdout, PLAIN, "The team's sandboxes can now reach %s.", field(result, "host"));
-    putchar('\n');
+    print_line(stdout, PLAIN, "The team's sandboxes can now reach %s.", field(result, "host"));
 }
 
 static void print_removed(const json_t *result)
 {
-    print_styled(stdout, PLAIN, "%s is no longer among the team's hosts.", field(result, "host"));
-    putchar('\n');
+    print_line(stdout, PLAIN, "%s is no longer among the team's hosts.", field(result, "host"));
 }
 
 int run_host(Invocation *invocation, GError **error)

@@ -4,8 +4,7 @@
 #include <unistd.h>
 
 #include "base/limits.h"
-#include "base/string_sets.h"
-#include "cli/options.h"
+#include "cli/invocation.h"
 #include "cli/summary.h"
 #include "client/call.h"
 #include "client/pump.h"
@@ -20,37 +19,35 @@ static void print_list(const json_t *list)
     int width = (int)strlen("(replaced)");
     for (size_t i = 0; i < json_array_size(list); i++)
         width = MAX(width, (int)strlen(field(json_array_get(list, i), "name")));
-    print_styled(stdout, BOLD, "%-*s  %-8s  %7s  %4s  %s", width, "NAME", "ID", "SIZE", "AGE",
-                 "WORKSPACES");
-    putchar('\n');
+    print_line(stdout, BOLD, "%-*s  %-8s  %7s  %4s  %s", width, "NAME", "ID", "SIZE", "AGE",
+               "WORKSPACES");
     for (size_t i = 0; i < json_array_size(list); i++) {
         const json_t *row = json_array_get(list, i);
         g_autofree char *size = size_text((guint64)json_get_integer(row, "size"));
         g_autofree char *age = age_of(field(row, "created_at"));
         g_autofree char *users = joined(json_object_get(row, "workspaces"));
-        print_styled(stdout, PLAIN, "%-*s  %.8s  %7s  %4s  %s", width,
-                     *field(row, "name") ? field(row, "name") : "(replaced)",
-                     field(row, "image_id"), size, age, *users ? users : "-");
-        putchar('\n');
+        print_line(stdout, PLAIN, "%-*s  %.8s  %7s  %4s  %s", width,
+                   *field(row, "name") ? field(row, "name") : "(replaced)", field(row, "image_id"),
+                   size, age, *users ? users : "-");
     }
 }
 
 static void print_made(const json_t *image)
 {
     g_autofree char *size = size_text((guint64)json_get_integer(image, "size"));
-    printf("Made the image %1$s (%2$s). Start a sandbox from it with --image %1$s.\n",
-           field(image, "name"), size);
+    print_line(stdout, PLAIN,
+               "Made the image %1$s (%2$s). Start a sandbox from it with --image %1$s.",
+               field(image, "name"), size);
     g_autofree char *mirrors = joined(json_object_get(image, "mirrors"));
     if (!*mirrors)
         return;
-    print_styled(stdout, PLAIN,
-                 "Its package managers name these, so its sandboxes can reach them: %s", mirrors);
-    putchar('\n');
+    print_line(stdout, PLAIN,
+               "Its package managers name these, so its sandboxes can reach them: %s", mirrors);
 }
 
 static void print_removal(const json_t *result)
 {
-    printf("Removed %s.\n", field(result, "name"));
+    print_line(stdout, PLAIN, "Removed %s.", field(result, "name"));
 }
 
 /* What a step prints is shown as it comes. It is a stranger's text, like any from a sandbox. */
@@ -78,7 +75,7 @@ static bool send_archive(void *archive, ClientCall *call, int *fds, size_t count
     return true;
 }
 
-static bool print_notice(void *data, const json_t *event, GError **error)
+static bool print_any_remark(void *data, const json_t *event, GError **error)
 {
     print_remark(event);
     return true;
@@ -87,7 +84,7 @@ static bool print_notice(void *data, const json_t *event, GError **error)
 static json_t *build(Invocation *invocation, GError **error)
 {
     Pump *pump = NULL;
-    CallHooks hooks = {.on_event = print_notice, .on_streams = show_step, .data = &pump};
+    CallHooks hooks = {.on_event = print_any_remark, .on_streams = show_step, .data = &pump};
     json_t *image =
         client_call(invocation->client, "image.build", invocation->params, &hooks, error);
     if (pump)
@@ -110,14 +107,14 @@ static json_t *import(Invocation *invocation, const char *file, GError **error)
         return NULL;
     }
     signal(SIGPIPE, SIG_IGN);
-    CallHooks hooks = {.on_event = print_notice, .on_streams = send_archive, .data = &archive};
+    CallHooks hooks = {.on_event = print_any_remark, .on_streams = send_archive, .data = &archive};
     return client_call(invocation->client, "image.import", invocation->params, &hooks, error);
 }
 
 static const struct {
     const char *name, *usage;
     guint least, most;
-    void (*print)(const json_t *result);
+    ResultPrinter *print;
 } actions[] = {
     {"ls", "ls", 0, 0, print_list},
     {"build", "build [NAME] [OPTIONS]", 0, 1, print_made},
@@ -152,7 +149,6 @@ int run_image(Invocation *invocation, GError **error)
         return EXIT_USAGE;
 
     g_autoptr(json_t) result = act(invocation, words[0], error);
-    if (result)
-        (invocation->wants_json ? print_json : actions[i].print)(result);
+    invocation_print(invocation, result, actions[i].print);
     return result ? EXIT_SUCCESS : EXIT_FAILURE;
 }

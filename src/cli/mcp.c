@@ -20,7 +20,7 @@ static json_t *list_options(const Command *command)
     return options;
 }
 
-/* {NAME: ID} for each --workspace. Now, so that a name cannot come to mean another. */
+/* {NAME: ID} for each --workspace. They are looked up now, since a name can be used again. */
 static json_t *take_lent(const Invocation *invocation, GError **error)
 {
     const json_t *names = json_object_get(invocation->params, "lend");
@@ -54,6 +54,5 @@ int run_mcp(Invocation *invocation, GError **error)
               stderr);
     if (file >= 0 && json_dumpfd(given, file, JSON_COMPACT) == 0)
         execl(program, program, "mcp", path, NULL);
-    fail_errno(error, "cannot run %s", program);
-    return EXIT_FAILURE;
+    return fail_errno(error, "cannot run %s", program);
 }

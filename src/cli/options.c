@@ -1,44 +1,18 @@
 #include "cli/options.h"
 
+#include "base/text.h"
+#include "cli/input.h"
+#include "cli/invocation.h"
+
 #include <errno.h>
 #include <getopt.h>
 #include <math.h>
 #include <string.h>
 
-#include "cli/summary.h"
-#include "cli/terminal.h"
-#include "client/call.h"
-
 #define OPTIONS_MAX 64
 #define FIRST_CODE 256 /* getopt returns this plus the option's index. */
 #define ARGUMENT 1
 #define GIVEN_FILE_MAX ((size_t)10 << 20)
-
-bool invocation_set_text(Invocation *invocation, const char *param, const char *text,
-                         GError **error)
-{
-    return json_object_set_new(invocation->params, param, json_string(text)) == 0 ||
-           fail(error, ERROR_INVALID, "the %s is not valid UTF-8", param);
-}
-
-bool invocation_take_workspace(Invocation *invocation, GError **error)
-{
-    return !invocation->arguments->len ||
-           invocation_set_text(invocation, "workspace",
-                               g_ptr_array_remove_index(invocation->arguments, 0), error);
-}
-
-int invocation_report(Invocation *invocation, const char *operation,
-                      void (*print)(const json_t *result), GError **error)
-{
-    if (!invocation_take_workspace(invocation, error))
-        return EXIT_FAILURE;
-    g_autoptr(json_t) result = client_call(invocation->client, operation, invocation->params,
-                                           &(CallHooks){.on_event = print_if_delayed}, error);
-    if (result)
-        (invocation->wants_json ? print_json : print)(result);
-    return result ? EXIT_SUCCESS : EXIT_FAILURE;
-}
 
 static void add_item(json_t *params, const char *param, json_t *item)
 {
@@ -59,38 +33,37 @@ static bool add_variable(json_t *params, const char *param, const char *text, GE
     return true;
 }
 
-/* Bounded, since it may be a pipe. The engine has the real limits. */
+/* The engine has the real limits. */
 static GString *read_given_file(const Option *option, const char *path, GError **error)
 {
     FILE *file = fopen(path, "re");
-    g_autoptr(GString) content = g_string_new(NULL);
-    char chunk[16 << 10];
-    for (size_t got;
-         file && content->len <= GIVEN_FILE_MAX && (got = fread(chunk, 1, sizeof chunk, file));)
-        g_string_append_len(content, chunk, (gssize)got);
-    bool is_read = file && !ferror(file)
-                       ? content->len <= GIVEN_FILE_MAX ||
-                             fail(error, ERROR_INVALID, "--%s: %s is larger than %zu MiB",
-                                  option->name, path, GIVEN_FILE_MAX >> 20)
-                       : fail(error, ERROR_INVALID, "--%s: cannot read %s: %s", option->name, path,
-                              g_strerror(errno));
+    g_autoptr(GString) content = file ? input_read_all(file, GIVEN_FILE_MAX) : NULL;
+    int trouble = !file || ferror(file) ? errno : 0;
     if (file)
         fclose(file);
-    return is_read ? g_steal_pointer(&content) : NULL;
+    if (!content || trouble)
+        fail(error, ERROR_INVALID, "--%s: cannot read %s: %s", option->name, path,
+             g_strerror(trouble));
+    else if (content->len > GIVEN_FILE_MAX)
+        fail(error, ERROR_INVALID, "--%s: %s is larger than %zu MiB", option->name, path,
+             GIVEN_FILE_MAX >> 20);
+    else
+        return g_steal_pointer(&content);
+    return NULL;
 }
 
 static bool set_from_file(json_t *params, const char *param, const Option *option, const char *path,
                           GError **error)
 {
     g_autoptr(GString) text = read_given_file(option, path, error);
-    if (text && !g_utf8_validate_len(text->str, text->len, NULL))
+    if (!text)
+        return false;
+    if (!g_utf8_validate_len(text->str, text->len, NULL))
         return fail(error, ERROR_INVALID, "--%s: %s is not UTF-8 text. Save it as UTF-8",
                     option->name, path);
-    if (text && g_str_has_prefix(text->str, "\xef\xbb\xbf"))
-        g_string_erase(text, 0, 3);
-    if (text)
-        g_string_replace(text, "\r\n", "\n", 0);
-    return text && json_object_set_new(params, param, json_string(text->str)) == 0;
+    g_string_replace(text, "\r\n", "\n", 0);
+    json_object_set_new(params, param, json_string(text->str + text_mark_size(text->str)));
+    return true;
 }
 
 static bool add_attachment(json_t *params, const char *param, const Option *option,
@@ -241,14 +214,12 @@ static bool check_counts(const Invocation *invocation, GError **error)
 
 bool options_parse(Invocation *invocation, int argc, char **argv, GError **error)
 {
-    static const Option help = {"help", 'h', OPTION_FLAG, NULL, NULL};
     const Command *command = invocation->command;
-    Syntax syntax = {
-        .shorts = "-:"}; /* Arguments come back in their place, and errors are ours to word. */
-    add_option(&syntax, &help);
-    for (size_t i = 0; i < OPTION_LISTS_MAX; i++)
-        for (const Option *option = command->options[i]; option && option->name; option++)
-            add_option(&syntax, option);
+    /* Arguments come back in their place, and errors are ours to word. */
+    Syntax syntax = {.shorts = "-:"};
+    g_autoptr(GPtrArray) options = command_options(command);
+    for (guint i = 0; i < options->len; i++)
+        add_option(&syntax, options->pdata[i]);
 
     for (;;) {
         const char *word = argv[optind];

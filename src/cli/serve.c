@@ -58,7 +58,7 @@ static bool on_listening(void *data, const json_t *event, GError **error)
     const json_t *about = json_object_get(event_message(event), "metadata");
     serving->has_listened = true;
     if (serving->page) {
-        fprintf(stderr, "Paddock is serving at %s, until Ctrl-C.\n", field(about, "url"));
+        print_line(stderr, PLAIN, "Paddock is serving at %s, until Ctrl-C.", field(about, "url"));
         return open_page(serving->invocation, serving->page, error);
     }
     if (serving->invocation->wants_json)
@@ -109,7 +109,7 @@ static bool serve(Serving *serving, GError **error)
 
 int run_serve(Invocation *invocation, GError **error)
 {
-    static Serving serving;
+    static Serving serving; /* The log's thread may outlast us. */
     serving = (Serving){invocation, .log_fd = STDERR_FILENO};
     return serve(&serving, error) ? EXIT_SUCCESS : EXIT_FAILURE;
 }
@@ -133,10 +133,8 @@ static char *page_for(const Invocation *invocation, GError **error)
 {
     if (!invocation->arguments->len)
         return g_strdup("/");
-    g_autoptr(json_t) params =
-        json_pack("{so}", "workspace", json_text(invocation->arguments->pdata[0]));
     g_autoptr(json_t) status =
-        client_call(invocation->client, "workspace.get", params, NULL, error);
+        client_get_workspace(invocation->client, invocation->arguments->pdata[0], error);
     return status ? g_strconcat("/w/", field(status, "workspace_name"), NULL) : NULL;
 }
 

@@ -20,8 +20,7 @@ static void end_line(Transcript *transcript)
     transcript->in_line = false;
 }
 
-#define print_line(transcript, style, ...)                                                         \
-    (end_line(transcript), print_styled(stdout, style, __VA_ARGS__), (void)putchar('\n'))
+#define add_line(transcript, ...) (end_line(transcript), print_line(stdout, __VA_ARGS__))
 
 static char *first_line(const char *text)
 {
@@ -51,13 +50,13 @@ static void print_completed(Transcript *transcript, const json_t *message, const
             g_str_has_prefix(summary, PROJECT_INSIDE))
             summary += strlen(PROJECT_INSIDE);
         g_autofree char *line = first_line(summary);
-        print_line(transcript, CYAN, "  > %s%s%s", field(metadata, "tool_name"), *line ? ": " : "",
-                   line);
+        add_line(transcript, CYAN, "  > %s%s%s", field(metadata, "tool_name"), *line ? ": " : "",
+                 line);
     } else if (json_has_string(message, "item_kind", "tool_result") &&
                json_has_string(message, "item_status", "failed")) {
         g_autofree char *line =
             first_line(field(json_array_get(json_object_get(message, "content"), 0), "text"));
-        print_line(transcript, DIM, "    failed: %s", line);
+        add_line(transcript, DIM, "    failed: %s", line);
     }
 }
 
@@ -65,17 +64,17 @@ static void print_retry(Transcript *transcript, const json_t *message, const jso
 {
     json_int_t most = json_get_integer(metadata, "max_retries");
     g_autofree char *limit = most ? g_strdup_printf(" of %lld", most) : NULL;
-    print_line(transcript, YELLOW, "  The model call failed (%s). Trying again, attempt %lld%s.",
-               field(metadata, "error"), json_get_integer(metadata, "attempt"), limit ? limit : "");
+    add_line(transcript, YELLOW, "  The model call failed (%s). Trying again, attempt %lld%s.",
+             field(metadata, "error"), json_get_integer(metadata, "attempt"), limit ? limit : "");
 }
 
 static void print_state(Transcript *transcript, const json_t *message, const json_t *metadata)
 {
     if (transcript->is_history)
-        print_line(transcript, DIM, "Workspace %s is %s.", field(metadata, "workspace_name"),
-                   field(metadata, "runtime_state"));
+        add_line(transcript, DIM, "Workspace %s is %s.", field(metadata, "workspace_name"),
+                 field(metadata, "runtime_state"));
     else if (json_has_string(metadata, "runtime_state", "active"))
-        print_line(transcript, BOLD, "Workspace %s", field(metadata, "workspace_name"));
+        add_line(transcript, BOLD, "Workspace %s", field(metadata, "workspace_name"));
 }
 
 static void print_prompt(Transcript *transcript, const json_t *message, const json_t *metadata)
@@ -91,17 +90,17 @@ static void print_ending(Transcript *transcript, const json_t *message, const js
 {
     const char *how = json_get_flag(metadata, "stopped") ? "was stopped" : "ended";
     if (json_get_string(message, "error_message"))
-        print_line(transcript, RED, "The turn failed: %s", field(message, "error_message"));
+        add_line(transcript, RED, "The turn failed: %s", field(message, "error_message"));
     else
-        print_line(transcript, DIM, "The turn %s after %.1f s.", how,
-                   (double)json_get_integer(message, "duration_ms") / 1000);
+        add_line(transcript, DIM, "The turn %s after %.1f s.", how,
+                 (double)json_get_integer(message, "duration_ms") / 1000);
 }
 
 static void print_command(Transcript *transcript, const json_t *message, const json_t *metadata)
 {
     g_auto(GStrv) argv = json_to_bytes_list(json_object_get(metadata, "argv"));
     g_autofree char *line = argv ? g_strjoinv(" ", argv) : g_strdup("");
-    print_line(transcript, CYAN, "$ %s", line);
+    add_line(transcript, CYAN, "$ %s", line);
 }
 
 static void print_command_end(Transcript *transcript, const json_t *message, const json_t *metadata)
@@ -111,10 +110,10 @@ static void print_command_end(Transcript *transcript, const json_t *message, con
     print_text(stdout, output);
     transcript->in_line = *output && !g_str_has_suffix(output, "\n");
     if (json_is_integer(json_object_get(metadata, "exit_status")))
-        print_line(transcript, DIM, "The command ended with status %lld.",
-                   json_get_integer(metadata, "exit_status"));
+        add_line(transcript, DIM, "The command ended with status %lld.",
+                 json_get_integer(metadata, "exit_status"));
     else
-        print_line(transcript, DIM, "The command was cut off.");
+        add_line(transcript, DIM, "The command was cut off.");
 }
 
 static void print_step(Transcript *transcript, const json_t *message, const json_t *metadata)
@@ -125,7 +124,7 @@ static void print_step(Transcript *transcript, const json_t *message, const json
     if (transcript->is_history)
         print_command(transcript, message, metadata);
     else if (json_get_string(metadata, "role"))
-        print_line(transcript, CYAN, "  %s: %s", field(metadata, "role"), line);
+        add_line(transcript, CYAN, "  %s: %s", field(metadata, "role"), line);
 }
 
 static void print_step_end(Transcript *transcript, const json_t *message, const json_t *metadata)
@@ -136,14 +135,14 @@ static void print_step_end(Transcript *transcript, const json_t *message, const 
     } else if (json_get_string(metadata, "role") && status) {
         end_line(transcript);
         print_last_lines(field(metadata, "stdout"));
-        print_line(transcript, RED, "    failed with status %lld, after %.1f s", status,
-                   (double)json_get_integer(metadata, "duration_ms") / 1000);
+        add_line(transcript, RED, "    failed with status %lld, after %.1f s", status,
+                 (double)json_get_integer(metadata, "duration_ms") / 1000);
     }
 }
 
-static void print_check_start(Transcript *transcript, const json_t *message, const json_t *metadata)
+static void print_heading(Transcript *transcript, const json_t *message, const json_t *metadata)
 {
-    print_line(transcript, BOLD, "%s", field(metadata, "text"));
+    add_line(transcript, BOLD, "%s", field(metadata, "text"));
 }
 
 static void print_check_end(Transcript *transcript, const json_t *message, const json_t *metadata)
@@ -154,8 +153,8 @@ static void print_check_end(Transcript *transcript, const json_t *message, const
 static void print_test_end(Transcript *transcript, const json_t *message, const json_t *metadata)
 {
     bool has_passed = json_get_flag(metadata, "passed");
-    print_line(transcript, has_passed ? GREEN : RED, "The tests %s in the working sandbox.",
-               has_passed ? "passed" : "failed");
+    add_line(transcript, has_passed ? GREEN : RED, "The tests %s in the working sandbox.",
+             has_passed ? "passed" : "failed");
 }
 
 static void print_description(Transcript *transcript, const json_t *message, const json_t *metadata)
@@ -167,9 +166,9 @@ static void print_description(Transcript *transcript, const json_t *message, con
 static void print_proposal(Transcript *transcript, const json_t *message, const json_t *metadata)
 {
     if (!transcript->has_shown_proposal) {
-        print_line(transcript, BOLD,
-                   "Proposed environment %.12s. Its checks are off until it is approved:",
-                   field(json_object_get(metadata, "environment"), "id"));
+        add_line(transcript, BOLD,
+                 "Proposed environment %.12s. Its checks are off until it is approved:",
+                 field(json_object_get(metadata, "environment"), "id"));
         print_description(transcript, message, metadata);
     }
     transcript->has_shown_proposal = false;
@@ -181,21 +180,21 @@ static void print_capture(Transcript *transcript, const json_t *message, const j
     print_left_out(stdout, metadata);
 }
 
-static void print_notice(Transcript *transcript, const json_t *message, const json_t *metadata)
+static void print_warning(Transcript *transcript, const json_t *message, const json_t *metadata)
 {
-    print_line(transcript, YELLOW, "%s", field(metadata, "text"));
+    add_line(transcript, YELLOW, "%s", field(metadata, "text"));
 }
 
-static void print_place(Transcript *transcript, const json_t *message, const json_t *metadata)
+static void print_place_in_queue(Transcript *transcript, const json_t *message,
+                                 const json_t *metadata)
 {
     if (transcript->is_history) {
-        print_notice(transcript, message, metadata);
+        print_warning(transcript, message, metadata);
         return;
     }
     end_line(transcript);
     fflush(stdout);
-    print_styled(stderr, YELLOW, "paddock: %s", field(metadata, "text"));
-    fputc('\n', stderr);
+    print_line(stderr, YELLOW, "paddock: %s", field(metadata, "text"));
 }
 
 /* A program that is refused tries again, often many times. */
@@ -205,13 +204,13 @@ static void print_once(Transcript *transcript, const json_t *message, const json
         transcript->remarks = string_set_new();
     if (g_hash_table_add(transcript->remarks, g_strdup(field(metadata, "text"))) ||
         transcript->is_history)
-        print_line(transcript, YELLOW, "%s%s", transcript->is_history ? "" : "    ",
-                   field(metadata, "text"));
+        add_line(transcript, YELLOW, "%s%s", transcript->is_history ? "" : "    ",
+                 field(metadata, "text"));
 }
 
 static void print_allowed(Transcript *transcript, const json_t *message, const json_t *metadata)
 {
-    print_line(transcript, DIM, "%s was allowed.", field(metadata, "host"));
+    add_line(transcript, DIM, "%s was allowed.", field(metadata, "host"));
 }
 
 static void print_asked(Transcript *transcript, const json_t *message, const json_t *metadata)
@@ -224,23 +223,23 @@ static void print_asked(Transcript *transcript, const json_t *message, const jso
 static void print_resolved(Transcript *transcript, const json_t *message, const json_t *metadata)
 {
     g_autofree char *answers = joined(json_object_get(metadata, "answers"));
-    print_line(transcript, DIM, "Answer: %s%s%s", field(metadata, "behavior"), *answers ? ", " : "",
-               answers);
+    add_line(transcript, DIM, "Answer: %s%s%s", field(metadata, "behavior"), *answers ? ", " : "",
+             answers);
 }
 
 static void print_queued(Transcript *transcript, const json_t *message, const json_t *metadata)
 {
-    print_line(transcript, DIM, "A message was queued.");
+    add_line(transcript, DIM, "A message was queued.");
 }
 
 static void print_attached(Transcript *transcript, const json_t *message, const json_t *metadata)
 {
-    print_line(transcript, BOLD, "%s began in its own terminal.", field(metadata, "harness"));
+    add_line(transcript, BOLD, "%s began in its own terminal.", field(metadata, "harness"));
 }
 
-static void print_remarkable(Transcript *transcript, const json_t *message, const json_t *metadata)
+static void print_aside(Transcript *transcript, const json_t *message, const json_t *metadata)
 {
-    print_line(transcript, DIM, "%s", field(metadata, "text"));
+    add_line(transcript, DIM, "%s", field(metadata, "text"));
 }
 
 static void print_draft_change(Transcript *transcript, const json_t *message,
@@ -248,68 +247,70 @@ static void print_draft_change(Transcript *transcript, const json_t *message,
 {
     const char *verb = strchr(field(metadata, "kind"), '.') + 1;
     json_int_t count = json_get_integer(metadata, verb);
-    print_line(transcript, DIM, "Draft %.12s: %s %lld file%s.", field(metadata, "tree"), verb,
-               count, plural(count));
+    add_line(transcript, DIM, "Draft %.12s: %s %lld file%s.", field(metadata, "tree"), verb, count,
+             plural(count));
     print_left_out(stdout, metadata);
 }
+
+#define HISTORY_ONLY true
 
 static const struct {
     EventType type;
     const char *kind;
     Printer *print;
-    bool is_history;
+    bool is_history_only;
 } printers[] = {
-    {EVENT_ITEM_DELTA, NULL, print_delta, false},
-    {EVENT_ITEM_COMPLETED, NULL, print_completed, false},
-    {EVENT_API_RETRY, NULL, print_retry, false},
-    {EVENT_RUNTIME_STATE, NULL, print_state, false},
-    {EVENT_STATUS, "capture", print_capture, false},
-    {EVENT_STATUS, "notice", print_notice, false},
-    {EVENT_STATUS, "sandbox.progress", print_notice, false},
-    {EVENT_STATUS, "room.queued", print_place, false},
-    {EVENT_STATUS, "network.refused", print_once, false},
-    {EVENT_STATUS, "network.failed", print_once, false},
-    {EVENT_STATUS, "network.allowed", print_allowed, false},
-    {EVENT_STATUS, "limit.reached", print_once, false},
-    {EVENT_STATUS, "allowance.grown", print_notice, false},
-    {EVENT_STATUS, "budget.waiting", print_notice, false},
-    {EVENT_STATUS, "budget.extended", print_notice, false},
-    {EVENT_STATUS, "policy.blocked", print_once, false},
-    {EVENT_STATUS, "command.started", print_step, false},
-    {EVENT_STATUS, "command.ended", print_step_end, false},
-    {EVENT_STATUS, "environment.proposed", print_proposal, false},
-    {EVENT_STATUS, "environment.shown", print_description, false},
-    {EVENT_STATUS, "check.started", print_check_start, false},
-    {EVENT_STATUS, "preview.started", print_check_start, false},
-    {EVENT_STATUS, "preview.ready", print_remarkable, false},
-    {EVENT_STATUS, "preview.updated", print_remarkable, false},
-    {EVENT_STATUS, "preview.ended", print_remarkable, true},
-    {EVENT_STATUS, "test.ended", print_test_end, false},
-    {EVENT_STATUS, "repair.started", print_notice, false},
-    {EVENT_STATUS, "repair.spent", print_notice, false},
-    {EVENT_STATUS, "repair.undecided", print_notice, false},
-    {EVENT_USER_PROMPT, NULL, print_prompt, true},
-    {EVENT_TURN_ENDED, NULL, print_ending, true},
-    {EVENT_STATUS, "check.ended", print_check_end, true},
-    {EVENT_STATUS, "environment.approved", print_remarkable, true},
-    {EVENT_STATUS, "repair.asked", print_notice, true},
-    {EVENT_STATUS, "repair.declined", print_remarkable, true},
-    {EVENT_STATUS, "repair.withdrawn", print_remarkable, true},
-    {EVENT_STATUS, "draft.kept", print_draft_change, true},
-    {EVENT_STATUS, "draft.dropped", print_draft_change, true},
-    {EVENT_STATUS, "draft.applied", print_draft_change, true},
-    {EVENT_STATUS, "draft.undone", print_draft_change, true},
-    {EVENT_STATUS, "draft.pushed", print_remarkable, true},
-    {EVENT_STATUS, "workspace.synced", print_remarkable, true},
-    {EVENT_STATUS, "workspace.forked", print_remarkable, true},
-    {EVENT_STATUS, "message.queued", print_queued, true},
-    {EVENT_STATUS, "room.entered", print_remarkable, true},
-    {EVENT_STATUS, "room.left", print_remarkable, true},
-    {EVENT_STATUS, "room.yielded", print_remarkable, true},
-    {EVENT_STATUS, "terminal.started", print_attached, true},
-    {EVENT_PERMISSION_REQUESTED, NULL, print_asked, true},
-    {EVENT_INPUT_REQUESTED, NULL, print_asked, true},
-    {EVENT_PERMISSION_RESOLVED, NULL, print_resolved, true},
+    {EVENT_ITEM_DELTA, NULL, print_delta},
+    {EVENT_ITEM_COMPLETED, NULL, print_completed},
+    {EVENT_API_RETRY, NULL, print_retry},
+    {EVENT_RUNTIME_STATE, NULL, print_state},
+    {EVENT_STATUS, "capture", print_capture},
+    {EVENT_STATUS, "notice", print_warning},
+    {EVENT_STATUS, "sandbox.progress", print_warning},
+    {EVENT_STATUS, "room.queued", print_place_in_queue},
+    {EVENT_STATUS, "network.refused", print_once},
+    {EVENT_STATUS, "network.failed", print_once},
+    {EVENT_STATUS, "network.allowed", print_allowed},
+    {EVENT_STATUS, "limit.reached", print_once},
+    {EVENT_STATUS, "allowance.grown", print_warning},
+    {EVENT_STATUS, "budget.waiting", print_warning},
+    {EVENT_STATUS, "budget.extended", print_warning},
+    {EVENT_STATUS, "policy.blocked", print_once},
+    {EVENT_STATUS, "command.started", print_step},
+    {EVENT_STATUS, "command.ended", print_step_end},
+    {EVENT_STATUS, "environment.proposed", print_proposal},
+    {EVENT_STATUS, "environment.shown", print_description},
+    {EVENT_STATUS, "check.started", print_heading},
+    {EVENT_STATUS, "preview.started", print_heading},
+    {EVENT_STATUS, "preview.ready", print_aside},
+    {EVENT_STATUS, "preview.updated", print_aside},
+    {EVENT_STATUS, "preview.ended", print_aside, HISTORY_ONLY},
+    {EVENT_STATUS, "test.ended", print_test_end},
+    {EVENT_STATUS, "repair.started", print_warning},
+    {EVENT_STATUS, "repair.spent", print_warning},
+    {EVENT_STATUS, "repair.undecided", print_warning},
+    {EVENT_USER_PROMPT, NULL, print_prompt, HISTORY_ONLY},
+    {EVENT_TURN_ENDED, NULL, print_ending, HISTORY_ONLY},
+    {EVENT_STATUS, "check.ended", print_check_end, HISTORY_ONLY},
+    {EVENT_STATUS, "environment.approved", print_aside, HISTORY_ONLY},
+    {EVENT_STATUS, "repair.asked", print_warning, HISTORY_ONLY},
+    {EVENT_STATUS, "repair.declined", print_aside, HISTORY_ONLY},
+    {EVENT_STATUS, "repair.withdrawn", print_aside, HISTORY_ONLY},
+    {EVENT_STATUS, "draft.kept", print_draft_change, HISTORY_ONLY},
+    {EVENT_STATUS, "draft.dropped", print_draft_change, HISTORY_ONLY},
+    {EVENT_STATUS, "draft.applied", print_draft_change, HISTORY_ONLY},
+    {EVENT_STATUS, "draft.undone", print_draft_change, HISTORY_ONLY},
+    {EVENT_STATUS, "draft.pushed", print_aside, HISTORY_ONLY},
+    {EVENT_STATUS, "workspace.synced", print_aside, HISTORY_ONLY},
+    {EVENT_STATUS, "workspace.forked", print_aside, HISTORY_ONLY},
+    {EVENT_STATUS, "message.queued", print_queued, HISTORY_ONLY},
+    {EVENT_STATUS, "room.entered", print_aside, HISTORY_ONLY},
+    {EVENT_STATUS, "room.left", print_aside, HISTORY_ONLY},
+    {EVENT_STATUS, "room.yielded", print_aside, HISTORY_ONLY},
+    {EVENT_STATUS, "terminal.started", print_attached, HISTORY_ONLY},
+    {EVENT_PERMISSION_REQUESTED, NULL, print_asked, HISTORY_ONLY},
+    {EVENT_INPUT_REQUESTED, NULL, print_asked, HISTORY_ONLY},
+    {EVENT_PERMISSION_RESOLVED, NULL, print_resolved, HISTORY_ONLY},
 };
 
 void transcript_print(Transcript *transcript, const json_t *event)
@@ -318,7 +319,7 @@ void transcript_print(Transcript *transcript, const json_t *event)
     const json_t *message = event_message(event);
     const json_t *metadata = json_object_get(message, "metadata");
     for (size_t i = 0; i < G_N_ELEMENTS(printers); i++)
-        if (printers[i].type == type && (transcript->is_history || !printers[i].is_history) &&
+        if (printers[i].type == type && (transcript->is_history || !printers[i].is_history_only) &&
             (!printers[i].kind || json_has_string(metadata, "kind", printers[i].kind)))
             printers[i].print(transcript, message, metadata);
     fflush(stdout);

@@ -7,6 +7,7 @@
 
 #include "base/event.h"
 #include "base/string_sets.h"
+#include "cli/input.h"
 #include "cli/offer.h"
 #include "cli/preview.h"
 #include "cli/requests.h"
@@ -16,16 +17,15 @@
 #include "cli/verdict.h"
 #include "client/call.h"
 
-#define ANSWER_MAX 4096 /* A terminal gives no longer line. */
-
 typedef struct {
     const Invocation *invocation;
     Transcript transcript;
-    int poller, signals; /* The first has the second, and the keyboard while something is asked. */
-    int signal;          /* That asked for the stop. */
-    char *workspace;     /* Its id, once the turn has begun. */
-    json_t *asked;       /* The messages of the requests that are open, oldest first. */
-    size_t answered;     /* Of the oldest's questions. */
+    int signals;
+    int poller;      /* Of `signals`, and of the keyboard while something is asked. */
+    int signal;      /* The one that asked for the stop, or 0. */
+    char *workspace; /* Its id, once the turn has begun. */
+    json_t *asked;   /* The messages of the requests that are open, oldest first. */
+    size_t answered; /* Of the oldest's questions. */
     bool needs_person;
     ClientCall *call;
 } Watching;
@@ -116,8 +116,8 @@ static int watch(void *data, ClientCall *call)
 
 static bool on_keyboard(Watching *watching, GError **error)
 {
-    char line[ANSWER_MAX + 1] = {0};
-    watching->needs_person = read(STDIN_FILENO, line, ANSWER_MAX) <= 0;
+    char line[TYPED_LINE_MAX + 1] = {0};
+    watching->needs_person = read(STDIN_FILENO, line, TYPED_LINE_MAX) <= 0;
     if (watching->needs_person)
         return fail(error, ERROR_CANCELLED, "nobody is here to ask");
     const json_t *asked = json_array_get(watching->asked, 0);
@@ -154,21 +154,21 @@ static bool on_readable(void *data, ClientCall *call, int poller, GError **error
 
 static void explain_wait(const Watching *watching)
 {
-    g_autoptr(json_t) params = json_pack("{ss}", "workspace", watching->workspace);
     g_autoptr(json_t) status =
-        client_call(watching->invocation->client, "workspace.get", params, NULL, NULL);
+        client_get_workspace(watching->invocation->client, watching->workspace, NULL);
     if (!watching->invocation->wants_json)
         print_waiting(status);
     fflush(stdout);
-    fprintf(stderr,
-            "paddock: the agent is waiting for a person. Reply with `paddock answer %s TEXT`.\n",
-            field(status, "workspace_name"));
+    print_line(stderr, PLAIN,
+               "paddock: the agent is waiting for a person. Reply with `paddock answer %s TEXT`.",
+               field(status, "workspace_name"));
 }
 
 json_t *watch_turn(Invocation *invocation, const char *operation, int *ret_status, GError **error)
 {
     g_autoptr(json_t) asked = json_array();
-    Watching watching = {invocation, .poller = epoll_create1(EPOLL_CLOEXEC), .asked = asked};
+    Watching watching = {invocation, .poller = epoll_create1(EPOLL_CLOEXEC), .signals = -1,
+                         .asked = asked};
     CallHooks hooks = {.on_event = on_event,
                        .watch = watch,
                        .on_readable = on_readable,
@@ -184,6 +184,7 @@ json_t *watch_turn(Invocation *invocation, const char *operation, int *ret_statu
         explain_wait(&watching);
     g_free(watching.workspace);
     close(watching.poller);
+    close(watching.signals);
 
     *ret_status = watching.needs_person ? EXIT_NEEDS_PERSON
                   : watching.signal     ? EXIT_SIGNALLED + watching.signal
@@ -193,7 +194,7 @@ json_t *watch_turn(Invocation *invocation, const char *operation, int *ret_statu
     return result;
 }
 
-/* That which the check has left for a person, or NULL. */
+/* The question that the check has left for a person, or NULL. */
 static const json_t *find_question(const json_t *result)
 {
     const json_t *waiting = json_object_get(json_object_get(result, "workspace"), "waiting");
@@ -208,13 +209,13 @@ static const json_t *find_question(const json_t *result)
 static json_t *ask_about_repair(const json_t *result)
 {
     const json_t *question = find_question(result);
-    char line[ANSWER_MAX + 1] = {0};
+    char line[TYPED_LINE_MAX + 1] = {0};
     signals_release();
     tcflush(STDIN_FILENO, TCIFLUSH);
     print_request(question, 0);
     print_styled(stdout, BOLD, "Your answer: ");
     fflush(stdout);
-    if (read(STDIN_FILENO, line, ANSWER_MAX) <= 0)
+    if (read(STDIN_FILENO, line, TYPED_LINE_MAX) <= 0)
         return NULL;
     return json_pack("{ss ss so}", "workspace",
                      field(json_object_get(result, "workspace"), "workspace_id"), "request",
@@ -245,12 +246,11 @@ json_t *watch_proof(Invocation *invocation, const char *operation, int *ret_stat
     json_t *result = watch_turn(invocation, operation, ret_status, error);
     settle_questions(invocation, &result, ret_status, error);
     const json_t *check = json_object_get(result, "check");
-    /* A check that somebody else has stopped is inconclusive. */
     if (!result || *ret_status > EXIT_FAILURE)
         return result;
     if (find_question(result))
         *ret_status = EXIT_NEEDS_PERSON;
-    else if (json_is_object(check))
+    else if (json_is_object(check)) /* One that somebody else has stopped is inconclusive. */
         *ret_status = MAX(*ret_status, status_of_check(check));
     else if (json_is_false(json_object_get(json_object_get(result, "report"), "passed")))
         *ret_status = EXIT_FAILURE;
@@ -265,7 +265,7 @@ void explain_question(const Invocation *invocation, const json_t *result)
     if (!invocation->wants_json)
         print_request(question, 0);
     fflush(stdout);
-    fprintf(stderr,
-            "paddock: the repair is waiting for a person. Reply with `paddock answer %s TEXT`.\n",
-            field(json_object_get(result, "workspace"), "workspace_name"));
+    print_line(stderr, PLAIN,
+               "paddock: the repair is waiting for a person. Reply with `paddock answer %s TEXT`.",
+               field(json_object_get(result, "workspace"), "workspace_name"));
 }

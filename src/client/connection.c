@@ -53,7 +53,8 @@ static int dial(int state)
     return steal_fd(&fd);
 }
 
-/* The child that we started is gone by then. It leaves the engine an orphan. */
+/* The engine closes `ready`, or writes why it cannot start. `pid` is only the process that it has
+ * detached from. */
 static bool await_ready(const Client *client, int ready, pid_t pid, GError **error)
 {
     Wait wait = wait_for(START_TIMEOUT_MS, -1);
@@ -213,8 +214,12 @@ int client_spawn(const Client *client, const char *const *arguments, int errors,
                       .environment = (const char *const *)environment,
                       .fds = {-1, -1, errors, far}};
     pid_t pid = start_child(spec, error);
-    if (pid < 0 || (child_reap(pid) != 0 && !fail(error, ERROR_FAILED, "cannot start %s", program)))
+    if (pid < 0)
         return -1;
+    if (child_reap(pid) != 0) {
+        fail(error, ERROR_FAILED, "cannot start %s", program);
+        return -1;
+    }
     *ret_group = pid;
     return steal_fd(&near);
 }

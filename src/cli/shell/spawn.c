@@ -45,8 +45,10 @@ static void collect(int fd, GString *output, bool shows)
 static int run(GPtrArray *argv, int fed, Taking taking, GString *output, GError **error)
 {
     int ends[2] = {-1, -1}, status = 0;
-    if (taking && pipe2(ends, O_CLOEXEC) < 0)
-        return fail_errno(error, "cannot run paddock") - 1;
+    if (taking && pipe2(ends, O_CLOEXEC) < 0) {
+        fail_errno(error, "cannot run paddock");
+        return -1;
+    }
     g_ptr_array_add(argv, NULL);
     fflush(stdout);
     GPid pid;
@@ -92,9 +94,7 @@ bool spawn_made_harmless(GPtrArray *argv, GError **error)
 {
     g_autoptr(GString) pending = g_string_new(NULL);
     int status = run(argv, -1, TAKES_BOTH, pending, error);
-    if (status > 0) {
-        print_styled(stdout, DIM, "The command ended with status %d.", status);
-        putchar('\n');
-    }
+    if (status > 0)
+        print_line(stdout, DIM, "The command ended with status %d.", status);
     return status == 0;
 }
