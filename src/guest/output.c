@@ -4,6 +4,7 @@
 #include <sys/ioctl.h>
 #include <sys/timerfd.h>
 
+#include "wire/bulk.h"
 #include "wire/scope.h"
 #include "wire/stream.h"
 
@@ -20,6 +21,7 @@ struct Output {
     Loop *loop;
     int pipe, stream;
     bool stream_is_full;
+    size_t passed; /* Up to BULK_AFTER. */
 
     bool finished;
     /* Once finished. */
@@ -59,6 +61,8 @@ static void pump(void *data)
                                  output->finished ? output->left : SPLICE_MAX, SPLICE_F_NONBLOCK);
     bool blocked = moved < 0 && errno == EAGAIN;
     output->stream_is_full = blocked && output->stream >= 0 && unread(output->pipe);
+    if (moved > 0 && output->passed < BULK_AFTER && (output->passed += (size_t)moved) >= BULK_AFTER)
+        bulk_widen(output->pipe);
     if (moved > 0 && output->left)
         output->left -= (size_t)moved;
     /* If the reader is gone, closing the pipe gives the writer its SIGPIPE. */
