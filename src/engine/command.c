@@ -1,11 +1,13 @@
 #include "engine/command.h"
 
 #include <signal.h>
+#include <sys/ioctl.h>
 
 #include "base/ids.h"
 #include "base/variables.h"
 #include "engine/agents.h"
 #include "store/teams.h"
+#include "wire/bulk.h"
 #include "wire/scope.h"
 
 #define LAST_OUTPUT_MS 1000
@@ -15,7 +17,7 @@ typedef struct {
     int from, to;
     Excerpt *excerpt;
     guint64 *allowance; /* Bytes that may still pass. */
-    bool has_cut;
+    bool has_cut, is_wide;
     size_t size, sent;
     char data[64 << 10];
 } Copier;
@@ -33,12 +35,34 @@ static struct pollfd copier_wants(const Copier *copier)
                            0};
 }
 
+/* The middle of a large stream goes by unread. Any byte may be the last, so this leaves a tail's
+ * worth in the pipe, and returns how much the caller is to read at once. */
+static size_t copier_skip(Copier *copier)
+{
+    int waiting = 0;
+    if (copier->excerpt->total < BULK_AFTER || ioctl(copier->from, FIONREAD, &waiting) < 0)
+        return sizeof copier->data;
+    if (!copier->is_wide) {
+        bulk_widen(copier->from);
+        bulk_widen(copier->to);
+        copier->is_wide = true;
+    }
+    size_t passing = MIN((size_t)waiting, *copier->allowance);
+    if (passing <= EXCERPT_PART)
+        return sizeof copier->data;
+    ssize_t moved =
+        splice(copier->from, NULL, copier->to, NULL, passing - EXCERPT_PART, SPLICE_F_NONBLOCK);
+    copier->excerpt->total += (size_t)MAX(moved, 0);
+    *copier->allowance -= (size_t)MAX(moved, 0);
+    return EXCERPT_PART;
+}
+
 /* Closing both ends passes an end of file one way, and a broken pipe the other. */
 static void copier_step(Copier *copier)
 {
     ssize_t moved = 1;
     if (copier->sent == copier->size) {
-        moved = read(copier->from, copier->data, sizeof copier->data);
+        moved = read(copier->from, copier->data, copier_skip(copier));
         copier->sent = 0;
         copier->size = MIN((guint64)MAX(moved, 0), *copier->allowance);
         copier->has_cut |= moved > (ssize_t)copier->size;
