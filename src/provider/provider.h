@@ -155,6 +155,8 @@ struct Provider {
     /* Only the native one has these, and list_changes(). The first is called once, as the engine
      * starts and before it has a thread or a child. */
     void (*prepare)(void);
+    /* Whether its guest is waiting for a request, and is its only process. */
+    bool (*is_still)(Machine *machine);
     Enforcement (*enforcement)(void);
     /* How many processes have been ended for want of memory, where that limit is enforced. */
     guint64 (*count_memory_kills)(Machine *machine);

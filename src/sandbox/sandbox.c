@@ -6,6 +6,11 @@
 #include "wire/link.h"
 #include "wire/scope.h"
 
+typedef struct {
+    SandboxStirred *call;
+    void *data;
+} Sleeper;
+
 struct Sandbox {
     Hub *hub;
     Machine *machine;
@@ -13,6 +18,7 @@ struct Sandbox {
     /* Under the hub's lock. */
     Link *link;
     bool alive;
+    Sleeper sleeper;
 };
 
 /* The descriptor is the guest's choice, and most other kinds could make a reader or a closer wait
@@ -108,13 +114,35 @@ Machine *sandbox_machine(const Sandbox *sandbox)
     return sandbox->machine;
 }
 
-void sandbox_send(Sandbox *sandbox, Frame *request)
+/* Returns whoever was waiting for a request. */
+static Sleeper send_request(Sandbox *sandbox, Frame *request)
 {
     LOCKED(&sandbox->hub->lock);
     if (sandbox->link)
         link_send(sandbox->link, request);
     else
         frame_clear(request);
+    Sleeper sleeper = sandbox->sleeper;
+    sandbox->sleeper = (Sleeper){0};
+    return sleeper;
+}
+
+void sandbox_send(Sandbox *sandbox, Frame *request)
+{
+    Sleeper sleeper = send_request(sandbox, request);
+    if (sleeper.call)
+        sleeper.call(sleeper.data);
+}
+
+/* Writing a request wakes the guest, so under this lock a sleeping one has served them all. */
+bool sandbox_is_still(Sandbox *sandbox, SandboxStirred *stirred, void *data)
+{
+    const Provider *provider = sandbox->machine->provider;
+    LOCKED(&sandbox->hub->lock);
+    bool is_still = stirred && sandbox->alive && provider->is_still &&
+                    link_is_flushed(sandbox->link) && provider->is_still(sandbox->machine);
+    sandbox->sleeper = (Sleeper){is_still ? stirred : NULL, data};
+    return is_still;
 }
 
 void sandbox_listen(Sandbox *sandbox, uint32_t port)

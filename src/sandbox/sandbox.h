@@ -40,3 +40,9 @@ void sandbox_listen(Sandbox *sandbox, uint32_t port);
 
 /* Empties `*request`. */
 void sandbox_send(Sandbox *sandbox, Frame *request);
+
+typedef void SandboxStirred(void *data);
+
+/* Whether nothing can happen in it before the next request. If so, whoever sends that then calls
+ * `stirred`, once. A NULL one takes that back. */
+bool sandbox_is_still(Sandbox *sandbox, SandboxStirred *stirred, void *data);

@@ -109,6 +109,11 @@ void link_send(Link *link, Frame *message)
     enqueue(link, message);
 }
 
+bool link_is_flushed(const Link *link)
+{
+    return STAILQ_EMPTY(&link->queue);
+}
+
 static bool deliver(Link *link, Frame *frame)
 {
     if (link->relay && frame->type <= RELAY_LAST_TYPE)

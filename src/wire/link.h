@@ -32,3 +32,6 @@ void link_free(Link *link);
 /* Queues the message and empties `*message`. If the link has ended, the streams are closed,
  * which is how the holders of their other ends find out. */
 void link_send(Link *link, Frame *message);
+
+/* Whether all that was sent has left the queue. */
+bool link_is_flushed(const Link *link);

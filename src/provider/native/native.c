@@ -226,6 +226,19 @@ static bool list_changes(Machine *machine, Archive *listing)
     return root >= 0 && pack_listing(listing, root, true);
 }
 
+/* In this order, since a guest that is awake may be about to fork. As init, it gets all orphans. */
+static bool is_still(Machine *machine)
+{
+    pid_t pid = ((Native *)machine)->pid;
+    g_autofree char *status_file = g_strdup_printf("/proc/%d/stat", pid);
+    g_autofree char *children_file = g_strdup_printf("/proc/%d/task/%d/children", pid, pid);
+    g_autofree char *status = NULL, *children = NULL;
+    const char *after_name =
+        g_file_get_contents(status_file, &status, NULL, NULL) ? strrchr(status, ')') : NULL;
+    return after_name && g_str_has_prefix(after_name, ") S") &&
+           g_file_get_contents(children_file, &children, NULL, NULL) && !*children;
+}
+
 static Enforcement enforcement(void)
 {
     static const char *const means[] = {NULL, "cgroup v1", "cgroup v2"};
@@ -250,6 +263,7 @@ const Provider native_provider = {
     .adopt_layer = owner_adopt,
     .is_on_this_machine = true,
     .prepare = cgroups_prepare,
+    .is_still = is_still,
     .enforcement = enforcement,
     .count_memory_kills = count_memory_kills,
 };
