@@ -20,7 +20,7 @@ struct Warden {
     Workers thread;
     int changed; /* A flag. */
     pthread_mutex_t lock;
-    GPtrArray *wards;
+    GPtrArray *wards; /* Those that are not resting. */
     bool is_asleep, is_stopping;
 };
 
@@ -29,6 +29,10 @@ struct Ward {
     char *folder;
     Limits limits;
     Journal *journal;
+
+    /* Under the warden's lock, which is taken after the one below. */
+    bool is_resting, was_stirred;
+    guint64 free_on_waking; /* Or 0. What the disk lost while it rested was not its doing. */
 
     pthread_mutex_t lock; /* Guards all below. */
     Sandbox *sandbox;     /* NULL once it has ended. */
@@ -86,19 +90,31 @@ static void count_remote_files(Ward *ward)
     }
 }
 
+static guint64 take_former_free_space(Ward *ward)
+{
+    LOCKED(&ward->warden->lock);
+    guint64 former = ward->free_on_waking ? ward->free_on_waking : ward->free_space;
+    ward->free_on_waking = 0;
+    return former;
+}
+
+static bool is_due(const Ward *ward)
+{
+    return !ward->is_counted || ward->at_most > ward->tolerated ||
+           (ward->may_have_grown && now_ms() > ward->counted_at + RECOUNT_MS);
+}
+
 static void check_disk(Ward *ward, bool is_urgent)
 {
     if (sandbox_is_remote(ward->sandbox)) {
         count_remote_files(ward);
         return;
     }
-    guint64 free_space = free_space_in(ward->folder);
-    ward->at_most += ward->free_space - MIN(free_space, ward->free_space);
-    ward->may_have_grown |= free_space != ward->free_space;
+    guint64 former = take_former_free_space(ward), free_space = free_space_in(ward->folder);
+    ward->at_most += former - MIN(free_space, former);
+    ward->may_have_grown |= free_space != former;
     ward->free_space = free_space;
-    bool is_due = !ward->is_counted || ward->at_most > ward->tolerated ||
-                  (ward->may_have_grown && now_ms() > ward->counted_at + RECOUNT_MS);
-    if (is_due && ((is_urgent && ward->is_counted) || (!is_urgent && now_ms() >= ward->next_count)))
+    if (is_due(ward) && (is_urgent ? ward->is_counted : now_ms() >= ward->next_count))
         count_files(ward);
 }
 
@@ -138,6 +154,48 @@ static void ward_unref(void *ward)
     g_atomic_rc_box_release_full(ward, ward_clear);
 }
 
+/* The warden's lock must be held. */
+static void enlist(Ward *ward)
+{
+    Warden *warden = ward->warden;
+    g_ptr_array_add(warden->wards, ward_ref(ward, NULL));
+    if (warden->is_asleep)
+        flag_raise(warden->changed);
+}
+
+static void on_stirred(void *data)
+{
+    Ward *ward = data;
+    guint64 free_space = free_space_in(ward->folder);
+    LOCKED(&ward->warden->lock);
+    ward->was_stirred = true;
+    if (!ward->is_resting)
+        return;
+    ward->is_resting = false;
+    ward->free_on_waking = free_space;
+    enlist(ward);
+}
+
+static void rest_unless_stirred(Ward *ward, bool may_rest)
+{
+    LOCKED(&ward->warden->lock);
+    ward->is_resting = may_rest && !ward->was_stirred;
+    ward->was_stirred = false;
+    if (ward->is_resting)
+        g_ptr_array_remove_fast(ward->warden->wards, ward);
+}
+
+/* It is found still before the disk is looked at, so that this look sees its last write. */
+static void visit(Ward *ward)
+{
+    LOCKED(&ward->lock);
+    if (!ward->sandbox)
+        return;
+    bool is_still = sandbox_is_still(ward->sandbox, on_stirred, ward);
+    check_disk(ward, false);
+    rest_unless_stirred(ward, is_still && !is_due(ward));
+}
+
 /* NULL when it is time to stop. */
 static GPtrArray *list_wards(Warden *warden)
 {
@@ -153,12 +211,8 @@ static void patrol(void *data)
     for (GPtrArray *wards; (wards = list_wards(warden));) {
         Wait pause = wards->len ? wait_for(TICK_MS, -1) : wait_forever;
         io_wait(warden->changed, POLLIN, &pause);
-        for (guint i = 0; i < wards->len; i++) {
-            Ward *ward = wards->pdata[i];
-            LOCKED(&ward->lock);
-            if (ward->sandbox)
-                check_disk(ward, false);
-        }
+        for (guint i = 0; i < wards->len; i++)
+            visit(wards->pdata[i]);
         g_ptr_array_unref(wards);
     }
 }
@@ -201,9 +255,7 @@ Ward *ward_new(Warden *warden, Sandbox *sandbox, const char *folder, bool is_new
         .measuring = -1,
     };
     LOCKED(&warden->lock);
-    g_ptr_array_add(warden->wards, ward);
-    if (warden->is_asleep)
-        flag_raise(warden->changed);
+    enlist(ward);
     return ward;
 }
 
@@ -212,11 +264,13 @@ void ward_free(Ward *ward)
     if (!ward)
         return;
     pthread_mutex_lock(&ward->lock);
-    ward->sandbox = NULL;
+    sandbox_is_still(g_steal_pointer(&ward->sandbox), NULL, NULL);
     pthread_mutex_unlock(&ward->lock);
     Warden *warden = ward->warden;
-    LOCKED(&warden->lock);
+    pthread_mutex_lock(&warden->lock);
     g_ptr_array_remove_fast(warden->wards, ward);
+    pthread_mutex_unlock(&warden->lock);
+    ward_unref(ward);
 }
 
 static json_t *describe(json_t *value, const char *enforced_by, const char *otherwise)

@@ -2,7 +2,8 @@
  *
  * An ordinary user has no disk quotas, so one thread looks instead. It costs a statvfs for each
  * sandbox twice a second: a sandbox's files are counted only when the disk has lost enough free
- * space for that sandbox to be over its limit. A remote sandbox's guest is asked instead. */
+ * space for that sandbox to be over its limit. A remote sandbox's guest is asked instead. One in
+ * which nothing runs is left alone until its next request, so idle sandboxes wake no thread. */
 #pragma once
 
 #include "engine/journal.h"
