@@ -27,22 +27,56 @@ void capture_free(Capture *capture)
     g_free(capture);
 }
 
-static char *git_path(const Git *git, const char *name, GError **error)
+/* What git says of the checkout that a folder is in. `head` is NULL if there is no such commit. */
+typedef struct {
+    char *format, *top, *objects, *index, *excludes, *head;
+    char **parts; /* Owns all but the format. */
+} Survey;
+
+static void survey_clear(Survey *survey)
 {
-    return git_line(git, STRV("rev-parse", "--path-format=absolute", "--git-path", name), NULL,
-                    error);
+    g_free(survey->format);
+    g_strfreev(survey->parts);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Survey, survey_clear)
+
+/* Git takes longer to start than to answer, so it is asked all at once. A path may have a newline
+ * in it, so the paths are set apart by lines that give the format. */
+static bool take_survey(const Git *git, const char *base, Survey *ret, GError **error)
+{
+    const char *format = "--show-object-format";
+    g_autofree char *revision = g_strconcat(base ? base : "HEAD", "^{commit}", NULL);
+    g_autoptr(GString) said = git_output(
+        git,
+        STRV("rev-parse", "--path-format=absolute", format, "--show-toplevel", format, "--git-path",
+             "objects", format, "--git-path", "index", format, "--git-path", "info/exclude", format,
+             "--quiet", "--verify", "--end-of-options", revision),
+        &(GitIo){.may_say_no = true}, error);
+    if (!said)
+        return false;
+    g_autofree char *name = g_strndup(said->str, strcspn(said->str, "\n"));
+    g_autofree char *border = g_strdup_printf("\n%s\n", name);
+    g_auto(GStrv) parts = g_strsplit(g_string_prepend_c(said, '\n')->str, border, -1);
+    if (g_strv_length(parts) != 6)
+        return fail(error, ERROR_FAILED, "cannot tell where git keeps the history of %s",
+                    git->work_tree);
+    char *head = git_is_id(g_strchomp(parts[5])) ? parts[5] : NULL;
+    *ret = (Survey){g_steal_pointer(&name), parts[1], parts[2], parts[3], parts[4], head};
+    ret->parts = g_steal_pointer(&parts);
+    return true;
 }
 
 /* Finds the checkout that `git->work_tree` belongs to. Not one that ignores it, and not a home
  * folder under version control: a folder in either is a project of its own. */
-static bool find_top(const Git *git, const char *home, char **ret_top, GError **error)
+static bool find_top(const Git *git, const char *home, const char *base, Survey *survey,
+                     char **ret_top, GError **error)
 {
     g_autoptr(GError) refusal = NULL;
-    g_autofree char *top = git_line(git, STRV("rev-parse", "--show-toplevel"), NULL, &refusal);
     *ret_top = NULL;
-    if (!top)
+    if (!take_survey(git, base, survey, &refusal))
         return strstr(refusal->message, "not a git repository (or any") ||
                fail_with(error, &refusal);
+    const char *top = survey->top;
     if (path_is_within(home, top) || !path_is_within(git->work_tree, top))
         return true;
     g_autofree char *ignored = NULL;
@@ -52,18 +86,15 @@ static bool find_top(const Git *git, const char *home, char **ret_top, GError **
         if (!git_ask(&at_top, STRV("check-ignore", git->work_tree), &ignored, error))
             return false;
     }
-    *ret_top = ignored ? NULL : g_steal_pointer(&top);
+    *ret_top = ignored ? NULL : g_strdup(top);
     return true;
 }
 
-static bool read_head(Capture *capture, const Git *git, const char *base, GError **error)
+static bool read_head(Capture *capture, const Git *git, const Survey *survey, const char *base,
+                      GError **error)
 {
-    g_autofree char *revision = g_strconcat(base ? base : "HEAD", "^{commit}", NULL);
-    capture->format = git_line(git, STRV("rev-parse", "--show-object-format"), NULL, error);
-    if (!capture->format ||
-        !git_ask(git, STRV("rev-parse", "--quiet", "--verify", "--end-of-options", revision),
-                 &capture->head, error))
-        return false;
+    capture->format = g_strdup(survey->format);
+    capture->head = g_strdup(survey->head);
     if (base)
         return capture->head || fail(error, ERROR_NOT_FOUND,
                                      "%s has no commit called \"%s\". "
@@ -72,13 +103,27 @@ static bool read_head(Capture *capture, const Git *git, const char *base, GError
     return git_ask(git, STRV("symbolic-ref", "--quiet", "HEAD"), &capture->branch, error);
 }
 
+/* Also finds the base's tree, which comes before the options and so is only printed. Returns the
+ * base's full name, or "" if it is no ref. */
+static char *resolve_base(Capture *capture, const Git *git, const char *base, GError **error)
+{
+    g_autofree char *tree = g_strconcat(capture->head, "^{tree}", NULL);
+    g_autofree char *lines = git_line(git,
+                                      STRV("rev-parse", tree, "--quiet", "--verify",
+                                           "--symbolic-full-name", "--end-of-options", base),
+                                      &(GitIo){.may_say_no = true}, error);
+    if (!lines)
+        return NULL;
+    char *ref = lines;
+    capture->tree = g_strdup(strsep(&ref, "\n"));
+    return g_strdup(ref ? ref : "");
+}
+
 static bool name_base_branch(Capture *capture, const Git *git, const char *base, GError **error)
 {
-    g_autofree char *ref = base ? NULL : g_strdup(capture->branch);
-    if (base && !git_ask(git,
-                         STRV("rev-parse", "--quiet", "--verify", "--symbolic-full-name",
-                              "--end-of-options", base),
-                         &ref, error))
+    g_autofree char *ref =
+        base ? resolve_base(capture, git, base, error) : g_strdup(capture->branch);
+    if (base && !ref)
         return false;
     for (const char *const *prefix = STRV(BRANCH_PREFIX, "refs/remotes/"); ref && *prefix; prefix++)
         if (g_str_has_prefix(ref, *prefix))
@@ -125,12 +170,11 @@ static void append_rules(GString *rules, const char *file)
 }
 
 static bool read_excludes(Capture *capture, const char *const *variables, const char *home,
-                          GError **error)
+                          const char *local, GError **error)
 {
     const Git *git = &capture->worktree->git;
     g_autofree char *global = NULL;
-    g_autofree char *local = git_path(git, "info/exclude", error);
-    if (!local || !git_ask(git, STRV("config", "--path", "core.excludesFile"), &global, error))
+    if (!git_ask(git, STRV("config", "--path", "core.excludesFile"), &global, error))
         return false;
     const char *settings = g_environ_getenv((char **)variables, "XDG_CONFIG_HOME");
     if (!global)
@@ -145,11 +189,8 @@ static bool read_excludes(Capture *capture, const char *const *variables, const 
 }
 
 /* The copy keeps the original's time, by which git knows which entries it cannot trust. */
-static bool copy_index(const Git *user, const char *copy, GError **error)
+static bool copy_index(const char *original, const char *copy, GError **error)
 {
-    g_autofree char *original = git_path(user, "index", error);
-    if (!original)
-        return false;
     struct stat status;
     if (stat(original, &status) < 0)
         return errno == ENOENT || fail_errno(error, "cannot read %s", original);
@@ -257,20 +298,29 @@ static bool pack_uncommitted(Capture *capture, const CaptureRequest *request, GE
                    &(GitIo){.input = revisions, .output_file = capture->pack}, error);
 }
 
-static bool open_checkout(Capture *capture, const Git *user, const CaptureRequest *request,
-                          GError **error)
+/* Only uncommitted work needs the checkout's `index`, which is NULL for a plain folder. */
+static bool find_tree(Capture *capture, const CaptureRequest *request, const char *index,
+                      GError **error)
 {
-    if (!read_head(capture, user, request->base, error) ||
+    if (!capture->continues)
+        return request->base || ((!index || copy_index(index, capture->worktree->index, error)) &&
+                                 pack_uncommitted(capture, request, error));
+    g_free(capture->tree);
+    capture->tree = head_tree(capture, error);
+    return capture->tree != NULL;
+}
+
+static bool open_checkout(Capture *capture, const Git *user, const CaptureRequest *request,
+                          const Survey *survey, GError **error)
+{
+    if (!read_head(capture, user, survey, request->base, error) ||
         !name_base_branch(capture, user, request->base, error) ||
         (request->branch && !move_to_branch(capture, user, request->branch, error)))
         return false;
-    g_autofree char *objects = git_path(user, "objects", error);
-    if (!objects)
-        return false;
-    capture->names_more = may_name_more(capture->root, objects);
+    capture->names_more = may_name_more(capture->root, survey->objects);
     capture->worktree =
-        worktree_open(user, true, capture->format, objects, request->scratch, error);
-    return capture->worktree && copy_index(user, capture->worktree->index, error);
+        worktree_open(user, true, capture->format, survey->objects, request->scratch, error);
+    return capture->worktree != NULL;
 }
 
 static bool open_plain(Capture *capture, const Git *user, const CaptureRequest *request,
@@ -310,9 +360,10 @@ char *capture_find_root(const CaptureRequest *request, GError **error)
 {
     g_autofree char *home = real_home(request), *folder = path_real(request->folder);
     Git user = {.variables = request->variables, .work_tree = folder, .wait = request->wait};
+    g_auto(Survey) survey = {0};
     char *top;
     if (!check_folder(request->folder, folder, home, request->state, error) ||
-        !find_top(&user, home, &top, error))
+        !find_top(&user, home, NULL, &survey, &top, error))
         return NULL;
     return top ? top : g_steal_pointer(&folder);
 }
@@ -322,8 +373,9 @@ Capture *capture_folder(const CaptureRequest *request, GError **error)
     g_autofree char *home = real_home(request), *folder = path_real(request->folder);
     Git user = {.variables = request->variables, .work_tree = folder, .wait = request->wait};
     g_autoptr(Capture) capture = g_new0(Capture, 1);
+    g_auto(Survey) survey = {0};
     if (!check_folder(request->folder, folder, home, request->state, error) ||
-        !find_top(&user, home, &capture->root, error))
+        !find_top(&user, home, request->base, &survey, &capture->root, error))
         return NULL;
 
     bool is_git = capture->root != NULL;
@@ -333,12 +385,11 @@ Capture *capture_folder(const CaptureRequest *request, GError **error)
     capture->subfolder = g_strdup(below + (*below == '/'));
     capture->left_out = json_array();
     user.work_tree = capture->root;
-    if (!(is_git ? open_checkout : open_plain)(capture, &user, request, error) ||
-        !read_excludes(capture, request->variables, home, error))
+    if (!(is_git ? open_checkout(capture, &user, request, &survey, error)
+                 : open_plain(capture, &user, request, error)) ||
+        !read_excludes(capture, request->variables, home, is_git ? survey.excludes : NULL, error))
         return NULL;
-    if (request->base || capture->continues)
-        capture->tree = head_tree(capture, error);
-    else if (!pack_uncommitted(capture, request, error))
-        return NULL;
-    return capture->tree ? g_steal_pointer(&capture) : NULL;
+    return find_tree(capture, request, is_git ? survey.index : NULL, error)
+               ? g_steal_pointer(&capture)
+               : NULL;
 }
