@@ -249,7 +249,8 @@ static bool fill_project(Box *box, const WorkspaceRow *row, const Repo *repo, co
     if (!put_branch(&archive, row) || (row->head_in_mirror && !put_shallow(&archive, repo)) ||
         !put_exclusions(&archive, choices))
         return transfer_confirm(&archive, false, error);
-    return export_and_confirm(&archive, repo, row->checkout, row->draft_tree, error);
+    const char *below = box->checkout->tree ? box->checkout->tree : row->checkout;
+    return export_and_confirm(&archive, repo, below, row->draft_tree, error);
 }
 
 static bool fill_home(Box *box, const WorkspaceRow *row, bool has_project, const Wait *wait,

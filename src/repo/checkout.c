@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 
 #include "base/ids.h"
+#include "repo/history.h"
 #include "repo/lfs.h"
 #include "repo/trees.h"
 #include "wire/jail_protocol.h"
@@ -12,6 +13,7 @@
 #include "wire/tree.h"
 
 #define SWEEP_PATIENCE_MS 1000
+#define TREE_FILE "tree"
 
 /* Inodes, owners and change times all differ inside a sandbox. Without these settings the first
  * `git status` there would read every file. */
@@ -29,6 +31,7 @@ void checkout_free(Checkout *checkout)
         return;
     g_free(checkout->layer);
     g_free(checkout->history);
+    g_free(checkout->tree);
     close_fd(&checkout->in_use);
     g_free(checkout);
 }
@@ -180,6 +183,15 @@ static bool build(const Repo *repo, const char *commit, bool in_mirror, const Ch
                      : copy_objects(repo, commit, checkout->history, wait, error);
 }
 
+/* With it, a sandbox whose draft is that very tree starts without a run of git. */
+static bool note_tree(const Repo *repo, const char *commit, const char *folder, const Wait *wait,
+                      GError **error)
+{
+    Git git = repo_git(repo, wait);
+    g_autofree char *tree = history_tree(&git, commit, error);
+    return tree && file_write_in(folder, TREE_FILE, tree, error);
+}
+
 Checkout *checkout_get(const Repo *repo, const char *commit, bool in_mirror, CheckoutAdopter *adopt,
                        const void *data, const Wait *wait, GError **error)
 {
@@ -195,7 +207,8 @@ Checkout *checkout_get(const Repo *repo, const char *commit, bool in_mirror, Che
         return NULL;
     if (!folder_is_sealed(folder) &&
         !(folder_remove(folder, error) && build(repo, commit, in_mirror, checkout, wait, error) &&
-          adopt(checkout->layer, data, error) && folder_seal(folder, false, error))) {
+          note_tree(repo, commit, folder, wait, error) && adopt(checkout->layer, data, error) &&
+          folder_seal(folder, false, error))) {
         folder_remove(folder, NULL);
         return NULL;
     }
@@ -204,6 +217,8 @@ Checkout *checkout_get(const Repo *repo, const char *commit, bool in_mirror, Che
         return NULL;
     flock(checkout->in_use, LOCK_SH);
     futimens(checkout->in_use, NULL);
+    g_autofree char *tree_file = g_build_filename(folder, TREE_FILE, NULL);
+    g_file_get_contents(tree_file, &checkout->tree, NULL, NULL);
     return g_steal_pointer(&checkout);
 }
 

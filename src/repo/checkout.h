@@ -7,6 +7,7 @@
 typedef struct {
     char *layer;   /* Laid out as wire/jail_protocol.h says. */
     char *history; /* The objects that its .git borrows. */
+    char *tree;    /* The commit's, or NULL if an earlier version made this checkout. */
     int in_use;    /* A shared lock, which keeps checkout_sweep() away. */
 } Checkout;
 
