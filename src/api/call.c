@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "engine/choices.h"
+#include "store/projects.h"
 #include "wire/tree.h"
 
 #define NAMES_SHOWN 8
@@ -86,11 +87,31 @@ OriginOptions call_origin_options(const Call *call)
     };
 }
 
+/* One that is removed meanwhile is left out. */
+static GPtrArray *read_around(Engine *engine, const Caller *caller, GError **error)
+{
+    g_autoptr(json_t) found =
+        store_workspaces_around(engine->store, caller->team_id, caller->folder, error);
+    g_autoptr(GPtrArray) rows = g_ptr_array_new_with_free_func((GDestroyNotify)workspace_row_free);
+    for (size_t i = 0; i < json_array_size(found); i++) {
+        g_autoptr(GError) cause = NULL;
+        const char *id = json_get_string(json_array_get(found, i), "id");
+        WorkspaceRow *row = store_workspace(engine->store, id, &cause);
+        if (row) {
+            g_ptr_array_add(rows, row);
+        } else if (!error_is(cause, ERROR_NOT_FOUND)) {
+            fail_with(error, &cause);
+            return NULL;
+        }
+    }
+    return found ? g_steal_pointer(&rows) : NULL;
+}
+
 /* Those of the nearest project at or above the caller's folder. Another checkout in between is a
  * project of its own, even if it has no workspace. */
 static GPtrArray *in_folder(Engine *engine, const Caller *caller, GError **error)
 {
-    GPtrArray *rows = store_workspaces(engine->store, caller->team_id, error);
+    GPtrArray *rows = read_around(engine, caller, error);
     const char *nearest = "";
     for (guint i = 0; rows && caller->folder && i < rows->len; i++) {
         const char *folder = ((WorkspaceRow *)rows->pdata[i])->folder;

@@ -44,6 +44,18 @@ bool store_project_is_used(Store *store, const char *project_id)
     return query_next(&query) || !query_end(&query, NULL);
 }
 
+json_t *store_workspaces_around(Store *store, const char *team_id, const char *path, GError **error)
+{
+    /* As blobs, since a path need not be UTF-8. */
+    g_auto(Query) query = query_start(
+        store,
+        "SELECT id FROM workspaces WHERE project_id IN (SELECT id FROM projects WHERE team_id = ?1 "
+        "AND folder != '' AND instr(CAST(?2 AS BLOB), CAST(folder AS BLOB)) = 1) "
+        "ORDER BY created_at",
+        "ss", team_id, path);
+    return query_objects(&query, error);
+}
+
 bool store_find_pooled(Store *store, const char *team_id, const char *person_id,
                        const char *remote_key, const char *pool_key, char **ret_id, GError **error)
 {

@@ -13,6 +13,10 @@ char *store_remote_project(Store *store, const char *team_id, const char *remote
 /* Whether a workspace has files from its repositories. Also true if that cannot be told. */
 bool store_project_is_used(Store *store, const char *project_id);
 
+/* [{id}] of the team's workspaces whose project's folder is a prefix of `path`, oldest first. */
+json_t *store_workspaces_around(Store *store, const char *team_id, const char *path,
+                                GError **error);
+
 /* `*ret_id` is that person's living workspace with that key, or NULL. */
 bool store_find_pooled(Store *store, const char *team_id, const char *person_id,
                        const char *remote_key, const char *pool_key, char **ret_id, GError **error);
