@@ -1,6 +1,10 @@
 """A developer's own work, in a sandbox and outside."""
 
-from programs import inside, paddock
+import os
+from pathlib import Path
+
+import registry
+from programs import SITE, inside, output, paddock
 from table import compare, of_the_time
 from timing import size
 
@@ -15,3 +19,21 @@ def compile_guest() -> None:
     paddock("new", "--name", "ws")
     build = ["sh", "-c", COMPILE]
     compare(("A compile", inside("ws", *build)), ("Outside", build), size(21, 3), of_the_time(1.05))
+
+
+def npm() -> None:
+    """Every round starts with no cache and no node_modules."""
+    packages, project = size(300, 20), Path.home() / "project"
+    registry.publish(SITE, packages, project)
+    os.chdir(project)
+    paddock("new", "--name", "ws", "--allow", SITE)
+    install = ["npm", "ci", f"--registry=http://{SITE}", "--no-audit", "--no-update-notifier"]
+    clear = ["sh", "-c", "rm -rf node_modules ~/.npm"]
+
+    def clear_both() -> None:
+        for command in inside("ws", *clear), clear, ["sync"]:
+            output(*command)
+
+    files = packages * registry.FILES_IN_PACKAGE
+    ours = f"`npm ci` of {packages} packages, with {files:,} files", inside("ws", *install)
+    compare(ours, ("Outside", install), size(11, 2), of_the_time(1.25), clear_both)

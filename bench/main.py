@@ -4,18 +4,19 @@ Runs one benchmark, in the fresh home that bench/run gives it."""
 
 import os
 import re
-import subprocess
 import sys
 from collections.abc import Callable
 from pathlib import Path
 
 import builds
 import first_token
+import growth
+import idle
 import repositories
 import starts
 import streams
 import transfers
-from programs import output
+from programs import output, stop_engine
 from table import HEAD
 
 import web
@@ -34,8 +35,11 @@ BENCHMARKS: dict[str, Callable[[], None]] = {
     "keep": repositories.keep,
     "check": repositories.check,
     "compile": builds.compile_guest,
+    "npm": builds.npm,
     "stdout": transfers.stdout,
     "egress": transfers.egress,
+    "idle": idle.main,
+    "growth": growth.main,
     "first-token": first_token.main,
     "streams": streams.main,
     "web": web.main,
@@ -58,10 +62,12 @@ def main() -> None:
         return print("\n".join(BENCHMARKS))
     if name == "--head":
         return print(f"On {describe_machine()}\n\n{HEAD}")
+    # As in a sandbox, so that programs do the same work on both sides.
+    os.environ["LANG"] = "C.UTF-8"
     try:
         BENCHMARKS[name]()
     finally:
-        subprocess.run(["paddock", "engine", "stop"], capture_output=True)
+        stop_engine()
 
 
 if __name__ == "__main__":

@@ -1,11 +1,10 @@
 """What it costs to run `true`, beside the tools that only confine a command."""
 
 import os
-import subprocess
 import sys
 from pathlib import Path
 
-from programs import inside, paddock
+from programs import inside, paddock, stop_engine
 from table import compare, of_the_time, times_as_fast
 from timing import Side, size
 
@@ -62,9 +61,6 @@ def srt() -> None:
 
 
 def cold() -> None:
-    def stop_engine() -> None:
-        subprocess.run(["paddock", "engine", "stop"], check=True, capture_output=True)
-
     ours = f"{RUN[0]}, with no engine running", RUN[1]
     compare(ours, container("runc"), size(100, 10), of_the_time(1.5), stop_engine)
 

@@ -12,11 +12,13 @@ import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
-from pathlib import Path
 
-STREAMS = 1000
-COMMANDS = 50
-TARGET_MB = 100
+from programs import bytes_in, engine_pid, paddock
+from table import judged, megabytes, print_row
+from timing import size
+
+STREAMS = size(1000, 50)
+COMMANDS = size(50, 5)
 PATIENCE_SECONDS = 60
 
 
@@ -28,19 +30,6 @@ class Stream:
     def take(self, data: bytes) -> None:
         whole, _, self.unread = (self.unread + data).rpartition(b"\n\n")
         self.ids += map(int, re.findall(rb"^id: (\d+)\nevent: message\ndata: \{.*\}$", whole, re.M))
-
-
-def paddock(*arguments: str) -> str:
-    return subprocess.run(
-        ["paddock", *arguments], check=True, stdout=subprocess.PIPE, text=True
-    ).stdout
-
-
-def megabytes(pid: int, name: str) -> float:
-    status = dict(
-        line.split(":", 1) for line in Path(f"/proc/{pid}/status").read_text().splitlines()
-    )
-    return int(status[name].split()[0]) * 1024 / 1e6
 
 
 def open_stream(port: int, token: str) -> socket.socket:
@@ -62,16 +51,13 @@ def produce() -> int:
 
 
 def hold_streams(port: int) -> None:
-    token, pid = (
-        paddock("token", "create").strip(),
-        json.loads(paddock("engine", "status", "--json"))["pid"],
-    )
-    before = megabytes(pid, "VmRSS")
+    token, status = paddock("token", "create").strip(), f"/proc/{engine_pid()}/status"
+    before = bytes_in(status, "VmRSS")
     streams = [Stream() for _ in range(STREAMS)]
     selector = selectors.DefaultSelector()
     for stream in streams:
         selector.register(open_stream(port, token), selectors.EVENT_READ, stream)
-    start = heard = time.monotonic()
+    heard = time.monotonic()
     with ThreadPoolExecutor() as pool:
         count = pool.submit(produce)
         while not count.done() or any(len(each.ids) < count.result() for each in streams):
@@ -83,20 +69,17 @@ def hold_streams(port: int) -> None:
                     sys.exit("a stream was cut")
                 key.data.take(data)
                 heard = time.monotonic()
-    elapsed, peak = time.monotonic() - start, megabytes(pid, "VmHWM")
-    wrong = sum(each.ids != list(range(1, count.result() + 1)) for each in streams)
-    print(
-        f"{STREAMS:,} event streams    {count.result()} events each in {elapsed:.1f} s, "
-        f"{wrong} with a gap   the engine's RSS: {before:.0f} MB before, {peak:.0f} MB at most"
-    )
-    if wrong or peak >= TARGET_MB:
-        sys.exit(f"no event should be lost, and the engine should stay under {TARGET_MB} MB")
+    if any(each.ids != list(range(1, count.result() + 1)) for each in streams):
+        sys.exit("a stream has a gap")
+    peak = bytes_in(status, "VmHWM")
+    work = f"The engine, while {STREAMS:,} event streams each get all of {count.result()} events"
+    aim = judged("Under 100 MB", peak < 100e6)
+    print_row(work, 1, megabytes(peak), f"Before them, {megabytes(before)}", aim=aim)
 
 
 def main() -> None:
     most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
-    os.environ["PADDOCK_HOME"] = str(Path.home() / "streams")
     serve = ["paddock", "serve", "--json", "--port", "0"]
     with subprocess.Popen(serve, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as server:
         try:
@@ -106,7 +89,3 @@ def main() -> None:
             hold_streams(port)
         finally:
             paddock("engine", "stop")
-
-
-if __name__ == "__main__":
-    main()

@@ -31,11 +31,15 @@ def milliseconds(command: list[str]) -> float:
     return elapsed * 1000
 
 
+def warm_up_for(rounds: int) -> int:
+    return 1 + rounds // 15
+
+
 def medians(
     rounds: int, sides: Sequence[Side], prepare: Callable[[], object] = lambda: None
 ) -> list[float]:
     """Of each side, after some rounds that only warm up. `prepare` comes before each, untimed."""
-    warm_up = 1 + rounds // 15
+    warm_up = warm_up_for(rounds)
     times = []
     for _ in range(warm_up + rounds):
         prepare()

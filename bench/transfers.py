@@ -3,13 +3,11 @@
 import os
 import socket
 import threading
-from pathlib import Path
 
-from programs import bytes_in, engine_pid, inside, paddock
+from programs import SITE, bytes_in, engine_and_guests, inside, paddock
 from table import compare, judged, megabytes, of_the_speed, print_row
 from timing import size
 
-SITE = "site1.test"
 PIECE = 4 << 20
 PIECES = size(256, 32)
 AMOUNT = f"{PIECE * PIECES / 2**30:g} GiB"
@@ -19,10 +17,7 @@ MOST_GROWTH = 4e6
 
 
 def peak_memory() -> int:
-    """Of the engine and its guests."""
-    engine = engine_pid()
-    guests = " ".join(file.read_text() for file in Path(f"/proc/{engine}/task").glob("*/children"))
-    return sum(bytes_in(f"/proc/{pid}/status", "VmHWM") for pid in [engine, *guests.split()])
+    return sum(bytes_in(f"/proc/{pid}/status", "VmHWM") for pid in engine_and_guests())
 
 
 def print_growth(before: int) -> None:

@@ -10,11 +10,13 @@ import time
 from pathlib import Path
 from typing import Any
 
-from streams import paddock
+from programs import paddock
+from table import duration, print_row
+from timing import size
 
 from scripted_model import Reply, ScriptedModel
 
-ROUNDS = 5
+ROUNDS = size(5, 1)
 STEP = "It **reads** `one` more file, and says a few [words](https://example.com) of it. " * 4
 
 # Each records the time between frames, while it does its work in every one.
@@ -56,7 +58,7 @@ def converse(model: ScriptedModel, name: str, turns: int, steps: int) -> str:
     model.script["Go"] = [Reply(STEP, "Read", {"file_path": f"{n}"}) for n in range(steps)]
     for _ in range(turns):
         paddock("agent", "-w", name, "Go")
-    return f"{len(paddock('events', name, '--json').splitlines()):,} events"
+    return f"a conversation of {len(paddock('events', name, '--json').splitlines()):,} events"
 
 
 def change(name: str, files: int) -> str:
@@ -64,7 +66,7 @@ def change(name: str, files: int) -> str:
     line = "def step_%g(text): return int(text) * 60  # seconds"
     script = f"for n in $(seq {files}); do seq -f '{line}' 40 > f$n.py; done"
     paddock("exec", name, "--keep", "--", "sh", "-c", script)
-    return f"{files} files"
+    return f"a diff of {files} files"
 
 
 def stream(tab: Tab, model: ScriptedModel, name: str, number: int) -> list[float]:
@@ -76,20 +78,20 @@ def stream(tab: Tab, model: ScriptedModel, name: str, number: int) -> list[float
 
 def report(titles: list[str], opening: list[list[float]], frames: list[list[float]]) -> None:
     for title, times, gaps in zip(titles, opening, frames, strict=True):
-        print(
-            f"{title:14} opens in {statistics.median(times):4.0f} ms   frames: median "
-            f"{statistics.median(gaps):.0f} ms, 95th percentile "
-            f"{statistics.quantiles(gaps, n=20)[-1]:.0f} ms, longest {max(gaps):.0f} ms"
-        )
+        print_row(f"Opening {title}", ROUNDS, duration(statistics.median(times)))
+        frame = statistics.median(gaps), statistics.quantiles(gaps, n=20)[-1], max(gaps)
+        work = "Its frames: the median, the 95th percentile and the longest"
+        print_row(work, ROUNDS, "{:.0f}, {:.0f} and {:.0f} ms".format(*frame))
 
 
 def measure(tab: Tab, model: ScriptedModel) -> None:
     tab.run(f"await tab.goto('{paddock('open').strip()}'); await tab.waitForSelector('.empty')")
     sizes = "performance.getEntries().reduce((sum, each) => sum + (each.encodedBodySize ?? 0), 0)"
-    print(f"The first load is {tab.run(f'return tab.evaluate(() => {sizes})') / 1000:.0f} KB")
+    loaded = tab.run(f"return tab.evaluate(() => {sizes})")
+    print_row("The web app's first load, gzipped", 1, f"{loaded / 1000:.0f} KB")
 
-    talks = [converse(model, "long", 4, 47), converse(model, "short", 1, 2)]
-    diffs = [change("large", 500), change("small", 20)]
+    talks = [converse(model, "long", size(4, 1), size(47, 4)), converse(model, "short", 1, 2)]
+    diffs = [change("large", size(500, 30)), change("small", 20)]
     opening: list[list[float]] = [[], [], [], []]
     frames: list[list[float]] = [[], [], [], []]
     for _ in range(ROUNDS):
@@ -110,7 +112,6 @@ def main() -> None:
     pipe = subprocess.PIPE
     with ScriptedModel("made-up-key") as model:
         os.environ.update(
-            PADDOCK_HOME=str(Path.home() / "web"),
             ANTHROPIC_API_KEY=model.key,
             ANTHROPIC_BASE_URL=model.url,
         )
@@ -124,7 +125,3 @@ def main() -> None:
                 measure(Tab(chromium, json.loads(server.stdout.readline())["url"]), model)
             finally:
                 paddock("engine", "stop")
-
-
-if __name__ == "__main__":
-    main()
