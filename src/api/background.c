@@ -49,7 +49,7 @@ json_t *serve_create(const Call *call, GError **error)
 
 json_t *serve_retry(const Call *call, GError **error)
 {
-    g_autoptr(Workspace) workspace = workspace_get(call->engine, call->row->id);
+    g_autoptr(Workspace) workspace = call_workspace(call);
     Provision *provision = retry_as_called(call, workspace, error);
     json_t *status = provision ? handle_get(call, error) : NULL;
     if (provision)
@@ -96,7 +96,7 @@ json_t *serve_remove(const Call *call, GError **error)
 {
     if (json_is_boolean(json_object_get(call->params, "force")))
         return handle_remove(call, error);
-    g_autoptr(Workspace) workspace = workspace_get(call->engine, call->row->id);
+    g_autoptr(Workspace) workspace = call_workspace(call);
     g_autoptr(json_t) push = NULL, id = json_string(workspace->id);
     g_autoptr(WorkspaceRow) row = lifecycle_stop(workspace, call->caller, &push, error)
                                       ? store_workspace(call->engine->store, workspace->id, error)

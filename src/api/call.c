@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "engine/choices.h"
+#include "store/audit.h"
 #include "wire/tree.h"
 
 #define NAMES_SHOWN 8
@@ -49,21 +50,49 @@ char **call_bytes_list(const Call *call, const char *name)
     return json_to_bytes_list(json_object_get(call->params, name));
 }
 
+gint64 call_ms(const Call *call, const char *name)
+{
+    double seconds = json_number_value(json_object_get(call->params, name));
+    return seconds > 0 ? MAX((gint64)(seconds * 1000), 1) : 0;
+}
+
+Workspace *call_workspace(const Call *call)
+{
+    return workspace_get(call->engine, call->row->id);
+}
+
 char *call_project(const Call *call)
 {
     g_autoptr(json_t) choices = choices_of(call->row);
     return choices_project(choices);
 }
 
+char *call_start_folder(const Call *call)
+{
+    g_autofree char *project = call_project(call);
+    return g_build_filename(project, call->row->subfolder, NULL);
+}
+
 char *call_path(const Call *call, const char *name, GError **error)
 {
-    g_autofree char *given = call_bytes(call, name), *project = call_project(call);
-    g_autofree char *start = g_build_filename(project, call->row->subfolder, NULL);
+    g_autofree char *given = call_bytes(call, name), *start = call_start_folder(call);
     g_autofree char *path = g_canonicalize_filename(given ? given : ".", start);
     if ((!given || *given) && strlen(path) < PATH_MAX)
         return g_strdup(path + g_str_has_prefix(path, "//"));
     fail(error, ERROR_INVALID, "\"%s\" must have from 1 to %d bytes", name, PATH_MAX - 1);
     return NULL;
+}
+
+Lease *call_lease_for_path(const Call *call, const char *program, char **ret_path, GError **error)
+{
+    g_autoptr(Workspace) workspace = call_workspace(call);
+    *ret_path = call_path(call, "path", error);
+    return *ret_path ? workspace_lease(workspace, call->caller, program, error) : NULL;
+}
+
+void call_audit(const Call *call, const char *action, json_t *details)
+{
+    audit_add(call->engine->store, call->caller->team_id, call->caller->person_id, action, details);
 }
 
 Demand call_demand(const Call *call)

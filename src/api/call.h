@@ -31,11 +31,22 @@ typedef json_t *Handler(const Call *call, GError **error);
 char *call_bytes(const Call *call, const char *name);
 char **call_bytes_list(const Call *call, const char *name);
 
-/* Where its workspace's project is inside. */
+/* A PARAM_SECONDS as milliseconds, at least 1. It is 0 if it was not given. */
+gint64 call_ms(const Call *call, const char *name);
+/* A reference to the workspace of its row. */
+Workspace *call_workspace(const Call *call);
+/* Inside the sandbox: where that workspace's project is, and where its commands start. */
 char *call_project(const Call *call);
+char *call_start_folder(const Call *call);
 /* That parameter as an absolute path inside. It counts from where commands start. */
 char *call_path(const Call *call, const char *name, GError **error);
 
+/* Gives the parameter "path" in that way, and leases the sandbox. `program` is as for
+ * workspace_lease(). SANDBOX_GUEST makes it count as a program's use, which a write needs, since
+ * what goes to /tmp would not outlast a new start. */
+Lease *call_lease_for_path(const Call *call, const char *program, char **ret_path, GError **error);
+/* Adds to the audit log of the caller's team. Takes `details`. */
+void call_audit(const Call *call, const char *action, json_t *details);
 Demand call_demand(const Call *call);
 
 /* The options for a new workspace. */

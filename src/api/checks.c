@@ -21,7 +21,7 @@ json_t *handle_environment(const Call *call, GError **error)
 
 static json_t *propose(const Call *call, const json_t *given, GError **error)
 {
-    g_autoptr(Workspace) workspace = workspace_get(call->engine, call->row->id);
+    g_autoptr(Workspace) workspace = call_workspace(call);
     const char *source = json_get_flag(call->params, "as_agent") ? "agent" : "person";
     g_autoptr(json_t) proposal = approval_propose(workspace, call->caller, given, source, error);
     if (!given && error_is(*error, ERROR_NOT_FOUND))
@@ -56,7 +56,7 @@ json_t *handle_set_environment(const Call *call, GError **error)
 
 json_t *handle_approve(const Call *call, GError **error)
 {
-    g_autoptr(Workspace) workspace = workspace_get(call->engine, call->row->id);
+    g_autoptr(Workspace) workspace = call_workspace(call);
     g_autoptr(json_t) approved =
         approval_grant(workspace, call->caller, json_get_string(call->params, "id"), error);
     return approved ? handle_environment(call, error) : NULL;

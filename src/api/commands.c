@@ -10,11 +10,10 @@
 
 static bool read_command(const Call *call, char **argv, Command *ret, GError **error)
 {
-    double seconds = json_number_value(json_object_get(call->params, "timeout"));
     const char *output_max = json_get_string(call->params, "max_output");
     *ret = (Command){
         .argv = (const char *const *)argv,
-        .timeout_ms = seconds > 0 ? MAX((gint64)(seconds * 1000), 1) : 0,
+        .timeout_ms = call_ms(call, "timeout"),
         .output_max = call->caller->settings->output_max,
         .merges_output = json_get_flag(call->params, "merge_output"),
         .terminal = json_get_string(call->params, "terminal"),
@@ -80,7 +79,7 @@ static json_t *exec(const Call *call, const char *const *logged, GError **error)
 {
     const Caller *caller = call->caller;
     g_auto(GStrv) argv = call_bytes_list(call, "argv");
-    g_autoptr(Workspace) workspace = workspace_get(call->engine, call->row->id);
+    g_autoptr(Workspace) workspace = call_workspace(call);
     Command command;
     g_autoptr(Lease) lease =
         read_command(call, argv, &command, error) && spending_admit(workspace, caller, error)
@@ -116,7 +115,7 @@ json_t *handle_exec(const Call *call, GError **error)
 {
     if (!json_get_flag(call->params, "as_agent"))
         return exec(call, NULL, error);
-    g_autoptr(Workspace) workspace = workspace_get(call->engine, call->row->id);
+    g_autoptr(Workspace) workspace = call_workspace(call);
     g_auto(GStrv) words = call_bytes_list(call, "argv");
     g_autofree char *script = g_strjoinv(" ", words);
     g_autoptr(json_t) params = json_copy((json_t *)call->params);
@@ -134,11 +133,10 @@ static json_t *copy(const Call *call, GuestMessage direction, GError **error)
     const Caller *caller = call->caller;
     g_autofree char *given = call_bytes(call, "path");
     g_autofree char *name = call_bytes(call, "name");
-    g_autofree char *project = call_project(call);
-    g_autofree char *path = g_path_is_absolute(given)
-                                ? g_strdup(given)
-                                : g_build_filename(project, call->row->subfolder, given, NULL);
-    g_autoptr(Workspace) workspace = workspace_get(call->engine, call->row->id);
+    g_autofree char *start = call_start_folder(call);
+    g_autofree char *path =
+        g_path_is_absolute(given) ? g_strdup(given) : g_build_filename(start, given, NULL);
+    g_autoptr(Workspace) workspace = call_workspace(call);
     /* As a program's use, since what goes to /tmp would not outlast a new start. */
     g_autoptr(Lease) lease = workspace_lease(workspace, caller, SANDBOX_GUEST, error);
     auto_archive Archive archive = {.fd = -1};

@@ -60,7 +60,7 @@ json_t *handle_conversation_create(const Call *call, GError **error)
 {
     if (!check_harness(call, error) || !state_check_startable(call->row, error))
         return NULL;
-    g_autoptr(Workspace) workspace = workspace_get(call->engine, call->row->id);
+    g_autoptr(Workspace) workspace = call_workspace(call);
     g_autoptr(SessionRow) session = session_as_called(call, workspace);
     return declare(call, session, error) ? describe_stored(call, session->id, error) : NULL;
 }
@@ -78,7 +78,7 @@ static bool find(const Call *call, const char *id, SessionRow **ret, GError **er
 json_t *handle_conversation_update(const Call *call, GError **error)
 {
     const char *id = json_get_string(call->params, "conversation");
-    g_autoptr(Workspace) workspace = workspace_get(call->engine, call->row->id);
+    g_autoptr(Workspace) workspace = call_workspace(call);
     g_autoptr(SessionRow) session = NULL;
     if (!check_harness(call, error) || !find(call, id, &session, error))
         return NULL;
@@ -118,7 +118,7 @@ static bool see_declared(const Call *call, const char *id, GError **error)
     g_autoptr(SessionRow) known = NULL;
     if (!find(call, id, &known, error) || known)
         return known != NULL;
-    g_autoptr(Workspace) workspace = workspace_get(call->engine, call->row->id);
+    g_autoptr(Workspace) workspace = call_workspace(call);
     g_autoptr(WorkspaceRow) namesake = store_workspace(call->engine->store, id, NULL);
     g_autoptr(SessionRow) session = session_as_called(call, workspace);
     g_autoptr(GError) cause = NULL;
@@ -162,44 +162,4 @@ json_t *serve_prompt(const Call *call, GError **error)
     if (!result)
         explain_inactive(call, *error);
     return result;
-}
-
-static bool is_question(Turn *turn, const char *id)
-{
-    g_autoptr(json_t) requests = requests_list(&turn->requests);
-    for (size_t i = 0; i < json_array_size(requests); i++)
-        if (json_has_string(json_array_get(requests, i), "request_id", id))
-            return json_has_string(json_array_get(requests, i), "type", "question");
-    return false;
-}
-
-static bool give_permission(const Call *call, const char *behavior, GError **error)
-{
-    const char *id = json_get_string(call->params, "request_id");
-    g_autoptr(Workspace) workspace = workspace_get(call->engine, call->row->id);
-    g_autoptr(GPtrArray) turns = turns_list(workspace, NULL);
-    for (guint i = turns->len; i-- > 0;)
-        if (!requests_have(&((Turn *)turns->pdata[i])->requests, id))
-            g_ptr_array_remove_index(turns, i);
-    if (!turns->len)
-        return fail(error, ERROR_INVALID, "no agent awaits an answer to that request_id");
-    /* Agents choose the ids, and a yes that was meant for one must not go to another. */
-    if (turns->len > 1)
-        return fail(error, ERROR_CONFLICT,
-                    "%u agents have a request with that id. Use /answer, and name the session",
-                    turns->len);
-    if (is_question(turns->pdata[0], id))
-        return fail(error, ERROR_CONFLICT, "that is a question. Send its answer to /answer");
-    g_autoptr(json_t) outcome = turn_answer(turns->pdata[0], id, behavior, error);
-    return outcome != NULL;
-}
-
-json_t *handle_permission(const Call *call, GError **error)
-{
-    const char *behavior = json_get_string(call->params, "behavior");
-    if (behavior && !g_strv_contains(STRV("allow", "deny"), behavior))
-        fail(error, ERROR_INVALID, "\"behavior\" must be allow or deny");
-    else if (give_permission(call, behavior ? behavior : "allow", error))
-        return json_pack("{ss}", "status", "ok");
-    return NULL;
 }

@@ -1,7 +1,6 @@
 #include "api/handlers.h"
 #include "base/csv.h"
 #include "engine/budget.h"
-#include "store/audit.h"
 #include "wire/scope.h"
 
 #define ENTRIES_MAX 1000
@@ -41,15 +40,15 @@ json_t *handle_credits_set(const Call *call, GError **error)
         !bank_set(bank, &(Spender){caller->team_id, caller->person_id},
                   caller->role == ROLE_OPERATOR, balance, error))
         return NULL;
-    audit_add(call->engine->store, caller->team_id, caller->person_id, "credits.set",
-              json_pack("{sO so?}", "previous", json_object_get(before, "balance"), "balance",
-                        balance == UNBOUNDED ? NULL : json_real(in_credits(balance))));
+    call_audit(call, "credits.set",
+               json_pack("{sO so?}", "previous", json_object_get(before, "balance"), "balance",
+                         balance == UNBOUNDED ? NULL : json_real(in_credits(balance))));
     return handle_credits(call, error);
 }
 
 json_t *handle_extend(const Call *call, GError **error)
 {
-    g_autoptr(Workspace) workspace = workspace_get(call->engine, call->row->id);
+    g_autoptr(Workspace) workspace = call_workspace(call);
     return budget_extend(workspace, call->caller, json_object_get(call->params, "usd"), error)
                ? describe_workspace(call, workspace->id, error)
                : NULL;
@@ -146,10 +145,10 @@ json_t *handle_usage_csv(const Call *call, GError **error)
         return NULL;
     g_autofree char *text =
         csv_format(json_object_get(usage, "columns"), json_object_get(usage, "rows"));
-    auto_frame Frame offer = {.stream_count = 1, .streams = {{.fd = -1}}};
+    auto_frame Frame offer = {0};
     auto_close int fd = -1;
     bool is_offered =
-        stream_open(STREAM_READ, &fd, &offer.streams[0]) && caller->send_streams(caller, &offer);
+        frame_add_stream(&offer, STREAM_READ, &fd) && caller->send_streams(caller, &offer);
     frame_clear(&offer);
     if (is_offered && io_write(fd, text, strlen(text), &caller->wait))
         return json_object();

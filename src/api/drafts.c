@@ -7,12 +7,6 @@
 #include "store/sessions.h"
 #include "wire/tree.h"
 
-static char *start_folder(const Call *call)
-{
-    g_autofree char *project = call_project(call);
-    return g_build_filename(project, call->row->subfolder, NULL);
-}
-
 /* The "paths" parameter as a set of plain paths. `*ret` stays NULL if it means everything. One
  * that begins with . or .. counts from where commands start, and any other from `folder`. */
 static bool named_paths(const Call *call, const char *folder, GHashTable **ret, GError **error)
@@ -22,7 +16,7 @@ static bool named_paths(const Call *call, const char *folder, GHashTable **ret, 
     g_autoptr(GHashTable) named = string_set_new();
     for (char **each = given; each && *each; each++) {
         g_autofree char *from = g_regex_match_simple("^\\.\\.?(/|$)", *each, G_REGEX_RAW, 0)
-                                    ? start_folder(call)
+                                    ? call_start_folder(call)
                                     : g_strdup(folder);
         g_autofree char *inside = g_canonicalize_filename(*each, from);
         if (!**each || !path_is_within(inside, project))
@@ -79,7 +73,7 @@ typedef json_t *PathAction(const Lease *lease, GHashTable *named, const Wait *wa
 static json_t *act_from(const Call *call, const char *folder, PathAction *act, GError **error)
 {
     g_autoptr(GHashTable) named = NULL;
-    g_autoptr(Workspace) workspace = workspace_get(call->engine, call->row->id);
+    g_autoptr(Workspace) workspace = call_workspace(call);
     g_autoptr(Lease) lease = named_paths(call, folder, &named, error)
                                  ? workspace_lease(workspace, call->caller, NULL, error)
                                  : NULL;
@@ -93,7 +87,7 @@ static json_t *act_on_paths(const Call *call, PathAction *act, GError **error)
     g_autoptr(GError) cause = NULL;
     g_autofree char *project = call_project(call);
     json_t *result = act_from(call, project, act, &cause);
-    g_autofree char *subfolder = start_folder(call);
+    g_autofree char *subfolder = call_start_folder(call);
     if (*call->row->subfolder && error_is(cause, ERROR_NOT_FOUND))
         return act_from(call, subfolder, act, error);
     if (!result)
@@ -120,7 +114,7 @@ json_t *handle_drop(const Call *call, GError **error)
 
 json_t *handle_apply(const Call *call, GError **error)
 {
-    g_autoptr(Workspace) workspace = workspace_get(call->engine, call->row->id);
+    g_autoptr(Workspace) workspace = call_workspace(call);
     g_autoptr(json_t) applied = draft_apply(workspace, call->caller, call_demand(call), error);
     return applied && !json_object_set_new(applied, "workspace",
                                            describe_workspace(call, call->row->id, error))

@@ -4,14 +4,6 @@
 #include "engine/watch.h"
 #include "wire/scope.h"
 
-/* As a program's use, since what goes to /tmp would not outlast a new start. */
-static Lease *reach(const Call *call, char **ret_path, GError **error)
-{
-    g_autoptr(Workspace) workspace = workspace_get(call->engine, call->row->id);
-    *ret_path = call_path(call, "path", error);
-    return *ret_path ? workspace_lease(workspace, call->caller, SANDBOX_GUEST, error) : NULL;
-}
-
 static json_t *describe(const Call *call, const Lease *lease, const char *path, GError **error)
 {
     json_int_t depth = json_get_integer(call->params, "depth");
@@ -22,7 +14,7 @@ static json_t *describe(const Call *call, const Lease *lease, const char *path, 
 json_t *handle_file_stat(const Call *call, GError **error)
 {
     g_autofree char *path = NULL;
-    g_autoptr(Lease) lease = reach(call, &path, error);
+    g_autoptr(Lease) lease = call_lease_for_path(call, SANDBOX_GUEST, &path, error);
     return lease ? describe(call, lease, path, error) : NULL;
 }
 
@@ -30,7 +22,7 @@ json_t *handle_file_put(const Call *call, GError **error)
 {
     const Caller *caller = call->caller;
     g_autofree char *path = NULL;
-    g_autoptr(Lease) lease = reach(call, &path, error);
+    g_autoptr(Lease) lease = call_lease_for_path(call, SANDBOX_GUEST, &path, error);
     if (!lease)
         return NULL;
     auto_frame Frame offer = {0};
@@ -49,7 +41,7 @@ json_t *handle_file_put(const Call *call, GError **error)
 json_t *handle_file_make_folder(const Call *call, GError **error)
 {
     g_autofree char *path = NULL;
-    g_autoptr(Lease) lease = reach(call, &path, error);
+    g_autoptr(Lease) lease = call_lease_for_path(call, SANDBOX_GUEST, &path, error);
     g_autoptr(GError) cause = NULL;
     if (!lease)
         return NULL;
@@ -64,7 +56,7 @@ json_t *handle_file_make_folder(const Call *call, GError **error)
 json_t *handle_file_move(const Call *call, GError **error)
 {
     g_autofree char *path = NULL, *to = call_path(call, "to", error);
-    g_autoptr(Lease) lease = to ? reach(call, &path, error) : NULL;
+    g_autoptr(Lease) lease = to ? call_lease_for_path(call, SANDBOX_GUEST, &path, error) : NULL;
     return lease && entry_move(lease->box->sandbox, path, to, &call->caller->wait, error)
                ? describe(call, lease, to, error)
                : NULL;
@@ -73,7 +65,7 @@ json_t *handle_file_move(const Call *call, GError **error)
 json_t *handle_file_remove(const Call *call, GError **error)
 {
     g_autofree char *path = NULL;
-    g_autoptr(Lease) lease = reach(call, &path, error);
+    g_autoptr(Lease) lease = call_lease_for_path(call, SANDBOX_GUEST, &path, error);
     return lease && entry_remove(lease->box->sandbox, path, &call->caller->wait, error)
                ? json_object()
                : NULL;
@@ -82,7 +74,7 @@ json_t *handle_file_remove(const Call *call, GError **error)
 json_t *handle_watch_start(const Call *call, GError **error)
 {
     g_autofree char *path = NULL;
-    g_autoptr(Lease) lease = reach(call, &path, error);
+    g_autoptr(Lease) lease = call_lease_for_path(call, SANDBOX_GUEST, &path, error);
     g_autoptr(Feed) feed = lease ? watch_start(lease, call->caller, path,
                                                json_get_flag(call->params, "recursive"), error)
                                  : NULL;
@@ -91,7 +83,7 @@ json_t *handle_watch_start(const Call *call, GError **error)
 
 static Feed *find_watch(const Call *call, GError **error)
 {
-    g_autoptr(Workspace) workspace = workspace_get(call->engine, call->row->id);
+    g_autoptr(Workspace) workspace = call_workspace(call);
     return feed_find(workspace, FEED_WATCH, json_get_string(call->params, "watch"), error);
 }
 

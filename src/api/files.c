@@ -6,19 +6,11 @@
 #include "policy/names.h"
 #include "wire/tree.h"
 
-/* `program` is as for workspace_lease(). */
-static Lease *reach(const Call *call, const char *program, char **ret_path, GError **error)
-{
-    g_autoptr(Workspace) workspace = workspace_get(call->engine, call->row->id);
-    *ret_path = call_path(call, "path", error);
-    return *ret_path ? workspace_lease(workspace, call->caller, program, error) : NULL;
-}
-
 static bool check_policy(const Call *call, const char *tool, GError **error)
 {
     if (!json_get_flag(call->params, "as_agent"))
         return true;
-    g_autoptr(Workspace) workspace = workspace_get(call->engine, call->row->id);
+    g_autoptr(Workspace) workspace = call_workspace(call);
     g_autofree char *path = call_path(call, "path", error);
     return path && tools_check_policy(workspace, tool, path, error);
 }
@@ -69,10 +61,9 @@ json_t *handle_file_write(const Call *call, GError **error)
     g_autoptr(GBytes) content = content_as_called(call, error);
     g_autoptr(GHashTable) named = NULL;
     g_autofree char *path = NULL;
-    /* As a program's use, since what goes to /tmp would not outlast a new start. */
     g_autoptr(Lease) lease =
         content && check_policy(call, "Write", error) && name_for_keeping(call, &named, error)
-            ? reach(call, SANDBOX_GUEST, &path, error)
+            ? call_lease_for_path(call, SANDBOX_GUEST, &path, error)
             : NULL;
     if (!lease || !sandbox_write_file(lease->box->sandbox, path, g_bytes_get_data(content, NULL),
                                       g_bytes_get_size(content), wait, error))
@@ -88,14 +79,14 @@ json_t *handle_file_read(const Call *call, GError **error)
 {
     g_autofree char *path = NULL;
     g_autoptr(Lease) lease =
-        check_policy(call, "Read", error) ? reach(call, NULL, &path, error) : NULL;
+        check_policy(call, "Read", error) ? call_lease_for_path(call, NULL, &path, error) : NULL;
     return lease ? sandbox_send_file(lease->box->sandbox, path, call->caller, error) : NULL;
 }
 
 json_t *handle_folder(const Call *call, GError **error)
 {
     g_autofree char *path = NULL;
-    g_autoptr(Lease) lease = reach(call, NULL, &path, error);
+    g_autoptr(Lease) lease = call_lease_for_path(call, NULL, &path, error);
     json_t *listing =
         lease ? sandbox_list_folder(lease->box->sandbox, path, &call->caller->wait, error) : NULL;
     json_object_set_new(listing, "path", json_text(path));

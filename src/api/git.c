@@ -14,10 +14,8 @@ json_t *handle_push(const Call *call, GError **error)
         .includes_uncommitted = json_get_flag(call->params, "include_uncommitted"),
         .demand = call_demand(call),
     };
-    g_autoptr(Workspace) workspace = workspace_get(call->engine, call->row->id);
-    g_autoptr(json_t) push = draft_push(workspace, call->caller, &request, error);
-    json_t *status = push ? describe_workspace(call, call->row->id, error) : NULL;
-    return status ? json_pack("{so sO}", "workspace", status, "push", push) : NULL;
+    g_autoptr(Workspace) workspace = call_workspace(call);
+    return with_status(call, "push", draft_push(workspace, call->caller, &request, error), error);
 }
 
 /* Whoever pushed chose the names, so they go in as quoted strings. */
@@ -26,9 +24,8 @@ static char *conflict_prompt(const json_t *conflicts)
     GString *prompt =
         g_string_new(CONFLICT_PROMPT ", and these files, from the top of the project, conflict:\n");
     for (size_t i = 0; i < MIN(json_array_size(conflicts), CONFLICTS_TOLD); i++) {
-        g_autoptr(json_t) one = json_pack("[O]", json_array_get(conflicts, i));
-        g_autofree char *line = json_to_line(one);
-        g_string_append_printf(prompt, "- %.*s\n", (int)strlen(line) - 2, line + 1);
+        g_autofree char *quoted = json_to_line(json_array_get(conflicts, i));
+        g_string_append_printf(prompt, "- %s\n", quoted);
     }
     if (json_array_size(conflicts) > CONFLICTS_TOLD)
         g_string_append(prompt, "There are more. Search for the markers.\n");
@@ -53,7 +50,7 @@ static json_t *hand_to_agent(const Call *call, const json_t *conflicts)
 
 json_t *handle_sync(const Call *call, GError **error)
 {
-    g_autoptr(Workspace) workspace = workspace_get(call->engine, call->row->id);
+    g_autoptr(Workspace) workspace = call_workspace(call);
     g_autoptr(json_t) sync =
         workspace_sync(workspace, call->caller, json_get_string(call->params, "git_token"), error);
     g_autoptr(GPtrArray) sessions =

@@ -36,7 +36,6 @@ Handler handle_term_list, handle_term_get, handle_term_set, handle_term_pause, h
 
 /* conversations.c */
 Handler handle_conversations, handle_conversation_create, handle_conversation_update;
-Handler handle_permission;
 
 /* projects.c */
 Handler handle_project_list, handle_project_get, handle_project_create, handle_project_update;
@@ -47,7 +46,7 @@ Handler handle_providers, handle_guards, handle_suggest_name, handle_credentials
 
 /* turns.c */
 Handler handle_task, handle_prompt, handle_cancel, handle_attach, handle_answer, handle_undo;
-Handler handle_follow, handle_verify;
+Handler handle_follow, handle_verify, handle_permission;
 
 /* Sends a message to the call's workspace, and streams the turn. Returns as handle_prompt() does.
  */

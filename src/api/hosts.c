@@ -3,7 +3,6 @@
 #include "api/handlers.h"
 #include "engine/network.h"
 #include "engine/reserved.h"
-#include "store/audit.h"
 
 json_t *handle_host_list(const Call *call, GError **error)
 {
@@ -27,8 +26,7 @@ static char *normal_host(const Call *call, GError **error)
 static json_t *report(const Call *call, const char *action, const char *host)
 {
     json_t *result = json_pack("{ss}", "host", host);
-    audit_add(call->engine->store, call->caller->team_id, call->caller->person_id, action,
-              json_copy(result));
+    call_audit(call, action, json_copy(result));
     return result;
 }
 

@@ -2,7 +2,6 @@
 #include "api/handlers.h"
 #include "engine/keyring.h"
 #include "harness/exchange.h"
-#include "store/audit.h"
 #include "store/teams.h"
 
 #define ID_LEAST 4
@@ -17,8 +16,7 @@ static json_t *describe(const json_t *key)
 static json_t *report(const Call *call, const char *action, const json_t *key)
 {
     json_t *shown = describe(key);
-    audit_add(call->engine->store, call->caller->team_id, call->caller->person_id, action,
-              json_pick(shown, STRV("key_id", "kind", "address", "shared")));
+    call_audit(call, action, json_pick(shown, STRV("key_id", "kind", "address", "shared")));
     return shown;
 }
 

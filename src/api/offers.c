@@ -77,16 +77,14 @@ json_t *handle_suggest_name(const Call *call, GError **error)
 /* Only whether the gateway would have a key for this caller. Nothing is looked for. */
 json_t *handle_credentials(const Call *call, GError **error)
 {
-    static const char *const names[VENDORS] = {
-        [VENDOR_ANTHROPIC] = "ANTHROPIC_API_KEY", [VENDOR_OPENAI] = "OPENAI_API_KEY"};
     const Caller *caller = call->caller;
     g_autofree char *now = timestamp_now();
     json_t *probes = json_array();
     for (Vendor vendor = 0; vendor < VENDORS; vendor++)
-        json_array_append_new(probes,
-                              json_pack("{ss sb}", "name", names[vendor], "available",
-                                        upstreams_available(1U << vendor, caller_variables(caller),
-                                                            caller->settings, NULL) != 0));
+        json_array_append_new(
+            probes, json_pack("{ss sb}", "name", vendors[vendor].key_variable, "available",
+                              upstreams_available(1U << vendor, caller_variables(caller),
+                                                  caller->settings, NULL) != 0));
     return json_pack("{so ss}", "probes", probes, "timestamp", now);
 }
 

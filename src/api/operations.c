@@ -174,7 +174,7 @@ static bool await_start(const Operation *operation, Call *call, GError **error)
 {
     if (!call->row || operation->skips_start || operation->least_role == ROLE_VIEWER)
         return true;
-    g_autoptr(Workspace) workspace = workspace_get(call->engine, call->row->id);
+    g_autoptr(Workspace) workspace = call_workspace(call);
     if (!provision_await(workspace, &call->caller->wait, error))
         return false;
     if (!g_str_equal(call->row->state, STATE_STARTING))

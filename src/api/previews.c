@@ -40,7 +40,7 @@ json_t *handle_preview_start(const Call *call, GError **error)
     g_auto(GStrv) argv = call_bytes_list(call, "argv");
     PreviewRequest request = {(const char *const *)argv, json_get_integer(call->params, "port"),
                               json_get_flag(call->params, "live")};
-    g_autoptr(Workspace) workspace = workspace_get(call->engine, call->row->id);
+    g_autoptr(Workspace) workspace = call_workspace(call);
     g_autoptr(Preview) preview = preview_start(workspace, call->caller, &request, error);
     if (!preview)
         return NULL;

@@ -45,7 +45,7 @@ static bool check_folder(const Call *call, const Lease *lease, const char *folde
 static Feed *start(const Call *call, const LastingSpec *spec, Follower **ret_follower,
                    GError **error)
 {
-    g_autoptr(Workspace) workspace = workspace_get(call->engine, call->row->id);
+    g_autoptr(Workspace) workspace = call_workspace(call);
     g_autoptr(Lease) lease =
         spending_admit(workspace, call->caller, error)
             ? workspace_lease(workspace, call->caller, spec->command.argv[0], error)
@@ -64,9 +64,7 @@ json_t *handle_process_start(const Call *call, GError **error)
     if (!folder || !check_weight(argv, variables, error) ||
         !origin_check_variables(variables, error))
         return NULL;
-    double seconds = json_number_value(json_object_get(params, "timeout"));
-    LastingSpec spec = {{(const char *const *)argv,
-                         seconds > 0 ? MAX((gint64)(seconds * 1000), 1) : 0,
+    LastingSpec spec = {{(const char *const *)argv, call_ms(call, "timeout"),
                          .terminal = json_get_string(params, "terminal"),
                          .window = (uint32_t)json_get_integer(params, "window"),
                          .variables = (const char *const *)variables},
@@ -83,14 +81,14 @@ json_t *handle_process_start(const Call *call, GError **error)
 
 json_t *handle_process_list(const Call *call, GError **error)
 {
-    g_autoptr(Workspace) workspace = workspace_get(call->engine, call->row->id);
+    g_autoptr(Workspace) workspace = call_workspace(call);
     return feeds_list(workspace, FEED_PROCESS);
 }
 
 /* Thaws the sandbox and sets `*lease`, unless the process has ended. */
 static Feed *reach(const Call *call, Lease **lease, GError **error)
 {
-    g_autoptr(Workspace) workspace = workspace_get(call->engine, call->row->id);
+    g_autoptr(Workspace) workspace = call_workspace(call);
     g_autoptr(Feed) feed =
         feed_find(workspace, FEED_PROCESS, json_get_string(call->params, "process"), error);
     if (feed && !feed_has_ended(feed) &&

@@ -27,7 +27,7 @@ static bool check_still_here(const Caller *caller, GError **error)
 static Shell *reach(const Call *call, const Command *command, Lease **lease, GError **error)
 {
     const Caller *caller = call->caller;
-    g_autoptr(Workspace) workspace = workspace_get(call->engine, call->row->id);
+    g_autoptr(Workspace) workspace = call_workspace(call);
     g_autoptr(Shell) shell = own_shell(call, command->argv ? NULL : error);
     bool is_running = shell && !shell_has_ended(shell);
     if (is_running)

@@ -4,17 +4,11 @@
 #include "engine/keyring.h"
 #include "engine/preview.h"
 #include "engine/shell.h"
-#include "store/audit.h"
 #include "store/tokens.h"
 
 #define MEMBERS_MAX 10000
 #define LABEL_MAX 200
 #define ID_LEAST 4
-
-static void audit(const Call *call, const char *action, json_t *details)
-{
-    audit_add(call->engine->store, call->caller->team_id, call->caller->person_id, action, details);
-}
 
 /* An email address will do. Names go into commits, logs and terminals, so they are plain. */
 static const char *plain_name(const Call *call, const char *param, GError **error)
@@ -37,7 +31,7 @@ json_t *handle_team_add(const Call *call, GError **error)
     const char *name = plain_name(call, "name", error);
     g_autofree char *id = name ? store_add_team(call->engine->store, name, error) : NULL;
     if (id)
-        audit(call, "team.added", json_pack("{ss}", "team", name));
+        call_audit(call, "team.added", json_pack("{ss}", "team", name));
     return id ? json_pack("{ss ss si}", "team_id", id, "name", name, "people", 0) : NULL;
 }
 
@@ -155,7 +149,7 @@ json_t *handle_user_add(const Call *call, GError **error)
     g_autoptr(Member) member = store_add_member(store, call->caller->team_id, name, role, error);
     if (!member)
         return NULL;
-    audit(call, "user.added", json_pack("{ss ss}", "user", name, "role", role_name(role)));
+    call_audit(call, "user.added", json_pack("{ss ss}", "user", name, "role", role_name(role)));
     return describe_with_link(call, member, error);
 }
 
@@ -166,7 +160,7 @@ json_t *handle_user_link(const Call *call, GError **error)
                        ? describe_with_link(call, member, error)
                        : NULL;
     if (link)
-        audit(call, "link.created", json_pack("{ss}", "user", member->name));
+        call_audit(call, "link.created", json_pack("{ss}", "user", member->name));
     return link;
 }
 
@@ -197,8 +191,8 @@ json_t *handle_user_set_role(const Call *call, GError **error)
         previews_end(call->engine, NULL, member->person_id, "person");
         feeds_close(call->engine, NULL, member->person_id, NULL);
     }
-    audit(call, "user.role_set",
-          json_pack("{ss ss}", "user", member->name, "role", role_name(member->role)));
+    call_audit(call, "user.role_set",
+               json_pack("{ss ss}", "user", member->name, "role", role_name(member->role)));
     return member->has_joined ? describe_member(member) : describe_with_link(call, member, error);
 }
 
@@ -213,7 +207,7 @@ json_t *handle_user_remove(const Call *call, GError **error)
     shells_close(call->engine, NULL, member->person_id);
     feeds_close(call->engine, NULL, member->person_id, NULL);
     previews_end(call->engine, NULL, member->person_id, "person");
-    audit(call, "user.removed", json_pack("{ss}", "user", member->name));
+    call_audit(call, "user.removed", json_pack("{ss}", "user", member->name));
     return describe_member(member);
 }
 
@@ -231,9 +225,9 @@ json_t *handle_token_create(const Call *call, GError **error)
                                        seconds > 0 ? MAX((gint64)seconds, 1) : 0, error)
                         : NULL;
     if (token)
-        audit(call, "token.created",
-              json_pack("{ss sO}", "user", member->name, "token_id",
-                        json_object_get(token, "token_id")));
+        call_audit(call, "token.created",
+                   json_pack("{ss sO}", "user", member->name, "token_id",
+                             json_object_get(token, "token_id")));
     return token;
 }
 
@@ -277,7 +271,7 @@ json_t *handle_token_revoke(const Call *call, GError **error)
     flag_raise(call->engine->access_changed);
     shells_close_for_token(call->engine, json_get_string(token, "token_id"));
     feeds_close(call->engine, NULL, NULL, json_get_string(token, "token_id"));
-    audit(
+    call_audit(
         call, "token.revoked",
         json_pack("{ss sO}", "user", member->name, "token_id", json_object_get(token, "token_id")));
     return g_steal_pointer(&token);

@@ -72,13 +72,13 @@ json_t *handle_term_set(const Call *call, GError **error)
                          name ? &expiry : NULL,
                          json_is_boolean(json_object_get(params, "wakes")) ? &wakes : NULL,
                          json_is_object(labels) ? labels : NULL};
-    g_autoptr(Workspace) workspace = workspace_get(call->engine, call->row->id);
+    g_autoptr(Workspace) workspace = call_workspace(call);
     return term_set(workspace, call->caller, &change, error) ? json_object() : NULL;
 }
 
 json_t *handle_term_pause(const Call *call, GError **error)
 {
-    g_autoptr(Workspace) workspace = workspace_get(call->engine, call->row->id);
+    g_autoptr(Workspace) workspace = call_workspace(call);
     return term_pause(workspace, json_get_flag(call->params, "release"), &call->caller->wait, error)
                ? json_object()
                : NULL;
@@ -86,6 +86,6 @@ json_t *handle_term_pause(const Call *call, GError **error)
 
 json_t *handle_term_end(const Call *call, GError **error)
 {
-    g_autoptr(Workspace) workspace = workspace_get(call->engine, call->row->id);
+    g_autoptr(Workspace) workspace = call_workspace(call);
     return term_end(workspace, error) ? json_object() : NULL;
 }

@@ -122,7 +122,7 @@ static json_t *take_turn(const Call *call, Workspace *workspace, const TurnReque
 
 static json_t *go_on(const Call *call, const TurnRequest *request, GError **error)
 {
-    g_autoptr(Workspace) workspace = workspace_get(call->engine, call->row->id);
+    g_autoptr(Workspace) workspace = call_workspace(call);
     return take_turn(call, workspace, request, false, error);
 }
 
@@ -183,7 +183,7 @@ static bool named_session(const Call *call, const Workspace *workspace, SessionR
 
 json_t *handle_cancel(const Call *call, GError **error)
 {
-    g_autoptr(Workspace) workspace = workspace_get(call->engine, call->row->id);
+    g_autoptr(Workspace) workspace = call_workspace(call);
     g_autoptr(SessionRow) session = NULL;
     if (!named_session(call, workspace, &session, error))
         return NULL;
@@ -215,17 +215,25 @@ static json_t *answer_repair(const Call *call, Workspace *workspace, json_t *che
     return result;
 }
 
+/* The turns of that session that await an answer to that request. NULL stands for any. */
+static GPtrArray *turns_awaiting(Workspace *workspace, const char *session_id,
+                                 const char *request_id)
+{
+    GPtrArray *turns = turns_list(workspace, session_id);
+    for (guint i = turns->len; i-- > 0;)
+        if (!requests_have(&((Turn *)turns->pdata[i])->requests, request_id))
+            g_ptr_array_remove_index(turns, i);
+    return turns;
+}
+
 json_t *handle_answer(const Call *call, GError **error)
 {
-    g_autoptr(Workspace) workspace = workspace_get(call->engine, call->row->id);
+    g_autoptr(Workspace) workspace = call_workspace(call);
     g_autoptr(SessionRow) session = NULL;
     if (!named_session(call, workspace, &session, error))
         return NULL;
     const char *request = json_get_string(call->params, "request");
-    g_autoptr(GPtrArray) turns = turns_list(workspace, session ? session->id : NULL);
-    for (guint i = turns->len; i-- > 0;)
-        if (!requests_have(&((Turn *)turns->pdata[i])->requests, request))
-            g_ptr_array_remove_index(turns, i);
+    g_autoptr(GPtrArray) turns = turns_awaiting(workspace, session ? session->id : NULL, request);
     g_autoptr(json_t) check = evidence_now(workspace), question = repair_question(check);
     bool is_open = question && (!session || json_has_string(question, "session_id", session->id)) &&
                    (!request || json_has_string(question, "request_id", request));
@@ -248,9 +256,46 @@ json_t *handle_answer(const Call *call, GError **error)
     return NULL;
 }
 
+static bool is_question(Turn *turn, const char *id)
+{
+    g_autoptr(json_t) requests = requests_list(&turn->requests);
+    for (size_t i = 0; i < json_array_size(requests); i++)
+        if (json_has_string(json_array_get(requests, i), "request_id", id))
+            return json_has_string(json_array_get(requests, i), "type", "question");
+    return false;
+}
+
+static bool give_permission(const Call *call, const char *behavior, GError **error)
+{
+    const char *id = json_get_string(call->params, "request_id");
+    g_autoptr(Workspace) workspace = call_workspace(call);
+    g_autoptr(GPtrArray) turns = turns_awaiting(workspace, NULL, id);
+    if (!turns->len)
+        return fail(error, ERROR_INVALID, "no agent awaits an answer to that request_id");
+    /* Agents choose the ids, and a yes that was meant for one must not go to another. */
+    if (turns->len > 1)
+        return fail(error, ERROR_CONFLICT,
+                    "%u agents have a request with that id. Use /answer, and name the session",
+                    turns->len);
+    if (is_question(turns->pdata[0], id))
+        return fail(error, ERROR_CONFLICT, "that is a question. Send its answer to /answer");
+    g_autoptr(json_t) outcome = turn_answer(turns->pdata[0], id, behavior, error);
+    return outcome != NULL;
+}
+
+json_t *handle_permission(const Call *call, GError **error)
+{
+    const char *behavior = json_get_string(call->params, "behavior");
+    if (behavior && !g_strv_contains(STRV("allow", "deny"), behavior))
+        fail(error, ERROR_INVALID, "\"behavior\" must be allow or deny");
+    else if (give_permission(call, behavior ? behavior : "allow", error))
+        return json_pack("{ss}", "status", "ok");
+    return NULL;
+}
+
 json_t *handle_undo(const Call *call, GError **error)
 {
-    g_autoptr(Workspace) workspace = workspace_get(call->engine, call->row->id);
+    g_autoptr(Workspace) workspace = call_workspace(call);
     return with_status(call, "undone", turn_undo(workspace, call->caller, error), error);
 }
 
@@ -265,7 +310,7 @@ json_t *handle_verify(const Call *call, GError **error)
 
 json_t *handle_follow(const Call *call, GError **error)
 {
-    g_autoptr(Workspace) workspace = workspace_get(call->engine, call->row->id);
+    g_autoptr(Workspace) workspace = call_workspace(call);
     g_autoptr(SessionRow) session =
         session_find(workspace, json_get_string(call->params, "session"), error);
     if (!session)

@@ -19,7 +19,7 @@ json_t *handle_upload_files(const Call *call, GError **error)
 
 json_t *handle_deliver(const Call *call, GError **error)
 {
-    g_autoptr(Workspace) workspace = workspace_get(call->engine, call->row->id);
+    g_autoptr(Workspace) workspace = call_workspace(call);
     return draft_deliver(workspace, call->caller, call_demand(call), error)
                ? describe_workspace(call, call->row->id, error)
                : NULL;

@@ -65,7 +65,7 @@ static bool spare_draft(Workspace *workspace)
 
 json_t *handle_remove(const Call *call, GError **error)
 {
-    g_autoptr(Workspace) workspace = workspace_get(call->engine, call->row->id);
+    g_autoptr(Workspace) workspace = call_workspace(call);
     g_autoptr(json_t) push = NULL;
     bool is_forced = json_get_flag(call->params, "force");
     if (!is_forced && (!provision_await(workspace, &call->caller->wait, error) ||
@@ -85,7 +85,7 @@ json_t *handle_remove(const Call *call, GError **error)
 
 json_t *handle_stop(const Call *call, GError **error)
 {
-    g_autoptr(Workspace) workspace = workspace_get(call->engine, call->row->id);
+    g_autoptr(Workspace) workspace = call_workspace(call);
     g_autoptr(json_t) push = NULL;
     return lifecycle_stop(workspace, call->caller, &push, error)
                ? with_status(call, "push", push ? json_incref(push) : json_null(), error)
@@ -94,7 +94,7 @@ json_t *handle_stop(const Call *call, GError **error)
 
 json_t *handle_pause(const Call *call, GError **error)
 {
-    g_autoptr(Workspace) workspace = workspace_get(call->engine, call->row->id);
+    g_autoptr(Workspace) workspace = call_workspace(call);
     return provision_await(workspace, &call->caller->wait, error) &&
                    workspace_await_start(workspace, &call->caller->wait, error) &&
                    workspace_pause(workspace, call->row, json_get_flag(call->params, "release"),
@@ -105,7 +105,7 @@ json_t *handle_pause(const Call *call, GError **error)
 
 json_t *handle_resume(const Call *call, GError **error)
 {
-    g_autoptr(Workspace) workspace = workspace_get(call->engine, call->row->id);
+    g_autoptr(Workspace) workspace = call_workspace(call);
     g_autoptr(Lease) lease = provision_await(workspace, &call->caller->wait, error)
                                  ? workspace_lease(workspace, call->caller, NULL, error)
                                  : NULL;
@@ -130,7 +130,7 @@ static json_t *retry_unfetched(const Call *call, Workspace *workspace, GError **
 
 json_t *handle_retry(const Call *call, GError **error)
 {
-    g_autoptr(Workspace) workspace = workspace_get(call->engine, call->row->id);
+    g_autoptr(Workspace) workspace = call_workspace(call);
     json_t *setup = json_object_get(call->params, "setup");
     if (!origin_is_fetched(call->row))
         return retry_unfetched(call, workspace, error);
@@ -141,7 +141,7 @@ json_t *handle_retry(const Call *call, GError **error)
 
 json_t *handle_fork(const Call *call, GError **error)
 {
-    g_autoptr(Workspace) source = workspace_get(call->engine, call->row->id);
+    g_autoptr(Workspace) source = call_workspace(call);
     if (!budget_check_fork(source, call->caller, error))
         return NULL;
     g_autoptr(Workspace) fork =
@@ -160,7 +160,7 @@ json_t *handle_events(const Call *call, GError **error)
 
 json_t *handle_allow(const Call *call, GError **error)
 {
-    g_autoptr(Workspace) workspace = workspace_get(call->engine, call->row->id);
+    g_autoptr(Workspace) workspace = call_workspace(call);
     if (!json_get_string(call->params, "workspace") &&
         json_has_string(call->params, "host", call->row->name)) {
         fail(error, ERROR_INVALID, "name the host too, as in `paddock allow %s example.com`",
