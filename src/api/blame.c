@@ -27,15 +27,11 @@ static const char *const synonyms[][2] = {
 
 char *blame_leading(const GPtrArray *params, const GError *error)
 {
-    const char *name = error->message + 1;
     if (*error->message != '"')
         return NULL;
-    for (guint i = 0; i < params->len; i++) {
-        const char *known = ((const Param *)params->pdata[i])->name;
-        if (strlen(known) == strcspn(name, ".\"") && g_str_has_prefix(name, known))
-            return g_strndup(name, strcspn(name, "\""));
-    }
-    return NULL;
+    const char *name = error->message + 1;
+    g_autofree char *outermost = g_strndup(name, strcspn(name, ".\""));
+    return params_find(params, outermost) ? g_strndup(name, strcspn(name, "\"")) : NULL;
 }
 
 static bool is_in_word(char character)

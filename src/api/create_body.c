@@ -8,14 +8,7 @@
 #include "wire/guest_protocol.h"
 #include "wire/tree.h"
 
-#define OBJECT(...)                                                                                \
-    PARAM_OBJECT, .fields = (const Param[])                                                        \
-    {                                                                                              \
-        __VA_ARGS__,                                                                               \
-        {                                                                                          \
-            0                                                                                      \
-        }                                                                                          \
-    }
+#define OBJECT(...) PARAM_OBJECT, .fields = PARAMS(__VA_ARGS__)
 #define REQUIRED true
 
 #define USUAL_PROVIDER "e2b"
@@ -179,19 +172,12 @@ static bool take_git(Body *body, GError **error)
            take_token(body, git, error) && take_branch(body, object, git, error);
 }
 
-/* Clients send the model keys along. Inside, those two variables hold the gateway's token. */
 static bool take_variables(Body *body, GError **error)
 {
-    g_autoptr(json_t) list = json_array();
-    const char *name;
-    json_t *value;
-    json_object_foreach (member(body->params, "env_vars"), name, value) {
-        if (!*name || strchr(name, '=') || !json_is_string(value))
-            return fail(error, ERROR_INVALID, "\"env_vars\" must give each name a string");
-        if (!g_strv_contains(STRV("ANTHROPIC_API_KEY", "OPENAI_API_KEY"), name))
-            json_array_append_new(list, json_sprintf("%s=%s", name, json_string_value(value)));
-    }
-    return put(body, "env", "env_vars", json_array_size(list) ? json_incref(list) : NULL, error);
+    g_autoptr(json_t) list =
+        param_from_variables(member(body->params, "env_vars"), "env_vars", error);
+    return list &&
+           put(body, "env", "env_vars", json_array_size(list) ? json_incref(list) : NULL, error);
 }
 
 static bool take_file_system(Body *body, GError **error)

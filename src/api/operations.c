@@ -22,27 +22,18 @@ const Operation *operation_find(const char *name, GError **error)
     return NULL;
 }
 
-static bool takes_workspace(const Operation *operation)
-{
-    return operation->path && strstr(operation->path, "{workspace}");
-}
-
 /* Lists that a row combines may have a name in common. */
 static void add_params(GPtrArray *params, const Param *list)
 {
-    for (const Param *param = list; param && param->name; param++) {
-        guint at = 0;
-        while (at < params->len && !g_str_equal(((Param *)params->pdata[at])->name, param->name))
-            at++;
-        if (at == params->len)
+    for (const Param *param = list; param && param->name; param++)
+        if (!params_find(params, param->name))
             g_ptr_array_add(params, (void *)param);
-    }
 }
 
 GPtrArray *operation_params(const Operation *operation)
 {
     GPtrArray *params = g_ptr_array_new();
-    if (takes_workspace(operation))
+    if (operation_takes_workspace(operation))
         g_ptr_array_add(params, (void *)&workspace_param);
     for (size_t i = 0; i < PARAM_LISTS_MAX; i++)
         add_params(params, operation->params[i]);
@@ -111,7 +102,7 @@ static bool load_settings(const Operation *operation, Engine *engine, Caller *ca
 static bool find_workspace(const Operation *operation, Call *call, GError **error)
 {
     const json_t *name = json_object_get(call->params, workspace_param.name);
-    return !takes_workspace(operation) ||
+    return !operation_takes_workspace(operation) ||
            (call->row =
                 call_find_workspace(call->engine, call->caller, json_string_value(name), error));
 }
@@ -215,7 +206,7 @@ bool operation_admit(const Operation *operation, Engine *engine, Caller *caller,
     if (!caller->is_local && !check_lengths(operation, params, error))
         return false;
     /* An adapter may need the workspace, and so its name is checked ahead of the rest. */
-    return (adapts ? !takes_workspace(operation) ||
+    return (adapts ? !operation_takes_workspace(operation) ||
                          check_param(&workspace_param, caller, params, error)
                    : check_params(operation, caller, params, error)) &&
            load_settings(operation, engine, caller, error) &&

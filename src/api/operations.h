@@ -52,10 +52,15 @@ GPtrArray *operation_params(const Operation *operation);
 /* The same, with what its adapter takes. */
 GPtrArray *operation_http_params(const Operation *operation);
 
+static inline bool operation_takes_workspace(const Operation *operation)
+{
+    return operation->path && strstr(operation->path, "{workspace}");
+}
+
 /* Whether it streams a log, in which a reader can go on from a number. */
 static inline bool operation_resumes(const Operation *operation)
 {
-    return operation->answer == ANSWER_EVENTS && strstr(operation->path, "{workspace}");
+    return operation->answer == ANSWER_EVENTS && operation_takes_workspace(operation);
 }
 
 bool operation_check_role(const Operation *operation, const Caller *caller, GError **error);

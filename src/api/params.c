@@ -1,5 +1,7 @@
 #include "api/params.h"
 
+#include "base/string_sets.h"
+
 static const struct {
     const char *words, *schema;
 } types[] = {
@@ -16,6 +18,14 @@ static const struct {
     [PARAM_OBJECT] = {"an object", "{\"type\": \"object\"}"},
     [PARAM_LIST] = {"a list", "{\"type\": \"array\", \"items\": {}}"},
 };
+
+const Param *params_find(const GPtrArray *params, const char *name)
+{
+    for (guint i = 0; params && i < params->len; i++)
+        if (g_str_equal(((const Param *)params->pdata[i])->name, name))
+            return params->pdata[i];
+    return NULL;
+}
 
 static bool has_type(const json_t *value, ParamType type)
 {
@@ -113,4 +123,20 @@ json_t *param_schema(const Param *param)
             json_array_append_new(json_object_get(schema, "required"), json_string(field->name));
     }
     return schema;
+}
+
+json_t *param_from_variables(json_t *variables, const char *field, GError **error)
+{
+    g_autoptr(json_t) list = json_array();
+    const char *name;
+    json_t *value;
+    json_object_foreach (variables, name, value) {
+        if (!*name || strchr(name, '=') || !json_is_string(value)) {
+            fail(error, ERROR_INVALID, "\"%s\" must give each name a string", field);
+            return NULL;
+        }
+        if (!g_strv_contains(STRV("ANTHROPIC_API_KEY", "OPENAI_API_KEY"), name))
+            json_array_append_new(list, json_sprintf("%s=%s", name, json_string_value(value)));
+    }
+    return g_steal_pointer(&list);
 }

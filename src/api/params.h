@@ -31,6 +31,12 @@ struct Param {
     const Param *fields; /* All that an object may have, if that is known. */
 };
 
+/* A list of them, which ends in a NULL name. */
+#define PARAMS(...) ((const Param[]){__VA_ARGS__, {0}})
+
+/* In an array of const Param, which may be NULL. NULL if there is none of that name. */
+const Param *params_find(const GPtrArray *params, const char *name);
+
 /* `value` may be NULL or null. The message of a failure begins with the name, in quotes. */
 bool param_check(const Param *param, const json_t *value, GError **error);
 
@@ -42,3 +48,7 @@ json_t *param_from_text(ParamType type, const char *text);
 
 /* As JSON Schema. */
 json_t *param_schema(const Param *param);
+
+/* From an object of strings, which was sent as `field`, to a list of NAME=VALUE for "env". Clients
+ * send their model keys along. Those are left out, since inside they hold the gateway's token. */
+json_t *param_from_variables(json_t *variables, const char *field, GError **error);

@@ -2,7 +2,6 @@
 #include "api/harnessbox.h"
 #include "api/operations.h"
 
-#define PARAMS(...) ((const Param[]){__VA_ARGS__, {0}})
 #define REQUIRED true
 #define OPERATORS .is_operators = true
 #define LONG .is_long = true

@@ -12,16 +12,13 @@
 /* A newer server may have operations that we know nothing of. */
 static bool takes_folder(const Operation *operation)
 {
-    g_autoptr(GPtrArray) params = operation ? operation_params(operation) : g_ptr_array_new();
-    for (guint i = 0; i < params->len; i++)
-        if (g_str_equal(((const Param *)params->pdata[i])->name, "upload"))
-            return true;
-    return false;
+    g_autoptr(GPtrArray) params = operation ? operation_params(operation) : NULL;
+    return params_find(params, "upload") != NULL;
 }
 
 static bool lacks_workspace(const Operation *operation, const json_t *params)
 {
-    return operation && operation->path && strstr(operation->path, "{workspace}") &&
+    return operation && operation_takes_workspace(operation) &&
            !json_get_string(params, "workspace");
 }
 

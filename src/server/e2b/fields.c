@@ -1,6 +1,5 @@
 #include "server/e2b/fields.h"
 
-#include "base/string_sets.h"
 #include "wire/guest_protocol.h"
 #include "wire/tree.h"
 
@@ -12,21 +11,12 @@ bool fields_check(const json_t *object, const Param *fields, GError **error)
     return true;
 }
 
-/* Programs send their model keys along. Inside, those two variables hold the gateway's token. */
 bool fields_put_variables(json_t *params, json_t *variables, const char *field, GError **error)
 {
-    g_autoptr(json_t) list = json_array();
-    const char *name;
-    json_t *value;
-    json_object_foreach (variables, name, value) {
-        if (!*name || strchr(name, '=') || !json_is_string(value))
-            return fail(error, ERROR_INVALID, "\"%s\" must give each name a string", field);
-        if (!g_strv_contains(STRV("ANTHROPIC_API_KEY", "OPENAI_API_KEY"), name))
-            json_array_append_new(list, json_sprintf("%s=%s", name, json_string_value(value)));
-    }
+    g_autoptr(json_t) list = param_from_variables(variables, field, error);
     if (json_array_size(list))
         json_object_set(params, "env", list);
-    return true;
+    return list != NULL;
 }
 
 json_t *fields_path(const json_t *given)

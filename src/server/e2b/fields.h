@@ -6,7 +6,6 @@
 
 /* Checks the types of those in the list, which ends in a NULL name. Others may be there too. */
 bool fields_check(const json_t *object, const Param *fields, GError **error);
-#define FIELDS(...) ((const Param[]){__VA_ARGS__, {0}})
 
 /* Sets `env` in `params` from an object of strings, which is called `field`. */
 bool fields_put_variables(json_t *params, json_t *variables, const char *field, GError **error);

@@ -67,7 +67,7 @@ static json_t *describe_entry(const json_t *entry)
 static json_t *path_in(const Inquiry *inquiry, const char *field, bool is_required, GError **error)
 {
     const json_t *given = json_object_get(inquiry->body, field);
-    if (!fields_check(inquiry->body, FIELDS({field, PARAM_TEXT}), error))
+    if (!fields_check(inquiry->body, PARAMS({field, PARAM_TEXT}), error))
         return NULL;
     if (!is_required || json_string_length(given))
         return fields_path(given);
@@ -201,7 +201,7 @@ json_t *filesystem_create_watcher(Inquiry *inquiry, GError **error)
 static json_t *ask_watcher(Inquiry *inquiry, const char *operation, GError **error)
 {
     const char *id = json_get_string(inquiry->body, "watcherId");
-    return fields_check(inquiry->body, FIELDS({"watcherId", PARAM_TEXT, true}), error)
+    return fields_check(inquiry->body, PARAMS({"watcherId", PARAM_TEXT, true}), error)
                ? inquiry_ask(inquiry, operation, json_pack("{ss%}", "watch", id, strcspn(id, "+")),
                              error)
                : NULL;

@@ -68,7 +68,7 @@ bool order_read_seconds(const json_t *body, json_int_t usual, json_t *term, GErr
 {
     json_int_t seconds = json_get_integer(body, "timeout");
     json_object_set_new(term, "seconds", json_integer(seconds ? seconds : usual));
-    return fields_check(body, FIELDS({"timeout", PARAM_COUNT, !usual}), error) &&
+    return fields_check(body, PARAMS({"timeout", PARAM_COUNT, !usual}), error) &&
            (seconds <= TERM_SECONDS_MAX ||
             fail(error, ERROR_INVALID, "\"timeout\" can be %d seconds at most", TERM_SECONDS_MAX));
 }

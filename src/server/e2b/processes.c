@@ -53,7 +53,7 @@ static bool put_window(json_t *params, const json_t *terminal, GError **error)
 {
     const json_t *size = json_object_get(terminal, "size");
     json_int_t rows = json_get_integer(size, "rows"), columns = json_get_integer(size, "cols");
-    if (!fields_check(size, FIELDS({"rows", PARAM_COUNT}, {"cols", PARAM_COUNT}), error))
+    if (!fields_check(size, PARAMS({"rows", PARAM_COUNT}, {"cols", PARAM_COUNT}), error))
         return false;
     if (MAX(rows, columns) > WINDOW_SIDE_MAX)
         return fail(error, ERROR_INVALID, "a terminal can have %d rows and columns",
@@ -66,11 +66,11 @@ json_t *processes_start(Inquiry *inquiry, GError **error)
     const json_t *body = inquiry->body, *process = json_object_get(body, "process");
     const json_t *terminal = json_object_get(body, "pty");
     if (!fields_check(body,
-                      FIELDS({"process", PARAM_OBJECT, true}, {"pty", PARAM_OBJECT},
+                      PARAMS({"process", PARAM_OBJECT, true}, {"pty", PARAM_OBJECT},
                              {"tag", PARAM_TEXT}, {"stdin", PARAM_FLAG}),
                       error) ||
         !fields_check(process,
-                      FIELDS({"cmd", PARAM_TEXT, true}, {"args", PARAM_LIST},
+                      PARAMS({"cmd", PARAM_TEXT, true}, {"args", PARAM_LIST},
                              {"envs", PARAM_OBJECT}, {"cwd", PARAM_TEXT}),
                       error))
         return NULL;

@@ -73,14 +73,6 @@ bool route_find(Visit *visit, GError **error)
                : fail(error, ERROR_NOT_FOUND, "there is no such route. /openapi.json lists them");
 }
 
-static ParamType type_of(const GPtrArray *params, const char *name)
-{
-    for (guint i = 0; params && i < params->len; i++)
-        if (g_str_equal(((const Param *)params->pdata[i])->name, name))
-            return ((const Param *)params->pdata[i])->type;
-    return PARAM_TEXT;
-}
-
 /* A name that is repeated makes a list, if its parameter is one. */
 static bool add_escaped(json_t *values, const GPtrArray *params, const char *name,
                         const char *escaped, GError **error)
@@ -89,7 +81,8 @@ static bool add_escaped(json_t *values, const GPtrArray *params, const char *nam
     if (!text)
         return fail(error, ERROR_INVALID,
                     "\"%s\" has a %% that stands for no character, or for NUL", name);
-    ParamType type = type_of(params, name);
+    const Param *param = params_find(params, name);
+    ParamType type = param ? param->type : PARAM_TEXT;
     g_autoptr(json_t) value = param_from_text(type, text);
     if (type != PARAM_BYTES_LIST || json_array_extend(json_object_get(values, name), value))
         json_object_set(values, name, value);

@@ -22,10 +22,7 @@ static const Operation *operation_of(const OfferedTool *tool)
 static const Param *find_param(const OfferedTool *tool, const char *name)
 {
     g_autoptr(GPtrArray) params = operation_params(operation_of(tool));
-    for (guint i = 0; i < params->len; i++)
-        if (g_str_equal(((const Param *)params->pdata[i])->name, name))
-            return params->pdata[i];
-    return NULL;
+    return params_find(params, name);
 }
 
 static const Param *param_of(const OfferedTool *tool, const Argument *argument)
