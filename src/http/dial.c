@@ -85,12 +85,8 @@ static int connect_only(const char *url, const Way *way, const Wait *wait, GErro
 {
     g_auto(Transfer) transfer = {0};
     transfer_begin(&transfer, url, way);
-    curl_easy_setopt(transfer.easy, CURLOPT_CONNECT_ONLY, 1L);
-    curl_easy_setopt(transfer.easy, CURLOPT_HTTPPROXYTUNNEL, 1L);
-    for (transfer_advance(&transfer); !transfer.over || transfer.result;
-         transfer_advance(&transfer))
-        if (!transfer_await(&transfer, wait, error))
-            return -1;
+    if (!transfer_connect(&transfer, wait, error))
+        return -1;
     curl_socket_t theirs = -1;
     curl_easy_getinfo(transfer.easy, CURLINFO_ACTIVESOCKET, &theirs);
     int fd = fcntl(theirs, F_DUPFD_CLOEXEC, 0);

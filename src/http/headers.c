@@ -3,9 +3,11 @@
 #include <fnmatch.h>
 #include <stdbool.h>
 
+#include "base/string_sets.h"
+
 Headers *headers_new(void)
 {
-    return g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+    return string_map_new();
 }
 
 static bool is_well_formed(const char *name, const char *value)
@@ -27,6 +29,12 @@ void headers_add(Headers *headers, const char *name, const char *value)
     const char *earlier = headers_get(headers, lower);
     g_hash_table_replace(headers, lower,
                          earlier ? g_strjoin(",", earlier, value, NULL) : g_strdup(value));
+}
+
+void headers_add_bearer(Headers *headers, const char *token)
+{
+    g_autofree char *value = g_strconcat("Bearer ", token, NULL);
+    headers_add(headers, "authorization", value);
 }
 
 Headers *headers_select(Headers *headers, const char *const *patterns)
@@ -59,4 +67,20 @@ void headers_put_all(Headers *headers, Headers *more)
     g_hash_table_iter_init(&each, more);
     for (void *name, *value; g_hash_table_iter_next(&each, &name, &value);)
         g_hash_table_replace(headers, g_strdup(name), g_strdup(value));
+}
+
+const char *headers_credentials(Headers *headers, const char *scheme)
+{
+    const char *value = headers_get(headers, "authorization");
+    size_t length = strlen(scheme);
+    bool has_scheme = value && !g_ascii_strncasecmp(value, scheme, length) && value[length] == ' ';
+    return has_scheme ? value + length + 1 : NULL;
+}
+
+void headers_print(Headers *headers, GString *head)
+{
+    GHashTableIter each;
+    g_hash_table_iter_init(&each, headers);
+    for (void *name, *value; g_hash_table_iter_next(&each, &name, &value);)
+        g_string_append_printf(head, "%s: %s\r\n", (char *)name, (char *)value);
 }

@@ -91,18 +91,6 @@ static void pump(void *data)
     shutdown(outgoing->inner, SHUT_RDWR);
 }
 
-static bool reach(Transfer *transfer, const Wait *wait, GError **error)
-{
-    curl_easy_setopt(transfer->easy, CURLOPT_CONNECT_ONLY, 1L);
-    curl_easy_setopt(transfer->easy, CURLOPT_HTTPPROXYTUNNEL, 1L);
-    curl_easy_setopt(transfer->easy, CURLOPT_HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1);
-    for (transfer_advance(transfer); !transfer->over || transfer->result;
-         transfer_advance(transfer))
-        if (!transfer_await(transfer, wait, error))
-            return false;
-    return true;
-}
-
 Outgoing *outgoing_open(const char *url, const Way *way, const Wait *wait, GError **error)
 {
     g_autoptr(Outgoing) outgoing = g_new0(Outgoing, 1);
@@ -113,7 +101,7 @@ Outgoing *outgoing_open(const char *url, const Way *way, const Wait *wait, GErro
     outgoing->inner = pair[1];
     outgoing->host = g_strdup(strrchr(url, '/') + 1);
     transfer_begin(&outgoing->transfer, url, way);
-    if (!has_pair || !reach(&outgoing->transfer, wait, error))
+    if (!has_pair || !transfer_connect(&outgoing->transfer, wait, error))
         return NULL;
     workers_start(&outgoing->thread, pump, outgoing);
     return g_steal_pointer(&outgoing);
@@ -143,10 +131,7 @@ static bool send_request(const Outgoing *outgoing, const char *method, const cha
     g_autoptr(GString) head = g_string_new(NULL);
     g_string_printf(head, "%s %s HTTP/1.1\r\nhost: %s\r\nconnection: Upgrade\r\n", method, path,
                     outgoing->host);
-    GHashTableIter each;
-    g_hash_table_iter_init(&each, headers);
-    for (void *name, *value; g_hash_table_iter_next(&each, &name, &value);)
-        g_string_append_printf(head, "%s: %s\r\n", (char *)name, (char *)value);
+    headers_print(headers, head);
     g_string_append(head, rest);
     return io_write(outgoing->plain, head->str, head->len, wait);
 }

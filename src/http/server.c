@@ -127,10 +127,7 @@ static void write_head(HttpRequest *request, unsigned status, Headers *headers, 
     int fd = http_take_socket(request, status);
     g_autoptr(GString) head = g_string_new(NULL);
     g_string_printf(head, "HTTP/1.1 %u %s\r\n", status, MHD_get_reason_phrase_for(status));
-    GHashTableIter each;
-    g_hash_table_iter_init(&each, headers);
-    for (void *name, *value; g_hash_table_iter_next(&each, &name, &value);)
-        g_string_append_printf(head, "%s: %s\r\n", (char *)name, (char *)value);
+    headers_print(headers, head);
     g_string_append_printf(head, "%s\r\n", more);
     write_all(fd, head->str, head->len);
 }

@@ -90,6 +90,20 @@ bool transfer_await(Transfer *transfer, const Wait *wait, GError **error)
     return (!cancel.revents && timeout != 0) || fail_errno(error, "waiting for its answer");
 }
 
+bool transfer_connect(Transfer *transfer, const Wait *wait, GError **error)
+{
+    curl_easy_setopt(transfer->easy, CURLOPT_CONNECT_ONLY, 1L);
+    curl_easy_setopt(transfer->easy, CURLOPT_HTTPPROXYTUNNEL, 1L);
+    /* What is then written by hand is HTTP/1.1, so TLS must not agree on another version. */
+    curl_easy_setopt(transfer->easy, CURLOPT_HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1);
+    do {
+        transfer_advance(transfer);
+        if (transfer->over && !transfer->result)
+            return true;
+    } while (transfer_await(transfer, wait, error));
+    return false;
+}
+
 void transfer_end(Transfer *transfer)
 {
     if (transfer->easy)

@@ -21,6 +21,8 @@ void transfer_begin(Transfer *transfer, const char *url, const Way *way);
 void transfer_advance(Transfer *transfer);
 /* Waits until more can be done. If it is over already, this fails and says why. */
 bool transfer_await(Transfer *transfer, const Wait *wait, GError **error);
+/* For one that has just begun: only connects, through any proxy, and sends no request. */
+bool transfer_connect(Transfer *transfer, const Wait *wait, GError **error);
 void transfer_end(Transfer *transfer);
 void transfer_clear(Transfer *transfer);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Transfer, transfer_clear)

@@ -33,10 +33,9 @@ static bool find_api(Hosted *hosted, const ProviderAccess *access, GError **erro
     if (!url || !hosted_token(access, "DAYTONA_API_KEY", KEY_SOURCE, &hosted->key, error) ||
         !hosted_token(access, "DAYTONA_ORGANIZATION_ID", NULL, &organization, error))
         return false;
-    g_autofree char *bearer = g_strconcat("Bearer ", hosted->key, NULL);
     hosted->api = service_new("Daytona", url, access->variables);
     hosted->api->explain = hosted_explain;
-    headers_add(hosted->api->headers, "authorization", bearer);
+    headers_add_bearer(hosted->api->headers, hosted->key);
     if (organization)
         headers_add(hosted->api->headers, "x-daytona-organization-id", organization);
     hosted->account.place = g_steal_pointer(&url);

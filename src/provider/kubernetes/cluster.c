@@ -143,9 +143,8 @@ void cluster_free(Cluster *cluster)
 static Headers *headers_for(const Cluster *cluster, const char *token)
 {
     Headers *headers = headers_new();
-    g_autofree char *bearer = g_strconcat("Bearer ", token, NULL);
     if (token)
-        headers_add(headers, "authorization", bearer);
+        headers_add_bearer(headers, token);
     if (*text_at(cluster->config, "user.as"))
         headers_add(headers, "impersonate-user", text_at(cluster->config, "user.as"));
     if (*text_at(cluster->config, "user.as-uid"))

@@ -70,8 +70,7 @@ static bool shake_hands(Connection *connection, GError **error)
     Way way = way_to(line, route);
     Wait wait = wait_within(&line->caller->wait, ANSWER_MS);
     g_autoptr(Headers) headers = headers_new();
-    g_autofree char *bearer = g_strconcat("Bearer ", line->token, NULL);
-    headers_add(headers, "authorization", bearer);
+    headers_add_bearer(headers, line->token);
     headers_add(headers, "user-agent", "paddock/" PADDOCK_VERSION);
     headers_add(headers, CARRIER_HEADER, CARRIER_PROTOCOL);
 

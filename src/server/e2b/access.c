@@ -10,22 +10,13 @@
 #define PURPOSE "e2b access tokens"
 #define E2B_PREFIX "e2b_"
 #define OUR_PREFIX "pdk_"
-#define BASIC "basic "
-#define BEARER "bearer "
-
-static const char *after_scheme(const Visit *visit, const char *scheme)
-{
-    const char *header = visit_header(visit, "authorization");
-    return header && !g_ascii_strncasecmp(header, scheme, strlen(scheme)) ? header + strlen(scheme)
-                                                                          : NULL;
-}
 
 /* Some SDKs refuse to send a key that does not begin as E2B's do. */
 bool e2b_check_key(Inquiry *inquiry, GError **error)
 {
     Visit *visit = inquiry->visit;
     const char *given = visit_header(visit, "x-api-key");
-    given = given ? given : after_scheme(visit, BEARER);
+    given = given ? given : headers_credentials(visit->request->headers, "bearer");
     if (!given)
         return fail(error, ERROR_UNAUTHORIZED,
                     "this needs a token, as E2B_API_KEY. `paddock token create` makes one");
@@ -160,9 +151,9 @@ static bool check_name(const char *name, GError **error)
 
 bool e2b_check_user(const Inquiry *inquiry, GError **error)
 {
+    const char *encoded = headers_credentials(inquiry->visit->request->headers, "basic");
     gsize size = 0;
-    g_autofree guchar *login =
-        g_base64_decode(or_empty(after_scheme(inquiry->visit, BASIC)), &size);
+    g_autofree guchar *login = g_base64_decode(or_empty(encoded), &size);
     g_autofree char *name = g_strndup(size ? (const char *)login : "", size);
     name[strcspn(name, ":")] = '\0';
     return check_name(name, error) &&

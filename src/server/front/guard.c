@@ -5,8 +5,6 @@
 #include "http/websocket.h"
 #include "store/tokens.h"
 
-#define BEARER "bearer "
-
 void guard_note_address(Visit *visit)
 {
     const char *chain =
@@ -42,27 +40,14 @@ bool guard_check_origin(const Visit *visit, GError **error)
                 "header must say so");
 }
 
-/* With that prefix, a browser lets no sibling domain set it, such as a preview's. */
-static const char *cookie_name(const Site *site)
-{
-    return site->is_secure ? "__Host-paddock_session" : "paddock_session";
-}
-
-char *guard_cookie(const Site *site, const char *token)
-{
-    return g_strdup_printf("%s=%s; Path=/; Max-Age=%d; HttpOnly; SameSite=Lax%s", cookie_name(site),
-                           token, SESSION_SECONDS, site->is_secure ? "; Secure" : "");
-}
-
 static char *shown_token(const Visit *visit, TokenKind *ret_kind)
 {
-    const char *authorization = visit_header(visit, "authorization");
-    const char *key = visit_header(visit, "x-api-key");
-    if (authorization && !g_ascii_strncasecmp(authorization, BEARER, strlen(BEARER)))
-        key = authorization + strlen(BEARER);
+    const char *bearer = headers_credentials(visit->request->headers, "bearer");
+    const char *key = bearer ? bearer : visit_header(visit, "x-api-key");
     *ret_kind = key ? TOKEN_API : TOKEN_SESSION;
     return key ? g_strstrip(g_strdup(key))
-               : headers_cookie(visit->request->headers, cookie_name(&visit->peer->front->site));
+               : site_read_cookie(&visit->peer->front->site, visit->request->headers,
+                                  SESSION_COOKIE);
 }
 
 bool guard_check_rate(const Visit *visit, GError **error)

@@ -4,6 +4,8 @@
 
 #include "server/front/visit.h"
 
+#define SESSION_COOKIE "paddock_session"
+
 void guard_note_address(Visit *visit);
 
 bool guard_check_host(const Visit *visit, GError **error);
@@ -20,6 +22,3 @@ void guard_fill_caller(const Visit *visit, Caller *caller);
 /* Refuses an address that has been wrong too often. */
 bool guard_check_rate(const Visit *visit, GError **error);
 void guard_count_failure(const Visit *visit);
-
-/* The value of the Set-Cookie for that session's token. */
-char *guard_cookie(const Site *site, const char *token);

@@ -69,11 +69,6 @@ bool previews_open_link(Visit *visit, GError **error)
     return true;
 }
 
-static const char *cookie_name(const Site *site)
-{
-    return site->is_secure ? "__Host-" PREVIEW_COOKIE : PREVIEW_COOKIE;
-}
-
 static void let_in(Visit *visit, Preview *preview, const char *ticket)
 {
     const Site *site = &visit->peer->front->site;
@@ -85,16 +80,14 @@ static void let_in(Visit *visit, Preview *preview, const char *ticket)
         return;
     }
     g_autofree char *key = preview_key_new(preview, KEY_COOKIE, &voucher, seconds);
-    g_autofree char *cookie =
-        g_strdup_printf("%s=%s; Path=/; Max-Age=%u; HttpOnly; SameSite=Lax%s", cookie_name(site),
-                        key, seconds, site->is_secure ? "; Secure" : "");
+    g_autofree char *cookie = site_make_cookie(site, PREVIEW_COOKIE, key, seconds);
     redirect(visit, "/", cookie);
 }
 
 static bool has_cookie(const Visit *visit, Preview *preview, Voucher *ret)
 {
     const Front *front = visit->peer->front;
-    g_autofree char *key = headers_cookie(visit->request->headers, cookie_name(&front->site));
+    g_autofree char *key = site_read_cookie(&front->site, visit->request->headers, PREVIEW_COOKIE);
     if (!key || !preview_key_take(preview, KEY_COOKIE, key, ret))
         return false;
     g_autoptr(Member) member =

@@ -81,7 +81,8 @@ bool signin_redeem(Visit *visit, GError **error)
         answer_json(visit, 200, token);
         return true;
     }
-    g_autofree char *cookie = guard_cookie(&front->site, json_get_string(token, "token"));
+    g_autofree char *cookie = site_make_cookie(&front->site, SESSION_COOKIE,
+                                               json_get_string(token, "token"), SESSION_SECONDS);
     g_autoptr(Headers) headers = headers_new();
     headers_add(headers, "set-cookie", cookie);
     g_autofree char *page = wanted_page(visit);

@@ -133,3 +133,22 @@ bool site_is_origin(const Site *site, const char *origin, const char *host)
     g_autofree char *direct = g_strconcat(site->is_secure ? "https://" : "http://", host, NULL);
     return origin && (g_str_equal(origin, site->url) || !g_ascii_strcasecmp(origin, direct));
 }
+
+/* With this prefix, a browser lets no sibling domain set it, such as a preview's. */
+static const char *cookie_prefix(const Site *site)
+{
+    return site->is_secure ? "__Host-" : "";
+}
+
+char *site_make_cookie(const Site *site, const char *name, const char *value, guint seconds)
+{
+    return g_strdup_printf("%s%s=%s; Path=/; Max-Age=%u; HttpOnly; SameSite=Lax%s",
+                           cookie_prefix(site), name, value, seconds,
+                           site->is_secure ? "; Secure" : "");
+}
+
+char *site_read_cookie(const Site *site, Headers *headers, const char *name)
+{
+    g_autofree char *whole = g_strconcat(cookie_prefix(site), name, NULL);
+    return headers_cookie(headers, whole);
+}

@@ -3,6 +3,7 @@
 
 #include "engine/caller.h"
 #include "engine/engine.h"
+#include "http/headers.h"
 #include "http/listener.h"
 #include "http/tls.h"
 
@@ -25,3 +26,8 @@ void site_clear(Site *site);
 bool site_has_host(const Site *site, const char *host);
 /* Whether a request with those two headers comes from one of our own pages. */
 bool site_is_origin(const Site *site, const char *origin, const char *host);
+
+/* The value of a Set-Cookie, for a cookie that no script can read, and then that cookie's value in
+ * a request, or NULL. */
+char *site_make_cookie(const Site *site, const char *name, const char *value, guint seconds);
+char *site_read_cookie(const Site *site, Headers *headers, const char *name);
