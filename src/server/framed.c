@@ -1,6 +1,7 @@
 #include "server/framed.h"
 
 #include <signal.h>
+#include <sys/socket.h>
 
 #include "api/operations.h"
 #include "base/message.h"
@@ -64,6 +65,16 @@ json_t *framed_receive(int fd, const Wait *wait, GError **error)
     if (!request)
         fail(error, ERROR_INVALID, "the request is not JSON");
     return request;
+}
+
+bool framed_open_door(int *ret_near, int *ret_far, GError **error)
+{
+    int pair[2];
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0, pair) < 0)
+        return fail_errno(error, "cannot make a socket");
+    *ret_near = pair[0];
+    *ret_far = pair[1];
+    return true;
 }
 
 bool framed_greet(int fd)

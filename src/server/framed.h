@@ -4,6 +4,8 @@
 #include "engine/caller.h"
 #include "engine/engine.h"
 
+/* A door within this process: two joined sockets that do not block. */
+bool framed_open_door(int *ret_near, int *ret_far, GError **error);
 /* Makes `fd` the caller's door. */
 void framed_attach(Caller *caller, int fd);
 

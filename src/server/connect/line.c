@@ -1,11 +1,10 @@
 #include "server/connect/line.h"
 
-#include <sys/socket.h>
-
 #include "base/threads.h"
 #include "http/client.h"
 #include "http/outgoing.h"
 #include "server/carrier.h"
+#include "server/framed.h"
 #include "wire/scope.h"
 
 #define ANSWER_MS 30000
@@ -172,20 +171,16 @@ json_t *line_call(const Line *line, const char *operation, const json_t *params,
                   LineTalk *talk, void *data, GError **error)
 {
     g_auto(Connection) connection = {line};
-    int pair[2];
-    if (!ask(&connection, operation, params, folder, error))
+    int near;
+    if (!ask(&connection, operation, params, folder, error) ||
+        !framed_open_door(&near, &connection.door, error))
         return NULL;
-    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0, pair) < 0) {
-        fail_errno(error, "cannot make a socket");
-        return NULL;
-    }
-    connection.door = pair[1];
     Workers carrying = {0};
     workers_start(&carrying, carry_for_us, &connection);
-    json_t *result = follow(line, pair[0], talk, data, error);
-    close(pair[0]);
+    json_t *result = follow(line, near, talk, data, error);
+    close(near);
     workers_wait(&carrying);
-    close(pair[1]);
+    close(connection.door);
     return result;
 }
 

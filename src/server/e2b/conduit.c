@@ -1,7 +1,5 @@
 #include "server/e2b/conduit.h"
 
-#include <sys/socket.h>
-
 #include "base/message.h"
 #include "server/framed.h"
 #include "server/front/guard.h"
@@ -41,18 +39,15 @@ static bool await_frame(const Conduit *conduit, CallMessage wanted, Frame *ret, 
 Conduit *conduit_open(const Inquiry *inquiry, const char *operation, json_t *params, GError **error)
 {
     const Visit *visit = inquiry->visit;
-    int pair[2] = {-1, -1};
-    bool has_door = socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0, pair) == 0 ||
-                    fail_errno(error, "cannot make a socket");
     g_autoptr(Conduit) conduit = g_new(Conduit, 1);
     *conduit = (Conduit){.engine = visit->peer->front->engine,
                          .operation = operation,
                          .params = inquiry_about_sandbox(inquiry, params),
-                         .near = pair[0],
-                         .far = pair[1],
+                         .near = -1,
+                         .far = -1,
                          .stream = -1,
                          .wait = {NO_DEADLINE, visit->request->hangup_fd}};
-    if (!has_door)
+    if (!framed_open_door(&conduit->near, &conduit->far, error))
         return NULL;
     guard_fill_caller(visit, &conduit->caller);
     framed_attach(&conduit->caller, conduit->far);

@@ -277,17 +277,14 @@ void bridge_call(Visit *visit, const Call *call, const json_t *input)
         .collected = {g_string_new(NULL), g_string_new(NULL), g_string_new(NULL)},
     };
     bool is_socket = websocket_is_asked_for(visit->request);
-    int pair[2] = {-1, -1};
     if (!is_socket && visit->operation->answer == ANSWER_SOCKET)
         fail(&bridge.error, ERROR_INVALID, "this route needs a WebSocket");
-    else if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0, pair) < 0)
-        fail_errno(&bridge.error, "cannot make a socket");
+    else
+        framed_open_door(&bridge.near, &bridge.far, &bridge.error);
     if (bridge.error) {
         answer_error(visit, bridge.error);
         return;
     }
-    bridge.near = pair[0];
-    bridge.far = pair[1];
     if (json_string_length(input))
         on_message(&bridge, false, json_string_value(input), json_string_length(input));
     bridge.input_has_ended = !is_socket;

@@ -1,7 +1,5 @@
 #include "server/front/calls.h"
 
-#include <sys/socket.h>
-
 #include "engine/upload.h"
 #include "server/carrier.h"
 #include "server/framed.h"
@@ -88,12 +86,9 @@ static bool check_asked(const Visit *visit, GError **error)
 
 bool calls_serve(Visit *visit, GError **error)
 {
-    int pair[2];
-    if (!check_asked(visit, error))
+    auto_close int near = -1, far = -1;
+    if (!check_asked(visit, error) || !framed_open_door(&near, &far, error))
         return false;
-    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0, pair) < 0)
-        return fail_errno(error, "cannot make a socket");
-    auto_close int near = pair[0], far = pair[1];
     g_autoptr(WebSocket) socket = websocket_accept(visit->request, NULL, NULL);
     g_autoptr(Carrier) carrier = carrier_new(socket, false);
 

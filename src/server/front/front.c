@@ -7,9 +7,7 @@
 #include "server/front/peers.h"
 #include "wire/scope.h"
 
-#define TICK_MS 1000
 #define FINISHING_MS 10000
-#define PARTING_MS 1000
 
 /* What a connection can have open: its socket twice, two pollers, a flag, and TLS or a bridge. */
 #define FILES_FOR_EACH 12
@@ -69,10 +67,7 @@ static void wind_up(Front *front)
     close_fd(&front->site.listener.fd);
     if (flag_is_raised(caller->wait.cancel_fd))
         caller->take_signal(caller);
-    peers_dismiss(front, DISMISS_IDLE, &(Wait){now_ms() + FINISHING_MS, caller->wait.cancel_fd});
-    peers_dismiss(front, DISMISS_BUSY, &(Wait){now_ms() + PARTING_MS, -1});
-    peers_dismiss(front, DISMISS_STUCK, &(Wait){0, -1});
-    workers_wait(&front->threads);
+    peers_dismiss(front, &(Wait){now_ms() + FINISHING_MS, caller->wait.cancel_fd});
 }
 
 static void front_clear(Front *front)

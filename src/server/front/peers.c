@@ -6,7 +6,10 @@
 #include "server/front/visit.h"
 #include "wire/scope.h"
 
+#define HEAD_MS 10000
+#define KEEP_ALIVE_MS 60000
 #define LINGER_MS 1000
+#define PARTING_MS 1000
 #define PASSES_CHECKED_MS 60000
 
 static const char full[] = "HTTP/1.1 503 Service Unavailable\r\n"
@@ -162,6 +165,12 @@ static guint count(Front *front)
     return front->peers.length;
 }
 
+typedef enum {
+    DISMISS_IDLE,  /* And those whose request would never end. */
+    DISMISS_BUSY,  /* Cancels their requests, and they can still say so. */
+    DISMISS_STUCK, /* Frees those that are writing. */
+} Dismissal;
+
 static void shut(Front *front, Dismissal dismissal)
 {
     LOCKED(&front->lock);
@@ -173,11 +182,19 @@ static void shut(Front *front, Dismissal dismissal)
     }
 }
 
-void peers_dismiss(Front *front, Dismissal dismissal, const Wait *wait)
+static void dismiss(Front *front, Dismissal dismissal, const Wait *wait)
 {
     shut(front, dismissal);
     while (count(front) && io_wait(front->left, POLLIN, wait))
         flag_lower(front->left);
+}
+
+void peers_dismiss(Front *front, const Wait *finishing)
+{
+    dismiss(front, DISMISS_IDLE, finishing);
+    dismiss(front, DISMISS_BUSY, &(Wait){now_ms() + PARTING_MS, -1});
+    shut(front, DISMISS_STUCK);
+    workers_wait(&front->threads);
 }
 
 static guint requests_of(const Front *front, const char *person_id)

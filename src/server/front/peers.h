@@ -3,10 +3,10 @@
 
 #include "server/front/front.h"
 
-#define HEAD_MS 10000
 #define BODY_MS 60000
-#define KEEP_ALIVE_MS 60000
 #define PING_MS 15000
+/* How often peers_tend() is due. */
+#define TICK_MS 1000
 
 /* These four are for the front's own thread. */
 
@@ -16,14 +16,8 @@ void peers_tend(Front *front);
 /* Cuts those whose token no longer gives what it did. */
 void peers_check_passes(Front *front);
 
-typedef enum {
-    DISMISS_IDLE,  /* And those whose request would never end. */
-    DISMISS_BUSY,  /* Cancels their requests, and they can still say so. */
-    DISMISS_STUCK, /* Frees those that are writing. */
-} Dismissal;
-
-/* Then waits for all to have left. */
-void peers_dismiss(Front *front, Dismissal dismissal, const Wait *wait);
+/* Returns once all have left. Requests that end by themselves have until `finishing` is over. */
+void peers_dismiss(Front *front, const Wait *finishing);
 
 /* These are for the peer's thread, in this order for each request. */
 

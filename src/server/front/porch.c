@@ -3,9 +3,6 @@
 #include "server/front/peers.h"
 #include "wire/scope.h"
 
-#define TICK_MS 1000
-#define PARTING_MS 1000
-
 typedef struct {
     Front front;
     Preview *preview;
@@ -29,9 +26,7 @@ static void serve(void *data)
     Front *front = &porch->front;
     accept_peers(front, porch->preview->stop);
     site_clear(&front->site);
-    peers_dismiss(front, DISMISS_BUSY, &(Wait){now_ms() + PARTING_MS, -1});
-    peers_dismiss(front, DISMISS_STUCK, &(Wait){0, -1});
-    workers_wait(&front->threads);
+    peers_dismiss(front, &(Wait){0, -1});
     meters_free(front->meters);
     close(front->left);
     preview_unref(porch->preview);
