@@ -84,30 +84,34 @@ static bool take(void *data, HttpRequest *request, const void *piece, size_t siz
     return (visit->inquiry ? e2b_take_piece : previews_take_piece)(visit, piece, size);
 }
 
+static void measure(const Visit *visit, unsigned status)
+{
+    Served served = {
+        .status = status,
+        .microseconds = g_get_monotonic_time() - visit->began,
+        .address = visit->address,
+        .team = visit->member ? visit->member->team_name : NULL,
+        .user = visit->member ? visit->member->name : NULL,
+        .workspace_id = visit->workspace_id,
+        .code = visit->code,
+    };
+    if (visit->operation) {
+        served.method = visit->operation->method;
+        served.route = visit->operation->path;
+    } else if (visit->page) {
+        served.method = visit->page->method;
+        served.route = visit->page->path;
+    }
+    meters_add(visit->peer->front->meters, &served);
+}
+
 static void finish(void *data, HttpRequest *request)
 {
     Peer *peer = data;
     g_autofree Visit *visit = g_steal_pointer(&peer->visit);
     if (!visit)
         return;
-    const Operation *operation = visit->operation;
-    const Page *page = visit->page;
-    const Member *member = visit->member;
-    meters_add(peer->front->meters, &(Served){
-                                        .method = operation ? operation->method
-                                                  : page    ? page->method
-                                                            : NULL,
-                                        .route = operation ? operation->path
-                                                 : page    ? page->path
-                                                           : NULL,
-                                        .status = request->status,
-                                        .microseconds = g_get_monotonic_time() - visit->began,
-                                        .address = visit->address,
-                                        .team = member ? member->team_name : NULL,
-                                        .user = member ? member->name : NULL,
-                                        .workspace_id = visit->workspace_id,
-                                        .code = visit->code,
-                                    });
+    measure(visit, request->status);
     preview_proxy_free(visit->proxy);
     e2b_finish(visit);
     peer_finish(peer);
