@@ -74,14 +74,19 @@ void rest_answer_clear(RestAnswer *answer)
     *answer = (RestAnswer){0};
 }
 
+char *rest_quote(const char *words)
+{
+    g_autofree char *start = g_strndup(words, WORDS_MAX);
+    return g_strstrip(g_strdelimit(g_utf8_make_valid(start, -1), "\r\n", ' '));
+}
+
 static char *words_of(const Service *service, const char *body)
 {
     char *words = service->explain ? service->explain(body) : NULL;
     g_autoptr(json_t) json = words ? NULL : json_loads(body, 0, NULL);
     const char *message = json_get_string(json, "message");
     g_autofree char *whole = words ? words : g_strdup(message ? message : body);
-    g_autofree char *start = g_strndup(whole, WORDS_MAX);
-    return g_strstrip(g_strdelimit(g_utf8_make_valid(start, -1), "\r\n", ' '));
+    return rest_quote(whole);
 }
 
 bool rest_fail(const Service *service, unsigned status, const char *body, GError **error)

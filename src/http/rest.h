@@ -62,6 +62,8 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(RestAnswer, rest_answer_clear)
 bool rest_call(const Service *service, const RestCall *call, const Wait *wait, RestAnswer *ret,
                GError **error);
 
+/* The start of what a service has said, for a message: as UTF-8, and on one line. */
+char *rest_quote(const char *words);
 /* The error for that answer, as above. Returns false. */
 bool rest_fail(const Service *service, unsigned status, const char *body, GError **error);
 

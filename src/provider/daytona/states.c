@@ -50,8 +50,8 @@ Phase phase_of(const json_t *sandbox)
 bool phase_fail(const json_t *sandbox, GError **error)
 {
     const char *reason = json_get_string(sandbox, "errorReason");
-    g_autofree char *line = g_strdelimit(g_strdup(reason ? reason : "no reason"), "\r\n", ' ');
-    return fail(error, ERROR_FAILED, "the sandbox at Daytona has failed: %.600s. %s", line,
+    g_autofree char *line = rest_quote(reason ? reason : "no reason");
+    return fail(error, ERROR_FAILED, "the sandbox at Daytona has failed: %s. %s", line,
                 json_get_flag(sandbox, "recoverable") ? "Recover it in Daytona's dashboard"
                                                       : "Check `image` under [daytona]");
 }

@@ -2,6 +2,7 @@
 
 #include "base/string_sets.h"
 #include "http/envelope.h"
+#include "http/rest.h"
 
 GBytes *events_wrap(const json_t *message)
 {
@@ -29,10 +30,10 @@ static bool read_message(guint8 flags, const json_t *message, GString *output, b
     if (!failure)
         return true;
     const char *words = json_get_string(failure, "message");
-    g_autofree char *line = g_strdelimit(g_strdup(words ? words : "no reason"), "\r\n", ' ');
+    g_autofree char *line = rest_quote(words ? words : "no reason");
     return fail(error,
                 json_has_string(failure, "code", "unavailable") ? ERROR_UNAVAILABLE : ERROR_FAILED,
-                "E2B's envd could not run a command: %.600s", line);
+                "E2B's envd could not run a command: %s", line);
 }
 
 GString *events_output(const char *bytes, size_t size, GError **error)

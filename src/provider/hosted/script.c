@@ -29,11 +29,9 @@ bool steward_post_form(const Steward *steward, const char *path, const char *tex
     return hosted_call(steward->hosted, steward->service, &call, wait, NULL, error);
 }
 
-/* An image's PATH may begin with a folder that an earlier workload could write. */
 static GString *run(const Steward *steward, const char *script, const Wait *wait, GError **error)
 {
-    g_autofree char *whole =
-        g_strconcat("PATH=/usr/sbin:/usr/bin:/sbin:/bin:$PATH\n", script, NULL);
+    g_autofree char *whole = g_strconcat(SAFE_PATH, script, NULL);
     return steward->run(steward, whole, wait, error);
 }
 

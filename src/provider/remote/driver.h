@@ -10,6 +10,10 @@
 #define LABEL_OWNER "paddock.owner"
 #define LABEL_NAME "paddock.name"
 
+/* The first line of a script that may run as root. An image's PATH may begin with a folder that a
+ * workload can write. */
+#define SAFE_PATH "PATH=/usr/sbin:/usr/bin:/sbin:/bin:$PATH\n"
+
 /* The start of a driver's own structure. Several threads use it at once. */
 typedef struct {
     const Driver *driver;

@@ -13,6 +13,8 @@
 #include "wire/stream.h"
 
 #define COMPLAINTS_MAX (16 << 10)
+#define OUTPUT_MAX (1 << 20)
+#define BANNER_MAX (256 << 10)
 #define CHUNK (32 << 10)
 #define BACKLOG_MAX (256 << 10)
 #define CONNECT_MS 60000
@@ -76,10 +78,43 @@ int duct_socket(const Duct *duct)
     return duct->socket;
 }
 
-char *duct_complaints(Duct *duct)
+static GString *append_complaints(const Duct *duct, GString *said)
 {
     char text[COMPLAINTS_MAX + 1] = {0};
-    return g_strdup(pread(duct->complaints, text, COMPLAINTS_MAX, 0) > 0 ? text : "");
+    return g_string_append(said, pread(duct->complaints, text, COMPLAINTS_MAX, 0) > 0 ? text : "");
+}
+
+GString *duct_converse(Duct *duct, GBytes *input, const Wait *wait, GError **error)
+{
+    gsize size = 0;
+    const void *data = input ? g_bytes_get_data(input, &size) : NULL;
+    /* If it has stopped reading, it may have said why. */
+    io_write(duct->socket, data, size, wait);
+    g_autoptr(GString) said = g_string_new(NULL);
+    char chunk[4096];
+    ssize_t got = 0;
+    while (said->len < OUTPUT_MAX && (got = io_read(duct->socket, chunk, sizeof chunk, wait)) > 0)
+        g_string_append_len(said, chunk, got);
+    if (got < 0 && errno != ECONNRESET) {
+        fail_errno(error, "waiting for the machine");
+        return NULL;
+    }
+    return append_complaints(duct, g_steal_pointer(&said));
+}
+
+/* A byte at a time, so that what follows stays in the socket. */
+bool duct_skip_to(Duct *duct, const char *mark, GString *said, const Wait *wait)
+{
+    size_t size = strlen(mark);
+    ssize_t got = 1;
+    for (char byte; said->len < BANNER_MAX && (got = io_read(duct->socket, &byte, 1, wait)) > 0;) {
+        g_string_append_c(said, byte);
+        if (said->len >= size && memcmp(said->str + said->len - size, mark, size) == 0)
+            return true;
+    }
+    int code = got > 0 ? EMSGSIZE : got == 0 || errno == ECONNRESET ? EPIPE : errno;
+    append_complaints(duct, said);
+    return refuse(code);
 }
 
 Duct *duct_to_child(const ChildSpec *spec, GError **error)

@@ -26,5 +26,10 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Duct, duct_free)
 
 /* It does not block. */
 int duct_socket(const Duct *duct);
-/* The start of what has come on stderr so far. */
-char *duct_complaints(Duct *duct);
+/* Sends `input`, which may be NULL, and returns what comes back until the duct ends, with the start
+ * of its stderr last. */
+GString *duct_converse(Duct *duct, GBytes *input, const Wait *wait, GError **error);
+/* Reads up to the end of `mark`, and no further. `said` gets what came and, on failure, the start
+ * of stderr too. It fails with errno: EPIPE if the duct ends first, and EMSGSIZE if too much comes.
+ */
+bool duct_skip_to(Duct *duct, const char *mark, GString *said, const Wait *wait);

@@ -5,16 +5,12 @@
 #include "base/files.h"
 #include "wire/station_protocol.h"
 
-#define OUTPUT_MAX (1 << 20)
-#define BANNER_MAX (64 << 10)
 #define GREETING_MS 60000
 #define INSTALL_ROUNDS 5
 #define WORDS_MAX 600
 #define OTHER_CPU "paddock-cpu "
 #define READY "ready"
-/* These scripts may run as root, and an image's PATH may begin with a folder that anybody can
- * write. */
-#define SAFE_PATH "PATH=/usr/sbin:/usr/bin:/sbin:/bin:$PATH\n"
+
 /* In tenths of a second. A container whose engine has died before installing anything ends too. */
 #define ENTRY_PATIENCE "6000"
 
@@ -33,26 +29,6 @@ char *station_removal(const char *folder)
     return g_strdup_printf("if [ -x %1$s/" STATION_GUEST " ]; then cd %1$s && ./" STATION_GUEST
                            " remove; else rm -rf -- %1$s; fi && echo " STATION_DONE,
                            folder);
-}
-
-GString *duct_converse(Duct *duct, GBytes *input, const Wait *wait, GError **error)
-{
-    gsize size = 0;
-    const void *data = input ? g_bytes_get_data(input, &size) : NULL;
-    /* If it has stopped reading, it may have said why. */
-    io_write(duct_socket(duct), data, size, wait);
-    g_autoptr(GString) said = g_string_new(NULL);
-    char chunk[4096];
-    ssize_t got = 0;
-    while (said->len < OUTPUT_MAX &&
-           (got = io_read(duct_socket(duct), chunk, sizeof chunk, wait)) > 0)
-        g_string_append_len(said, chunk, got);
-    if (got < 0 && errno != ECONNRESET) {
-        fail_errno(error, "waiting for the machine");
-        return NULL;
-    }
-    g_autofree char *complaints = duct_complaints(duct);
-    return g_string_append(g_steal_pointer(&said), complaints);
 }
 
 static char *folder_of(Account *account, const Record *record)
@@ -166,23 +142,14 @@ bool station_install(Account *account, const Record *record, guint patience_seco
     }
 }
 
-/* A byte at a time, so that what follows stays in the socket. */
 static bool await_greeting(Duct *duct, const Wait *wait, GError **error)
 {
     Wait limit = wait_within(wait, GREETING_MS);
     g_autoptr(GString) said = g_string_new(NULL);
-    size_t size = strlen(STATION_GREETING);
-    ssize_t got = 0;
-    for (char byte;
-         said->len < BANNER_MAX && (got = io_read(duct_socket(duct), &byte, 1, &limit)) > 0;) {
-        g_string_append_c(said, byte);
-        if (said->len >= size && g_str_equal(said->str + said->len - size, STATION_GREETING))
-            return true;
-    }
-    if (got < 0 && errno == ECANCELED)
-        return fail_errno(error, "waiting for the machine");
-    g_autofree char *complaints = duct_complaints(duct);
-    return fail_saying("reach the guest", g_string_append(said, complaints)->str, error);
+    if (duct_skip_to(duct, STATION_GREETING, said, &limit))
+        return true;
+    return errno == ECANCELED ? fail_errno(error, "waiting for the machine")
+                              : fail_saying("reach the guest", said->str, error);
 }
 
 Duct *station_dial(Account *account, const Record *record, const Wait *wait, GError **error)

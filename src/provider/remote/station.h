@@ -25,7 +25,3 @@ bool station_probe(Account *account, const Record *record, const char *address, 
  * removes all that it had. It prints STATION_DONE if that is so, or was so already. */
 char *station_removal(const char *folder);
 #define STATION_DONE "paddock-done"
-
-/* Sends `input`, which may be NULL, and returns what comes back until the duct ends, complaints
- * last. For drivers with scripts of their own. */
-GString *duct_converse(Duct *duct, GBytes *input, const Wait *wait, GError **error);

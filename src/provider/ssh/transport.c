@@ -6,11 +6,9 @@
 #include "base/files.h"
 #include "base/variables.h"
 #include "provider/exec/printed.h"
-#include "provider/remote/station.h"
 
 #define STARTED "paddock-started"
 #define SUCCEEDED "paddock-succeeded"
-#define BANNER_MAX (256 << 10)
 
 /* For ssh, its agent and a ProxyCommand. No key or token is among them, since SendEnv could hand it
  * to the machine. A proxy's URL may have a password, but a ProxyCommand cannot do without. */
@@ -172,27 +170,17 @@ static bool fail_login(const SshLogin *login, const char *printed, GError **erro
                 *words ? words : "ssh ended without a word", causes[i].cure);
 }
 
-/* Byte by byte, since what follows is the caller's. */
 static bool await_start(const SshLogin *login, Duct *duct, const Wait *wait, GError **error)
 {
     g_autoptr(GString) banner = g_string_new(NULL);
-    const size_t size = strlen(STARTED "\n");
-    while (banner->len < size ||
-           memcmp(banner->str + banner->len - size, STARTED "\n", size) != 0) {
-        char byte;
-        ssize_t got = io_read(duct_socket(duct), &byte, 1, wait);
-        if (got < 0 && errno != ECONNRESET)
-            return fail_errno(error, "cannot log in to %s", login->host);
-        if (got <= 0) {
-            g_autofree char *complaints = duct_complaints(duct);
-            return fail_login(login, g_string_append(banner, complaints)->str, error);
-        }
-        if (g_string_append_c(banner, byte)->len > BANNER_MAX)
-            return fail(error, ERROR_FAILED,
-                        "the login on %s prints without end. Check its shell's start-up files",
-                        login->host);
-    }
-    return true;
+    if (duct_skip_to(duct, STARTED "\n", banner, wait))
+        return true;
+    if (errno == EMSGSIZE)
+        return fail(error, ERROR_FAILED,
+                    "the login on %s prints without end. Check its shell's start-up files",
+                    login->host);
+    return errno == EPIPE ? fail_login(login, banner->str, error)
+                          : fail_errno(error, "cannot log in to %s", login->host);
 }
 
 Duct *ssh_run(const SshLogin *login, const char *script, const Wait *wait, GError **error)
