@@ -6,7 +6,6 @@
 #include "engine/provision.h"
 #include "store/catalog.h"
 #include "wire/guest_protocol.h"
-#include "wire/tree.h"
 
 #define OBJECT(...) PARAM_OBJECT, .fields = PARAMS(__VA_ARGS__)
 #define REQUIRED true

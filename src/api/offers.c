@@ -1,7 +1,6 @@
 /* What a client asks before it makes a workspace. */
 #include "api/handlers.h"
 #include "api/harnessbox.h"
-#include "base/files.h"
 #include "base/ids.h"
 #include "engine/images.h"
 #include "engine/naming.h"

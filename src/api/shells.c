@@ -62,7 +62,6 @@ json_t *handle_shell_join(const Call *call, GError **error)
 
 json_t *handle_shell_close(const Call *call, GError **error)
 {
-    (void)error;
     g_autoptr(Shell) shell = own_shell(call, NULL);
     const char *ticket = json_get_string(call->params, "ticket");
     bool closes = shell && (!ticket || shell_has_ticket(shell, ticket));

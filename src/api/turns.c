@@ -1,3 +1,5 @@
+#include <signal.h>
+
 #include "api/handlers.h"
 
 #include "engine/approval.h"
@@ -14,7 +16,6 @@
 #include "store/checks.h"
 #include "store/events.h"
 #include "store/usage.h"
-#include <signal.h>
 
 static TurnRequest turn_request(const Call *call, const char *prompt,
                                 const ConsoleRequest *terminal)

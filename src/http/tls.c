@@ -3,6 +3,8 @@
 #include <gnutls/gnutls.h>
 #include <sys/socket.h>
 
+#include "base/threads.h"
+#include "wire/io.h"
 #include "wire/scope.h"
 
 #define PRIORITIES "NORMAL:-VERS-ALL:+VERS-TLS1.3:+VERS-TLS1.2"

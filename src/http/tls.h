@@ -2,8 +2,6 @@
 #pragma once
 
 #include "base/error.h"
-#include "base/threads.h"
-#include "wire/io.h"
 
 typedef struct Tls Tls;
 

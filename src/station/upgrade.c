@@ -5,8 +5,6 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "wire/scope.h"
-
 #define HEAD_MAX (16 << 10)
 #define KEY_HEADER "\r\nsec-websocket-key:"
 #define KEY_SIZE 24

@@ -1,14 +1,13 @@
+#include "http/envelope.h"
 #include "provider/daytona/states.h"
 #include "provider/e2b/events.h"
 #include "unit.h"
 
-static void add_message(GString *stream, char flags, json_t *taken)
+static void add_message(GString *stream, guint8 flags, json_t *taken)
 {
     g_autoptr(json_t) message = taken;
-    g_autoptr(GBytes) bytes = events_wrap(message);
-    gsize at = stream->len;
+    g_autoptr(GBytes) bytes = envelope_wrap(flags, message);
     g_string_append_len(stream, g_bytes_get_data(bytes, NULL), (gssize)g_bytes_get_size(bytes));
-    stream->str[at] = flags;
 }
 
 /* Up to and with the event that ends the process. */

@@ -1,4 +1,5 @@
 /* Reaching into a sandbox, through E2B's proxy. The API's key never goes that way. */
+#include "http/envelope.h"
 #include "provider/e2b/e2b.h"
 #include "provider/e2b/events.h"
 #include "provider/hosted/script.h"
@@ -32,7 +33,7 @@ static GString *run(const Steward *steward, const char *script, const Wait *wait
     g_autoptr(json_t) request =
         json_pack("{s{ss s[so] ss} sb}", "process", "cmd", "/bin/sh", "args", "-c",
                   json_text(script), "cwd", "/", "stdin", false);
-    g_autoptr(GBytes) body = events_wrap(request);
+    g_autoptr(GBytes) body = envelope_wrap(0, request);
     g_autoptr(Headers) headers = headers_new();
     headers_add(headers, "content-type", "application/connect+json");
     headers_add(headers, "connect-protocol-version", "1");

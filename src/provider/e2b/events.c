@@ -4,11 +4,6 @@
 #include "http/envelope.h"
 #include "http/rest.h"
 
-GBytes *events_wrap(const json_t *message)
-{
-    return envelope_wrap(0, message);
-}
-
 static void append_data(GString *output, const json_t *data)
 {
     for (const char *const *stream = STRV("stdout", "stderr"); *stream; stream++) {

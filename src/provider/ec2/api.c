@@ -133,6 +133,7 @@ Ec2 *ec2_open(const ProviderAccess *access, const Wait *wait, GError **error)
 
 void ec2_free(Ec2 *ec2)
 {
+    g_free(ec2->account.place);
     g_free(ec2->region);
     aws_credentials_free(ec2->credentials);
     aws_endpoint_free(ec2->endpoint);

@@ -7,7 +7,6 @@ static Account *open_account(const ProviderAccess *access, const Wait *wait, GEr
     Ec2 *ec2 = ec2_open(access, wait, error);
     if (!ec2 || login_check(ec2, error))
         return (Account *)ec2;
-    g_free(ec2->account.place);
     ec2_free(ec2);
     return NULL;
 }

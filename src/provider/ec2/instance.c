@@ -1,6 +1,5 @@
 #include "provider/ec2/instance.h"
 
-#include "base/string_sets.h"
 #include "provider/ec2/boot.h"
 #include "provider/ec2/group.h"
 #include "provider/ec2/shape.h"

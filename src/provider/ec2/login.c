@@ -1,6 +1,5 @@
 #include "provider/ec2/login.h"
 
-#include "base/string_sets.h"
 #include "provider/ec2/boot.h"
 #include "provider/ec2/instance.h"
 

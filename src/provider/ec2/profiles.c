@@ -78,7 +78,8 @@ bool profiles_parse(json_t *profiles, const char *text, size_t size, bool is_con
     return true;
 }
 
-char *path_from_home(const char *path, const char *const *variables)
+/* With the home folder in place of a leading tilde. NULL if there is none. */
+static char *path_from_home(const char *path, const char *const *variables)
 {
     const char *home = variable_real_home(variables);
     if (!g_str_has_prefix(path, "~/"))

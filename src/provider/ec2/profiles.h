@@ -12,6 +12,3 @@ bool profiles_parse(json_t *profiles, const char *text, size_t size, bool is_con
 
 /* The name that the variables choose, or NULL for the default. */
 const char *profile_chosen(const char *const *variables);
-
-/* With the home folder in place of a leading tilde. NULL if there is none. */
-char *path_from_home(const char *path, const char *const *variables);

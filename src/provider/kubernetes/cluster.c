@@ -233,7 +233,6 @@ static bool call_as(const Cluster *cluster, const RestCall *call, const Identity
     if (answer->status != 401 || refused)
         return fail_with_cure(error, &cause, answer);
     rest_answer_clear(answer);
-    *answer = (RestAnswer){0};
     return call_as(cluster, call, &approach.identity, wait, answer, error);
 }
 

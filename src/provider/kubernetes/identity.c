@@ -27,7 +27,7 @@ void identity_clear(Identity *identity)
     g_clear_pointer(&identity->key, g_free);
 }
 
-bool identity_equal(const Identity *one, const Identity *other)
+static bool identity_equal(const Identity *one, const Identity *other)
 {
     return !g_strcmp0(one->token, other->token) && !g_strcmp0(one->certificate, other->certificate);
 }

@@ -15,4 +15,3 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Identity, identity_clear)
  * or until it is given as `refused`, which may be NULL. */
 bool identity_get(const json_t *config, const char *const *variables, const Identity *refused,
                   Identity *ret, const Wait *wait, GError **error);
-bool identity_equal(const Identity *one, const Identity *other);

@@ -97,10 +97,5 @@ struct Driver {
     Enforcement enforcement;
 };
 
-Account *account_open(const Driver *driver, const ProviderAccess *access, const Wait *wait,
-                      GError **error);
-void account_free(Account *account);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Account, account_free)
-
 extern const Driver docker_driver, kubernetes_driver, e2b_driver, daytona_driver, ec2_driver,
     ssh_driver, exec_driver;

@@ -36,17 +36,6 @@ static char *owner_of(const char *state, GError **error)
     return owner;
 }
 
-Account *account_open(const Driver *driver, const ProviderAccess *access, const Wait *wait,
-                      GError **error)
-{
-    Account *account = driver->open(access, wait, error);
-    if (account) {
-        account->driver = driver;
-        account->owner = g_strdup(access->owner);
-    }
-    return account;
-}
-
 void account_free(Account *account)
 {
     if (!account)
@@ -65,7 +54,12 @@ Account *fleet_open(const ProviderAccess *access, const char *provider, const Wa
     ProviderAccess whole = *access;
     whole.argument = provider_argument(provider);
     whole.owner = owner;
-    return owner ? account_open(found->driver, &whole, wait, error) : NULL;
+    Account *account = owner ? found->driver->open(&whole, wait, error) : NULL;
+    if (account) {
+        account->driver = found->driver;
+        account->owner = g_steal_pointer(&owner);
+    }
+    return account;
 }
 
 static guint count_holders(const char *name, int change)

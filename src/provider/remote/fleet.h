@@ -9,6 +9,8 @@ char *fleet_folder(const char *state);
 /* `provider` is as --provider takes it. */
 Account *fleet_open(const ProviderAccess *access, const char *provider, const Wait *wait,
                     GError **error);
+void account_free(Account *account);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Account, account_free)
 
 void fleet_hold(const char *name);
 /* Holds the machine that a sandbox's folder names, and returns its name, or NULL. */

@@ -1,7 +1,6 @@
 #include "server/e2b/access.h"
 
 #include "account/vault.h"
-#include "base/string_sets.h"
 #include "server/front/guard.h"
 #include "store/terms.h"
 #include "store/tokens.h"

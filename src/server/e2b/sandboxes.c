@@ -51,8 +51,8 @@ static json_t *describe_with_token(Inquiry *inquiry, GError **error)
     return described;
 }
 
-/* An operation would also take a name, or the start of an id. */
-bool sandboxes_find(Inquiry *inquiry, GError **error)
+/* Sets the inquiry's term. Only a whole id will do, though an operation would also take a name. */
+static bool find(Inquiry *inquiry, GError **error)
 {
     const char *id = inquiry->visit->workspace_id;
     g_autoptr(GError) cause = NULL;
@@ -81,7 +81,7 @@ static bool is_paused(const Inquiry *inquiry)
 bool sandboxes_enter(Inquiry *inquiry, bool may_wake, GError **error)
 {
     g_autoptr(GError) cause = NULL;
-    bool is_found = sandboxes_find(inquiry, &cause);
+    bool is_found = find(inquiry, &cause);
     if (!is_found && !error_is(cause, ERROR_NOT_FOUND))
         return fail_with(error, &cause);
     if (is_found && !is_paused(inquiry))
@@ -108,7 +108,7 @@ static bool furnish(Inquiry *inquiry, json_t *term, GError **error)
     return change(inquiry, "file.write",
                   json_pack("{ss ss}", "path", SANDBOX_PLAIN_HOME "/.profile", "content", PROFILE),
                   error) &&
-           change(inquiry, "term.set", json_incref(term), error) && sandboxes_find(inquiry, error);
+           change(inquiry, "term.set", json_incref(term), error) && find(inquiry, error);
 }
 
 json_t *sandboxes_create(Inquiry *inquiry, GError **error)
@@ -134,7 +134,7 @@ json_t *sandboxes_create(Inquiry *inquiry, GError **error)
 
 json_t *sandboxes_get(Inquiry *inquiry, GError **error)
 {
-    return sandboxes_find(inquiry, error) ? describe_with_token(inquiry, error) : NULL;
+    return find(inquiry, error) ? describe_with_token(inquiry, error) : NULL;
 }
 
 static bool wants_no_memory(const Inquiry *inquiry)
@@ -145,8 +145,7 @@ static bool wants_no_memory(const Inquiry *inquiry)
 json_t *sandboxes_connect(Inquiry *inquiry, GError **error)
 {
     g_autoptr(json_t) term = json_pack("{sb}", "only_longer", true);
-    if (!order_read_seconds(inquiry->body, USUAL_SECONDS, term, error) ||
-        !sandboxes_find(inquiry, error))
+    if (!order_read_seconds(inquiry->body, USUAL_SECONDS, term, error) || !find(inquiry, error))
         return NULL;
     inquiry->status = is_paused(inquiry) ? 201 : 200;
     if (is_paused(inquiry) && wants_no_memory(inquiry) &&
@@ -159,7 +158,7 @@ json_t *sandboxes_connect(Inquiry *inquiry, GError **error)
 /* Older SDKs try this first, and take a conflict to mean that it runs. */
 json_t *sandboxes_resume(Inquiry *inquiry, GError **error)
 {
-    return sandboxes_find(inquiry, error) &&
+    return find(inquiry, error) &&
                    (is_paused(inquiry) || fail(error, ERROR_CONFLICT, "the sandbox is running"))
                ? sandboxes_connect(inquiry, error)
                : NULL;
@@ -167,7 +166,7 @@ json_t *sandboxes_resume(Inquiry *inquiry, GError **error)
 
 static json_t *retime(Inquiry *inquiry, json_t *term, GError **error)
 {
-    return sandboxes_find(inquiry, error) &&
+    return find(inquiry, error) &&
                    (!is_paused(inquiry) ||
                     fail(error, ERROR_NOT_FOUND, "the sandbox is paused. Connect to it first"))
                ? inquiry_ask(inquiry, "term.set", json_incref(term), error)
@@ -189,9 +188,8 @@ json_t *sandboxes_refresh(Inquiry *inquiry, GError **error)
 
 json_t *sandboxes_pause(Inquiry *inquiry, GError **error)
 {
-    return sandboxes_find(inquiry, error) &&
-                   (!is_paused(inquiry) ||
-                    fail(error, ERROR_CONFLICT, "the sandbox is paused already"))
+    return find(inquiry, error) && (!is_paused(inquiry) ||
+                                    fail(error, ERROR_CONFLICT, "the sandbox is paused already"))
                ? inquiry_ask(inquiry, "term.pause",
                              json_pack("{sb}", "release", wants_no_memory(inquiry)), error)
                : NULL;
@@ -199,6 +197,5 @@ json_t *sandboxes_pause(Inquiry *inquiry, GError **error)
 
 json_t *sandboxes_kill(Inquiry *inquiry, GError **error)
 {
-    return sandboxes_find(inquiry, error) ? inquiry_ask(inquiry, "term.end", json_object(), error)
-                                          : NULL;
+    return find(inquiry, error) ? inquiry_ask(inquiry, "term.end", json_object(), error) : NULL;
 }

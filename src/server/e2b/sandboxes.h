@@ -6,11 +6,8 @@
 Answerer sandboxes_create, sandboxes_get, sandboxes_connect, sandboxes_resume;
 Answerer sandboxes_set_timeout, sandboxes_refresh, sandboxes_pause, sandboxes_kill;
 
-/* Sets the inquiry's term. */
-bool sandboxes_find(Inquiry *inquiry, GError **error);
-
-/* For envd. It fails with E2B_NOT_RUNNING unless the sandbox is running, or `may_wake` and it is
- * one that resumes by itself. */
+/* For envd. It sets the inquiry's term, and fails with E2B_NOT_RUNNING unless the sandbox is
+ * running, or `may_wake` and it is one that resumes by itself. */
 bool sandboxes_enter(Inquiry *inquiry, bool may_wake, GError **error);
 
 /* From what term.get gives. */

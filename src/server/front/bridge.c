@@ -5,11 +5,13 @@
 #include <sys/socket.h>
 
 #include "base/message.h"
+#include "http/websocket.h"
 #include "server/framed.h"
 #include "server/front/answer.h"
-#include "server/front/peers.h"
 #include "wire/scope.h"
 
+/* Of each output, in a plain answer. */
+#define OUTPUT_MAX ((size_t)8 << 20)
 #define PENDING_MAX (256 << 10)
 #define LAST_OUTPUT_MS 1000
 #define LAST_READS_MAX 64

@@ -2,11 +2,7 @@
  * this thread is its client on the peer's behalf. docs/api.md has the WebSocket's messages. */
 #pragma once
 
-#include "http/websocket.h"
 #include "server/front/visit.h"
-
-/* Of each output, in a plain answer. */
-#define OUTPUT_MAX ((size_t)8 << 20)
 
 /* `input` is a string for its first stream, or NULL. */
 void bridge_call(Visit *visit, const Call *call, const json_t *input);

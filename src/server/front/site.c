@@ -1,6 +1,5 @@
 #include "server/front/site.h"
 
-#include "base/string_sets.h"
 #include "wire/scope.h"
 
 typedef struct {
