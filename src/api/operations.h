@@ -63,11 +63,17 @@ static inline bool operation_resumes(const Operation *operation)
     return operation->answer == ANSWER_EVENTS && operation_takes_workspace(operation);
 }
 
+static inline bool operation_passes_streams(const Operation *operation)
+{
+    return operation->answer == ANSWER_OUTPUT || operation->answer == ANSWER_CONTENT ||
+           operation->answer == ANSWER_SOCKET;
+}
+
 bool operation_check_role(const Operation *operation, const Caller *caller, GError **error);
 
-/* Loads the caller's settings, checks the call, and finds its workspace in the caller's team. The
- * message of an ERROR_INVALID names the parameter, in quotes. `*call` is to be cleared in any case.
- */
+/* Loads the caller's settings, checks the call, and finds its workspace in the caller's team.
+ * `adapts` says that it came by its HTTP route. The message of an ERROR_INVALID names the
+ * parameter, in quotes. `*call` is to be cleared in any case. */
 bool operation_admit(const Operation *operation, Engine *engine, Caller *caller,
                      const json_t *params, bool adapts, Call *call, GError **error);
 /* For a call that was admitted. */

@@ -100,7 +100,8 @@ json_t *param_from_text(ParamType type, const char *text)
 {
     if (type == PARAM_BYTES_LIST)
         return json_pack("[o]", json_bytes(text));
-    if (type == PARAM_FLAG && strlen(text) <= 1 && strchr("01", *text))
+    /* A bare name, as in ?force, is a yes. */
+    if (type == PARAM_FLAG && g_strv_contains(STRV("", "0", "1"), text))
         return json_boolean(*text != '0');
     json_t *value =
         type == PARAM_TEXT || type == PARAM_BYTES ? NULL : json_loads(text, JSON_DECODE_ANY, NULL);

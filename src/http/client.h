@@ -16,12 +16,11 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(HttpClient, http_client_free)
 typedef struct {
     const char *url;
     Headers *headers;
-    const GByteArray
-        *body; /* NULL for a GET, and else a POST. It must last until the request ends. */
+    /* NULL for a GET, and else a POST. It must last until the request ends. */
+    const GByteArray *body;
     const Way *way;
     const char *method; /* In place of either, unless it is NULL. */
-    /* For AWS's Signature Version 4, or NULL: libcurl's name for the service, an id and a secret.
-     */
+    /* NULL, or as RestCall.signing. */
     const char *const *signing;
 } HttpCall;
 

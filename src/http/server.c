@@ -10,7 +10,8 @@
 
 #define STRANGER_IDLE_SECONDS 10
 #define HEAD_MAX ((size_t)64 << 10)
-/* Each takes some of that room, and with none left libmicrohttpd cannot even refuse. */
+/* Each item of a query takes some of that room, and with none left libmicrohttpd cannot even
+ * refuse. */
 #define QUERY_ITEMS_MAX 400
 #define TOO_MANY_ITEMS                                                                             \
     "HTTP/1.1 414 URI Too Long\r\nconnection: close\r\ncontent-type: text/plain\r\n\r\n"           \
@@ -22,7 +23,7 @@ typedef struct {
     const HttpService *service;
     void *data;
     int hangup_fd;
-    HttpExchange *exchange; /* The latest, until it is completed. Not every one is. */
+    HttpExchange *exchange; /* The latest. libmicrohttpd does not report every end. */
 } Connection;
 
 struct HttpExchange {

@@ -24,7 +24,7 @@ typedef struct {
     gnutls_session_t session;
     int outer, inner;
     Flow in, out;
-} Carrier;
+} Tunnel;
 
 Tls *tls_new(const char *certificate, const char *key, GError **error)
 {
@@ -57,34 +57,34 @@ static bool is_holding(const Flow *flow)
     return flow->sent < flow->size;
 }
 
-static void carry_in(Carrier *carrier)
+static void carry_in(Tunnel *tunnel)
 {
-    Flow *flow = &carrier->in;
+    Flow *flow = &tunnel->in;
     if (!is_holding(flow) && !flow->has_ended) {
-        ssize_t got = gnutls_record_recv(carrier->session, flow->data, sizeof flow->data);
+        ssize_t got = gnutls_record_recv(tunnel->session, flow->data, sizeof flow->data);
         flow->size = (size_t)MAX(got, 0);
         flow->sent = 0;
         flow->has_ended = got <= 0 && !must_wait(got);
         if (flow->has_ended)
-            shutdown(carrier->inner, SHUT_WR);
+            shutdown(tunnel->inner, SHUT_WR);
     }
     ssize_t put = is_holding(flow)
-                      ? write(carrier->inner, flow->data + flow->sent, flow->size - flow->sent)
+                      ? write(tunnel->inner, flow->data + flow->sent, flow->size - flow->sent)
                       : 0;
     /* A server that reads no more may still have an answer to give. */
     flow->sent = put < 0 && errno != EAGAIN ? flow->size : flow->sent + (size_t)MAX(put, 0);
 }
 
-static void carry_out(Carrier *carrier)
+static void carry_out(Tunnel *tunnel)
 {
-    Flow *flow = &carrier->out;
+    Flow *flow = &tunnel->out;
     if (!is_holding(flow)) {
-        ssize_t got = read(carrier->inner, flow->data, sizeof flow->data);
+        ssize_t got = read(tunnel->inner, flow->data, sizeof flow->data);
         flow->size = (size_t)MAX(got, 0);
         flow->sent = 0;
         flow->has_ended = got == 0 || (got < 0 && errno != EAGAIN);
     }
-    ssize_t put = is_holding(flow) ? gnutls_record_send(carrier->session, flow->data + flow->sent,
+    ssize_t put = is_holding(flow) ? gnutls_record_send(tunnel->session, flow->data + flow->sent,
                                                         flow->size - flow->sent)
                                    : 0;
     flow->sent += (size_t)MAX(put, 0);
@@ -93,21 +93,21 @@ static void carry_out(Carrier *carrier)
 
 static void carry(void *data)
 {
-    Carrier *carrier = data;
-    while (!carrier->out.has_ended) {
-        bool takes = !is_holding(&carrier->in) && !carrier->in.has_ended;
-        bool gives = is_holding(&carrier->out);
+    Tunnel *tunnel = data;
+    while (!tunnel->out.has_ended) {
+        bool takes = !is_holding(&tunnel->in) && !tunnel->in.has_ended;
+        bool gives = is_holding(&tunnel->out);
         short outer = (short)((takes ? POLLIN : 0) | (gives ? POLLOUT : 0));
-        short inner = (short)((is_holding(&carrier->in) ? POLLOUT : 0) | (gives ? 0 : POLLIN));
-        struct pollfd fds[] = {{outer ? carrier->outer : -1, outer, 0},
-                               {inner ? carrier->inner : -1, inner, 0}};
-        if (!takes || !gnutls_record_check_pending(carrier->session))
+        short inner = (short)((is_holding(&tunnel->in) ? POLLOUT : 0) | (gives ? 0 : POLLIN));
+        struct pollfd fds[] = {{outer ? tunnel->outer : -1, outer, 0},
+                               {inner ? tunnel->inner : -1, inner, 0}};
+        if (!takes || !gnutls_record_check_pending(tunnel->session))
             io_poll(fds, COUNT(fds), &wait_forever);
-        carry_in(carrier);
-        carry_out(carrier);
+        carry_in(tunnel);
+        carry_out(tunnel);
     }
-    gnutls_bye(carrier->session, GNUTLS_SHUT_WR);
-    shutdown(carrier->inner, SHUT_RDWR);
+    gnutls_bye(tunnel->session, GNUTLS_SHUT_WR);
+    shutdown(tunnel->inner, SHUT_RDWR);
 }
 
 static bool shake_hands(gnutls_session_t session, int fd)
@@ -120,21 +120,21 @@ static bool shake_hands(gnutls_session_t session, int fd)
 
 void tls_serve(const Tls *tls, int fd, TlsService *serve, void *data)
 {
-    g_autofree Carrier *carrier = g_new0(Carrier, 1);
-    gnutls_init(&carrier->session, GNUTLS_SERVER | GNUTLS_NONBLOCK);
-    gnutls_priority_set_direct(carrier->session, PRIORITIES, NULL);
-    gnutls_credentials_set(carrier->session, GNUTLS_CRD_CERTIFICATE, tls->credentials);
-    gnutls_transport_set_int(carrier->session, fd);
+    g_autofree Tunnel *tunnel = g_new0(Tunnel, 1);
+    gnutls_init(&tunnel->session, GNUTLS_SERVER | GNUTLS_NONBLOCK);
+    gnutls_priority_set_direct(tunnel->session, PRIORITIES, NULL);
+    gnutls_credentials_set(tunnel->session, GNUTLS_CRD_CERTIFICATE, tls->credentials);
+    gnutls_transport_set_int(tunnel->session, fd);
     int pair[2];
-    if (shake_hands(carrier->session, fd) &&
+    if (shake_hands(tunnel->session, fd) &&
         socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0, pair) == 0) {
         Workers thread = {0};
-        carrier->outer = fd;
-        carrier->inner = pair[0];
-        workers_start(&thread, carry, carrier);
+        tunnel->outer = fd;
+        tunnel->inner = pair[0];
+        workers_start(&thread, carry, tunnel);
         serve(data, pair[1]);
         workers_wait(&thread);
         close(pair[0]);
     }
-    gnutls_deinit(carrier->session);
+    gnutls_deinit(tunnel->session);
 }

@@ -17,7 +17,7 @@ typedef struct {
     const Settings *settings;
     const char *argument; /* What follows the colon in `exec:PROGRAM` or `ssh:HOST`, or NULL. */
     const char *owner;    /* It stands for the state folder, in hexadecimal. */
-    const char *state;    /* Given this, the provider fills in those two. */
+    const char *state;    /* The state folder. fleet_open() fills in the two above. */
 } ProviderAccess;
 
 /* For telling the person of a start that takes long. */

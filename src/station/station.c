@@ -128,13 +128,14 @@ static void greet(Station *station)
     io_write(fd, STATION_GREETING, strlen(STATION_GREETING), &(Wait){0, -1});
 }
 
+/* With no slot free, the connection is closed. */
 static void take_websocket(Station *station)
 {
     auto_close int fd = accept4(station->outer, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
-    pid_t *slot = station->websockets;
-    while (slot<station->websockets + WEBSOCKETS_MAX && * slot> 0)
+    size_t slot = 0;
+    while (slot < WEBSOCKETS_MAX && station->websockets[slot] > 0)
         slot++;
-    if (fd >= 0 && slot < station->websockets + WEBSOCKETS_MAX && (*slot = fork_with(fd)) == 0)
+    if (fd >= 0 && slot < WEBSOCKETS_MAX && (station->websockets[slot] = fork_with(fd)) == 0)
         _exit(websocket_serve(STDIN_FILENO));
 }
 
@@ -235,7 +236,7 @@ int station_run(uint16_t port, unsigned patience_seconds)
     station.tether = tether_new(-1);
     for (size_t i = 0; i < STRANGERS_MAX; i++)
         station.strangers[i].fd = -1;
-    /* Unlike the other lock, this kind tells who holds it. */
+    /* Unlike flock(), this kind of lock tells station_remove() who holds it. */
     fcntl(lock, F_SETLK, &(struct flock){.l_type = F_WRLCK});
     serve(&station, patience_seconds);
     return 0;
@@ -249,7 +250,7 @@ int station_remove(void)
     struct flock holder = {.l_type = F_WRLCK};
     if (fcntl(lock, F_GETLK, &holder) == 0 && holder.l_type != F_UNLCK && holder.l_pid > 0)
         kill(holder.l_pid, SIGTERM);
-    /* A porter holds the second until the last process of its sandbox has ended. */
+    /* A porter locks that folder until the last process of its sandbox has ended. */
     if (porters >= 0 && flock(porters, LOCK_EX) == 0 && tree_remove(AT_FDCWD, folder))
         return 0;
     perror("paddock-guest: cannot remove the sandbox's folder");

@@ -80,7 +80,7 @@ static json_t *placement(const Ec2 *ec2, const char *group)
                      "AssociatePublicIpAddress", g_str_equal(ec2->address, "public"));
 }
 
-/* It has no role. cloud-init needs the metadata service, which so stays, one hop away at most. */
+/* It has no role. cloud-init needs the metadata service, so that stays on, for one hop only. */
 static json_t *request_for(const Ec2 *ec2, const Record *record, const Order *order,
                            const Wait *wait, GError **error)
 {

@@ -1,8 +1,10 @@
-/* Anyone's own provider, as a program. It knows each machine by its name, which is so its id. */
+/* Anyone's own provider, as a program. A machine's name serves as its id. */
 #include "base/variables.h"
 #include "provider/exec/plugin.h"
 #include "provider/exec/printed.h"
 #include "provider/remote/station.h"
+
+#define END_STATION_MS 30000
 
 typedef struct {
     Account account;
@@ -153,7 +155,7 @@ static bool end_station(const Plugin *plugin, const char *name, const Wait *wait
 static bool remove_machine(Account *account, const char *id, const Wait *wait, GError **error)
 {
     /* A machine that cannot be reached may cost money all the same. */
-    Wait brief = wait_within(wait, 30000);
+    Wait brief = wait_within(wait, END_STATION_MS);
     end_station(plugin_of(account), id, &brief, NULL);
     return tell(account, "remove", id, NULL, wait, error);
 }

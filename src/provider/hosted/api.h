@@ -17,14 +17,14 @@ typedef struct {
     const Cure *cures;
 } Hosted;
 
-/* Once it has its key. */
+/* The last step of opening one, once it has its key. */
 void hosted_settle(Hosted *hosted, const ProviderAccess *access, const Cure *cures);
 void hosted_clear(Hosted *hosted);
 
 /* Without the space and the quotes that a .env file leaves around it. NULL if nothing is left. */
 char *hosted_variable(const ProviderAccess *access, const char *name);
-/* Such a variable that is to go into a header. It is missing only if `source`, where people get
- * one, is NULL. */
+/* Such a variable that is to go into a header. `source` says where people get one. If that is NULL
+ * the variable is optional, and `*ret` may be NULL. */
 bool hosted_token(const ProviderAccess *access, const char *name, const char *source, char **ret,
                   GError **error);
 /* `text` as a Service takes it. `origin` says where it is from. */

@@ -4,7 +4,7 @@
 #include "base/files.h"
 #include "base/variables.h"
 #include "provider/kubernetes/kubeconfig.h"
-#include "provider/kubernetes/turns.h"
+#include "provider/kubernetes/memo.h"
 
 #define PLUGIN_API "client.authentication.k8s.io/"
 #define PLUGIN_MS 60000
@@ -181,10 +181,10 @@ static bool from_plugin(const json_t *config, const char *const *variables, cons
                     "v1 or v1beta1. Have your cloud's tool write the file again");
     g_autoptr(json_t) asked = json_pack("[oo]", json_deep_copy(config), json_bytes_list(variables));
     g_autofree char *key = json_digest(asked);
-    g_autoptr(Turn) turn = turn_take(key, "the kubeconfig's plugin", wait, error);
-    if (!turn)
+    g_autoptr(Memo) memo = memo_take(key, "the kubeconfig's plugin", wait, error);
+    if (!memo)
         return false;
-    json_t *status = json_object_get(turn->notes, "status");
+    json_t *status = json_object_get(memo->notes, "status");
     take_status(identity, status);
     if (status && !has_expired(status) && !(refused && identity_equal(identity, refused)))
         return true;
@@ -192,7 +192,7 @@ static bool from_plugin(const json_t *config, const char *const *variables, cons
     if (!status)
         return fail_prefix(error, "the kubeconfig's plugin %s", command);
     take_status(identity, status);
-    json_object_set_new(turn->notes, "status", status);
+    json_object_set_new(memo->notes, "status", status);
     return true;
 }
 

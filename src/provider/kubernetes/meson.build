@@ -3,10 +3,10 @@ provider_sources += files(
   'identity.c',
   'kubeconfig.c',
   'kubernetes.c',
+  'memo.c',
   'network_policy.c',
   'pod.c',
   'pod_spec.c',
   'trial.c',
-  'turns.c',
   'yaml_json.c',
 )

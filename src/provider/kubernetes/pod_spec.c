@@ -29,10 +29,10 @@ json_t *node_selector_parse(const char *text, GError **error)
     return g_steal_pointer(&selector);
 }
 
-json_t *pod_labels(const Cluster *cluster, const char *owner_name, const char *network)
+json_t *pod_labels(const Cluster *cluster, const char *record_name, const char *network)
 {
     /* A mesh's sidecar would be a way out, and cannot start without one. */
-    return json_pack("{ssssssssssss}", LABEL_OWNER, cluster->account.owner, LABEL_NAME, owner_name,
+    return json_pack("{ssssssssssss}", LABEL_OWNER, cluster->account.owner, LABEL_NAME, record_name,
                      LABEL_NETWORK, network, "app.kubernetes.io/managed-by", "paddock",
                      "sidecar.istio.io/inject", "false", "istio.io/dataplane-mode", "none");
 }

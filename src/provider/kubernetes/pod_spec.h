@@ -14,7 +14,7 @@
  */
 json_t *node_selector_parse(const char *text, GError **error);
 
-/* `owner_name` is the record's that answers for the pod. */
-json_t *pod_labels(const Cluster *cluster, const char *owner_name, const char *network);
+/* `record_name` is that of the record that answers for the pod. */
+json_t *pod_labels(const Cluster *cluster, const char *record_name, const char *network);
 json_t *pod_spec(const Cluster *cluster, const char *name, const json_t *labels,
                  const Order *order);

@@ -1,9 +1,9 @@
 #include "provider/kubernetes/trial.h"
 
 #include "base/threads.h"
+#include "provider/kubernetes/memo.h"
 #include "provider/kubernetes/pod.h"
 #include "provider/kubernetes/pod_spec.h"
-#include "provider/kubernetes/turns.h"
 #include "provider/remote/station.h"
 
 /* For a network plugin to act on a label. */
@@ -132,24 +132,24 @@ static bool hold(Cluster *cluster, const Record *subject, const Order *order, co
 bool trial_close(Cluster *cluster, const Record *record, const Order *order, const Wait *wait,
                  GError **error)
 {
-    g_autoptr(Turn) turn =
-        turn_take(cluster->account.place, "the trial of the network", wait, error);
-    if (!turn)
+    g_autoptr(Memo) memo =
+        memo_take(cluster->account.place, "the trial of the network", wait, error);
+    if (!memo)
         return false;
     if (trial_is_passed(cluster)) {
-        g_clear_pointer(&turn, turn_release);
+        g_clear_pointer(&memo, memo_release);
         return close_pod(cluster, record, wait, error);
     }
-    if (now_ms() < json_get_integer(turn->notes, "until"))
-        return fail(error, ERROR_FORBIDDEN, "%s", json_get_string(turn->notes, "failure"));
+    if (now_ms() < json_get_integer(memo->notes, "until"))
+        return fail(error, ERROR_FORBIDDEN, "%s", json_get_string(memo->notes, "failure"));
     g_autoptr(GError) cause = NULL;
     if (hold(cluster, record, order, wait, &cause)) {
         note_pass(cluster);
         return true;
     }
     if (error_is(cause, ERROR_FORBIDDEN)) {
-        json_object_set_new(turn->notes, "failure", json_text(cause->message));
-        json_object_set_new(turn->notes, "until", json_integer(now_ms() + FAILURE_KEPT_MS));
+        json_object_set_new(memo->notes, "failure", json_text(cause->message));
+        json_object_set_new(memo->notes, "until", json_integer(now_ms() + FAILURE_KEPT_MS));
     }
     return fail_with(error, &cause);
 }

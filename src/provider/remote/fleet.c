@@ -108,7 +108,7 @@ Fate fleet_decide(const char *name, const char *folder)
     return FATE_REMOVE;
 }
 
-/* If that cannot be told, it may be. */
+/* Whether a sandbox's folder names that machine. If they cannot be read, one may. */
 static bool is_named(const char *state, const char *name)
 {
     g_autofree char *sandboxes = g_build_filename(state, "sandboxes", NULL);
@@ -122,7 +122,7 @@ static bool is_named(const char *state, const char *name)
     return !dir;
 }
 
-/* Nothing takes up an orphan, so one stays one. */
+/* Nothing takes up an orphan, so a yes still holds once the lock is released. */
 static bool is_orphan(const char *state, const char *name)
 {
     LOCKED(&lock);

@@ -116,6 +116,7 @@ static bool build(const Handover *handover, const Survey *survey, uint32_t type,
     describe(&request, handover, survey);
     if (!ask(handover, &request, &answer, error))
         return false;
+    /* GUEST_READY has a protocol and whether it diverts, and JAIL_FAILED a stage and an errno. */
     Reader in = reader_of(&answer.payload);
     uint32_t first = 0, second = 0;
     const char *what = "start";
@@ -131,7 +132,7 @@ static bool build(const Handover *handover, const Survey *survey, uint32_t type,
                                                               : g_strerror((int)second));
 }
 
-/* Promise 3 holds, or is declared not to. */
+/* Either the sandbox is shown to have no route out, or the settings allow it to have one. */
 static const char *judge_network(const Handover *handover, const Survey *survey, GError **error)
 {
     const Driver *driver = handover->account->driver;

@@ -11,7 +11,7 @@
 typedef struct {
     char *name;         /* "paddock-" and 20 hexadecimal digits, which every provider takes. */
     char *folder;       /* Its own on this host, and private. A driver may keep files there. */
-    char *first_folder; /* Which is another, once the state folder has been moved or copied. */
+    char *first_folder; /* It differs once the state folder has been moved or copied. */
     char *provider, *place, *identity;
     char *secret; /* The station's. */
     char *id;     /* The provider's name for the machine, or NULL while that is not known. */
@@ -19,8 +19,8 @@ typedef struct {
     json_t *facts;
     char *image;
     bool is_lasting;
-    char *isolation; /* How its first sandbox was built, or NULL. The files are where that put them.
-                      */
+    /* How its first sandbox was built, or NULL. The files are where that put them. */
+    char *isolation;
 } Record;
 
 /* Only in memory, until it is saved. `parent` holds all records. */

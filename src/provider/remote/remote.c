@@ -20,7 +20,7 @@ typedef struct {
     Record *record; /* Held, once it is set. */
     Order order;
     Mooring *mooring;
-    bool is_resting; /* Surely. A resume that failed may have had its effect. */
+    bool is_resting; /* It is known to be. A resume that failed may have had its effect. */
     bool is_slipped;
 } Distant;
 

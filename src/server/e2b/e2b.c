@@ -114,7 +114,7 @@ static bool check_encoding(const Inquiry *inquiry, GError **error)
 {
     const char *type = visit_header(inquiry->visit, "content-type");
     const char *encoding = visit_header(inquiry->visit, "content-encoding");
-    return inquiry->route->protocol < UNARY ||
+    return !protocol_is_connect(inquiry->route->protocol) ||
            (type && strstr(type, "json") && (!encoding || g_str_equal(encoding, "identity"))) ||
            fail_unsupported(error, "Connect in any form but JSON that is not compressed");
 }

@@ -194,18 +194,19 @@ void inquiry_answer(Inquiry *inquiry, const json_t *result, const GError *error)
     Protocol protocol = inquiry->route->protocol;
     HttpRequest *request = inquiry->visit->request;
     const Refusal *refusal = result ? NULL : note_refusal(inquiry->visit, error);
-    g_autoptr(json_t) failure = result ? NULL
-                                       : json_pack("{so so}", "code",
-                                                   protocol < UNARY ? json_integer(refusal->status)
-                                                                    : json_string(refusal->code),
-                                                   "message", json_text(error->message));
+    g_autoptr(json_t) failure =
+        result ? NULL
+               : json_pack("{so so}", "code",
+                           protocol_is_connect(protocol) ? json_string(refusal->code)
+                                                         : json_integer(refusal->status),
+                           "message", json_text(error->message));
     if (protocol == STREAM) {
         g_autoptr(json_t) last = json_pack("{sO*}", "error", failure);
         end_stream(inquiry, last);
     } else if (!request->status) {
         respond(inquiry, result ? inquiry->status : refusal->status, result ? result : failure);
     } else if (result) {
-        http_end(
-            request); /* Without this, a file that could not be read whole is seen to be cut. */
+        /* Only then, so that a file that could not be read whole is seen to be cut. */
+        http_end(request);
     }
 }

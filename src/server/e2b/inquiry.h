@@ -19,6 +19,11 @@ typedef enum {
     STREAM,  /* Connect, with messages in envelopes. */
 } Protocol;
 
+static inline bool protocol_is_connect(Protocol protocol)
+{
+    return protocol == UNARY || protocol == STREAM;
+}
+
 /* Returns the answer's body, which for a stream is its last word. */
 typedef json_t *Answerer(Inquiry *inquiry, GError **error);
 typedef bool Taker(Inquiry *inquiry, const void *piece, size_t size, GError **error);

@@ -141,11 +141,12 @@ static bool write_piece(Visit *visit, const char *text)
     if (!visit->request->status) {
         g_autoptr(Headers) headers =
             answer_headers(has_lines ? "application/x-ndjson" : EVENT_STREAM);
-        g_autofree char *file =
-            g_strdup_printf("attachment; filename=\"%s-events.jsonl\"", visit->workspace_id);
         headers_add(headers, "x-accel-buffering", "no");
-        if (has_lines)
+        if (has_lines) {
+            g_autofree char *file =
+                g_strdup_printf("attachment; filename=\"%s-events.jsonl\"", visit->workspace_id);
             headers_add(headers, "content-disposition", file);
+        }
         http_begin(visit->request, 200, headers);
         peer->ping = g_bytes_new_static(PING, strlen(PING));
         peer->stream = has_lines ? NULL : visit->request;

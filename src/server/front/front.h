@@ -18,8 +18,8 @@ typedef struct {
     Throttle *throttle;
     guint peers_max, requests_each_max;
     Workers threads;
-    int left;          /* A flag: a peer has. */
-    gint64 passes_due; /* When to check them again. */
+    int left;          /* A flag, raised when a peer leaves. */
+    gint64 passes_due; /* When to check the peers' passes again. */
 
     pthread_mutex_t lock; /* Guards the rest, and what says so in a Peer. */
     GQueue peers;         /* Oldest first. */
@@ -38,7 +38,7 @@ typedef struct {
     Front *front;
     int fd; /* Shutting it down ends whatever the peer is doing. */
     char address[INET6_ADDRSTRLEN];
-    void *visit; /* The request in progress, for visit.c. */
+    struct Visit *visit; /* The request in progress, or NULL. */
 
     /* Under the front's lock. */
     GList link;

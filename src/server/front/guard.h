@@ -16,7 +16,7 @@ bool guard_check_origin(const Visit *visit, GError **error);
 bool guard_identify(Visit *visit, GError **error);
 /* The same by a token's hash, which it takes. */
 bool guard_take_hash(Visit *visit, char *hash, TokenKind kind, GError **error);
-/* Says who a further caller is, for a visit that makes several calls. */
+/* Says who `caller` is: the visit's own, or another for a visit that makes several calls. */
 void guard_fill_caller(const Visit *visit, Caller *caller);
 
 /* Refuses an address that has been wrong too often. */

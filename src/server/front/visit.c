@@ -57,7 +57,7 @@ static void call(Visit *visit)
         return;
     }
     visit->workspace_id = call.row ? g_strdup(call.row->id) : NULL;
-    if (operation->answer >= ANSWER_OUTPUT)
+    if (operation_passes_streams(operation))
         bridge_call(visit, &call, json_object_get(params, "stdin"));
     else
         answer_call(visit, &call);

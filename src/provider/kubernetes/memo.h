@@ -8,9 +8,9 @@ typedef struct {
     json_t *notes; /* An object, which is the holder's to read and change. */
     int free_flag;
     bool is_taken;
-} Turn;
+} Memo;
 
 /* Unlike a lock, it gives up when `wait` is over, saying that it was waiting for `what`. */
-Turn *turn_take(const char *key, const char *what, const Wait *wait, GError **error);
-void turn_release(Turn *turn);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Turn, turn_release)
+Memo *memo_take(const char *key, const char *what, const Wait *wait, GError **error);
+void memo_release(Memo *memo);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Memo, memo_release)
