@@ -1,5 +1,6 @@
 #include "server/front/visit.h"
 
+#include "http/websocket.h"
 #include "server/e2b/e2b.h"
 #include "server/front/answer.h"
 #include "server/front/bridge.h"
