@@ -41,7 +41,8 @@ static bool is_in_word(char character)
 
 static const char *find_word(const char *message, const char *word)
 {
-    for (const char *at = message; (at = strstr(at, word)); at++)
+    /* An unchecked parameter may have an empty name, which would be found beyond the end too. */
+    for (const char *at = message; *word && (at = strstr(at, word)); at++)
         if ((at == message || !is_in_word(at[-1])) && !is_in_word(at[strlen(word)]))
             return at;
     return NULL;

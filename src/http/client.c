@@ -55,7 +55,11 @@ static size_t on_header(char *bytes, size_t one, size_t size, void *data)
     } else if (!*line) {
         long status = 0;
         curl_easy_getinfo(client->transfer.easy, CURLINFO_RESPONSE_CODE, &status);
-        client->status = status >= 200 ? status : 0;
+        /* The headers of an interim answer, such as 103, are not the final one's. */
+        if (status < 200)
+            g_hash_table_remove_all(client->headers);
+        else
+            client->status = status;
     }
     client->head_size += size;
     return client->head_size <= HEAD_MAX ? size : 0;

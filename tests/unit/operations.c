@@ -1,5 +1,6 @@
 #include "api/operations.h"
 
+#include "api/blame.h"
 #include "store/projects.h"
 #include "unit.h"
 
@@ -59,4 +60,28 @@ TEST(a_workspace_is_found_only_by_its_own_team)
         assert_refused(engine, &stranger, "workspace.remove", params, ERROR_NOT_FOUND);
     }
     engine_close(engine);
+}
+
+TEST(a_refusal_is_blamed_on_the_parameter_that_it_most_surely_names)
+{
+    static const struct {
+        const char *given, *message, *blamed;
+    } cases[] = {
+        {"{\"image\": \"base\", \"max_output\": \"x\"}", "base has no --max-output", "max_output"},
+        {"{\"image\": \"a\", \"base\": \"b\"}", "the image has no \"b\"", "base"},
+        {"{\"image\": \"a\", \"base\": \"b\"}", "the base has no image", "base"},
+        {"{\"prompt\": \"\"}", "the message must say something", "prompt"},
+        {"{\"paths\": [\"a\"]}", "that path is outside", "paths"},
+        {"{\"image\": null}", "there is no image", NULL},
+        {"{\"workspace\": \"mine\"}", "mine has none", NULL},
+        {"{\"\": 1}", "there is none", NULL},
+        {"{\"s\": [1]}", "there is none", NULL},
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+        g_autoptr(json_t) given = json_loads(cases[i].given, 0, NULL), notes = json_object();
+        g_autoptr(GError) error = NULL;
+        fail(&error, ERROR_NOT_FOUND, "%s", cases[i].message);
+        Call call = {.params = given, .given = given, .notes = notes};
+        g_assert_cmpstr(blame_find(&call, error), ==, cases[i].blamed);
+    }
 }
