@@ -7,22 +7,21 @@
 /* A shorter one could be part of any word. */
 #define BARE_VALUE_LEAST 4
 
-/* What messages call some parameters. */
-static const char *const synonyms[][2] = {
-    {"prompt", "the message"},
-    {"repo", "the remote's URL"},
-    {"repo", "the repository's URL"},
-    {"system_prompt", "system prompt"},
-    {"text", "answer"},
-    {"request", "that answer"},
-    {"git_token", "token"},
-    {"host", "HOST"},
-    {"host", "the team's hosts"},
-    {"allow", "HOST"},
-    {"id", "proposal"},
-    {"paths", "has no file at"},
-    {"paths", "the draft does not change"},
-    {"shared", "the team's keys"},
+/* What messages call some parameters, and where those are written. test_http_input.py provokes
+ * them, so that rewording one does not silently lose its field. */
+static const struct {
+    const char *name, *words;
+} synonyms[] = {
+    {"prompt", "the message"},              /* engine/queue.c */
+    {"repo", "the remote's URL"},           /* repo/url.c */
+    {"repo", "the repository's URL"},       /* repo/url.c */
+    {"text", "answer"},                     /* engine/requests.c, api/turns.c */
+    {"request", "that answer"},             /* api/turns.c */
+    {"git_token", "token"},                 /* repo/remote.c */
+    {"host", "the team's hosts"},           /* store/hosts.c */
+    {"paths", "has no file at"},            /* engine/keep.c */
+    {"paths", "the draft does not change"}, /* engine/draft.c */
+    {"shared", "the team's keys"},          /* api/keys.c */
 };
 
 char *blame_leading(const GPtrArray *params, const GError *error)
@@ -84,8 +83,8 @@ static const char *in_words(const char *message, const char *name, const json_t 
         return NULL;
     const char *at = find_value(message, value, false);
     for (size_t i = 0; !at && i < G_N_ELEMENTS(synonyms); i++)
-        at = g_str_equal(synonyms[i][0], name) ? find_word(message, synonyms[i][1]) : NULL;
-    /* A list's name is now singular, and now plural. */
+        at = g_str_equal(synonyms[i].name, name) ? find_word(message, synonyms[i].words) : NULL;
+    /* A message may have a list's name in the singular or in the plural. */
     g_autofree char *other = g_str_has_suffix(name, "s") ? g_strndup(name, strlen(name) - 1)
                                                          : g_strconcat(name, "s", NULL);
     at = at ? at : find_word(message, name);

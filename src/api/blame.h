@@ -8,5 +8,6 @@
  * as in git.branch. */
 char *blame_leading(const GPtrArray *params, const GError *error);
 
-/* As the caller spelled it. NULL if the message speaks of none that they sent. */
+/* As the caller spelled it, or NULL if the message speaks of none that they sent. A flag or a name
+ * in quotes counts first, then a value in quotes, then plain words; of equals, the earliest. */
 const char *blame_find(const Call *call, const GError *error);

@@ -205,6 +205,26 @@ def test_every_bad_value_is_refused_by_name(talker, server, role):
     Walk(server, role, seed=0, share=None).run()
 
 
+def test_a_refusal_in_other_words_names_its_field(talker, server):
+    member = server.person("dev")
+    member.new("ws", harness="builtin")
+    create, ws = "/v1/workspaces/create", "/v1/workspaces/ws"
+    for path, body, field in [
+        (f"{ws}/prompt", {"prompt": " "}, "prompt"),
+        (create, {"repo": "https://"}, "repo"),
+        (create, {"repo": "ssh://intranet1.test:1/app"}, "repo"),
+        (f"{ws}/answer", {"text": "y"}, "text"),
+        (f"{ws}/answer", {"text": "y", "request": "r"}, "request"),
+        ("/v1/run", {"repo": NOWHERE, "git_token": "a\nb", "argv": ["true"]}, "git_token"),
+        (f"{ws}/keep", {"paths": ["a"]}, "paths"),
+        (f"{ws}/drop", {"paths": ["a"]}, "paths"),
+        ("/v1/keys", {"kind": "anthropic", "secret": "made-up", "shared": True}, "shared"),
+    ]:
+        refusal = member.send("POST", path, body).json
+        assert refusal.get("field") == field, (body, refusal)
+    assert server.operator.call("DELETE", "/v1/hosts/A.test", status=404)["field"] == "host"
+
+
 def test_a_query_of_very_many_parameters_is_refused(server):
     for count, status in (400, 200), (401, 414), (5000, 414):
         assert server.stranger.send("GET", "/healthz?" + "&".join("a" * count)).status == status
