@@ -7,35 +7,30 @@
 /* A shorter one could be part of any word. */
 #define BARE_VALUE_LEAST 4
 
-/* What messages call some parameters. */
-static const char *const synonyms[][2] = {
-    {"prompt", "the message"},
-    {"repo", "the remote's URL"},
-    {"repo", "the repository's URL"},
-    {"system_prompt", "system prompt"},
-    {"text", "answer"},
-    {"request", "that answer"},
-    {"git_token", "token"},
-    {"host", "HOST"},
-    {"host", "the team's hosts"},
-    {"allow", "HOST"},
-    {"id", "proposal"},
-    {"paths", "has no file at"},
-    {"paths", "the draft does not change"},
-    {"shared", "the team's keys"},
+/* What messages call some parameters, and where those are written. test_http_input.py provokes
+ * them, so that rewording one does not silently lose its field. */
+static const struct {
+    const char *name, *words;
+} synonyms[] = {
+    {"prompt", "the message"},              /* engine/queue.c */
+    {"repo", "the remote's URL"},           /* repo/url.c */
+    {"repo", "the repository's URL"},       /* repo/url.c */
+    {"text", "answer"},                     /* engine/requests.c, api/turns.c */
+    {"request", "that answer"},             /* api/turns.c */
+    {"git_token", "token"},                 /* repo/remote.c */
+    {"host", "the team's hosts"},           /* store/hosts.c */
+    {"paths", "has no file at"},            /* engine/keep.c */
+    {"paths", "the draft does not change"}, /* engine/draft.c */
+    {"shared", "the team's keys"},          /* api/keys.c */
 };
 
 char *blame_leading(const GPtrArray *params, const GError *error)
 {
-    const char *name = error->message + 1;
     if (*error->message != '"')
         return NULL;
-    for (guint i = 0; i < params->len; i++) {
-        const char *known = ((const Param *)params->pdata[i])->name;
-        if (strlen(known) == strcspn(name, ".\"") && g_str_has_prefix(name, known))
-            return g_strndup(name, strcspn(name, "\""));
-    }
-    return NULL;
+    const char *name = error->message + 1;
+    g_autofree char *outermost = g_strndup(name, strcspn(name, ".\""));
+    return params_find(params, outermost) ? g_strndup(name, strcspn(name, "\"")) : NULL;
 }
 
 static bool is_in_word(char character)
@@ -45,7 +40,8 @@ static bool is_in_word(char character)
 
 static const char *find_word(const char *message, const char *word)
 {
-    for (const char *at = message; (at = strstr(at, word)); at++)
+    /* An unchecked parameter may have an empty name, which would be found beyond the end too. */
+    for (const char *at = message; *word && (at = strstr(at, word)); at++)
         if ((at == message || !is_in_word(at[-1])) && !is_in_word(at[strlen(word)]))
             return at;
     return NULL;
@@ -87,8 +83,8 @@ static const char *in_words(const char *message, const char *name, const json_t 
         return NULL;
     const char *at = find_value(message, value, false);
     for (size_t i = 0; !at && i < G_N_ELEMENTS(synonyms); i++)
-        at = g_str_equal(synonyms[i][0], name) ? find_word(message, synonyms[i][1]) : NULL;
-    /* A list's name is now singular, and now plural. */
+        at = g_str_equal(synonyms[i].name, name) ? find_word(message, synonyms[i].words) : NULL;
+    /* A message may have a list's name in the singular or in the plural. */
     g_autofree char *other = g_str_has_suffix(name, "s") ? g_strndup(name, strlen(name) - 1)
                                                          : g_strconcat(name, "s", NULL);
     at = at ? at : find_word(message, name);

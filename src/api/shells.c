@@ -27,7 +27,7 @@ static bool check_still_here(const Caller *caller, GError **error)
 static Shell *reach(const Call *call, const Command *command, Lease **lease, GError **error)
 {
     const Caller *caller = call->caller;
-    g_autoptr(Workspace) workspace = workspace_get(call->engine, call->row->id);
+    g_autoptr(Workspace) workspace = call_workspace(call);
     g_autoptr(Shell) shell = own_shell(call, command->argv ? NULL : error);
     bool is_running = shell && !shell_has_ended(shell);
     if (is_running)
@@ -62,7 +62,6 @@ json_t *handle_shell_join(const Call *call, GError **error)
 
 json_t *handle_shell_close(const Call *call, GError **error)
 {
-    (void)error;
     g_autoptr(Shell) shell = own_shell(call, NULL);
     const char *ticket = json_get_string(call->params, "ticket");
     bool closes = shell && (!ticket || shell_has_ticket(shell, ticket));

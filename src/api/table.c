@@ -2,7 +2,6 @@
 #include "api/harnessbox.h"
 #include "api/operations.h"
 
-#define PARAMS(...) ((const Param[]){__VA_ARGS__, {0}})
 #define REQUIRED true
 #define OPERATORS .is_operators = true
 #define LONG .is_long = true
@@ -111,7 +110,7 @@ const Operation operations[] = {
     {"workspace.suggest_name", "GET", "/v1/workspace/name", ROLE_VIEWER, handle_suggest_name,
      "Make up a name that no workspace has"},
     {"workspace.detect", "GET", "/v1/workspace/detect", ROLE_OPERATOR, handle_detect,
-     "Give the remote of a checkout on the server", {PARAMS({"path", PARAM_BYTES, REQUIRED})}},
+     "Give the remote of a checkout on the server", {path}},
     {"workspace.list", "GET", "/v1/workspaces", ROLE_VIEWER, handle_list,
      "List the team's workspaces", .shape = "Workspace[]", .adapted = deleted, .serve = serve_list},
     {"workspace.watch", "GET", "/v1/board", ROLE_VIEWER, handle_board,
@@ -257,7 +256,7 @@ const Operation operations[] = {
      {PARAMS({"path", PARAM_BYTES, REQUIRED}, {"content", PARAM_TEXT, LONG}, {"content_b64", PARAM_TEXT, LONG}, {"keep", PARAM_FLAG}), as_agent},
      .status = 204, .takes_bulk = true, .checks_values = true},
     {"file.read", "GET", W "/files", ROLE_MEMBER, handle_file_read,
-     "Read a file in the sandbox", {PARAMS({"path", PARAM_BYTES, REQUIRED}), as_agent},
+     "Read a file in the sandbox", {path, as_agent},
      .answer = ANSWER_CONTENT, .content_type = "application/octet-stream"},
     {"file.list", "GET", W "/folder", ROLE_MEMBER, handle_folder,
      "List a folder in the sandbox", {PARAMS({"path", PARAM_BYTES})}, .shape = "Folder"},
@@ -299,7 +298,7 @@ const Operation operations[] = {
      {PARAMS({"path", PARAM_BYTES, REQUIRED}, {"name", PARAM_BYTES, REQUIRED})},
      .answer = ANSWER_SOCKET},
     {"copy.out", "GET", W "/archive/out", ROLE_MEMBER, handle_copy_out,
-     "Copy files out, as the command line unpacks them", {PARAMS({"path", PARAM_BYTES, REQUIRED})},
+     "Copy files out, as the command line unpacks them", {path},
      .answer = ANSWER_SOCKET},
 
     {"draft.diff", "GET", W "/diff", ROLE_VIEWER, handle_diff,

@@ -10,7 +10,8 @@
 
 #define STRANGER_IDLE_SECONDS 10
 #define HEAD_MAX ((size_t)64 << 10)
-/* Each takes some of that room, and with none left libmicrohttpd cannot even refuse. */
+/* Each item of a query takes some of that room, and with none left libmicrohttpd cannot even
+ * refuse. */
 #define QUERY_ITEMS_MAX 400
 #define TOO_MANY_ITEMS                                                                             \
     "HTTP/1.1 414 URI Too Long\r\nconnection: close\r\ncontent-type: text/plain\r\n\r\n"           \
@@ -22,7 +23,7 @@ typedef struct {
     const HttpService *service;
     void *data;
     int hangup_fd;
-    HttpExchange *exchange; /* The latest, until it is completed. Not every one is. */
+    HttpExchange *exchange; /* The latest. libmicrohttpd does not report every end. */
 } Connection;
 
 struct HttpExchange {
@@ -127,10 +128,7 @@ static void write_head(HttpRequest *request, unsigned status, Headers *headers, 
     int fd = http_take_socket(request, status);
     g_autoptr(GString) head = g_string_new(NULL);
     g_string_printf(head, "HTTP/1.1 %u %s\r\n", status, MHD_get_reason_phrase_for(status));
-    GHashTableIter each;
-    g_hash_table_iter_init(&each, headers);
-    for (void *name, *value; g_hash_table_iter_next(&each, &name, &value);)
-        g_string_append_printf(head, "%s: %s\r\n", (char *)name, (char *)value);
+    headers_print(headers, head);
     g_string_append_printf(head, "%s\r\n", more);
     write_all(fd, head->str, head->len);
 }

@@ -10,6 +10,10 @@
 #define LABEL_OWNER "paddock.owner"
 #define LABEL_NAME "paddock.name"
 
+/* The first line of a script that may run as root. An image's PATH may begin with a folder that a
+ * workload can write. */
+#define SAFE_PATH "PATH=/usr/sbin:/usr/bin:/sbin:/bin:$PATH\n"
+
 /* The start of a driver's own structure. Several threads use it at once. */
 typedef struct {
     const Driver *driver;
@@ -92,11 +96,6 @@ struct Driver {
     bool pause_keeps_processes;
     Enforcement enforcement;
 };
-
-Account *account_open(const Driver *driver, const ProviderAccess *access, const Wait *wait,
-                      GError **error);
-void account_free(Account *account);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Account, account_free)
 
 extern const Driver docker_driver, kubernetes_driver, e2b_driver, daytona_driver, ec2_driver,
     ssh_driver, exec_driver;

@@ -36,17 +36,6 @@ static char *owner_of(const char *state, GError **error)
     return owner;
 }
 
-Account *account_open(const Driver *driver, const ProviderAccess *access, const Wait *wait,
-                      GError **error)
-{
-    Account *account = driver->open(access, wait, error);
-    if (account) {
-        account->driver = driver;
-        account->owner = g_strdup(access->owner);
-    }
-    return account;
-}
-
 void account_free(Account *account)
 {
     if (!account)
@@ -65,7 +54,12 @@ Account *fleet_open(const ProviderAccess *access, const char *provider, const Wa
     ProviderAccess whole = *access;
     whole.argument = provider_argument(provider);
     whole.owner = owner;
-    return owner ? account_open(found->driver, &whole, wait, error) : NULL;
+    Account *account = owner ? found->driver->open(&whole, wait, error) : NULL;
+    if (account) {
+        account->driver = found->driver;
+        account->owner = g_steal_pointer(&owner);
+    }
+    return account;
 }
 
 static guint count_holders(const char *name, int change)
@@ -114,7 +108,7 @@ Fate fleet_decide(const char *name, const char *folder)
     return FATE_REMOVE;
 }
 
-/* If that cannot be told, it may be. */
+/* Whether a sandbox's folder names that machine. If they cannot be read, one may. */
 static bool is_named(const char *state, const char *name)
 {
     g_autofree char *sandboxes = g_build_filename(state, "sandboxes", NULL);
@@ -128,7 +122,7 @@ static bool is_named(const char *state, const char *name)
     return !dir;
 }
 
-/* Nothing takes up an orphan, so one stays one. */
+/* Nothing takes up an orphan, so a yes still holds once the lock is released. */
 static bool is_orphan(const char *state, const char *name)
 {
     LOCKED(&lock);

@@ -4,6 +4,8 @@
 
 #include "server/front/visit.h"
 
+#define SESSION_COOKIE "paddock_session"
+
 void guard_note_address(Visit *visit);
 
 bool guard_check_host(const Visit *visit, GError **error);
@@ -14,12 +16,9 @@ bool guard_check_origin(const Visit *visit, GError **error);
 bool guard_identify(Visit *visit, GError **error);
 /* The same by a token's hash, which it takes. */
 bool guard_take_hash(Visit *visit, char *hash, TokenKind kind, GError **error);
-/* Says who a further caller is, for a visit that makes several calls. */
+/* Says who `caller` is: the visit's own, or another for a visit that makes several calls. */
 void guard_fill_caller(const Visit *visit, Caller *caller);
 
 /* Refuses an address that has been wrong too often. */
 bool guard_check_rate(const Visit *visit, GError **error);
 void guard_count_failure(const Visit *visit);
-
-/* The value of the Set-Cookie for that session's token. */
-char *guard_cookie(const Site *site, const char *token);
