@@ -9,6 +9,7 @@ store_sources = files(
   'keys.c',
   'ledger.c',
   'names.c',
+  'peek.c',
   'projects.c',
   'query.c',
   'schema.c',

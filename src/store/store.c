@@ -1,4 +1,5 @@
 #include "base/ids.h"
+#include "store/peek.h"
 #include "store/query.h"
 #include "store/schema.h"
 
@@ -21,17 +22,34 @@ static bool read_version(Store *store, gint64 *ret, GError **error)
     return query_end(&query, error);
 }
 
+static bool check_version(const char *path, gint64 version, gint64 latest, GError **error)
+{
+    return (version >= 0 && version <= latest) ||
+           fail(error, ERROR_FAILED,
+                "%s was written by a later Paddock (format %ld, and this one reads up to %ld). "
+                "Upgrade Paddock, or set PADDOCK_HOME to another folder",
+                path, version, latest);
+}
+
+/* Whatever else is wrong with the file is for the real opening to say. */
+static bool peek_at_version(const char *path, const char *const *migrations, GError **error)
+{
+    g_auto(Peek) peek = peek_start(path, "PRAGMA user_version");
+    return !peek_next(&peek) || check_version(path, sqlite3_column_int64(peek.statement, 0),
+                                              g_strv_length((char **)migrations), error);
+}
+
+bool store_check_version(const char *path, GError **error)
+{
+    return peek_at_version(path, schema_migrations, error);
+}
+
 /* Each migration is one transaction with its version, so a crash leaves some whole version. */
 static bool migrate(Store *store, const char *path, const char *const *migrations, GError **error)
 {
     gint64 version, latest = g_strv_length((char **)migrations);
-    if (!read_version(store, &version, error))
+    if (!read_version(store, &version, error) || !check_version(path, version, latest, error))
         return false;
-    if (version < 0 || version > latest)
-        return fail(error, ERROR_FAILED,
-                    "%s was written by a later Paddock (format %ld, and this one reads up to %ld). "
-                    "Upgrade Paddock, or set PADDOCK_HOME to another folder",
-                    path, version, latest);
     if (!execute(store, "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL", error))
         return false;
     for (; version < latest; version++) {
@@ -52,6 +70,8 @@ static void finalize(void *statement)
 
 Store *store_open_with(const char *path, const char *const *migrations, GError **error)
 {
+    if (!peek_at_version(path, migrations, error))
+        return NULL;
     g_autoptr(Store) store = g_new0(Store, 1);
     store->lock = (pthread_mutex_t)PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
     store->statements = g_hash_table_new_full(NULL, NULL, NULL, finalize);

@@ -10,7 +10,10 @@ typedef struct Store Store;
 /* Creates or migrates it. One from a later version is refused, untouched. */
 Store *store_open(const char *path, GError **error);
 
-/* The same with a list of migrations other than the product's, for tests. */
+/* Only that refusal, for whoever would write to the state folder before an engine does. */
+bool store_check_version(const char *path, GError **error);
+
+/* As store_open(), with a list of migrations other than the product's, for tests. */
 Store *store_open_with(const char *path, const char *const *migrations, GError **error);
 
 void store_free(Store *store);
