@@ -13,6 +13,7 @@
 #include "base/state.h"
 #include "base/string_sets.h"
 #include "client/connection.h"
+#include "store/store.h"
 #include "wire/scope.h"
 
 #define OWNER_LOCK "owner.lock"
@@ -77,7 +78,8 @@ static bool has_engine(const Client *client)
 static int claim_private(const Client *client, GError **error)
 {
     const char *folder = client->state_folder;
-    auto_close int state = state_open(folder, error);
+    g_autofree char *database = g_build_filename(folder, STORE_FILE, NULL);
+    auto_close int state = store_check_version(database, error) ? state_open(folder, error) : -1;
     auto_close int fd =
         state < 0 ? -1 : openat(state, OWNER_LOCK, O_CREAT | O_RDWR | O_CLOEXEC, 0600);
     if (state >= 0 && fd < 0)
