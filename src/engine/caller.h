@@ -36,8 +36,8 @@ struct Caller {
     int (*take_signal)(const Caller *caller);
     uint32_t window;
 
-    /* The caller itself, while its call lasts. The door works only for that one, and a copy by
-     * assignment can reach it here. */
+    /* The caller itself, while its call lasts. A door starts from this and not from the one that it
+     * is given, so it also serves a copy by assignment. */
     const Caller *original;
     /* It has a place already, which the sandboxes that it starts will use. */
     bool has_place;

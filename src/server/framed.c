@@ -8,23 +8,29 @@
 
 #define REQUEST_TIMEOUT_MS 10000
 
+/* A copy may have been given something else to be cancelled by. */
+static int door_of(const Caller *caller)
+{
+    return caller->original->wait.cancel_fd;
+}
+
 /* A reader may take as long as it likes, as a pager does. It holds up nothing but its own call. */
 static bool send_event(const Caller *caller, const json_t *event)
 {
-    return message_send(caller->wait.cancel_fd, CALL_EVENT, event, &wait_forever);
+    return message_send(door_of(caller), CALL_EVENT, event, &wait_forever);
 }
 
 static bool send_streams(const Caller *caller, Frame *streams)
 {
     streams->type = CALL_STREAMS;
-    return frame_send(caller->wait.cancel_fd, streams, &wait_forever);
+    return frame_send(door_of(caller), streams, &wait_forever);
 }
 
 static int take_signal(const Caller *caller)
 {
     auto_frame Frame frame = {0};
     uint32_t number;
-    if (!frame_receive(caller->wait.cancel_fd, 2 * sizeof number, &wait_forever, &frame))
+    if (!frame_receive(door_of(caller), 2 * sizeof number, &wait_forever, &frame))
         return -1;
     Reader in = reader_of(&frame.payload);
     if (frame.type != CALL_SIGNAL || !take_u32(&in, &number) || number == 0 || number >= NSIG)
@@ -36,6 +42,7 @@ static int take_signal(const Caller *caller)
 void framed_attach(Caller *caller, int fd)
 {
     caller->wait = (Wait){NO_DEADLINE, fd};
+    caller->original = caller;
     caller->send_event = send_event;
     caller->send_streams = send_streams;
     caller->take_signal = take_signal;

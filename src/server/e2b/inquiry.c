@@ -102,7 +102,7 @@ typedef struct {
 
 static bool send_event(const Caller *caller, const json_t *event)
 {
-    const Envoy *envoy = (const Envoy *)caller;
+    const Envoy *envoy = (const Envoy *)caller->original;
     json_t *message = envoy->translate
                           ? envoy->translate(json_object_get(event_message(event), "metadata"))
                           : NULL;

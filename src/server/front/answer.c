@@ -170,8 +170,8 @@ static bool write_frame(Visit *visit, json_int_t id, const char *name, const jso
 
 static bool send_event(const Caller *caller, const json_t *event)
 {
-    return write_frame((Visit *)caller, json_get_integer(event_message(event), "sequence"),
-                       "message", event);
+    return write_frame((Visit *)caller->original,
+                       json_get_integer(event_message(event), "sequence"), "message", event);
 }
 
 static bool drop_event(const Caller *caller, const json_t *event)
