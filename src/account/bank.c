@@ -106,7 +106,8 @@ Bank *bank_open(Store *store, GError **error)
         .stop = flag_new(),
         .has_entries = flag_new(),
         .accounts = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, account_free),
-        .purses = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
+        .purses =
+            g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)purse_unref),
         .unwritten = g_ptr_array_new_with_free_func((GDestroyNotify)ledger_entry_free),
     };
     for (size_t i = 0; i < json_array_size(rows); i++) {

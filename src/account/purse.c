@@ -11,17 +11,34 @@ Purse *purse_of(Bank *bank, const char *workspace_id, GError **error)
     LOCKED(&bank->lock);
     Purse *purse = g_hash_table_lookup(bank->purses, workspace_id);
     if (purse)
-        return purse;
+        return purse_ref(purse);
     g_autoptr(json_t) row = store_spending(bank->store, workspace_id, error);
     if (!row)
         return NULL;
     g_autoptr(json_t) choices = json_loads(json_get_string(row, "choices"), 0, NULL);
-    purse = g_new(Purse, 1);
+    purse = g_atomic_rc_box_new(Purse);
     *purse =
         (Purse){budget_from(json_object_get(choices, "budget")), json_get_integer(row, "spent"),
                 .needs = json_get_integer(row, "needs"), .growth = json_get_integer(row, "growth")};
     g_hash_table_insert(bank->purses, g_strdup(workspace_id), purse);
-    return purse;
+    return purse_ref(purse);
+}
+
+Purse *purse_ref(Purse *purse)
+{
+    return g_atomic_rc_box_acquire(purse);
+}
+
+void purse_unref(Purse *purse)
+{
+    if (purse)
+        g_atomic_rc_box_release_full(purse, NULL);
+}
+
+void purse_forget(Bank *bank, const char *workspace_id)
+{
+    LOCKED(&bank->lock);
+    g_hash_table_remove(bank->purses, workspace_id);
 }
 
 Purse purse_read(Bank *bank, const Purse *purse)

@@ -20,6 +20,13 @@ gint64 budget_from(const json_t *dollars);
 
 /* It is read from the store the first time. Never NULL if `error` is not set. */
 Purse *purse_of(Bank *bank, const char *workspace_id, GError **error);
+Purse *purse_ref(Purse *purse);
+void purse_unref(Purse *purse);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Purse, purse_unref)
+
+/* Once its workspace has left the store. Calls that are under way keep theirs. */
+void purse_forget(Bank *bank, const char *workspace_id);
+
 Purse purse_read(Bank *bank, const Purse *purse);
 void purse_set_budget(Bank *bank, Purse *purse, gint64 budget);
 

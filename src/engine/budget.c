@@ -65,7 +65,7 @@ bool budget_change(Workspace *workspace, const Caller *caller, json_t *dollars, 
     if (!json_is_number(dollars))
         return true;
     LOCKED(&workspace->lock);
-    Purse *purse = purse_of(workspace->engine->bank, workspace->id, error);
+    g_autoptr(Purse) purse = purse_of(workspace->engine->bank, workspace->id, error);
     return purse && replace(workspace, caller, purse, dollars, error);
 }
 
@@ -76,7 +76,7 @@ bool budget_extend(Workspace *workspace, const Caller *caller, const json_t *dol
     if (json_is_number(dollars) && (asked * MILLIONTHS < 1 || asked > BUDGET_MOST))
         return fail(error, ERROR_INVALID, "\"usd\" must be more than 0, and at most a billion");
     LOCKED(&workspace->lock);
-    Purse *purse = purse_of(workspace->engine->bank, workspace->id, error);
+    g_autoptr(Purse) purse = purse_of(workspace->engine->bank, workspace->id, error);
     if (!purse)
         return false;
     Purse now = purse_read(workspace->engine->bank, purse);
@@ -94,7 +94,7 @@ bool budget_extend(Workspace *workspace, const Caller *caller, const json_t *dol
 /* NULL unless it waits. */
 static char *explain_wait(Bank *bank, const WorkspaceRow *row, Purse *ret)
 {
-    const Purse *purse = purse_of(bank, row->id, NULL);
+    g_autoptr(Purse) purse = purse_of(bank, row->id, NULL);
     if (!purse)
         return NULL;
     *ret = purse_read(bank, purse);

@@ -141,6 +141,7 @@ static Workspace *begin(Engine *engine, const Caller *caller, const OriginOption
     if (!origin)
         return NULL;
     add_choices(origin->row, options, extras);
+    workspace_expect(engine, origin->row->id);
     g_autoptr(Workspace) workspace = get_with_token(engine, caller, options, origin->row);
     /* Before the row can be found, so that nobody else starts it. */
     Provision *provision = provision_claim(workspace, caller, error);

@@ -48,7 +48,7 @@ Cover sandbox_cover(const Caller *caller, Purpose purpose, gint64 growth)
 static Gate *open_gate(Engine *engine, const Caller *caller, const WorkspaceRow *row,
                        Purpose purpose, GError **error)
 {
-    Purse *purse = NULL;
+    g_autoptr(Purse) purse = NULL;
     if (row->name && !(purse = purse_of(engine->bank, row->id, error)))
         return NULL;
     gint64 growth = purse ? purse_read(engine->bank, purse).growth : 1;

@@ -163,6 +163,7 @@ static void clear_away(void *data)
 
 static bool forget(const Workspace *workspace)
 {
+    purse_forget(workspace->engine->bank, workspace->id);
     LOCKED(&workspace->engine->lock);
     g_hash_table_remove(workspace->engine->workspaces, workspace->id);
     return true;

@@ -18,7 +18,7 @@ bool spending_admit_start(Engine *engine, const Caller *caller, GError **error)
 bool spending_admit_check(const Workspace *workspace, const Caller *caller, GError **error)
 {
     Bank *bank = workspace->engine->bank;
-    const Purse *purse = purse_of(bank, workspace->id, error);
+    g_autoptr(Purse) purse = purse_of(bank, workspace->id, error);
     if (!purse)
         return false;
     Cover cover = sandbox_cover(caller, PURPOSE_CHECK, purse_read(bank, purse).growth);

@@ -12,10 +12,11 @@
 #include "store/events.h"
 #include "wire/scope.h"
 
-Workspace *workspace_get(Engine *engine, const char *id)
+static Workspace *find_or_add(Engine *engine, const char *id, bool *ret_is_new)
 {
     LOCKED(&engine->lock);
     Workspace *workspace = g_hash_table_lookup(engine->workspaces, id);
+    *ret_is_new = !workspace;
     if (!workspace) {
         workspace = g_atomic_rc_box_new0(Workspace);
         workspace->engine = engine;
@@ -27,6 +28,26 @@ Workspace *workspace_get(Engine *engine, const char *id)
         g_hash_table_insert(engine->workspaces, workspace->id, workspace);
     }
     return workspace_ref(workspace);
+}
+
+void workspace_expect(Engine *engine, const char *id)
+{
+    workspace_unref(find_or_add(engine, id, &(bool){0}));
+}
+
+/* Whoever read its row before it was removed may ask for it afterwards, when nobody is left to take
+ * it out of the table again. */
+Workspace *workspace_get(Engine *engine, const char *id)
+{
+    bool is_new;
+    Workspace *workspace = find_or_add(engine, id, &is_new);
+    g_autoptr(GError) cause = NULL;
+    g_autoptr(WorkspaceRow) row = is_new ? store_workspace(engine->store, id, &cause) : NULL;
+    if (error_is(cause, ERROR_NOT_FOUND)) {
+        LOCKED(&engine->lock);
+        g_hash_table_remove(engine->workspaces, id);
+    }
+    return workspace;
 }
 
 Workspace *workspace_ref(Workspace *workspace)

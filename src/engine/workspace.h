@@ -37,7 +37,9 @@ typedef struct {
     GPtrArray *turns; /* Running or queued, oldest first, and not owned. */
 } Workspace;
 
+/* The same one for all who ask, for as long as it has a row or is expected to get one. */
 Workspace *workspace_get(Engine *engine, const char *id);
+void workspace_expect(Engine *engine, const char *id);
 Workspace *workspace_ref(Workspace *workspace);
 void workspace_unref(Workspace *workspace);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Workspace, workspace_unref)

@@ -27,7 +27,7 @@ Gate *gate_new(Hold *hold, Purse *purse, Settings *settings)
     *gate = (Gate){.spender = spender_copy(&hold->spender),
                    .settings = settings_ref(settings),
                    .hold = hold_ref(hold),
-                   .purse = purse ? purse : &gate->own_purse,
+                   .purse = purse ? purse_ref(purse) : &gate->own_purse,
                    .own_purse = {UNBOUNDED, .growth = 1},
                    .size.at_once = 1,
                    .growth = 1,
@@ -43,6 +43,8 @@ static void gate_clear(void *data)
     settings_unref(gate->settings);
     g_ptr_array_unref(gate->grants);
     hold_unref(gate->hold);
+    if (gate->purse != &gate->own_purse)
+        purse_unref(gate->purse);
 }
 
 Gate *gate_ref(Gate *gate)

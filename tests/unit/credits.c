@@ -164,24 +164,25 @@ TEST(random_work_passes_no_limit_and_the_ledger_balances)
 {
     g_auto(Books) books = books_open();
     g_autoptr(GRand) dice = unit_dice();
-    Purse purse = {0, .growth = 1};
+    g_autoptr(Purse) purse = g_atomic_rc_box_new0(Purse);
+    purse->growth = 1;
     Gate *gates[GATES];
     Reservation calls[CALLS] = {0};
     g_assert_true(bank_set(books.bank, &books.spender, true, 3 * CREDIT, NULL));
     for (size_t i = 0; i < GATES; i++)
-        gates[i] = random_gate(&books, &purse, dice);
+        gates[i] = random_gate(&books, purse, dice);
     for (int step = 1; step <= 4000; step++) {
         Reservation *call = &calls[roll(dice, CALLS - 1)];
         Gate **gate = &gates[roll(dice, GATES - 1)];
         if (!roll(dice, 7))
-            disturb(&books, &purse, gate, dice);
+            disturb(&books, purse, gate, dice);
         else if (call->hold)
             end_call(call, dice);
         else
             begin_call(call, *gate, dice);
         Account account = account_now(&books);
         g_assert_cmpint(account.held, <=, account.balance);
-        g_assert_cmpint(purse.spent + purse.reserved, <=, purse.budget);
+        g_assert_cmpint(purse->spent + purse->reserved, <=, purse->budget);
         if (step % 500 == 0)
             assert_recoverable(&books);
     }
@@ -194,7 +195,7 @@ TEST(random_work_passes_no_limit_and_the_ledger_balances)
     assert_balanced(books.store, account_now(&books).balance);
     g_assert_cmpint(account_now(&books).held, ==, 0);
     g_assert_cmpint(figure(books.store, "SELECT count(*) FROM holds"), ==, 0);
-    g_assert_cmpint(figure(books.store, "SELECT sum(cost) FROM model_calls"), ==, purse.spent);
+    g_assert_cmpint(figure(books.store, "SELECT sum(cost) FROM model_calls"), ==, purse->spent);
     Totals totals = bank_totals(books.bank);
     g_assert_cmpint(MIN(totals.calls, MIN(totals.lowered_calls, totals.refused_calls)), >, 20);
 }
