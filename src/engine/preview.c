@@ -146,7 +146,8 @@ bool preview_await(Preview *preview, const Wait *wait, GError **error)
 void preview_stop(Preview *preview, const char *reason)
 {
     LOCKED(&preview->lock);
-    preview->ending = preview->ending ? preview->ending : reason;
+    if (!preview->ending)
+        preview->ending = reason;
     flag_raise(preview->stop);
 }
 
