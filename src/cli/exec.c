@@ -41,6 +41,7 @@ static bool on_streams(void *data, ClientCall *call, int *fds, size_t count, GEr
             return fail_errno(error, "cannot start a thread");
         fds[i] = -1;
     }
+    pump_leave(&pumps[STDIN_FILENO]);
     return true;
 }
 

@@ -74,6 +74,8 @@ static bool send_archive(void *archive, ClientCall *call, int *fds, size_t count
     if (!pump_start(&sending, *(int *)archive, fds[0], fds[0]) ||
         !pump_start_with(&dropping, fds[1], NULL))
         return fail_errno(error, "cannot start a thread");
+    pump_leave(&sending);
+    pump_leave(&dropping);
     fds[0] = fds[1] = -1;
     return true;
 }

@@ -57,7 +57,14 @@ void pump_join(Pump *pump, bool briefly)
     struct timespec limit;
     clock_gettime(CLOCK_REALTIME, &limit);
     limit.tv_sec++;
+    if (pump->is_running && pthread_timedjoin_np(pump->thread, NULL, briefly ? &limit : NULL) == 0)
+        pump->is_running = false;
+    pump_leave(pump);
+}
+
+void pump_leave(Pump *pump)
+{
     if (pump->is_running)
-        pthread_timedjoin_np(pump->thread, NULL, briefly ? &limit : NULL);
+        pthread_detach(pump->thread);
     pump->is_running = false;
 }

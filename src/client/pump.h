@@ -25,3 +25,5 @@ bool pump_start_keyboard(Pump *pump, int to);
 bool pump_start_with(Pump *pump, int from, PumpSink *sink);
 /* Waits for the end of `from`, or for a write to fail. If `briefly`, for a second at most. */
 void pump_join(Pump *pump, bool briefly);
+/* For one that nobody will wait for. It goes on, so `pump` must last as long as the process. */
+void pump_leave(Pump *pump);
