@@ -20,6 +20,7 @@ gateway_sources = files(
   'registry.c',
   'setback.c',
   'socks.c',
+  'socks_protocol.c',
   'splice.c',
   'tls_hello.c',
   'tunnel.c',
