@@ -24,7 +24,7 @@ static bool split_line(char *text, IniLine *line)
         return true;
     }
     /* A model's name may end in brackets. */
-    if (!line->section || !has_shape("^[^][=]+((?<! )\\[[\\w.@-]*\\])?\\s*=", text))
+    if (!line->section || !has_shape("^[^][=]++((?<! )\\[[\\w.@-]*\\])?\\s*=", text))
         return false;
     char *equals = strchr(text, '=');
     *equals = '\0';
@@ -68,7 +68,10 @@ bool ini_read_file(const char *path, IniVisitor visit, void *data, GError **erro
 
 char *ini_plain_value(const char *value)
 {
-    g_autoptr(GRegex) form = g_regex_new("^\\s*([\"']?)(.*?)\\1(\\s+[#;].*)?\\s*$", 0, 0, NULL);
+    /* A run of spaces is tried only at its start. Trying it at each space would pass the limit on
+     * a match's steps, and there would be no result. */
+    g_autoptr(GRegex) form =
+        g_regex_new("^\\s*+([\"']?)(.*?)\\1((?<!\\s)\\s++([#;].*)?)?\\z", G_REGEX_DOTALL, 0, NULL);
     g_autofree char *valid = g_utf8_make_valid(value, -1);
     return g_regex_replace(form, valid, -1, 0, "\\2", 0, NULL);
 }
