@@ -72,7 +72,7 @@ const char *make_text(Place place)
 static bool has_target(Place place, const char *name)
 {
     return text_has(make_text(place),
-                    place_format(place, "^([\\w.-]+ +)*%s( +[\\w.-]+)* *:(?!:?=)", name));
+                    place_format(place, "^(?=[\\w. -]*+:(?!:?=))([\\w.-]++ ++)*%s[ :]", name));
 }
 
 void make_propose(Plan *plan, Place place)

@@ -301,7 +301,8 @@ static const char *find_script(Place package, const char *name)
 /* Not what `npm init` writes, nor what else stands in for a script and proves nothing. */
 static bool is_real(const char *script)
 {
-    return script && !text_has(script, "\\A\\s*(echo [^&|;]*(&&|;)?\\s*)?(exit \\d|true)?\\s*\\z");
+    return script &&
+           !text_has(script, "\\A\\s*+(echo [^&|;]*+(&&|;)?\\s*+)?(exit \\d|true)?\\s*+\\z");
 }
 
 static void check_package(Plan *plan, Place package, const Manager *manager, const char *name)

@@ -50,7 +50,8 @@ const char *const *place_list(Place place, const char *regex);
 const char *place_text(Place place, const char *name);
 const json_t *place_json(Place place, const char *name);
 
-/* In these regular expressions, ^ and $ match at each line. NULL is a text that nothing matches. */
+/* In these regular expressions, ^ and $ match at each line. NULL is a text that nothing matches.
+ * A hostile file has a million bytes, so no two neighbouring repeats may take the same ones. */
 bool text_has(const char *text, const char *regex);
 /* The first group of each match. */
 const char *const *place_captures(Place place, const char *text, const char *regex);

@@ -75,12 +75,25 @@ static bool add_to_list(Reader *reader, size_t row, const char *value, GError **
 {
     g_autofree char *clean = lists[row].clean(value);
     g_auto(GStrv) items = g_strsplit_set(clean, lists[row].is_split ? ", \t" : "", -1);
-    json_t *list = json_object_get(reader->given, lists[row].member);
+    g_autoptr(json_t) typed = json_array();
     for (char **item = items; *item; item++)
         if (**item)
-            json_array_append_new(list, json_string(*item));
-    json_t *normal =
-        member_list(lists[row].member, list, json_get_string(reader->given, "folder"), error);
+            json_array_append_new(typed, json_string(*item));
+    const char *folder = json_get_string(reader->given, "folder");
+    g_autoptr(json_t) added = member_list(lists[row].member, typed, folder, error);
+    if (!added)
+        return false;
+
+    /* The whole list is checked again only if it has grown, which it cannot do often. */
+    json_t *list = json_object_get(reader->given, lists[row].member);
+    size_t before = json_array_size(list);
+    for (size_t i = 0; i < json_array_size(added); i++)
+        if (lists[row].clean == command_value ||
+            !json_list_has(list, json_string_value(json_array_get(added, i))))
+            json_array_append(list, json_array_get(added, i));
+    if (json_array_size(list) == before)
+        return true;
+    json_t *normal = member_list(lists[row].member, list, folder, error);
     return normal && json_object_set_new(reader->given, lists[row].member, normal) == 0;
 }
 

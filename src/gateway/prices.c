@@ -54,7 +54,10 @@ static char *plain_name(const char *model)
     static const char *const dates[] = {"-20[0-9][0-9][0-9][0-9][0-9][0-9]",
                                         "-20[0-9][0-9]-[0-9][0-9]-[0-9][0-9]"};
     char *plain = g_strdup(strrchr(model, '/') ? strrchr(model, '/') + 1 : model);
-    for (char *dash = plain; (dash = strchr(dash, '-')); dash++)
+    /* Only near the end, since each match measures all that is left. */
+    size_t length = strlen(plain);
+    for (char *dash = plain + length - MIN(length, strlen("-2025-09-29"));
+         (dash = strchr(dash, '-')); dash++)
         if (fnmatch(dates[0], dash, 0) == 0 || fnmatch(dates[1], dash, 0) == 0) {
             *dash = '\0';
             break;

@@ -9,6 +9,8 @@
 #define SILENCE_MS (2 * 60 * 1000)
 /* A shorter one could be part of any word. */
 #define TOKEN_LENGTH_MIN 8
+/* Far above any package's. The shapes below take time that grows with its square. */
+#define TARGET_MAX 2048
 
 /* No query, nothing that a server could read as a step in the path, and no encoded slash but a
  * scope's. */
@@ -118,7 +120,8 @@ static bool matches(const char *expression, const char *text)
 
 char *registry_locate(const Registry *registry, const char *target)
 {
-    const Source *source = matches(PLAIN_TARGET, target) ? choose_source(registry, target) : NULL;
+    bool is_plain = strlen(target) <= TARGET_MAX && matches(PLAIN_TARGET, target);
+    const Source *source = is_plain ? choose_source(registry, target) : NULL;
     if (!source)
         return NULL;
     const char *below = shapes[registry->is_npm].below, *beside = shapes[registry->is_npm].beside;

@@ -121,6 +121,10 @@ TEST(a_call_is_priced_by_the_first_row_that_fits)
         g_assert_cmpint(usage.cost, ==, cases[i].cost);
         g_assert_cmpint(usage.is_estimate, ==, cases[i].is_estimate);
     }
+
+    /* A date could begin at each dash, and to look for one at all of them took hours. */
+    g_autofree char *dashes = g_strnfill(8 << 20, '-');
+    g_assert_false(price_of(NULL, dashes).is_listed);
 }
 
 TEST(openai_is_not_sent_to_the_web)

@@ -397,3 +397,25 @@ TEST(a_mistake_in_a_file_names_its_line)
         g_assert_null(strstr(error->message, "secret"));
     }
 }
+
+/* Each once took a pattern beyond its limit of steps, or took minutes. */
+TEST(long_runs_in_a_projects_files_are_read)
+{
+    g_autofree char *spaces = g_strnfill(60000, ' ');
+    g_autofree char *file = g_strconcat("[environment]\ntimeout = 1", spaces, "m", NULL);
+    g_autoptr(GError) error = NULL;
+    g_assert_null(from_file(file, &error));
+    assert_contains(error->message, "line 2: timeout must be");
+
+    g_autofree char *manifest =
+        g_strconcat("package.json={'scripts': {'test': 'echo ", spaces, "& jest'}}", NULL);
+    g_autoptr(json_t) node = must(ask(STRV(manifest), "", NULL, NULL));
+    assert_list(node, "checks", "npm test");
+
+    g_autoptr(GString) makefile = g_string_new("Makefile=");
+    for (int i = 0; i < 20000; i++)
+        g_string_append(makefile, "test ");
+    g_string_append(makefile, "\nother check: a");
+    g_autoptr(json_t) make = must(ask(STRV(makefile->str), "", NULL, NULL));
+    assert_list(make, "checks", "make check");
+}
