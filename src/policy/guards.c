@@ -10,8 +10,6 @@
 #define NESTING_MAX 8
 #define SUBJECT_SHOWN 200
 
-static const GuardRule unreadable_rule = {"core", "command", "too long or too nested to check"};
-
 static const GuardRule *judge_script(const Judge *outer, const char *script);
 
 static bool program_does(const Judge *judge, const char *program, const char *role)
@@ -27,8 +25,10 @@ static bool is_assignment(const char *word)
 
 static bool takes_value(const Judge *judge, const char *program, char **word)
 {
+    if (**word != '-' || !word[1] || strnlen(program, NAME_MAX + 1) > NAME_MAX)
+        return false;
     g_autofree char *pair = g_strconcat(program, ":", *word, NULL);
-    return **word == '-' && word[1] && judge_find(judge, "valued", pair);
+    return judge_find(judge, "valued", pair) != NULL;
 }
 
 /* The program, and then the words that are neither options nor their values. They are borrowed. */
@@ -234,12 +234,14 @@ const GuardRule *guards_judge(const Policy *policy, const char *tool, const json
         named ? named : ".", start && *start == '/' ? start : SANDBOX_PROJECT);
     g_autoptr(GString) folder = g_string_new(whole);
     const GuardRule *found = policy_denies_tool(policy, tool);
+    size_t effort = 0;
     for (size_t i = 0; !found && i < G_N_ELEMENTS(arguments); i++) {
         const char *subject = json_get_string(input, arguments[i].argument);
         if (subject && g_str_equal(policy_tool_name(tool), arguments[i].tool))
-            found = arguments[i].ruling(&(Judge){policy, assigned, folder, 0}, subject);
+            found = arguments[i].ruling(&(Judge){policy, assigned, folder, &effort}, subject);
     }
-    return found;
+    /* What was found after that may have been taken for an excuse. */
+    return effort > EFFORT_MAX ? &unreadable_rule : found;
 }
 
 json_t *guards_describe(const GuardRule *rule, const char *tool, const json_t *input)

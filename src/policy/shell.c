@@ -15,7 +15,7 @@ typedef struct {
     GPtrArray *commands;
     GArray *documents; /* Those that begin after this line. */
     int depth;
-    gboolean is_too_deep;
+    gboolean has_given_up;
 } Parser;
 
 static void command_free(void *data)
@@ -33,6 +33,10 @@ static SimpleCommand *begin_command(Parser *parser, const SimpleCommand *within)
     *command = (SimpleCommand){string_list_new(), string_list_new(), string_list_new(),
                                g_string_new(NULL), .within = within};
     g_ptr_array_add(parser->commands, command);
+    if (parser->depth > SHELL_DEPTH_MAX || parser->commands->len > SHELL_COMMANDS_MAX) {
+        parser->has_given_up = TRUE;
+        parser->at += strlen(parser->at);
+    }
     return command;
 }
 
@@ -179,10 +183,7 @@ static Effect parse_token(Parser *parser, SimpleCommand *command, char closer)
 
 static void parse_list(Parser *parser, char closer, const SimpleCommand *within)
 {
-    if (++parser->depth > SHELL_DEPTH_MAX) {
-        parser->is_too_deep = TRUE;
-        parser->at += strlen(parser->at);
-    }
+    parser->depth++;
     SimpleCommand *command = begin_command(parser, within), *first_of_pipe = command;
     while (*parser->at && *parser->at != closer) {
         Effect effect = parse_token(parser, command, closer);
@@ -208,5 +209,5 @@ GPtrArray *shell_split(const char *script)
     Parser parser = {script, commands, documents, 0, FALSE};
     parse_list(&parser, '\0', NULL);
     parse_documents(&parser);
-    return parser.is_too_deep ? NULL : g_steal_pointer(&commands);
+    return parser.has_given_up ? NULL : g_steal_pointer(&commands);
 }

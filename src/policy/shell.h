@@ -5,6 +5,8 @@
 #include <glib.h>
 
 #define SHELL_DEPTH_MAX 32
+/* Two bytes make one, and it takes hundreds. */
+#define SHELL_COMMANDS_MAX 10000
 
 typedef struct SimpleCommand {
     GPtrArray *words;     /* Without their quotes, and without redirections. $(...) is a _. */
@@ -16,5 +18,5 @@ typedef struct SimpleCommand {
     const struct SimpleCommand *within; /* The one in whose $(...) it is, or NULL. */
 } SimpleCommand;
 
-/* Every simple command, also those in substitutions. NULL if those nest too deeply. */
+/* Every simple command, also those in substitutions. NULL beyond either limit. */
 GPtrArray *shell_split(const char *script);

@@ -7,6 +7,9 @@
 #include "wire/guest_protocol.h"
 #include "wire/tree.h"
 
+#define LOOKUP_EFFORT 512
+
+const GuardRule unreadable_rule = {"core", "command", "too long or too nested to check"};
 static const GuardRule metadata_rule = {"core", "address", "a cloud's metadata service"};
 static const GuardRule dump_rule = {"core", "code", "printing the whole environment"};
 
@@ -43,6 +46,9 @@ static bool matches_path(const char *pattern, const char *path)
 static const GuardRule *find(const Judge *judge, const char *kind, Matcher *matches,
                              const char *subject)
 {
+    *judge->effort += LOOKUP_EFFORT + strlen(subject);
+    if (*judge->effort > EFFORT_MAX)
+        return &unreadable_rule;
     const GuardRule *found = NULL, *rule;
     for (guint at = 0; (rule = policy_next(judge->policy, kind, &at));) {
         if (*rule->item == '!' && found && matches(rule->item + 1, subject))

@@ -4,10 +4,17 @@
 
 #include "policy/security.h"
 
+/* Of one call: the bytes that are looked up in the rules, with some more for each lookup. Beyond it
+ * every lookup finds `unreadable_rule`. That is some thousands of commands. */
+#define EFFORT_MAX ((size_t)32 << 20)
+
+extern const GuardRule unreadable_rule;
+
 typedef struct {
     const Policy *policy;
     GHashTable *assigned; /* Variables that the script itself has set. */
     GString *folder;      /* Where its latest cd went. */
+    size_t *effort;       /* So far. */
     int nesting;
 } Judge;
 

@@ -182,3 +182,26 @@ TEST(guards_judge_a_relative_path_from_where_the_agent_stands)
     g_assert_nonnull(guards_judge(policy, "Bash", here, "/workspace/src"));
     g_assert_nonnull(guards_judge(policy, "Bash", there, "/workspace"));
 }
+
+static const char *verdict_on_repeats(const char *start, const char *piece, int count)
+{
+    g_autoptr(Policy) policy = policy_of("{}");
+    g_autoptr(GString) script = g_string_new(start);
+    for (int i = 0; i < count; i++)
+        g_string_append(script, piece);
+    g_autoptr(json_t) input = json_pack("{ss}", "command", script->str);
+    const GuardRule *rule = guards_judge(policy, "Bash", input, NULL);
+    return rule ? rule->item : "none";
+}
+
+TEST(a_long_script_is_judged_with_bounded_effort_or_is_blocked)
+{
+    const char *unreadable = "too long or too nested to check";
+    g_assert_cmpstr(verdict_on_repeats("", "echo a >> b\n", 1000), ==, "none");
+    g_assert_cmpstr(verdict_on_repeats("cat > a <<E\n", "a; b\n", 200000), ==, "none");
+    g_assert_cmpstr(verdict_on_repeats("", "a;", 500000), ==, unreadable);
+
+    /* Each of its words is looked up with the whole folder before it. */
+    g_autofree char *name = g_strnfill(4000, 'a'), *start = g_strconcat("cd ", name, "; cat", NULL);
+    g_assert_cmpstr(verdict_on_repeats(start, " a", 20000), ==, unreadable);
+}
