@@ -1,6 +1,7 @@
 #include "harness/acp_items.h"
 
 #include "base/string_sets.h"
+#include "harness/held.h"
 #include "harness/setup.h"
 
 /* Of those that have been announced and have not ended. */
@@ -85,12 +86,11 @@ static json_t *note_call(AcpItems *acp, const json_t *update)
 {
     const char *id = json_get_text(update, "toolCallId");
     json_t *call = json_incref(json_object_get(acp->calls, id));
-    if (call) {
-        update_call(call, update);
-        return call;
-    }
-    call = acp_call_of(update);
-    if (json_object_size(acp->calls) < CALLS_MAX)
+    call = call ? call : json_object();
+    update_call(call, update);
+    /* It may have grown. */
+    json_object_del(acp->calls, id);
+    if (held_has_room(acp->calls, CALLS_MAX, id, call))
         json_object_set(acp->calls, id, call);
     return call;
 }

@@ -1,6 +1,7 @@
 #include "harness/acp_requests.h"
 
 #include "base/string_sets.h"
+#include "harness/held.h"
 #include "policy/guards.h"
 
 static json_t *fields_of(const json_t *params)
@@ -130,7 +131,7 @@ static bool put_off(AcpRequests *requests, const json_t *request)
 {
     const char *id = json_get_string(json_object_get(rpc_params(request), "_meta"), "afterCall");
     return id && !items_find_call(requests->shown->items, id) &&
-           json_array_size(requests->early) < REQUESTS_MAX &&
+           held_has_room(requests->early, REQUESTS_MAX, NULL, request) &&
            json_array_append(requests->early, (json_t *)request) == 0;
 }
 

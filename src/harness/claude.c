@@ -7,6 +7,7 @@
 #include "harness/claude_items.h"
 #include "harness/claude_setup.h"
 #include "harness/exchange.h"
+#include "harness/held.h"
 #include "wire/tree.h"
 
 #define QUESTION_TOOL "AskUserQuestion"
@@ -171,7 +172,7 @@ static void on_control_request(Claude *claude, const json_t *line, Exchange *exc
     bool is_question = json_has_string(request, "tool_name", QUESTION_TOOL);
     /* Silence would leave it waiting. */
     if (!json_has_string(request, "subtype", "can_use_tool") ||
-        json_object_size(claude->requests) >= REQUESTS_MAX) {
+        !held_has_room(claude->requests, REQUESTS_MAX, id, request)) {
         exchange_send(exchange,
                       json_pack("{ss s{ss ss ss}}", "type", "control_response", "response",
                                 "subtype", "error", "request_id", id, "error", "Not supported."));

@@ -1,6 +1,7 @@
 #include "harness/claude_items.h"
 
 #include "base/string_sets.h"
+#include "harness/held.h"
 #include "harness/items.h"
 
 /* The key of a block that comes whole. Those that are streamed go by their index. */
@@ -85,7 +86,7 @@ void claude_items_assistant(ClaudeItems *claude, const json_t *line, Exchange *e
     const char *id = json_get_string(line, "uuid");
     if (json_object_get(claude->shown, id))
         return;
-    if (json_object_size(claude->shown) < OPEN_MAX && has_reply && !was_streamed)
+    if (has_reply && !was_streamed && held_has_room(claude->shown, OPEN_MAX, id, NULL))
         json_object_set_new(claude->shown, id, json_true());
 
     for (size_t i = 0; i < json_array_size(content); i++) {

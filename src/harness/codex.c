@@ -6,6 +6,7 @@
 #include "harness/codex_items.h"
 #include "harness/codex_requests.h"
 #include "harness/codex_setup.h"
+#include "harness/held.h"
 #include "wire/tree.h"
 
 #define END_COMMANDS "thread/backgroundTerminals/clean"
@@ -224,8 +225,10 @@ static void on_item_started(void *state, const json_t *line, Exchange *exchange)
 {
     Codex *codex = state;
     json_t *item = json_object_get(rpc_params(line), "item");
-    if (json_has_string(item, "type", "fileChange") && json_object_size(codex->changes) < OPEN_MAX)
-        json_object_set(codex->changes, json_get_text(item, "id"), item);
+    const char *id = json_get_text(item, "id");
+    if (json_has_string(item, "type", "fileChange") &&
+        held_has_room(codex->changes, OPEN_MAX, id, item))
+        json_object_set(codex->changes, id, item);
     codex_item_started(codex->items, item, exchange);
 }
 

@@ -1,6 +1,7 @@
 #include "harness/codex_requests.h"
 
 #include "harness/codex_items.h"
+#include "harness/held.h"
 
 static json_t *questions_of(const json_t *asked)
 {
@@ -102,9 +103,9 @@ void codex_ask(Rpc *rpc, const Items *items, const json_t *changes, const json_t
 
 void codex_ask_in_passing(Rpc *rpc, const json_t *asked, Exchange *exchange)
 {
-    if (json_object_size(rpc->held) >= REQUESTS_MAX)
-        return;
     g_autoptr(json_t) questions = questions_of(asked);
+    if (!held_has_room(rpc->held, REQUESTS_MAX, NULL, questions))
+        return;
     g_autofree char *id = rpc_hold(rpc, questions, exchange);
     exchange_ask_questions(exchange, id, questions);
 }

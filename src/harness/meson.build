@@ -18,6 +18,7 @@ harness_sources = files(
   'codex_setup.c',
   'exchange.c',
   'harness.c',
+  'held.c',
   'items.c',
   'lines.c',
   'opencode.c',

@@ -1,6 +1,7 @@
 #include "harness/rpc.h"
 
 #include "base/ids.h"
+#include "harness/held.h"
 
 #define METHOD_NOT_FOUND (-32601)
 #define INTERNAL_ERROR (-32603)
@@ -57,7 +58,7 @@ bool rpc_awaits(const Rpc *rpc, const char *method)
 
 char *rpc_hold(Rpc *rpc, const json_t *request, Exchange *exchange)
 {
-    if (json_object_size(rpc->held) >= REQUESTS_MAX) {
+    if (!held_has_room(rpc->held, REQUESTS_MAX, NULL, request)) {
         refuse_request(request, INTERNAL_ERROR, "Too many requests await the user.", exchange);
         return NULL;
     }

@@ -2,6 +2,7 @@
 #include "harness/acp.h"
 #include "harness/claude.h"
 #include "harness/codex.h"
+#include "harness/held.h"
 #include "harness/lines.h"
 #include "harness/opencode.h"
 #include "policy/guards.h"
@@ -424,4 +425,34 @@ TEST(an_endless_line_takes_bounded_memory)
     g_autoptr(json_t) next = lines_next(&lines);
     g_assert_cmpint(json_get_integer(next, "n"), ==, 2);
     lines_clear(&lines);
+}
+
+/* A second one of that size finds no room, far below the limit on their number. */
+TEST(what_an_agent_leaves_with_us_is_limited_in_bytes)
+{
+    g_autofree char *bulk = g_strnfill(HELD_MAX / 2, 'a');
+    g_autoptr(json_t) padding = json_stringn_nocheck(bulk, HELD_MAX / 2);
+    const struct {
+        const Harness *harness;
+        const char *line, *holder, *refusal;
+    } cases[] = {
+        {&claude_harness, "{'type':'control_request','request':{'subtype':'can_use_tool'}}",
+         "request", "Not supported"},
+        {&codex_harness, "{'id':0,'method':'item/fileChange/requestApproval','params':{}}",
+         "params", "Too many requests"},
+        {&opencode_harness, "{'id':0,'method':'elicitation/create','params':{}}", "params",
+         "Too many requests"},
+    };
+    for (size_t i = 0; i < COUNT(cases); i++) {
+        g_auto(Talk) talk = talk_with(cases[i].harness, true);
+        for (const char *const *id = STRV("first", "second"); *id; id++) {
+            g_assert_cmpstr(talk.exchange.to_agent->str, ==, "");
+            g_autoptr(json_t) line = parse(cases[i].line);
+            json_object_set_new(line, "request_id", json_string(*id));
+            json_object_set(json_object_get(line, cases[i].holder), "padding", padding);
+            talk.harness->receive(talk.state, line, &talk.exchange);
+        }
+        assert_contains(talk.exchange.to_agent->str, cases[i].refusal);
+        g_assert_cmpuint(json_array_size(talk.exchange.data), ==, 1);
+    }
 }
