@@ -1,6 +1,7 @@
 # Entry points only. Meson builds.
 
 PREFIX ?= /usr/local
+FUZZ_SECONDS ?= 600
 
 # These reach the scripts as variables, exactly as typed.
 override REPO := $(value REPO)
@@ -16,7 +17,7 @@ MAKEFLAGS += --no-print-directory
 .NOTPARALLEL:
 
 .PHONY: all web screenshots run test test-providers test-packages test-live test-full test-online \
-	lint format bench install deb wheel clean
+	fuzz lint format bench install deb wheel clean
 
 all:
 	@tools/setup build web-if-node
@@ -62,6 +63,11 @@ test-online:
 	@tools/setup build example agent online
 	@tools/build release
 	@tools/as-user tests/online ./registries
+
+fuzz:
+	@tools/setup build example fuzz
+	@tools/build fuzz
+	@tools/offline /usr/bin/python3 tests/fuzz/run.py '$(FUZZ_SECONDS)' $(FUZZ_TARGETS)
 
 lint:
 	@tools/setup build web lint

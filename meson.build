@@ -26,6 +26,9 @@ add_project_link_arguments('-Wl,-z,relro,-z,now', language: 'c')
 sanitizers = get_option('sanitize') ? [
   '-fsanitize=address,undefined', '-fno-sanitize-recover=all', '-fno-omit-frame-pointer',
 ] : []
+if get_option('fuzz')
+  sanitizers += '-fsanitize=fuzzer-no-link'
+endif
 # What every dynamically linked target is built with.
 common = declare_dependency(
   include_directories: include_directories('src', 'include'),
@@ -70,4 +73,5 @@ subdir('src')
 subdir('packaging')
 if get_option('tests')
   subdir('tests/unit')
+  subdir('tests/fuzz')
 endif
