@@ -122,7 +122,7 @@ TEST(a_call_is_priced_by_the_first_row_that_fits)
         g_assert_cmpint(usage.is_estimate, ==, cases[i].is_estimate);
     }
 
-    /* A date could begin at each dash, and to look for one at all of them took hours. */
+    /* A date could begin at each dash, and to look for one at all of them took quadratic time. */
     g_autofree char *dashes = g_strnfill(8 << 20, '-');
     g_assert_false(price_of(NULL, dashes).is_listed);
 }
