@@ -180,7 +180,7 @@ static char *resolve(const Url *parent, const char *relative)
                               : strchr(bracket ? bracket : parent->text, ':');
     g_autofree char *top = g_strndup(parent->text, (gsize)(end - parent->text));
     const char *path = end + (*end != '\0');
-    g_autofree char *joined = g_strconcat("/", path + strspn(path, "/"), "/", relative, NULL);
+    g_autofree char *joined = g_build_filename("/", path, relative, NULL);
     g_autofree char *plain = g_canonicalize_filename(joined, NULL);
     return g_strconcat(top, slashes ? "" : ":", plain + (!slashes && *path != '/'), NULL);
 }
