@@ -19,8 +19,12 @@ static void compile_shapes(void)
     shapes[SECTION] =
         g_regex_new("^\\[[^][\\x00-\\x1f\\x7f]+\\][ \\t]*($|[#;])", G_REGEX_RAW, 0, NULL);
     /* A model's name may end in brackets. */
-    shapes[ASSIGNMENT] = g_regex_new("^[^][=]+((?<! )\\[[\\w.@-]*\\])?\\s*=", G_REGEX_RAW, 0, NULL);
-    shapes[VALUE] = g_regex_new("^\\s*([\"']?)(.*?)\\1(\\s+[#;].*)?\\s*$", 0, 0, NULL);
+    shapes[ASSIGNMENT] =
+        g_regex_new("^[^][=]++((?<! )\\[[\\w.@-]*\\])?\\s*=", G_REGEX_RAW, 0, NULL);
+    /* A run of spaces is tried only at its start. Trying it at each space would pass the limit on
+     * a match's steps, and there would be no result. */
+    shapes[VALUE] =
+        g_regex_new("^\\s*+([\"']?)(.*?)\\1((?<!\\s)\\s++([#;].*)?)?\\z", G_REGEX_DOTALL, 0, NULL);
 }
 
 /* Compiled once, because every call reads the settings. */
