@@ -64,9 +64,13 @@ web_assets = custom_target(
   output: 'web_assets.c',
   command: [find_program('tools/embed-web'), '@OUTPUT@'],
   build_always_stale: true,
+  build_by_default: false,
 )
 
 subdir('src')
+if get_option('guest_only')
+  subdir_done()
+endif
 subdir('packaging')
 if get_option('tests')
   subdir('tests/unit')

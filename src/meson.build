@@ -13,8 +13,10 @@ seccomp_compile = executable('seccomp-compile', 'jail/seccomp_compile.c', data['
   c_args: ['-D_GNU_SOURCE', '-Wno-missing-field-initializers'],
   native: true,
 )
-seccomp_program = custom_target(output: 'seccomp_program.c', command: seccomp_compile, capture: true)
-executable('paddock-guest', 'guest/main.c', wire_sources, guest_sources, jail_sources,
+cpu = host_machine.cpu_family()
+seccomp_program = custom_target(output: 'seccomp_program.c', command: [seccomp_compile, cpu], capture: true)
+guest_name = get_option('guest_only') ? 'paddock-guest-' + cpu : 'paddock-guest'
+executable(guest_name, 'guest/main.c', wire_sources, guest_sources, jail_sources,
   station_sources, seccomp_program,
   dependencies: cc.find_library('resolv', static: true),
   # ASan cannot be linked statically. This code meets it in the unit tests.
@@ -24,6 +26,9 @@ executable('paddock-guest', 'guest/main.c', wire_sources, guest_sources, jail_so
   override_options: ['b_pie=false'],
   install: true,
 )
+if get_option('guest_only')
+  subdir_done()
+endif
 
 base_needs = [common, dependency('glib-2.0', version: '>= 2.72'), dependency('jansson')]
 base = declare_dependency(
