@@ -1,4 +1,6 @@
-/* Runs at build time, and prints the sandbox's seccomp filters as C.
+/* Runs at build time, and prints the sandbox's seccomp filters as C, for the processor that its
+ * argument names. That may not be ours. libseccomp translates the calls' numbers, and leaves out
+ * those that it lacks, but every other constant here must be the same on both.
  *
  * The main one is an allow-list: any other call gets ENOSYS, which programs take for an older
  * kernel. libseccomp cannot allow a call except for certain arguments, so those exceptions are
@@ -21,6 +23,11 @@ extern const char *const data_syscalls[], *const data_syscalls_nesting[];
 
 /* The kernel ignores the upper half of an int argument, and so must a refusal. */
 #define LOW_HALF 0xffffffffU
+
+/* O_TMPFILE includes O_DIRECTORY, which is another bit on arm64 than on x86-64. */
+#define TMPFILE_BIT (O_TMPFILE & ~O_DIRECTORY)
+
+static uint32_t target;
 
 typedef struct {
     int call;
@@ -74,6 +81,8 @@ static scmp_filter_ctx new_filter(uint32_t otherwise)
     scmp_filter_ctx filter = seccomp_init(otherwise);
     require(filter && seccomp_attr_set(filter, SCMP_FLTATR_ACT_BADARCH, SCMP_ACT_KILL_PROCESS) == 0,
             "init");
+    require(!seccomp_arch_remove(filter, SCMP_ARCH_NATIVE) && !seccomp_arch_add(filter, target),
+            "the processor");
     return filter;
 }
 
@@ -114,7 +123,7 @@ static scmp_filter_ctx no_set_id(void)
         for (unsigned each = 0; each < 4; each++) {
             const struct scmp_arg_cmp conditions[] = {
                 has_bits(moded[i].argument, each & 1 ? S_ISUID : S_ISGID),
-                has_bits(moded[i].argument - 1, each & 2 ? O_CREAT : O_TMPFILE),
+                has_bits(moded[i].argument - 1, each & 2 ? O_CREAT : TMPFILE_BIT),
             };
             require(!seccomp_rule_add_array(filter, SCMP_ACT_ERRNO(EPERM), moded[i].call,
                                             1 + moded[i].opens, conditions),
@@ -130,9 +139,8 @@ static void allow(scmp_filter_ctx filter, const char *const *names)
 {
     for (; *names; names++) {
         int call = seccomp_syscall_resolve_name(*names);
-        require(call != __NR_SCMP_ERROR, *names);
-        /* A negative number is a call that only other architectures have. */
-        require(call < 0 || seccomp_rule_add(filter, SCMP_ACT_ALLOW, call, 0) == 0, *names);
+        require(call != __NR_SCMP_ERROR && !seccomp_rule_add(filter, SCMP_ACT_ALLOW, call, 0),
+                *names);
     }
 }
 
@@ -184,8 +192,10 @@ static void print_program(const char *name, scmp_filter_ctx front, scmp_filter_c
            name);
 }
 
-int main(void)
+int main(int argc, char **argv)
 {
+    target = argc == 2 ? seccomp_arch_resolve_name(argv[1]) : 0;
+    require(target != 0, "the processor's name");
     puts("#include <linux/filter.h>");
     print_program("usual", exceptions(false), allow_list(false));
     print_program("nesting", exceptions(true), allow_list(true));
