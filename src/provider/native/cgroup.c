@@ -164,6 +164,13 @@ static bool set_limit(const char *folder, Control control, const Limits *limits)
     }
 }
 
+/* A sandbox that may nest can mount its own cgroup, whose files are its uid's. The kernel refuses
+ * it those only while that is the top of its cgroup namespace, so there must be none below. */
+static bool forbid_children(const char *folder, Control control)
+{
+    return parents[control].version == 1 || set_number(folder, "cgroup.max.descendants", 0);
+}
+
 bool cgroup_create(Cgroup *cgroup, const Limits *limits, GError **error)
 {
     static int count;
@@ -173,7 +180,8 @@ bool cgroup_create(Cgroup *cgroup, const Limits *limits, GError **error)
             continue;
         char *folder = cgroup->folders[control] =
             g_build_filename(parents[control].folder, name, NULL);
-        if ((mkdir(folder, 0755) < 0 && errno != EEXIST) || !set_limit(folder, control, limits))
+        if ((mkdir(folder, 0755) < 0 && errno != EEXIST) || !set_limit(folder, control, limits) ||
+            !forbid_children(folder, control))
             return fail(error, ERROR_FAILED,
                         "cannot start a sandbox: cannot set its %s limit in %s: %s",
                         controllers[control], folder, g_strerror(errno));
