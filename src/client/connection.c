@@ -93,7 +93,7 @@ static pid_t start_child(ChildSpec spec, GError **error)
 }
 
 /* It gets no variable of ours but PATH, in which to find git: it outlives us and serves others. */
-static bool spawn_engine(const Client *client, int log, bool in_scope, GError **error)
+static bool spawn_engine(const Client *client, int state, int log, bool in_scope, GError **error)
 {
     g_autofree char *program = g_build_filename(client->programs, "paddockd", NULL);
     g_auto(GStrv) argv =
@@ -103,8 +103,7 @@ static bool spawn_engine(const Client *client, int log, bool in_scope, GError **
      */
     environment =
         g_environ_setenv(environment, "GLIBC_TUNABLES", "glibc.malloc.tcache_max=128", TRUE);
-    if (in_scope)
-        scope_wrap(&argv, &environment);
+    in_scope = in_scope && scope_wrap(&argv, &environment);
     auto_close int ready = -1;
     Stream far;
     if (!stream_open(STREAM_WRITE, &ready, &far))
@@ -116,7 +115,11 @@ static bool spawn_engine(const Client *client, int log, bool in_scope, GError **
     };
     pid_t pid = start_child(spec, error);
     close(far.fd);
-    return pid > 0 && await_ready(client, ready, pid, error);
+    if (pid < 0 || !await_ready(client, ready, pid, error))
+        return false;
+    if (in_scope)
+        scope_hold_login(state);
+    return true;
 }
 
 /* Of all the clients that find no engine, one starts it while the others wait here. */
@@ -130,7 +133,7 @@ static bool start_engine(const Client *client, int state, bool in_scope, GError 
     if (lock < 0 || flock(lock, LOCK_EX) < 0)
         return fail_errno(error, "cannot write %s/" ENGINE_LOG, client->state_folder);
     auto_close int started_meanwhile = dial(state);
-    return started_meanwhile >= 0 || spawn_engine(client, log, in_scope, error);
+    return started_meanwhile >= 0 || spawn_engine(client, state, log, in_scope, error);
 }
 
 static bool check_hello(const Frame *frame, Reach reach, GError **error)
