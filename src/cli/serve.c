@@ -1,5 +1,7 @@
 #include <fcntl.h>
 #include <signal.h>
+#include <sys/socket.h>
+#include <sys/un.h>
 #include <unistd.h>
 
 #include "base/child.h"
@@ -52,6 +54,22 @@ static bool open_page(const Invocation *invocation, const char *page, GError **e
     return true;
 }
 
+/* `systemctl start` waits for this, so the next command finds the engine that is in the unit. */
+static void notify_systemd(void)
+{
+    const char *place = g_getenv("NOTIFY_SOCKET");
+    struct sockaddr_un address = {AF_UNIX};
+    size_t size = place ? g_strlcpy(address.sun_path, place, sizeof address.sun_path) : 0;
+    if (size == 0 || size >= sizeof address.sun_path)
+        return;
+    if (*place == '@')
+        *address.sun_path = '\0';
+    int fd = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+    sendto(fd, "READY=1", strlen("READY=1"), 0, (struct sockaddr *)&address,
+           (socklen_t)(offsetof(struct sockaddr_un, sun_path) + size));
+    close(fd);
+}
+
 static bool on_listening(void *data, const json_t *event, GError **error)
 {
     Serving *serving = data;
@@ -68,6 +86,7 @@ static bool on_listening(void *data, const json_t *event, GError **error)
                "`paddock open` opens the web app, and `paddock token create` makes a token.\n",
                field(about, "url"));
     fflush(stdout);
+    notify_systemd();
     return true;
 }
 
