@@ -5,6 +5,12 @@
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
 
+#include "base/pulse.h"
+
+/* Each that waits for the one before it holds up all the rest. Among more than this many, a peer
+ * could so start threads faster than they end. */
+#define CROWD 32
+
 typedef struct {
     Workers *workers;
     WorkerFunction *function;
@@ -22,12 +28,18 @@ static void *run(void *data)
 {
     g_autofree Job *job = data;
     Workers *workers = job->workers;
+    pulse_begin();
     job->function(job->data);
+    pulse_end();
 
     LOCKED(&workers->lock);
-    join_last(workers);
-    workers->last_ended = pthread_self();
-    workers->any_ended = true;
+    if (workers->running > CROWD) {
+        pthread_detach(pthread_self());
+    } else {
+        join_last(workers);
+        workers->last_ended = pthread_self();
+        workers->any_ended = true;
+    }
     workers->running--;
     pthread_cond_broadcast(&workers->changed);
     return NULL;
@@ -38,12 +50,13 @@ void workers_start(Workers *workers, WorkerFunction *function, void *data)
     Job *job = g_new(Job, 1);
     *job = (Job){workers, function, data};
     pthread_t thread;
-    LOCKED(&workers->lock);
+    pthread_mutex_lock(&workers->lock);
+    workers->running++;
+    pthread_mutex_unlock(&workers->lock);
     /* Like running out of memory. What peers can start is limited, so as not to get here. */
     int code = pthread_create(&thread, NULL, run, job);
     if (code)
         g_error("cannot start a thread: %s", g_strerror(code));
-    workers->running++;
 }
 
 void workers_wait(Workers *workers)
