@@ -75,6 +75,9 @@ static bool fill(FrameReader *reader, int fd, Buffer *buffer, size_t size)
             return false;
         if (got > 0)
             buffer->size += (size_t)got;
+        /* Back to the caller's wait, which a peer that drips could otherwise outlast. */
+        if (got > 0 && buffer->size < size)
+            return refuse(EAGAIN);
     }
     return true;
 }
@@ -144,7 +147,7 @@ static ssize_t write_from(const Frame *frame, const Buffer *header, int fd, size
         attach_fds(frame, &message, &rights);
 
     /* MSG_NOSIGNAL matters to the library, which leaves its host's signals alone. */
-    ssize_t put = sendmsg(fd, &message, MSG_NOSIGNAL);
+    ssize_t put = sendmsg(fd, &message, MSG_NOSIGNAL | MSG_DONTWAIT);
     return put < 0 && errno == ENOTSOCK ? writev(fd, parts, (int)message.msg_iovlen) : put;
 }
 

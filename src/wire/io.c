@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <string.h>
+#include <sys/socket.h>
 #include <time.h>
 
 #include "wire/scope.h"
@@ -66,12 +67,31 @@ bool io_wait(int fd, short events, const Wait *wait)
     return io_poll(&(struct pollfd){.fd = fd, .events = events}, 1, wait);
 }
 
+/* O_NONBLOCK belongs to a socket, so a peer that has passed one can clear it. MSG_DONTWAIT is ours.
+ */
+static bool can_end(const Wait *wait)
+{
+    return wait->deadline != NO_DEADLINE || wait->cancel_fd >= 0;
+}
+
+static ssize_t read_some(int fd, void *data, size_t size, const Wait *wait)
+{
+    ssize_t got = can_end(wait) ? recv(fd, data, size, MSG_DONTWAIT) : -1;
+    return !can_end(wait) || (got < 0 && errno == ENOTSOCK) ? read(fd, data, size) : got;
+}
+
+static ssize_t write_some(int fd, const void *data, size_t size, const Wait *wait)
+{
+    ssize_t put = can_end(wait) ? send(fd, data, size, MSG_DONTWAIT) : -1;
+    return !can_end(wait) || (put < 0 && errno == ENOTSOCK) ? write(fd, data, size) : put;
+}
+
 ssize_t io_read(int fd, void *data, size_t size, const Wait *wait)
 {
     for (;;) {
         if (!io_wait(fd, POLLIN, wait))
             return -1;
-        ssize_t got = read(fd, data, size);
+        ssize_t got = read_some(fd, data, size, wait);
         if (got >= 0 || (errno != EAGAIN && errno != EINTR))
             return got;
     }
@@ -80,7 +100,7 @@ ssize_t io_read(int fd, void *data, size_t size, const Wait *wait)
 bool io_write(int fd, const void *data, size_t size, const Wait *wait)
 {
     for (size_t done = 0; done < size;) {
-        ssize_t put = write(fd, (const char *)data + done, size - done);
+        ssize_t put = write_some(fd, (const char *)data + done, size - done, wait);
         if (put >= 0)
             done += (size_t)put;
         else if (errno != EINTR && (errno != EAGAIN || !io_wait(fd, POLLOUT, wait)))

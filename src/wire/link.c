@@ -8,6 +8,8 @@
 /* Above this many queued bytes the relay stops reading its streams. */
 #define CONGESTED ((size_t)1 << 20)
 
+#define BUSY ((size_t)1 << 20)
+
 /* Frames read before the loop's other descriptors get a turn. */
 #define FRAMES_PER_TURN 16
 
@@ -24,7 +26,9 @@ struct Link {
     Relay *relay; /* NULL when descriptors are passed, and after the end. */
     STAILQ_HEAD(, Queued) queue;
     size_t queued;
-    int failure; /* Why writing stopped. */
+    int failure;     /* Why writing stopped. */
+    size_t received; /* Since `busy_at`. */
+    int64_t busy_at;
 };
 
 static size_t cost(const Queued *queued)
@@ -119,6 +123,19 @@ static bool deliver(Link *link, Frame *frame)
     return link->options.on_message(link->options.data, frame);
 }
 
+static void count_received(Link *link, size_t size)
+{
+    link->received += size;
+    if (link->received >= BUSY)
+        link->busy_at = now_ms();
+    link->received %= BUSY;
+}
+
+int64_t link_busy_at(const Link *link)
+{
+    return link->busy_at;
+}
+
 static void on_readable(void *data)
 {
     Link *link = data;
@@ -129,6 +146,7 @@ static void on_readable(void *data)
                 end(link, errno);
             return;
         }
+        count_received(link, frame.payload.size);
         if (!deliver(link, &frame) || link->failure) {
             end(link, link->failure ? link->failure : EPROTO);
             return;

@@ -29,6 +29,9 @@ typedef struct {
 Link *link_new(Loop *loop, const LinkOptions *options);
 void link_free(Link *link);
 
+/* When it last finished receiving another MiB, on the clock of now_ms(), or 0. */
+int64_t link_busy_at(const Link *link);
+
 /* Queues the message and empties `*message`. If the link has ended, the streams are closed,
  * which is how the holders of their other ends find out. */
 void link_send(Link *link, Frame *message);

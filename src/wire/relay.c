@@ -6,6 +6,10 @@
 
 #include "wire/scope.h"
 
+/* With our own, which a peer keeps open by taking nothing from them. Any more are closed at once.
+ */
+#define ALL_CHANNELS_MAX ((size_t)4 * RELAY_CHANNELS_MAX)
+
 typedef struct Channel {
     LIST_ENTRY(Channel) peers;
     Relay *relay;
@@ -37,7 +41,8 @@ static void on_ready(void *data);
 static void watch(Channel *channel)
 {
     bool can_send = channel->sending && channel->credit && !channel->relay->paused;
-    uint32_t events = (can_send ? EPOLLIN : 0) | (channel->pending.size ? EPOLLOUT : 0);
+    uint32_t events = (can_send ? EPOLLIN : 0) | (channel->pending.size ? EPOLLOUT : 0) |
+                      (channel->sending ? 0 : EPOLLHUP);
     loop_watch(channel->relay->loop, channel->fd, events, on_ready, channel);
 }
 
@@ -101,15 +106,20 @@ static void send_some(Channel *channel)
     }
 }
 
+static void stop_receiving(Channel *channel)
+{
+    channel->receiving = false;
+    buffer_clear(&channel->pending);
+    tell(channel->relay, RELAY_STOP, channel->id);
+}
+
 static void receive_some(Channel *channel)
 {
     Relay *relay = channel->relay;
     Buffer *pending = &channel->pending;
     ssize_t put = pending->size ? write(channel->fd, pending->data, pending->size) : 0;
     if (put < 0 && errno != EAGAIN) {
-        channel->receiving = false;
-        buffer_clear(pending);
-        tell(relay, RELAY_STOP, channel->id);
+        stop_receiving(channel);
         return;
     }
     if (put > 0) {
@@ -129,10 +139,19 @@ static void receive_some(Channel *channel)
     }
 }
 
+/* A write would show this too, but only a peer that sends gives anything to write. */
+static bool is_forsaken(const Channel *channel)
+{
+    return channel->receiving && !channel->sending && !channel->pending.size &&
+           poll(&(struct pollfd){channel->fd, 0, 0}, 1, 0) > 0;
+}
+
 static void on_ready(void *data)
 {
     receive_some(data);
     send_some(data);
+    if (is_forsaken(data))
+        stop_receiving(data);
     settle(data);
 }
 
@@ -182,8 +201,10 @@ void relay_export(Relay *relay, Frame *message)
     for (size_t i = 0; i < message->stream_count; i++, relay->next_id += 2) {
         Stream *stream = &message->streams[i];
         io_set_nonblocking(stream->fd);
-        channel_new(relay, relay->next_id, steal_fd(&stream->fd), stream->kind & STREAM_READ,
-                    stream->kind & STREAM_WRITE);
+        if (relay->count < ALL_CHANNELS_MAX)
+            channel_new(relay, relay->next_id, steal_fd(&stream->fd), stream->kind & STREAM_READ,
+                        stream->kind & STREAM_WRITE);
+        close_fd(&stream->fd);
     }
 }
 

@@ -1,4 +1,5 @@
 /* Frames, and links that relay their streams. */
+#include <sys/resource.h>
 #include <sys/socket.h>
 
 #include "unit.h"
@@ -192,6 +193,21 @@ static size_t write_until_stalled(Pair *pair, int fd)
     return total;
 }
 
+TEST(a_deadline_holds_on_a_socket_that_blocks)
+{
+    int ends[2];
+    g_assert_no_errno(socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends));
+    auto_close int near = ends[0], far = ends[1];
+    auto_frame Frame frame = {0};
+    memset(buffer_reserve(&frame.payload, 8 << 20), 0, 8 << 20);
+    frame.payload.size = 8 << 20;
+    Wait brief = wait_for(10, -1);
+    g_assert_false(io_write(near, frame.payload.data, frame.payload.size, &brief));
+    g_assert_cmpint(errno, ==, ETIMEDOUT);
+    g_assert_false(frame_send(far, &frame, &brief));
+    g_assert_cmpint(errno, ==, ETIMEDOUT);
+}
+
 TEST(a_stalled_stream_holds_up_no_other)
 {
     g_autoptr(Pair) pair = pair_new(2);
@@ -297,15 +313,21 @@ TEST(a_peer_that_breaks_the_rules_is_cut_off)
 
 TEST(a_peer_cannot_open_channels_without_end)
 {
+    struct rlimit descriptors;
+    g_assert_no_errno(getrlimit(RLIMIT_NOFILE, &descriptors));
+    descriptors.rlim_cur = MAX(descriptors.rlim_cur, 3 * (rlim_t)RELAY_CHANNELS_MAX);
+    g_assert_no_errno(setrlimit(RLIMIT_NOFILE, &descriptors));
     g_autoptr(Pair) pair = pair_new(1);
     GArray *arrived = pair->ends[0].streams;
-    for (uint32_t i = 0; i < RELAY_CHANNELS_MAX + 50; i++) {
-        play(pair, MESSAGE, 2 * i + 1, STREAM_READ, NULL, 0);
-        if (arrived->len)
-            close_fd(&g_array_index(arrived, int, arrived->len - 1));
-    }
-    /* The process's own limit on descriptors may be the lower. */
-    g_assert_cmpuint(arrived->len, >, RELAY_CHANNELS_MAX - 32);
-    g_assert_cmpuint(arrived->len, <=, RELAY_CHANNELS_MAX);
+    uint32_t id = 1;
+    for (int i = 0; i < RELAY_CHANNELS_MAX + 50; i++, id += 2)
+        play(pair, MESSAGE, id, STREAM_READ, NULL, 0);
+    g_assert_cmpuint(arrived->len, ==, RELAY_CHANNELS_MAX);
+
+    /* One that we have closed gives its place up, whatever the peer does. */
+    close_fd(&g_array_index(arrived, int, 0));
+    for (int i = 0; i < 10; i++, id += 2)
+        play(pair, MESSAGE, id, STREAM_READ, NULL, 0);
+    g_assert_cmpuint(arrived->len, ==, RELAY_CHANNELS_MAX + 1);
     g_assert_cmpint(pair->ends[0].ended, ==, 0);
 }
