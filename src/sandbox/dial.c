@@ -9,7 +9,7 @@ GArray *sandbox_list_ports(Sandbox *sandbox, const Wait *wait)
     GArray *ports = g_array_new(FALSE, FALSE, sizeof(guint16));
     auto_frame Frame request = {.type = GUEST_PORTS}, answer = {0};
     auto_close int fd = -1;
-    if (!frame_add_stream(&request, STREAM_DUPLEX, &fd))
+    if (!sandbox_add_stream(sandbox, &request, &fd))
         return ports;
     sandbox_send(sandbox, &request);
     Wait limit = wait_within(wait, LISTING_MS);
@@ -26,7 +26,7 @@ int sandbox_dial(Sandbox *sandbox, guint16 port)
     auto_frame Frame request = {.type = GUEST_DIAL};
     int fd = -1;
     put_u32(&request.payload, port);
-    if (frame_add_stream(&request, STREAM_DUPLEX, &fd))
+    if (sandbox_add_stream(sandbox, &request, &fd))
         sandbox_send(sandbox, &request);
     return fd;
 }

@@ -3,6 +3,7 @@
 #include "wire/scope.h"
 
 #define ANSWER_TIMEOUT_MS 2000
+#define CONFIGURE_TIMEOUT_MS 60000
 #define FREEZE_TIMEOUT_MS 20000
 
 void sandbox_configure(Sandbox *sandbox, const Limits *limits)
@@ -25,7 +26,7 @@ static guint64 ask(Sandbox *sandbox, GuestMessage type, const Wait *wait)
     auto_frame Frame request = {.type = type}, answer = {0};
     auto_close int stream = -1;
     uint32_t count = 0;
-    if (!frame_add_stream(&request, STREAM_DUPLEX, &stream))
+    if (!sandbox_add_stream(sandbox, &request, &stream))
         return 0;
     sandbox_send(sandbox, &request);
     frame_receive(stream, sizeof count, wait, &answer);
@@ -37,7 +38,8 @@ static guint64 ask(Sandbox *sandbox, GuestMessage type, const Wait *wait)
 /* Requests are served in order, so any answer will do. */
 void sandbox_await_configuration(Sandbox *sandbox, const Wait *wait)
 {
-    ask(sandbox, GUEST_COUNT_KILLS, wait);
+    Wait limit = wait_within(wait, CONFIGURE_TIMEOUT_MS);
+    ask(sandbox, GUEST_COUNT_KILLS, &limit);
 }
 
 guint64 sandbox_memory_kills(Sandbox *sandbox)

@@ -8,5 +8,6 @@ sandbox_sources = files(
   'sandbox.c',
   'saving.c',
   'snapshot.c',
+  'sockets.c',
   'transfer.c',
 )

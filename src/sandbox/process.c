@@ -22,7 +22,7 @@ Process *process_start(Sandbox *sandbox, const ProcessSpec *spec, GError **error
 
     g_autoptr(Process) process = g_new(Process, 1);
     *process = (Process){-1, -1, -1, -1, spec->has_terminal};
-    if (!frame_add_stream(&request, STREAM_DUPLEX, &process->control) ||
+    if (!sandbox_add_stream(sandbox, &request, &process->control) ||
         !frame_add_stream(&request, STREAM_READ, &process->input) ||
         !frame_add_stream(&request, STREAM_WRITE, &process->output) ||
         (!spec->merges_output && !frame_add_stream(&request, STREAM_WRITE, &process->errors))) {

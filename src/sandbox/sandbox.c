@@ -3,6 +3,8 @@
 #include <fcntl.h>
 #include <sys/socket.h>
 
+#include "base/pulse.h"
+#include "sandbox/sockets.h"
 #include "wire/link.h"
 #include "wire/scope.h"
 
@@ -12,6 +14,7 @@ struct Sandbox {
     SandboxHooks hooks;
     /* Under the hub's lock. */
     Link *link;
+    Sockets sockets;
     bool alive;
 };
 
@@ -28,7 +31,7 @@ static bool adopt_socket(int fd)
 /* The whole list of what a guest may say unasked. */
 static bool on_message(void *data, Frame *message)
 {
-    const Sandbox *sandbox = data;
+    Sandbox *sandbox = data;
     Reader in = reader_of(&message->payload);
     const SandboxHooks *hooks = &sandbox->hooks;
     uint32_t first, address;
@@ -36,6 +39,8 @@ static bool on_message(void *data, Frame *message)
     int *fd = &message->streams[0].fd;
     if (message->stream_count != 1 || !adopt_socket(*fd) || !take_u32(&in, &first))
         return false;
+    if (!sockets_admit(&sandbox->sockets, *fd))
+        return true;
     if (message->type == GUEST_CONNECTION && first <= UINT16_MAX && take_u32(&in, &address))
         hooks->on_connection(hooks->data, address, (uint16_t)first, steal_fd(fd));
     else if (message->type == GUEST_LOOKUP && take_string(&in, &name))
@@ -48,6 +53,7 @@ static void on_end(void *data, int code)
     Sandbox *sandbox = data;
     sandbox->alive = false;
     sandbox->machine->provider->kill(sandbox->machine);
+    sockets_shut_down(&sandbox->sockets);
     sandbox->hooks.on_lost(sandbox->hooks.data);
 }
 
@@ -64,7 +70,8 @@ Sandbox *sandbox_start(Hub *hub, const Provider *provider, const MachineSpec *sp
         return NULL;
     }
     Sandbox *sandbox = g_new(Sandbox, 1);
-    *sandbox = (Sandbox){.hub = hub, .machine = machine, .hooks = *hooks, .alive = true};
+    *sandbox = (Sandbox){
+        .hub = hub, .machine = machine, .hooks = *hooks, .sockets = sockets_new(), .alive = true};
     LinkOptions options = {
         .in = steal_fd(&machine->stream),
         .out = out,
@@ -81,11 +88,13 @@ Sandbox *sandbox_start(Hub *hub, const Provider *provider, const MachineSpec *sp
 
 void sandbox_kill(Sandbox *sandbox)
 {
+    HURRIED;
     LOCKED(&sandbox->hub->lock);
     if (sandbox->alive)
         sandbox->machine->provider->kill(sandbox->machine);
     sandbox->alive = false;
     g_clear_pointer(&sandbox->link, link_free);
+    sockets_shut_down(&sandbox->sockets);
 }
 
 void sandbox_free(Sandbox *sandbox)
@@ -94,6 +103,7 @@ void sandbox_free(Sandbox *sandbox)
         return;
     sandbox_kill(sandbox);
     sandbox->machine->provider->destroy(sandbox->machine);
+    sockets_clear(&sandbox->sockets);
     g_free(sandbox);
 }
 
@@ -106,6 +116,21 @@ bool sandbox_is_alive(Sandbox *sandbox)
 Machine *sandbox_machine(const Sandbox *sandbox)
 {
     return sandbox->machine;
+}
+
+gint64 sandbox_busy_at(Sandbox *sandbox)
+{
+    LOCKED(&sandbox->hub->lock);
+    return sandbox->link ? link_busy_at(sandbox->link) : 0;
+}
+
+bool sandbox_add_stream(Sandbox *sandbox, Frame *request, int *ret_near)
+{
+    if (!frame_add_stream(request, STREAM_DUPLEX, ret_near))
+        return false;
+    LOCKED(&sandbox->hub->lock);
+    sockets_add(&sandbox->sockets, *ret_near);
+    return true;
 }
 
 void sandbox_send(Sandbox *sandbox, Frame *request)

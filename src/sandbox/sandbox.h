@@ -38,5 +38,10 @@ static inline bool sandbox_is_remote(const Sandbox *sandbox)
 
 void sandbox_listen(Sandbox *sandbox, uint32_t port);
 
+/* When its guest was last seen to send much, on the clock of now_ms(). Only a relay sees that. */
+gint64 sandbox_busy_at(Sandbox *sandbox);
+
+/* Attaches a duplex stream, which ends with the sandbox whatever the guest does with its end. */
+bool sandbox_add_stream(Sandbox *sandbox, Frame *request, int *ret_near);
 /* Empties `*request`. */
 void sandbox_send(Sandbox *sandbox, Frame *request);

@@ -8,19 +8,37 @@
 #include "sandbox/transfer.h"
 #include "wire/scope.h"
 
+/* What a folder counts for beside its name, which may also be made on the host's disk. */
+#define FOLDER_BYTES 256
+
 Snapshot *snapshot_empty(void)
 {
     return g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
 }
 
-static Snapshot *read_listing(Archive *listing, GError **error)
+/* A keep holds the name of every folder above a path, and one path can have two thousand. In the
+ * order of a walk, those that it shares with the path before are all that have been counted. */
+static size_t weigh_new_folders(const char *path, const char *previous)
+{
+    size_t bytes = 0, shared = 0;
+    while (path[shared] && path[shared] == previous[shared])
+        shared++;
+    for (const char *slash = path + shared; (slash = strchr(slash, '/')); slash++)
+        bytes += FOLDER_BYTES + (size_t)(slash - path);
+    return bytes;
+}
+
+static Snapshot *read_listing(Archive *listing, bool is_walk, GError **error)
 {
     g_autoptr(Snapshot) snapshot = snapshot_empty();
     size_t bytes = 0;
+    char previous[PATH_MAX] = "";
     for (Entry entry; archive_get(listing, &entry);) {
         if (entry.kind == ENTRY_END)
             return g_steal_pointer(&snapshot);
-        bytes += sizeof entry + strlen(entry.path);
+        bytes += sizeof entry + strlen(entry.path) +
+                 (is_walk ? weigh_new_folders(entry.path, previous) : 0);
+        g_strlcpy(previous, entry.path, sizeof previous);
         if (bytes > SNAPSHOT_BYTES_MAX) {
             errno = EFBIG;
             break;
@@ -44,7 +62,7 @@ Snapshot *snapshot_take_folder(Sandbox *sandbox, const char *folder, const Wait 
     auto_archive Archive listing = {.fd = -1};
     if (!transfer_open(sandbox, GUEST_LIST, folder, NULL, wait, &listing, error))
         return NULL;
-    return read_listing(&listing, error);
+    return read_listing(&listing, true, error);
 }
 
 Snapshot *snapshot_take(Sandbox *sandbox, const Wait *wait, GError **error)
@@ -56,7 +74,7 @@ Snapshot *snapshot_take(Sandbox *sandbox, const Wait *wait, GError **error)
     archive_finish(&listing, machine->provider->list_changes(machine, &listing));
     listing.in = listing.out;
     listing.out = (Buffer){0};
-    return read_listing(&listing, error);
+    return read_listing(&listing, true, error);
 }
 
 bool snapshot_save(Snapshot *snapshot, const char *file, GError **error)
@@ -75,7 +93,7 @@ Snapshot *snapshot_load(const char *file, GError **error)
 {
     auto_archive Archive listing = {.fd = open(file, O_RDONLY | O_CLOEXEC), .wait = wait_forever};
     if (listing.fd >= 0)
-        return read_listing(&listing, error);
+        return read_listing(&listing, false, error);
     fail_errno(error, "cannot read %s", file);
     return NULL;
 }

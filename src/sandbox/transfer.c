@@ -7,7 +7,7 @@
 
 bool transfer_ask(Sandbox *sandbox, Frame *request, const Wait *wait, Archive *ret, GError **error)
 {
-    if (!frame_add_stream(request, STREAM_DUPLEX, &ret->fd))
+    if (!sandbox_add_stream(sandbox, request, &ret->fd))
         return fail_errno(error, "cannot reach the sandbox's files");
     ret->wait = wait_within(wait, TRANSFER_TIMEOUT_MS);
     sandbox_send(sandbox, request);
@@ -28,8 +28,10 @@ bool transfer_fail(const Archive *archive, const char *action, GError **error)
 {
     if (!archive->peer_failed && (errno == EPIPE || errno == ECONNRESET))
         return fail(error, ERROR_FAILED, "cannot %s files: the sandbox ended", action);
-    return fail_errno(error, "cannot %s %s", action,
-                      *archive->path ? archive->path : "the sandbox's files");
+    /* The guest chose the path, and must not add lines of its own to the message. */
+    char path[PATH_MAX];
+    g_strlcpy(path, *archive->path ? archive->path : "the sandbox's files", sizeof path);
+    return fail_errno(error, "cannot %s %s", action, g_strdelimit(path, "\n", ' '));
 }
 
 bool transfer_refuse(const Archive *archive, const char *action, const char *path, GError **error)

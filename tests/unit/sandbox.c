@@ -1,6 +1,8 @@
 /* The engine's side of a guest that lies. */
 #include <fcntl.h>
 
+#include "base/json.h"
+#include "base/json_bulk.h"
 #include "rig.h"
 #include "sandbox/process.h"
 #include "sandbox/transfer.h"
@@ -90,4 +92,40 @@ TEST(a_guest_that_stalls_holds_a_caller_only_to_its_deadline)
     Wait brief = wait_for(20, -1);
     g_assert_null(transfer_fetch(rig->sandbox, "/", paths, folder->path, NULL, &brief, &error));
     g_assert_true(error_is(error, ERROR_TIMED_OUT));
+}
+
+static size_t count_values(json_t *value)
+{
+    size_t count = 1;
+    for (size_t i = 0; i < json_array_size(value); i++)
+        count += count_values(json_array_get(value, i));
+    for (void *each = json_object_iter(value); each; each = json_object_iter_next(value, each))
+        count += count_values(json_object_iter_value(each));
+    return count;
+}
+
+static json_t *random_value(GRand *dice, int depth)
+{
+    static const char *const texts[] = {"\\", "\"", "\\\"", ",[{,[{,[{,[{", "\",[{,[{,[{\\"};
+    if (!depth || !g_rand_int_range(dice, 0, 4))
+        return json_string(texts[g_rand_int_range(dice, 0, COUNT(texts))]);
+    json_t *value = g_rand_boolean(dice) ? json_array() : json_object();
+    for (int i = g_rand_int_range(dice, 1, COUNT(texts)); i >= 0; i--)
+        if (json_is_array(value))
+            json_array_append_new(value, random_value(dice, depth - 1));
+        else
+            json_object_set_new(value, texts[i], random_value(dice, depth - 1));
+    return value;
+}
+
+TEST(values_are_counted_whatever_their_strings_hold)
+{
+    g_autoptr(GRand) dice = unit_dice();
+    for (int i = 0; i < 200; i++) {
+        g_autoptr(json_t) value = json_pack("[o]", random_value(dice, 3));
+        g_autofree char *text = json_to_line(value);
+        size_t inside = count_values(value) - 1;
+        g_assert_false(json_is_bulky(text, strlen(text), inside));
+        g_assert_true(json_is_bulky(text, strlen(text), inside - 1));
+    }
 }
