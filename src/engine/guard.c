@@ -1,15 +1,17 @@
 #include "engine/guard.h"
 
+#include "base/json_bulk.h"
 #include "policy/guards.h"
 #include "wire/guest_protocol.h"
 #include "wire/scope.h"
 
 #define HOOK_TIMEOUT_MS 20000
+#define CHUNK (64 << 10)
 
 Guard *guard_new(Policy *policy, Journal *journal)
 {
     Guard *guard = g_atomic_rc_box_new(Guard);
-    *guard = (Guard){policy_ref(policy), journal_ref(journal), 0};
+    *guard = (Guard){policy_ref(policy), journal_ref(journal)};
     return guard;
 }
 
@@ -33,16 +35,27 @@ void guard_observe_tool(Guard *guard, const char *tool)
         journal_add(guard->journal, "policy.blocked", guards_describe(rule, tool, NULL));
 }
 
-static json_t *read_call(int fd, const Wait *wait)
+/* Adds all that it reads to the guard's `held`. */
+static bool read_all(Guard *guard, int fd, const Wait *wait, Buffer *text)
+{
+    for (ssize_t got; (got = io_read(fd, buffer_reserve(text, CHUNK), CHUNK, wait)) != 0;) {
+        text->size += (size_t)MAX(got, 0);
+        if (got < 0 || g_atomic_int_add(&guard->held, (int)got) + got > HOOK_INPUTS_MAX ||
+            text->size > HOOK_INPUT_MAX)
+            return false;
+    }
+    return true;
+}
+
+static json_t *read_call(Guard *guard, int fd, const Wait *wait, int *ret_held)
 {
     auto_buffer Buffer text = {0};
-    ssize_t got = -1;
-    while (text.size <= HOOK_INPUT_MAX &&
-           (got = io_read(fd, buffer_reserve(&text, 64 << 10), 64 << 10, wait)) > 0)
-        text.size += (size_t)got;
-    return got == 0 ? json_loadb((const char *)text.data, text.size,
-                                 JSON_ALLOW_NUL | JSON_DECODE_INT_AS_REAL, NULL)
-                    : NULL;
+    bool is_whole = read_all(guard, fd, wait, &text);
+    *ret_held = (int)text.size;
+    return is_whole && !json_is_bulky(text.data, text.size, HOOK_VALUES_MAX)
+               ? json_loadb((const char *)text.data, text.size,
+                            JSON_ALLOW_NUL | JSON_DECODE_INT_AS_REAL, NULL)
+               : NULL;
 }
 
 typedef struct {
@@ -57,7 +70,8 @@ static void serve(void *data)
     Guard *guard = call->guard;
     auto_close int fd = call->fd;
     Wait wait = wait_for(HOOK_TIMEOUT_MS, -1);
-    g_autoptr(json_t) asked = io_set_nonblocking(fd) ? read_call(fd, &wait) : NULL;
+    int held;
+    g_autoptr(json_t) asked = read_call(guard, fd, &wait, &held);
     const char *tool = json_get_string(asked, "tool_name");
     const json_t *input = json_object_get(asked, "tool_input");
     const GuardRule *rule =
@@ -69,6 +83,7 @@ static void serve(void *data)
     if (tool)
         io_write(fd, refusal ? refusal : &(char){HOOK_CONSENT}, refusal ? strlen(refusal) : 1,
                  &wait);
+    g_atomic_int_add(&guard->held, -held);
     g_atomic_int_add(&guard->calls, -1);
     guard_unref(guard);
 }

@@ -4,14 +4,16 @@
 #include "engine/journal.h"
 #include "policy/security.h"
 
-/* A larger call is blocked, and so is one beyond this many at once. */
+/* A larger call is blocked, and so is one beyond these for all that are under way. */
 #define HOOK_INPUT_MAX ((size_t)32 << 20)
+#define HOOK_VALUES_MAX 32768
+#define HOOK_INPUTS_MAX (64 << 20)
 #define HOOK_CALLS_MAX 32
 
 typedef struct {
     Policy *policy;
     Journal *journal;
-    int calls; /* Atomic. */
+    int calls, held; /* Atomic. The second is in bytes. */
 } Guard;
 
 Guard *guard_new(Policy *policy, Journal *journal);

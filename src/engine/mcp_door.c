@@ -157,10 +157,10 @@ static void serve(void *data)
     g_atomic_rc_box_release_full(connection->door, door_clear);
 }
 
-/* A refusal has no words: the guest shares the socket, and could make a write to it block. */
+/* A refusal has no words, since this is the hub's thread. */
 void mcp_door_accept(McpDoor *door, int fd)
 {
-    if (g_atomic_int_get(&door->connections) >= MCP_CONNECTIONS_MAX || !io_set_nonblocking(fd)) {
+    if (g_atomic_int_get(&door->connections) >= MCP_CONNECTIONS_MAX) {
         close(fd);
         return;
     }
