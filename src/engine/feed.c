@@ -11,6 +11,19 @@
 /* In one workspace, whose end nobody has been told of. */
 #define UNTOLD_MAX 32
 
+/* What waits in all of one person's feeds. Beyond it, each has room for only the second. */
+#define QUOTA_WEIGHT ((gssize)64 << 20)
+#define LEAST_WEIGHT ((size_t)64 << 10)
+/* How fast their events are read only to be dropped, once there has been a burst. */
+#define DROPPED_PER_SECOND (16 << 20)
+#define BURST_SECONDS 4
+
+struct Quota {
+    gssize weight;        /* Atomic. */
+    pthread_mutex_t lock; /* Guards the next. */
+    gint64 paid_until;    /* In microseconds: when all that was dropped is due, at that rate. */
+};
+
 static const struct {
     const char *name, *plural, *joined;
     guint running_max;
@@ -25,16 +38,23 @@ typedef struct {
     size_t weight;
 } Posted;
 
-static void posted_free(void *data)
+static void add_weight(Follower *follower, gssize weight)
 {
-    g_autofree Posted *posted = data;
-    json_decref(posted->details);
+    follower->weight += (size_t)weight;
+    g_atomic_pointer_add(&follower->feed->quota->weight, weight);
+}
+
+static bool is_full(const Follower *follower)
+{
+    const Feed *feed = follower->feed;
+    bool is_over_quota = (gssize)g_atomic_pointer_get(&feed->quota->weight) > QUOTA_WEIGHT;
+    return follower->weight > (is_over_quota ? LEAST_WEIGHT : kinds[feed->kind].weight_max);
 }
 
 static json_t *pop(Follower *follower)
 {
     g_autofree Posted *posted = g_queue_pop_head(&follower->events);
-    follower->weight -= posted ? posted->weight : 0;
+    add_weight(follower, posted ? -(gssize)posted->weight : 0);
     return posted ? posted->details : NULL;
 }
 
@@ -42,7 +62,13 @@ static void push(Follower *follower, json_t *details, size_t weight)
 {
     g_queue_push_tail(&follower->events,
                       g_memdup2(&(Posted){json_incref(details), weight}, sizeof(Posted)));
-    follower->weight += weight;
+    add_weight(follower, (gssize)weight);
+}
+
+static void drop_all(Follower *follower)
+{
+    while (follower->weight)
+        json_decref(pop(follower));
 }
 
 static void hand_over(Follower *from, Follower *to)
@@ -66,7 +92,8 @@ static void feed_clear(void *data)
     close(feed->moved);
     json_decref(feed->about);
     g_ptr_array_unref(feed->followers);
-    g_queue_clear_full(&feed->backlog.events, posted_free);
+    drop_all(&feed->backlog);
+    g_atomic_rc_box_release(feed->quota);
     json_decref(feed->result);
     g_clear_error(&feed->error);
 }
@@ -106,6 +133,15 @@ static bool check_room(FeedKind kind, const Workspace *workspace, const Caller *
                 "the server has all the processes and watches that it can");
 }
 
+/* The engine's lock must be held. */
+static Quota *quota_of(const Engine *engine, const char *person_id)
+{
+    for (const GList *each = engine->feeds.head; each; each = each->next)
+        if (g_str_equal(((Feed *)each->data)->person_id, person_id))
+            return g_atomic_rc_box_acquire(((Feed *)each->data)->quota);
+    return g_atomic_rc_box_new0(Quota);
+}
+
 Feed *feed_new(FeedKind kind, Workspace *workspace, const Caller *caller, GError **error)
 {
     Engine *engine = workspace->engine;
@@ -117,10 +153,12 @@ Feed *feed_new(FeedKind kind, Workspace *workspace, const Caller *caller, GError
                    workspace_ref(workspace),
                    g_strdup(caller->person_id),
                    g_strdup(caller->token_id),
+                   quota_of(engine, caller->person_id),
                    flag_new(),
                    flag_new(),
                    flag_new(),
-                   .followers = g_ptr_array_new()};
+                   .followers = g_ptr_array_new(),
+                   .backlog.feed = feed};
     g_queue_push_tail(&engine->feeds, g_atomic_rc_box_acquire(feed));
     return feed;
 }
@@ -171,7 +209,7 @@ bool feed_has_room(Feed *feed)
     LOCKED(&feed->lock);
     flag_lower(feed->moved);
     for (guint i = 0; i < feed->followers->len; i++)
-        if (((Follower *)feed->followers->pdata[i])->weight >= kinds[feed->kind].weight_max)
+        if (is_full(feed->followers->pdata[i]))
             return false;
     return true;
 }
@@ -182,18 +220,37 @@ static void wake_followers(const Feed *feed)
         flag_raise(((Follower *)feed->followers->pdata[i])->wake);
 }
 
+/* Returns the weight that was dropped to make room. */
+static size_t deliver(Feed *feed, json_t *details, size_t weight)
+{
+    LOCKED(&feed->lock);
+    for (guint i = 0; i < feed->followers->len; i++)
+        push(feed->followers->pdata[i], details, weight);
+    if (!feed->followers->len)
+        push(&feed->backlog, details, weight);
+    size_t before = feed->backlog.weight;
+    for (; is_full(&feed->backlog); feed->dropped++)
+        json_decref(pop(&feed->backlog));
+    wake_followers(feed);
+    return before - feed->backlog.weight;
+}
+
+/* Returns when the keeper may go on, on the clock of now_ms(). */
+static gint64 pay_for_dropping(Quota *quota, size_t weight)
+{
+    LOCKED(&quota->lock);
+    quota->paid_until = MAX(quota->paid_until, (now_ms() - (gint64)BURST_SECONDS * 1000) * 1000) +
+                        (gint64)weight * G_USEC_PER_SEC / DROPPED_PER_SECOND;
+    return quota->paid_until / 1000;
+}
+
 void feed_post(Feed *feed, const char *kind, json_t *details, size_t size)
 {
     g_autoptr(json_t) owned = details;
     json_object_set_new(owned, "kind", json_string(kind));
-    LOCKED(&feed->lock);
-    for (guint i = 0; i < feed->followers->len; i++)
-        push(feed->followers->pdata[i], owned, size + EVENT_WEIGHT);
-    if (!feed->followers->len)
-        push(&feed->backlog, owned, size + EVENT_WEIGHT);
-    for (; feed->backlog.weight > kinds[feed->kind].weight_max; feed->dropped++)
-        json_decref(pop(&feed->backlog));
-    wake_followers(feed);
+    size_t dropped = deliver(feed, owned, size + EVENT_WEIGHT);
+    if (dropped)
+        io_poll(NULL, 0, &(Wait){pay_for_dropping(feed->quota, dropped), feed->stop});
 }
 
 static void retire(Feed *feed)
@@ -274,7 +331,7 @@ void follower_free(Follower *follower)
     if (!feed->followers->len)
         hand_over(follower, &feed->backlog);
     flag_raise(feed->moved);
-    g_queue_clear_full(&follower->events, posted_free);
+    drop_all(follower);
     close(follower->wake);
     g_free(follower);
 }
@@ -315,7 +372,7 @@ static json_t *take_next(Follower *follower, Standing *ret)
     Feed *feed = follower->feed;
     LOCKED(&feed->lock);
     flag_lower(follower->wake);
-    if (follower->weight >= kinds[feed->kind].weight_max)
+    if (follower->weight > LEAST_WEIGHT)
         flag_raise(feed->moved);
     g_autoptr(json_t) details = pop(follower);
     *ret = feed->result || feed->error ? HAS_ENDED

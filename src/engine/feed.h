@@ -3,7 +3,7 @@
  *
  * A feed holds no lease. It keeps nothing awake, is frozen with its sandbox and ends with it. Every
  * follower gets every event, and a slow one holds the keeper back. With none, the latest events
- * wait for the next. */
+ * wait for the next, and a keeper that only pushes earlier ones out is slowed down. */
 #pragma once
 
 #include "engine/workspace.h"
@@ -11,6 +11,7 @@
 typedef enum { FEED_PROCESS, FEED_WATCH } FeedKind;
 
 typedef struct Feed Feed;
+typedef struct Quota Quota;
 
 typedef struct {
     Feed *feed;
@@ -24,6 +25,7 @@ struct Feed {
     FeedKind kind;
     Workspace *workspace;
     char *person_id, *token_id;
+    Quota *quota;          /* That person's. */
     int stop, over, moved; /* Flags. The last says that a follower has read on, or has gone. */
     void *source;          /* The keeper's own, freed with the feed. */
     GDestroyNotify free_source;
