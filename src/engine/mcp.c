@@ -1,5 +1,6 @@
 #include "engine/mcp.h"
 
+#include "base/json_bulk.h"
 #include "base/string_sets.h"
 #include "base/threads.h"
 #include "harness/lines.h"
@@ -17,6 +18,9 @@ enum {
 /* The official SDK takes progress that it reads together with the reply to have come after it, and
  * some clients hang up over that. */
 #define PROGRESS_LEAD_MS 100
+
+/* No tool takes more than some lists of words. */
+#define VALUES_MAX 8192
 
 /* The latest first. An earlier one's client passes over the members that it does not know.
  * 2025-03-26 has batches, which are refused. */
@@ -292,9 +296,11 @@ static void on_line(Client *client, char *line, size_t size)
 {
     if (strspn(line, " \t\r") == size)
         return;
-    g_autoptr(json_t) message = lines_parse(line, size);
-    json_t *reply =
-        message ? on_message(client, message) : failure(NULL, PARSE_ERROR, "that is not JSON");
+    bool is_bulky = json_is_bulky(line, size, VALUES_MAX);
+    g_autoptr(json_t) message = is_bulky ? NULL : lines_parse(line, size);
+    json_t *reply = message    ? on_message(client, message)
+                    : is_bulky ? failure(NULL, INVALID_REQUEST, "the line has too many values")
+                               : failure(NULL, PARSE_ERROR, "that is not JSON");
     if (reply)
         send_message(client, reply);
 }

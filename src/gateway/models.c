@@ -3,6 +3,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/json_bulk.h"
 #include "base/string_sets.h"
 #include "gateway/allowance.h"
 #include "gateway/dispatch.h"
@@ -272,8 +273,11 @@ static void forward(void *data, HttpRequest *request)
     Connection *connection = data;
     Vendor vendor = connection->route->vendor;
     g_autoptr(Upstream) upstream = grant_upstream(connection->grant, vendor);
-    g_autoptr(json_t) call = model_call_parse(request->body);
-    g_autofree char *refusal = objection(connection, call);
+    bool is_bulky = json_is_bulky(request->body->data, request->body->len, JSON_VALUES_MAX);
+    g_autoptr(json_t) call = is_bulky ? NULL : model_call_parse(request->body);
+    g_autofree char *refusal =
+        is_bulky ? g_strdup_printf("The request has more than %zu JSON values.", JSON_VALUES_MAX)
+                 : objection(connection, call);
     g_autofree char *trouble = grant_alarming_trouble(connection->grant);
     bool is_streamed = json_get_flag(call, "stream");
     g_autoptr(GError) error = NULL;

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "base/json_bulk.h"
+
 void lines_init(Lines *lines)
 {
     *lines = (Lines){.pending = g_string_new(NULL)};
@@ -67,7 +69,8 @@ json_t *lines_next(Lines *lines)
          (end = memchr(pending->str + lines->scanned, '\n', pending->len - lines->scanned));) {
         char *line = pending->str + lines->start;
         size_t size = (size_t)(end - line);
-        bool skipped = lines->skipping || size > AGENT_LINE_MAX;
+        bool skipped =
+            lines->skipping || size > AGENT_LINE_MAX || json_is_bulky(line, size, JSON_VALUES_MAX);
         lines->scanned = lines->start += size + 1;
         lines->skipping = false;
         g_autoptr(json_t) value = skipped ? NULL : lines_parse(line, size);
