@@ -219,9 +219,10 @@ static bool start_task(Task wanted, Workers *workers)
     getrlimit(RLIMIT_NOFILE, &descriptors);
     Task *task = g_memdup2(&wanted, sizeof wanted);
     egress_ref(task->egress);
-    bool has_room = g_atomic_int_add(&task->room->taken, 1) < task->room->most;
-    has_room &=
-        (rlim_t)g_atomic_int_add(task->room->all, 1) < descriptors.rlim_cur / DESCRIPTORS_PER_TASK;
+    /* A sandbox takes no more than it leaves, so that a few cannot keep all others out. */
+    int own = g_atomic_int_add(&task->room->taken, 1), all = g_atomic_int_add(task->room->all, 1);
+    bool has_room = own < task->room->most &&
+                    (rlim_t)all + (rlim_t)own < descriptors.rlim_cur / DESCRIPTORS_PER_TASK;
     if (has_room)
         workers_start(workers, run_task, task);
     else
