@@ -2,6 +2,7 @@
 
 #include "engine/pause.h"
 #include "engine/term.h"
+#include "engine/ultimatum.h"
 #include "engine/yield.h"
 
 /* When it is to be frozen or, if it is, released. The engine's lock must be held. */
@@ -74,6 +75,7 @@ void idle_release_all(Engine *engine)
     pthread_mutex_lock(&engine->lock);
     engine->is_closing = true;
     pthread_mutex_unlock(&engine->lock);
+    ULTIMATUM(ultimatum_for_users(engine));
     /* A release that is under way may have found its workspace still in use. */
     while (idle_tend(engine).sandboxes) {
         io_wait(engine->changed, POLLIN, &wait_forever);

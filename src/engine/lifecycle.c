@@ -10,7 +10,10 @@
 #include "engine/queue.h"
 #include "engine/shell.h"
 #include "engine/states.h"
+#include "engine/ultimatum.h"
 #include "store/events.h"
+
+#define FORCE_GRACE_MS 5000
 
 bool lifecycle_has_pending_draft(const WorkspaceRow *row)
 {
@@ -99,6 +102,7 @@ bool lifecycle_push_on_exit(Workspace *workspace, const Caller *caller, bool is_
 
 bool lifecycle_stop(Workspace *workspace, const Caller *caller, json_t **ret_push, GError **error)
 {
+    ULTIMATUM(ultimatum_for(workspace));
     workspace_doom(workspace, true);
     provision_end(workspace);
     turns_stop(workspace, NULL, &wait_forever);
@@ -117,12 +121,13 @@ static void end_all_work(Workspace *workspace)
 {
     workspace_doom(workspace, true);
     provision_end(workspace);
-    turns_stop(workspace, NULL, &wait_forever);
+    turns_stop(workspace, NULL, &(Wait){now_ms() + FORCE_GRACE_MS, -1});
     pthread_mutex_lock(&workspace->engine->lock);
     g_autoptr(Box) box = workspace->box ? box_ref(workspace->box) : NULL;
     pthread_mutex_unlock(&workspace->engine->lock);
     if (box)
         sandbox_kill(box->sandbox);
+    turns_stop(workspace, NULL, &wait_forever);
 }
 
 /* Deleting a row takes room too, so on a full disk the files go first. */

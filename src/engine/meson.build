@@ -103,6 +103,7 @@ engine_sources = files(
   'toolset.c',
   'trials.c',
   'turn.c',
+  'ultimatum.c',
   'undo.c',
   'upload.c',
   'upload_files.c',

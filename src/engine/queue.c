@@ -9,6 +9,7 @@
 #include "engine/proof.h"
 #include "engine/states.h"
 #include "engine/tenancy.h"
+#include "engine/ultimatum.h"
 #include "store/events.h"
 #include "store/usage.h"
 
@@ -350,6 +351,7 @@ guint turns_stop(Workspace *workspace, const char *session_id, const Wait *wait)
 {
     g_autoptr(GPtrArray) turns = turns_list(workspace, session_id);
     raise_stops(turns);
+    ULTIMATUM(turns->len ? ultimatum_for(workspace) : NULL);
     guint waits = session_id ? 0 : cancel_waits(workspace);
     for (guint i = 0; i < turns->len; i++)
         io_wait(((Turn *)turns->pdata[i])->done, POLLIN, wait);
@@ -368,5 +370,6 @@ void turns_stop_all(Engine *engine)
         LOCKED(&engine->lock);
         g_hash_table_foreach(engine->workspaces, stop_in, NULL);
     }
+    ULTIMATUM(ultimatum_for_turns(engine));
     workers_wait(&engine->turns);
 }

@@ -4,6 +4,7 @@
 
 #include "base/message.h"
 #include "base/state.h"
+#include "engine/ultimatum.h"
 #include "server/framed.h"
 #include "wire/scope.h"
 
@@ -114,6 +115,7 @@ void door_close(Door *door)
 {
     shut_clients(door, SHUT_RD);   /* Cancels them, and they can still say so. */
     shut_clients(door, SHUT_RDWR); /* Frees those that are stuck writing. */
+    ULTIMATUM(ultimatum_for_users(door->engine));
     workers_wait(&door->calls);
     g_hash_table_unref(door->clients);
     g_free(door);
