@@ -9,6 +9,7 @@
 #include "wire/scope.h"
 
 #define LAST_OUTPUT_MS 1000
+#define KILL_PATIENCE_MS 10000
 
 /* Outputs pass through the engine only so that their head and tail can be logged. */
 typedef struct {
@@ -59,7 +60,8 @@ typedef struct {
     JournalReader *journal;
     guint64 allowance;
     Wait limit;
-    int signal; /* The latest from the caller. */
+    gint64 deadline; /* Its own. */
+    int signal;      /* The latest from the caller. */
     bool has_ended;
 } Running;
 
@@ -86,7 +88,9 @@ static bool offer_streams(Running *running, const Caller *caller)
 
 static void on_deadline(Running *running, Outcome *outcome)
 {
-    running->limit = wait_forever;
+    running->limit = wait_for(KILL_PATIENCE_MS, -1);
+    /* A guest need not obey. */
+    running->has_ended |= outcome->timed_out;
     if (running->has_ended) {
         copier_close(&running->copiers[0]);
         copier_close(&running->copiers[1]);
@@ -150,9 +154,15 @@ static bool step(Running *running, const Caller *caller, Outcome *outcome, GErro
         {caller->wait.cancel_fd, POLLIN, 0},
         {running->journal->flag, POLLIN, 0},
     };
-    if (!io_poll(fds, COUNT(fds), &running->limit)) {
+    /* After its end a slow reader may take its time, but a guest may not. */
+    bool awaits_guest = running->limit.deadline == NO_DEADLINE && fds[0].events == POLLIN &&
+                        fds[1].events == POLLIN;
+    Wait limit = awaits_guest ? (Wait){MAX(running->deadline, now_ms() + KILL_PATIENCE_MS), -1}
+                              : running->limit;
+    if (!io_poll(fds, COUNT(fds), &limit)) {
         if (errno != ETIMEDOUT)
             return fail_errno(error, "waiting for the command");
+        outcome->timed_out |= awaits_guest;
         on_deadline(running, outcome);
     }
     for (size_t i = 0; i < COUNT(running->copiers); i++)
@@ -215,6 +225,7 @@ bool command_run(Box *box, const Caller *caller, const Command *command, Outcome
     running->journal = journal_read(box->journal);
     running->allowance = command->output_max ? command->output_max : G_MAXUINT64;
     running->limit = command->timeout_ms ? wait_for(command->timeout_ms, -1) : wait_forever;
+    running->deadline = running->limit.deadline;
     Process *process = running->process = command_start(box, command, error);
     for (size_t i = 0; i < COUNT(running->copiers); i++) {
         Copier *copier = &running->copiers[i];
