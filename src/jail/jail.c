@@ -9,7 +9,9 @@
 #include <signal.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/param.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
@@ -29,6 +31,9 @@ extern const struct sock_fprog seccomp_usual, seccomp_nesting, seccomp_builder, 
 /* Package scripts expect root to pass over a file's mode. These reach only the files of the one
  * uid that is mapped, and give nothing over mounts or the network. */
 #define BUILDER_CAPABILITIES (1U << CAP_DAC_OVERRIDE | 1U << CAP_FOWNER)
+
+/* One message can carry 253 descriptors past the limit. */
+#define HEADROOM_MIN 512
 
 /* Joining by oneself is forty times faster than being moved. */
 static void join_cgroups(const Plan *plan)
@@ -68,6 +73,17 @@ static void drop_capabilities(uint64_t kept)
     while (kept >> capability & 1 || prctl(PR_CAPBSET_DROP, capability, 0, 0, 0) == 0)
         capability++;
     check(errno == EINVAL && capability ? 0 : -1, STAGE_CONFINE, "drop", "capabilities");
+}
+
+/* The kernel counts descriptors in flight and timers for each user, and refuses whoever's own limit
+ * is below the count. So with the engine's limits, a sandbox could leave the engine none. */
+static void leave_headroom(int resource, rlim_t eighths)
+{
+    struct rlimit limit;
+    check(getrlimit(resource, &limit), STAGE_CONFINE, "read", "a resource limit");
+    rlim_t left = MAX(limit.rlim_cur / 8 * eighths, MIN(HEADROOM_MIN, limit.rlim_cur / 2));
+    limit.rlim_max = limit.rlim_cur -= left;
+    check(setrlimit(resource, &limit), STAGE_CONFINE, "lower", "a resource limit");
 }
 
 static void load_filter(const struct sock_fprog *filter)
@@ -127,6 +143,8 @@ static _Noreturn void run_init(Plan *plan, int mapped, const char *carrier,
     const char *network = await_network(outcome); /* It uses the old root's /proc. */
     root_enter();
     check(sethostname("paddock", strlen("paddock")), STAGE_MOUNTS, "set", "the host name");
+    leave_headroom(RLIMIT_NOFILE, 1);
+    leave_headroom(RLIMIT_SIGPENDING, 7);
     drop_capabilities(plan->flags & JAIL_BUILDER ? BUILDER_CAPABILITIES : 0);
     jail_filter(plan);
 
