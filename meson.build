@@ -70,4 +70,5 @@ subdir('src')
 subdir('packaging')
 if get_option('tests')
   subdir('tests/unit')
+  subdir('tests/hostile')
 endif

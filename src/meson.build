@@ -14,7 +14,7 @@ seccomp_compile = executable('seccomp-compile', 'jail/seccomp_compile.c', data['
   native: true,
 )
 seccomp_program = custom_target(output: 'seccomp_program.c', command: seccomp_compile, capture: true)
-executable('paddock-guest', 'guest/main.c', wire_sources, guest_sources, jail_sources,
+guest = executable('paddock-guest', 'guest/main.c', wire_sources, guest_sources, jail_sources,
   station_sources, seccomp_program,
   dependencies: cc.find_library('resolv', static: true),
   # ASan cannot be linked statically. This code meets it in the unit tests.
