@@ -199,6 +199,7 @@ def test_a_flood_of_frames_for_no_channel_keeps_nobody_waiting(scene):
         scene.misbehave("late_frames")
 
 
+@pytest.mark.only_full
 @relayed
 def test_streams_that_a_guest_never_closes_are_let_go(user, scene):
     with scene.unharmed():
@@ -316,6 +317,7 @@ print(cut)
 """
 
 
+@pytest.mark.only_full
 @passed
 def test_json_that_would_swell_and_hooks_that_hoard_are_refused(user, model, scene):
     with scene.unharmed(megabytes=150):
@@ -324,6 +326,7 @@ def test_json_that_would_swell_and_hooks_that_hoard_are_refused(user, model, sce
         assert said.split() == ["0", "2", "400", "6"] and model.requests == []
 
 
+@pytest.mark.only_full
 @passed
 def test_no_socket_of_a_guests_outlasts_it(model, scene):
     with scene.unharmed():
@@ -331,6 +334,7 @@ def test_no_socket_of_a_guests_outlasts_it(model, scene):
         scene.misbehave("both_ends")
 
 
+@pytest.mark.only_full
 @passed
 def test_a_socket_that_is_made_to_block_holds_no_thread_beyond_its_sandbox(scene, service):
     with scene.unharmed():
@@ -352,6 +356,7 @@ def test_sockets_that_linger_hold_up_neither_the_hub_nor_a_call(scene):
         scene.misbehave("linger_after_status")
 
 
+@pytest.mark.only_full
 @passed
 def test_a_stream_that_is_hidden_in_itself_ends_with_its_sandbox(user, scene):
     with scene.unharmed(), Server(user) as server, ThreadPoolExecutor() as pool:
@@ -393,6 +398,7 @@ def at_once(user, commands):
     assert [each.wait(user.patience) for each in started] == [0] * len(started)
 
 
+@pytest.mark.only_full
 def test_a_stalled_workspace_can_be_read_and_removed(user, model, scene):
     with scene.unharmed():
         names = stall_turns(scene, model)
