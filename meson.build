@@ -78,4 +78,5 @@ subdir('packaging')
 if get_option('tests')
   subdir('tests/unit')
   subdir('tests/fuzz')
+  subdir('tests/hostile')
 endif

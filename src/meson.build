@@ -16,7 +16,7 @@ seccomp_compile = executable('seccomp-compile', 'jail/seccomp_compile.c', data['
 cpu = host_machine.cpu_family()
 seccomp_program = custom_target(output: 'seccomp_program.c', command: [seccomp_compile, cpu], capture: true)
 guest_name = get_option('guest_only') ? 'paddock-guest-' + cpu : 'paddock-guest'
-executable(guest_name, 'guest/main.c', wire_sources, guest_sources, jail_sources,
+guest = executable(guest_name, 'guest/main.c', wire_sources, guest_sources, jail_sources,
   station_sources, seccomp_program,
   dependencies: cc.find_library('resolv', static: true),
   # ASan cannot be linked statically. This code meets it in the unit tests.

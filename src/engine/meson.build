@@ -104,6 +104,7 @@ engine_sources = files(
   'toolset.c',
   'trials.c',
   'turn.c',
+  'ultimatum.c',
   'undo.c',
   'upload.c',
   'upload_files.c',
