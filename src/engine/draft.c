@@ -263,8 +263,9 @@ json_t *draft_apply(Workspace *workspace, const Caller *caller, Demand demand, G
         leaving.has_passed ? find_moved_on(engine, row, leaving.repo, caller, error) : NULL;
     if (leaving.has_passed && !moved_on)
         return NULL;
-    ApplyRequest request = {row->folder, caller_variables(caller), caller->umask, engine->scratch,
-                            &caller->wait};
+    ApplyRequest request = {row->folder,   caller_variables(caller),
+                            caller->umask, engine->scratch,
+                            &caller->wait, engine->state};
     g_autoptr(GPtrArray) changes = apply_parcel(&request, leaving.parcel, error);
     if (!changes)
         return NULL;

@@ -134,31 +134,29 @@ static char *merge_parcel(const Git *git, const Parcel *parcel, const char *curr
 static bool land(const ApplyRequest *request, const Parcel *parcel, const Git *git, int root,
                  GHashTable *found, const char *merged, const GPtrArray *changes, GError **error)
 {
-    g_autoptr(GHashTable) obstacles = landing_obstacles(root, changes);
-    g_autoptr(GPtrArray) blocked = string_set_sorted(obstacles);
-    if (blocked->len)
-        return fail_on_conflicts(blocked, error);
+    g_autoptr(GPtrArray) blocked = landing_obstacles(root, changes, error);
+    if (!blocked || blocked->len)
+        return blocked && fail_on_conflicts(blocked, error);
     g_autoptr(GHashTable) written = string_set_new();
     for (guint i = 0; i < changes->len; i++)
         if (((Change *)changes->pdata[i])->after.mode)
             g_hash_table_add(written, g_strdup(((Change *)changes->pdata[i])->path));
     g_autoptr(GString) records = paths_as_records(written);
 
-    /* In the folder itself, so that each file then takes its place by a rename. */
-    g_autoptr(Scratch) staging = scratch_new(request->folder, error);
-    if (!staging)
+    g_autoptr(Intent) intent = intent_new(request->state, request->folder, error);
+    if (!intent)
         return false;
-    g_autofree char *files = g_build_filename(staging->path, LANDING_FILES, NULL);
-    auto_close int staging_fd = folder_open(staging->path, error);
-    return staging_fd >= 0 && tree_extract(git, merged, records, files, error) &&
+    g_autofree char *files = g_build_filename(intent->staging_folder, STAGED_FILES, NULL);
+    return tree_extract(git, merged, records, files, error) &&
            (!parcel->lfs_store || !records->len ||
             lfs_smudge(STRV(parcel->lfs_store), files, written, error)) &&
-           landing_perform(root, staging_fd, found, changes, request->umask, error);
+           landing_perform(intent, found, changes, request->umask, error);
 }
 
 GPtrArray *apply_parcel(const ApplyRequest *request, const Parcel *parcel, GError **error)
 {
-    auto_close int root = folder_open(request->folder, error);
+    auto_close int lock = intents_lock(request->state, request->folder, error);
+    auto_close int root = lock >= 0 ? folder_open(request->folder, error) : -1;
     if (root < 0)
         return NULL;
     Git user = {
@@ -176,7 +174,7 @@ GPtrArray *apply_parcel(const ApplyRequest *request, const Parcel *parcel, GErro
         return NULL;
 
     g_autoptr(GHashTable) paths = list_paths(&own, parcel, error);
-    g_autoptr(GHashTable) found = paths ? landing_survey(root, paths) : NULL;
+    g_autoptr(GHashTable) found = paths ? landing_survey(root, paths, error) : NULL;
     g_autofree char *current = found ? read_folder(git, parcel, found, error) : NULL;
     g_autofree char *merged = current ? merge_parcel(&own, parcel, current, error) : NULL;
     g_autoptr(GPtrArray) changes =

@@ -12,6 +12,7 @@ typedef struct {
     mode_t umask;
     const char *scratch;
     const Wait *wait;
+    const char *state; /* Where it notes what it is about to do. See intent.h. */
 } ApplyRequest;
 
 /* Returns the Changes (trees.h) that were made. A conflict is ERROR_CONFLICT, naming the files. */

@@ -8,159 +8,87 @@
 #include "wire/scope.h"
 #include "wire/tree.h"
 
-static bool status_of(int root, const char *path, struct stat *ret)
+static bool is_file(const struct stat *status)
 {
-    auto_close int parent = tree_open_parent(root, path, PARENTS_EXIST);
-    return parent >= 0 && fstatat(parent, path_leaf(path), ret, AT_SYMLINK_NOFOLLOW) == 0;
+    return S_ISREG(status->st_mode) || S_ISLNK(status->st_mode);
 }
 
-static struct stat *status_of_file(int root, const char *path)
+GHashTable *landing_survey(int root, GHashTable *paths, GError **error)
 {
-    struct stat status;
-    bool is_file =
-        status_of(root, path, &status) && (S_ISREG(status.st_mode) || S_ISLNK(status.st_mode));
-    return is_file ? g_memdup2(&status, sizeof status) : NULL;
-}
-
-GHashTable *landing_survey(int root, GHashTable *paths)
-{
-    GHashTable *found = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+    g_autoptr(GHashTable) found = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
     GHashTableIter each;
     g_hash_table_iter_init(&each, paths);
-    for (void *path; g_hash_table_iter_next(&each, &path, NULL);)
-        g_hash_table_insert(found, g_strdup(path), status_of_file(root, path));
-    return found;
+    for (void *path; g_hash_table_iter_next(&each, &path, NULL);) {
+        struct stat status;
+        if (!path_status(root, path, &status)) {
+            fail_errno(error, "nothing was applied: cannot read %s", (char *)path);
+            return NULL;
+        }
+        g_hash_table_insert(found, g_strdup(path),
+                            is_file(&status) ? g_memdup2(&status, sizeof status) : NULL);
+    }
+    return g_steal_pointer(&found);
 }
 
 static VisitResult visit_if_leaving(void *leaving, const TreeNode *node)
 {
-    return node->folder >= 0 || g_hash_table_contains(leaving, node->path) ? VISIT_CONTINUE
-                                                                           : VISIT_FAIL;
+    if (node->folder >= 0 || g_hash_table_contains(leaving, node->path))
+        return VISIT_CONTINUE;
+    errno = node->error ? node->error : EEXIST;
+    return VISIT_FAIL;
 }
 
-/* What keeps a new file from being made at `path`, or NULL. */
-static char *obstacle_to(int root, const char *path, GHashTable *leaving)
+/* Adds what keeps a new file from being made at `path`. */
+static bool find_obstacle(int root, const char *path, GHashTable *leaving, GHashTable *obstacles)
 {
     struct stat status;
     for (const char *slash = path; (slash = strchr(slash, '/')); slash++) {
         g_autofree char *above = g_strndup(path, (size_t)(slash - path));
-        if (!status_of(root, above, &status) || g_hash_table_contains(leaving, above))
-            return NULL;
-        if (!S_ISDIR(status.st_mode))
-            return g_steal_pointer(&above);
+        if (!path_status(root, above, &status))
+            return false;
+        if (status.st_mode && !S_ISDIR(status.st_mode) && !g_hash_table_contains(leaving, above))
+            g_hash_table_add(obstacles, g_steal_pointer(&above));
     }
-    auto_close int parent = tree_open_parent(root, path, PARENTS_EXIST);
-    if (!status_of(root, path, &status) ||
-        tree_walk(parent, path_leaf(path), path, visit_if_leaving, leaving))
-        return NULL;
-    return g_strdup(path);
-}
-
-GHashTable *landing_obstacles(int root, const GPtrArray *changes)
-{
-    g_autoptr(GHashTable) leaving = string_set_new();
-    for (guint i = 0; i < changes->len; i++)
-        if (((Change *)changes->pdata[i])->status == 'D')
-            g_hash_table_add(leaving, g_strdup(((Change *)changes->pdata[i])->path));
-    GHashTable *obstacles = string_set_new();
-    for (guint i = 0; i < changes->len; i++) {
-        const Change *change = changes->pdata[i];
-        char *obstacle = change->status == 'A' ? obstacle_to(root, change->path, leaving) : NULL;
-        if (obstacle)
-            g_hash_table_add(obstacles, obstacle);
-    }
-    return obstacles;
-}
-
-typedef enum { MADE_FOLDER, MOVED_OUT, MOVED_IN, EXCHANGED } Deed;
-
-typedef struct {
-    Deed deed;
-    char *path, *staged;
-} Step;
-
-typedef struct {
-    int root, staging;
-    GHashTable *found;
-    mode_t umask;
-    GArray *steps; /* What has been done, to be undone in reverse. */
-} Landing;
-
-static void step_clear(void *data)
-{
-    g_free(((Step *)data)->path);
-    g_free(((Step *)data)->staged);
-}
-
-static bool act(const Landing *landing, Deed deed, const char *path, const char *staged)
-{
-    auto_close int home = tree_open_parent(landing->root, path, PARENTS_EXIST);
-    auto_close int away = tree_open_parent(landing->staging, staged, PARENTS_EXIST);
-    if (home < 0 || away < 0)
+    if (!path_status(root, path, &status))
         return false;
-    if (deed == MOVED_OUT)
-        return renameat(home, path_leaf(path), away, path_leaf(staged)) == 0;
-    return renameat2(away, path_leaf(staged), home, path_leaf(path),
-                     deed == EXCHANGED ? RENAME_EXCHANGE : 0) == 0;
-}
-
-static bool record(Landing *landing, Deed deed, const char *path, const char *staged)
-{
-    Step step = {deed, g_strdup(path), g_strdup(staged)};
-    g_array_append_val(landing->steps, step);
+    if (!status.st_mode)
+        return true;
+    auto_close int parent = tree_open_parent(root, path, PARENTS_EXIST);
+    if (parent >= 0 && tree_walk(parent, path_leaf(path), path, visit_if_leaving, leaving))
+        return true;
+    if (errno != EEXIST)
+        return false;
+    g_hash_table_add(obstacles, g_strdup(path));
     return true;
 }
 
-static bool move(Landing *landing, Deed deed, const char *path, const char *staged)
+GPtrArray *landing_obstacles(int root, const GPtrArray *changes, GError **error)
 {
-    return act(landing, deed, path, staged) && record(landing, deed, path, staged);
-}
-
-static bool move_out(Landing *landing, const char *path)
-{
-    g_autofree char *staged = g_strdup_printf("old-%u", landing->steps->len);
-    return move(landing, MOVED_OUT, path, staged);
-}
-
-static void undo(const Landing *landing)
-{
-    static const Deed reverse[] = {
-        [MOVED_OUT] = MOVED_IN, [MOVED_IN] = MOVED_OUT, [EXCHANGED] = EXCHANGED};
-    for (guint i = landing->steps->len; i-- > 0;) {
-        const Step *step = &g_array_index(landing->steps, Step, i);
-        auto_close int parent = tree_open_parent(landing->root, step->path, PARENTS_EXIST);
-        if (step->deed == MADE_FOLDER)
-            unlinkat(parent, path_leaf(step->path), AT_REMOVEDIR);
-        else
-            act(landing, reverse[step->deed], step->path, step->staged);
+    g_autoptr(GHashTable) leaving = string_set_new(), obstacles = string_set_new();
+    for (guint i = 0; i < changes->len; i++)
+        if (((Change *)changes->pdata[i])->status == 'D')
+            g_hash_table_add(leaving, g_strdup(((Change *)changes->pdata[i])->path));
+    for (guint i = 0; i < changes->len; i++) {
+        const Change *change = changes->pdata[i];
+        if (change->status == 'A' && !find_obstacle(root, change->path, leaving, obstacles)) {
+            fail_errno(error, "nothing was applied: cannot read %s", change->path);
+            return NULL;
+        }
     }
+    return string_set_sorted(obstacles);
 }
+
+typedef struct {
+    Intent *intent;
+    GHashTable *found;
+    mode_t umask;
+} Landing;
 
 /* So that root, applying to somebody's checkout, leaves it theirs. Others may not, and need not. */
 static void take_owner(int parent, const char *name, const struct stat *model)
 {
     if (fchownat(parent, name, model->st_uid, model->st_gid, AT_SYMLINK_NOFOLLOW) < 0)
         return;
-}
-
-static bool make_parents(Landing *landing, const char *path)
-{
-    for (const char *slash = path; (slash = strchr(slash, '/')); slash++) {
-        g_autofree char *above = g_strndup(path, (size_t)(slash - path));
-        auto_close int parent = tree_open_parent(landing->root, above, PARENTS_EXIST);
-        struct stat status;
-        if (parent < 0 || fstat(parent, &status) < 0)
-            return false;
-        if (mkdirat(parent, path_leaf(above), 0700) == 0) {
-            record(landing, MADE_FOLDER, above, NULL);
-            take_owner(parent, path_leaf(above), &status);
-            fchmodat(parent, path_leaf(above),
-                     (0777 & ~landing->umask) | (status.st_mode & S_ISGID), AT_SYMLINK_NOFOLLOW);
-        } else if (errno != EEXIST) {
-            return false;
-        }
-    }
-    return true;
 }
 
 /* A file keeps the permissions it had, such as 0600, but for what the draft says of execution. */
@@ -175,78 +103,154 @@ static mode_t mode_for(const Landing *landing, const Change *change, const struc
     return executable ? mode | (mode & 0444) >> 2 : mode & ~0111U;
 }
 
-static bool finish_file(const Landing *landing, const Change *change, const char *staged)
+static bool finish_file(const Landing *landing, const Change *change, struct stat *ret_fresh)
 {
-    struct stat old, fresh;
-    auto_close int parent = tree_open_parent(landing->staging, staged, PARENTS_EXIST);
-    if (!status_of(landing->staging, staged, &fresh) ||
-        (!status_of(landing->root, change->path, &old) && fstat(landing->root, &old) < 0))
+    const Intent *intent = landing->intent;
+    g_autofree char *staged = g_build_filename(STAGED_FILES, change->path, NULL);
+    auto_close int parent = tree_open_parent(intent->staging, staged, PARENTS_EXIST);
+    struct stat top;
+    const struct stat *old = g_hash_table_lookup(landing->found, change->path);
+    if (parent < 0 || fstatat(parent, path_leaf(staged), ret_fresh, AT_SYMLINK_NOFOLLOW) < 0 ||
+        fstat(intent->root, &top) < 0)
         return false;
-    take_owner(parent, path_leaf(staged), &old);
-    if (!S_ISREG(fresh.st_mode))
+    old = old ? old : &top;
+    take_owner(parent, path_leaf(staged), old);
+    if (!S_ISREG(ret_fresh->st_mode))
         return true;
     /* Synced, because the draft may be removed as soon as it counts as applied. */
     auto_close int fd = openat(parent, path_leaf(staged), O_RDONLY | O_NOFOLLOW | O_CLOEXEC);
-    return fd >= 0 && (fchmod(fd, mode_for(landing, change, &old)) == 0 || errno == EPERM) &&
-           fsync(fd) == 0;
+    return fd >= 0 && (fchmod(fd, mode_for(landing, change, old)) == 0 || errno == EPERM) &&
+           fsync(fd) == 0 && fstat(fd, ret_fresh) == 0;
 }
 
-static bool place(Landing *landing, const Change *change, const char *staged)
+static bool plan_removal(const Landing *landing, const Change *change, GHashTable *folders)
 {
-    struct stat old;
-    if (!status_of(landing->root, change->path, &old))
-        return make_parents(landing, change->path) && move(landing, MOVED_IN, change->path, staged);
-    /* An exchange leaves no moment without the file. Network file systems lack it. */
-    return move(landing, EXCHANGED, change->path, staged) ||
-           (errno == EINVAL && move_out(landing, change->path) &&
-            move(landing, MOVED_IN, change->path, staged));
+    if (change->status == 'D')
+        intent_add(landing->intent, DEED_REMOVE, change->path, NULL);
+    return true;
+}
+
+/* A folder that is in a file's way has only empty folders left by now. `folders` are those that
+ * have been seen to. */
+static bool plan_room(const Landing *landing, const Change *change, GHashTable *folders)
+{
+    const char *path = change->path;
+    struct stat status;
+    if (change->status != 'A')
+        return true;
+    for (const char *slash = path; (slash = strchr(slash, '/')); slash++) {
+        char *above = g_strndup(path, (size_t)(slash - path));
+        if (!g_hash_table_add(folders, above))
+            continue;
+        if (!path_status(landing->intent->root, above, &status))
+            return false;
+        if (!S_ISDIR(status.st_mode))
+            intent_add(landing->intent, DEED_FOLDER, above, NULL);
+    }
+    if (!path_status(landing->intent->root, path, &status))
+        return false;
+    if (S_ISDIR(status.st_mode))
+        intent_add(landing->intent, DEED_REMOVE, path, NULL);
+    return true;
+}
+
+static bool plan_file(const Landing *landing, const Change *change, GHashTable *folders)
+{
+    struct stat fresh;
+    if (change->status == 'D')
+        return true;
+    if (!finish_file(landing, change, &fresh))
+        return false;
+    intent_add(landing->intent, change->status == 'A' ? DEED_ADD : DEED_REPLACE, change->path,
+               &fresh);
+    return true;
+}
+
+static bool plan(const Landing *landing, const GPtrArray *changes, GError **error)
+{
+    static bool (*const passes[])(const Landing *, const Change *,
+                                  GHashTable *) = {plan_removal, plan_room, plan_file};
+    g_autoptr(GHashTable) folders = string_set_new();
+    for (size_t pass = 0; pass < COUNT(passes); pass++)
+        for (guint i = 0; i < changes->len; i++)
+            if (!passes[pass](landing, changes->pdata[i], folders))
+                return fail_errno(error, "cannot write %s", ((Change *)changes->pdata[i])->path);
+    return true;
+}
+
+static bool make_folder(const Landing *landing, const Step *step)
+{
+    const Intent *intent = landing->intent;
+    auto_close int parent = tree_open_parent(intent->root, step->path, PARENTS_EXIST);
+    struct stat above;
+    if (parent < 0 || fstat(parent, &above) < 0)
+        return false;
+    const char *name = path_leaf(step->path);
+    if (mkdirat(parent, name, 0700) < 0)
+        return errno == EEXIST;
+    mode_t mode = (0777 & ~landing->umask) | (above.st_mode & S_ISGID);
+    take_owner(parent, name, &above);
+    return fchmodat(parent, name, mode, AT_SYMLINK_NOFOLLOW) == 0 || errno == EPERM ||
+           errno == ENOTSUP;
 }
 
 static bool is_as_found(const Landing *landing, const char *path)
 {
     const struct stat *then = g_hash_table_lookup(landing->found, path);
-    g_autofree struct stat *now = status_of_file(landing->root, path);
-    bool is_same = then && now ? then->st_ino == now->st_ino && then->st_size == now->st_size &&
-                                     then->st_mtim.tv_sec == now->st_mtim.tv_sec &&
-                                     then->st_mtim.tv_nsec == now->st_mtim.tv_nsec
-                               : then == now;
-    return is_same || refuse(ESTALE);
+    struct stat now;
+    if (!path_status(landing->intent->root, path, &now))
+        return false;
+    g_autofree char *before = then ? file_stamp(then) : NULL;
+    g_autofree char *after = is_file(&now) ? file_stamp(&now) : NULL;
+    return g_strcmp0(before, after) == 0 || refuse(ESTALE);
 }
 
-typedef enum { FINISH, REMOVE, PLACE, PRUNE } Pass;
-
-static bool run_pass(Landing *landing, Pass pass, const Change *change)
+static bool take_step(const Landing *landing, const Step *step)
 {
-    g_autofree char *staged = g_build_filename(LANDING_FILES, change->path, NULL);
-    if (change->status == 'D' && pass == PRUNE)
-        tree_prune(landing->root, change->path);
-    if (change->status == 'D')
-        return pass != REMOVE ||
-               (is_as_found(landing, change->path) && move_out(landing, change->path));
-    if (pass == FINISH)
-        return finish_file(landing, change, staged);
-    return pass != PLACE || (is_as_found(landing, change->path) && place(landing, change, staged));
+    const Intent *intent = landing->intent;
+    g_autofree char *staged = g_build_filename(STAGED_FILES, step->path, NULL);
+    if (step->deed == DEED_FOLDER)
+        return make_folder(landing, step);
+    if (!is_as_found(landing, step->path))
+        return false;
+    if (step->deed == DEED_REMOVE)
+        return intent_move_out(intent, step->path, step->aside);
+    if (step->deed == DEED_ADD)
+        return intent_move_in(intent, staged, step->path, 0);
+    /* An exchange leaves no moment without the file. Network file systems lack it. */
+    return intent_move_in(intent, staged, step->path, RENAME_EXCHANGE) ||
+           (errno == EINVAL && intent_move_out(intent, step->path, step->aside) &&
+            intent_move_in(intent, staged, step->path, 0));
 }
 
-bool landing_perform(int root, int staging, GHashTable *found, const GPtrArray *changes,
-                     mode_t umask, GError **error)
+static bool take_steps(const Landing *landing, GError **error)
 {
-    g_autoptr(GArray) steps = g_array_new(FALSE, FALSE, sizeof(Step));
-    g_array_set_clear_func(steps, step_clear);
-    Landing landing = {root, staging, found, umask, steps};
-    for (Pass pass = FINISH; pass <= PRUNE; pass++) {
-        for (guint i = 0; i < changes->len; i++) {
-            const Change *change = changes->pdata[i];
-            if (run_pass(&landing, pass, change))
-                continue;
-            if (errno == ESTALE)
-                fail(error, ERROR_CONFLICT,
-                     "nothing was applied, because %s changed meanwhile. Try again", change->path);
-            else
-                fail_errno(error, "nothing was applied: cannot write %s", change->path);
-            undo(&landing);
-            return false;
-        }
+    const GPtrArray *steps = landing->intent->steps;
+    for (guint i = 0; i < steps->len; i++) {
+        const Step *step = steps->pdata[i];
+        if (take_step(landing, step))
+            continue;
+        return errno == ESTALE
+                   ? fail(error, ERROR_CONFLICT, "%s changed meanwhile. Try again", step->path)
+                   : fail_errno(error, "cannot write %s", step->path);
     }
     return true;
+}
+
+bool landing_perform(Intent *intent, GHashTable *found, const GPtrArray *changes, mode_t umask,
+                     GError **error)
+{
+    Landing landing = {intent, found, umask};
+    if (!plan(&landing, changes, error) || !intent_declare(intent, error))
+        return fail_prefix(error, "nothing was applied");
+    if (take_steps(&landing, error) && intent_conclude(intent, error))
+        return true;
+    if (intent->is_done)
+        return fail_prefix(error, "the draft was applied, but that could not be recorded");
+    if (intent_take_back(intent, NULL))
+        return fail_prefix(error, "nothing was applied");
+    return fail_prefix(error,
+                       "the draft was applied only in part, which the next `paddock apply` puts "
+                       "right from %s",
+                       intent->staging_folder);
 }

@@ -11,6 +11,7 @@ repo_sources = files(
   'git.c',
   'history.c',
   'intake.c',
+  'intent.c',
   'landing.c',
   'lfs.c',
   'lfs_batch.c',
