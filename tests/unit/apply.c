@@ -17,8 +17,8 @@ static GPtrArray *apply_built(const Scratch *folder, const char *build, GError *
     g_auto(GStrv) trees = g_strsplit(ids, " ", 2);
     g_autofree char *pack = g_build_filename(folder->path, "pack", NULL);
     g_autofree char *project = g_build_filename(folder->path, "project", NULL);
-    ApplyRequest request = {project, STRV("GIT_CONFIG_NOSYSTEM=1"), 022, folder->path,
-                            &wait_forever};
+    ApplyRequest request = {
+        project, STRV("GIT_CONFIG_NOSYSTEM=1"), 022, folder->path, &wait_forever, folder->path};
     return apply_parcel(&request, &(Parcel){trees[0], trees[0], trees[1], pack}, error);
 }
 
@@ -45,7 +45,7 @@ TEST(a_draft_with_a_git_component_or_a_path_outside_is_refused)
         g_autoptr(GError) error = NULL;
         g_assert_null(apply_built(folder, *builds, &error));
         assert_contains(error->message, "the draft is refused");
-        unit_assert_sh(folder, "ls -A . project", ".:\nmade\npack\nproject\n\nproject:\n");
+        unit_assert_sh(folder, "ls -A . project", ".:\napplies\nmade\npack\nproject\n\nproject:\n");
     }
 }
 

@@ -41,8 +41,8 @@ static bool talk(Courier *courier, void *data, GError **error)
         shipment->outline ? find_moved_on(applying, shipment, error) : NULL;
     if (shipment->outline && !moved_on)
         return false;
-    ApplyRequest request = {place->folder, place->variables, applying->line->caller->umask,
-                            place->scratch, place->wait};
+    ApplyRequest request = {place->folder,  place->variables, applying->line->caller->umask,
+                            place->scratch, place->wait,      place->state};
     g_autoptr(GPtrArray) changes = apply_parcel(&request, shipment->parcel, error);
     if (!changes)
         return false;
