@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/boot.h"
 #include "base/child.h"
 #include "base/string_sets.h"
 #include "wire/io.h"
@@ -109,16 +110,9 @@ void scratch_take(Scratch **scratch, const char *parent, const char *path)
         folder_remove(path, NULL);
 }
 
-static char *boot_id(void)
-{
-    char *id = NULL;
-    g_file_get_contents("/proc/sys/kernel/random/boot_id", &id, NULL, NULL);
-    return id ? g_strchomp(id) : NULL;
-}
-
 bool folder_seal(const char *path, bool synced, GError **error)
 {
-    g_autofree char *text = synced ? g_strdup(SEAL_SYNCED) : boot_id();
+    const char *text = synced ? SEAL_SYNCED : boot_id();
     auto_close int folder = folder_open(path, error);
     if (folder < 0)
         return false;
@@ -133,8 +127,7 @@ bool folder_is_sealed(const char *path)
 {
     g_autofree char *seal = g_build_filename(path, SEAL, NULL);
     g_autofree char *text = g_file_read_link(seal, NULL);
-    g_autofree char *boot = text ? boot_id() : NULL;
-    return text && (g_str_equal(text, SEAL_SYNCED) || g_strcmp0(text, boot) == 0);
+    return text && (g_str_equal(text, SEAL_SYNCED) || g_strcmp0(text, boot_id()) == 0);
 }
 
 char *program_find(const char *name, const char *search_path)

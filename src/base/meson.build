@@ -1,4 +1,5 @@
 base_sources = files(
+  'boot.c',
   'child.c',
   'csv.c',
   'error.c',
