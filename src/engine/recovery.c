@@ -1,15 +1,23 @@
 #include "engine/recovery.h"
 
+#include <unistd.h>
+
+#include "base/boot.h"
 #include "base/files.h"
 #include "base/string_sets.h"
 #include "engine/check.h"
 #include "engine/command.h"
 #include "engine/lifecycle.h"
 #include "engine/states.h"
+#include "repo/intent.h"
+#include "repo/litter.h"
 #include "store/checks.h"
 #include "store/events.h"
 #include "store/images.h"
 #include "store/sessions.h"
+
+/* It is there while an engine runs, and so after one was killed. */
+#define RUNNING_FILE "engine.running"
 
 #define CUT_TURN                                                                                   \
     "the engine stopped during this turn. Its files are still there, and the next message goes "   \
@@ -128,8 +136,29 @@ static void find_orphans(const char *parent, GHashTable *known, GPtrArray *orpha
             g_ptr_array_add(orphans, g_build_filename(parent, name, NULL));
 }
 
+/* It takes a walk through every repository, so it is not done after an orderly end. Any git that
+ * has outlived its engine has been told to end, and is no longer waited for. */
+static void clear_litter(const Engine *engine)
+{
+    g_autofree char *path = g_build_filename(engine->state, RUNNING_FILE, NULL);
+    if (mknod(path, S_IFREG | 0600, 0) < 0)
+        litter_clear_all(engine->repos);
+}
+
+void recovery_waive(const Engine *engine)
+{
+    g_autofree char *path = g_build_filename(engine->state, RUNNING_FILE, NULL);
+    if (!litter_is_suspected(NULL))
+        unlink(path);
+}
+
 bool recovery_run(Engine *engine, GError **error)
 {
+    /* Now, because a later failure to read it would make every seal look broken. */
+    if (!boot_id())
+        return fail_errno(error, "cannot read " BOOT_ID_FILE);
+    intents_recover(engine->state);
+    clear_litter(engine);
     g_autoptr(GHashTable) known = end_cut_checks(engine, error) && end_cut_turns(engine, error)
                                       ? settle_workspaces(engine, error)
                                       : NULL;

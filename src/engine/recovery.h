@@ -4,3 +4,6 @@
 #include "engine/engine.h"
 
 bool recovery_run(Engine *engine, GError **error);
+
+/* For an engine that has no work left, and so leaves the next nothing to look for. */
+void recovery_waive(const Engine *engine);

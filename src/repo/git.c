@@ -6,6 +6,7 @@
 
 #include "base/child.h"
 #include "base/files.h"
+#include "repo/litter.h"
 #include "wire/scope.h"
 
 #define GIT_TIMEOUT_MS (30 * 60 * 1000)
@@ -156,7 +157,10 @@ GString *git_output(const Git *git, const char *const *arguments, GitIo *io, GEr
     ChildRun run = {
         .input = io->input, .output = spec.fds[1] < 0 ? collected : NULL, .errors = errors};
     Wait wait = wait_within(git->wait, GIT_TIMEOUT_MS);
-    if (!child_run(&spec, &run, &wait, error))
+    bool has_ended = child_run(&spec, &run, &wait, error);
+    if (git->git_dir && run.status > (io->may_say_no ? 1 : 0))
+        litter_suspect(git->git_dir);
+    if (!has_ended)
         return NULL;
     io->said_no = io->errors ? run.status != 0 : run.status == 1 && io->may_say_no;
     if (io->errors)
@@ -242,7 +246,7 @@ static bool write_in(const char *folder, const char *name, const char *text, boo
     if (!file_write(path, text, -1, error))
         return false;
     auto_close int fd = durable ? open(path, O_RDONLY | O_CLOEXEC) : -1;
-    return !durable || fsync(fd) == 0 || fail_errno(error, "cannot write %s", path);
+    return !durable || (fd >= 0 && fsync(fd) == 0) || fail_errno(error, "cannot write %s", path);
 }
 
 bool git_create(const char *path, const char *format, const char *alternate, bool durable,

@@ -16,6 +16,7 @@ repo_sources = files(
   'lfs.c',
   'lfs_batch.c',
   'lfs_transfer.c',
+  'litter.c',
   'local.c',
   'merge.c',
   'modules.c',

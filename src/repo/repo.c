@@ -5,15 +5,34 @@
 #include <sys/stat.h>
 
 #include "base/threads.h"
+#include "repo/litter.h"
 #include "wire/scope.h"
+#include "wire/tree.h"
 
 #define LOCK_RETRY_MS 5
 #define SHALLOW_LOCK "shallow.lock"
+
+static bool is_at(int fd, const char *path)
+{
+    struct stat held, named;
+    return fstat(fd, &held) == 0 && stat(path, &named) == 0 && named.st_ino == held.st_ino;
+}
+
+/* Whoever has the project open may be running git, so this falls to the last of them. */
+static void tidy(Repo *repo, const char *git_dir)
+{
+    bool is_own = !path_is_within(git_dir, repo->folder);
+    if (litter_is_suspected(git_dir) &&
+        (is_own || (repo_claim(repo) && is_at(repo->in_use, repo->folder))))
+        litter_clear(git_dir);
+}
 
 void repo_free(Repo *repo)
 {
     if (!repo)
         return;
+    tidy(repo, repo->mirror);
+    tidy(repo, repo->drafts);
     g_free(repo->folder);
     g_free(repo->mirror);
     g_free(repo->drafts);
@@ -33,14 +52,13 @@ static int share_folder(const char *path, GError **error)
 {
     for (;;) {
         auto_close int fd = folder_make(path, error) ? folder_open(path, error) : -1;
-        struct stat held, named;
         if (fd < 0)
             return -1;
-        if (flock(fd, LOCK_SH) < 0 || fstat(fd, &held) < 0) {
+        if (flock(fd, LOCK_SH) < 0) {
             fail_errno(error, "cannot lock %s", path);
             return -1;
         }
-        if (stat(path, &named) == 0 && named.st_ino == held.st_ino)
+        if (is_at(fd, path))
             return steal_fd(&fd);
     }
 }
@@ -50,8 +68,8 @@ Repo *repo_open(const char *parent, const char *project_id, const char *format,
 {
     g_autoptr(Repo) repo = g_new0(Repo, 1);
     repo->folder = g_strdup_printf("%s/%s.%s", parent, project_id, format);
-    repo->mirror = g_build_filename(repo->folder, "mirror.git", NULL);
-    repo->drafts = g_build_filename(own_drafts ? own_drafts : repo->folder, "drafts.git", NULL);
+    repo->mirror = g_build_filename(repo->folder, MIRROR_NAME, NULL);
+    repo->drafts = g_build_filename(own_drafts ? own_drafts : repo->folder, DRAFTS_NAME, NULL);
     repo->format = g_strdup(format);
     repo->scratch = g_strdup(scratch);
     repo->in_use = share_folder(repo->folder, error);
@@ -61,14 +79,14 @@ Repo *repo_open(const char *parent, const char *project_id, const char *format,
     static pthread_mutex_t creating = PTHREAD_MUTEX_INITIALIZER;
     LOCKED(&creating);
     g_autofree char *objects =
-        g_build_filename(own_drafts ? repo->mirror : "../../mirror.git", "objects", NULL);
+        g_build_filename(own_drafts ? repo->mirror : "../../" MIRROR_NAME, "objects", NULL);
     if (!git_create(repo->mirror, format, NULL, true, error) ||
         !git_create(repo->drafts, format, objects, !own_drafts, error))
         return NULL;
     /* Borrowed history ends where the mirror's does. Git takes a dangling link for no file. */
     g_autofree char *shallow = g_build_filename(repo->drafts, "shallow", NULL);
     g_autofree char *original =
-        g_build_filename(own_drafts ? repo->mirror : "../mirror.git", "shallow", NULL);
+        g_build_filename(own_drafts ? repo->mirror : "../" MIRROR_NAME, "shallow", NULL);
     if (symlink(original, shallow) < 0 && errno != EEXIST && errno != ENOSPC) {
         fail_errno(error, "cannot write %s", shallow);
         return NULL;
