@@ -63,6 +63,8 @@ void engine_close(Engine *engine)
     idle_release_all(engine);
     workers_wait(&engine->removals);
     workers_wait(&engine->background);
+    if (engine->hub)
+        recovery_waive(engine);
     g_hash_table_unref(engine->workspaces);
     g_hash_table_unref(engine->builds);
     g_hash_table_unref(engine->key_removals);
