@@ -80,8 +80,10 @@ static bool credit_turn(const Lease *lease, const char *session_id, const json_t
 static bool salvage(const Lease *lease, const char *session_id, GError **error)
 {
     g_autofree char *file = file_of(lease->workspace, session_id);
-    /* One that was cut as it was written is from before the agent had done anything. */
     g_autoptr(Snapshot) start = snapshot_load(file, NULL);
+    /* One that was cut as it was written is from before the agent had done anything. */
+    if (!start && errno != EPIPE && errno != EPROTO && errno != ENOENT)
+        return fail_errno(error, "cannot keep the work of a turn that was cut short: %s", file);
     g_autoptr(json_t) kept =
         start ? keep_changes(lease, &(Selection){.since = start}, &wait_forever, error) : NULL;
     if (start && (!kept || !credit_turn(lease, session_id, kept, error)))
