@@ -2,10 +2,21 @@
 
 #include <errno.h>
 
+/* SQLite does not pass on why a sync has failed, but the log's file remembers. */
+static int system_errno(sqlite3 *db)
+{
+    int number = sqlite3_system_errno(db);
+    sqlite3_file *log = NULL;
+    if (sqlite3_extended_errcode(db) == SQLITE_IOERR_FSYNC &&
+        !sqlite3_file_control(db, "main", SQLITE_FCNTL_JOURNAL_POINTER, &log) && log->pMethods)
+        log->pMethods->xFileControl(log, SQLITE_FCNTL_LAST_ERRNO, &number);
+    return number;
+}
+
 bool store_fail(Store *store, GError **error)
 {
     int code = sqlite3_errcode(store->db) & 0xff;
-    int system = sqlite3_system_errno(store->db);
+    int system = system_errno(store->db);
     bool is_io = code == SQLITE_IOERR || code == SQLITE_CANTOPEN;
     if (code == SQLITE_FULL || (is_io && (system == ENOSPC || system == EDQUOT))) {
         errno = ENOSPC;
