@@ -81,9 +81,19 @@ static int mount_empty(const char *target)
     return open_folder(AT_FDCWD, target);
 }
 
-static void run_step(Step *step)
+/* What we cannot reach, the sandbox cannot. Any other failure leaves that in doubt. */
+static bool is_folder_in_reach(const char *path)
 {
     struct stat status;
+    if (lstat(path, &status) == 0)
+        return S_ISDIR(status.st_mode);
+    if (errno != ENOENT && errno != ENOTDIR && errno != EACCES && errno != ELOOP)
+        jail_fail(STAGE_MOUNTS, "hide", path);
+    return false;
+}
+
+static void run_step(Step *step)
+{
     switch (step->kind) {
     case MOUNT_LINK:
         point_make(step->target, S_IFLNK, step->source, STAGE_MOUNTS);
@@ -92,8 +102,7 @@ static void run_step(Step *step)
         write_text(step->target, step->source);
         break;
     case MOUNT_HIDE:
-        /* What we cannot reach, the sandbox cannot. */
-        if (lstat(step->target, &status) == 0 && S_ISDIR(status.st_mode))
+        if (is_folder_in_reach(step->target))
             step->mount = mount_empty(step->target);
         break;
     case MOUNT_EMPTY:
