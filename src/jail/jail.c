@@ -158,8 +158,10 @@ int jail_build(Plan *plan, const char *carrier, NetworkSetUp *set_up_network)
         return 1;
     ids_map(pid, (Ids){id_inside(plan), id_inside(plan)}, (Ids){plan->uid, plan->gid});
     auto_frame Frame prepared = {0};
-    return !frame_receive(STDIN_FILENO, 0, &wait_forever, &prepared) ||
-           write(mapped[1], "", 1) != 1;
+    if (!frame_receive(STDIN_FILENO, 0, &wait_forever, &prepared))
+        return 1;
+    check(write(mapped[1], "", 1), STAGE_CONFINE, "write to", "a pipe");
+    return 0;
 }
 
 int jail_start(const char *carrier, NetworkSetUp *set_up_network)
