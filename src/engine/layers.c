@@ -118,10 +118,11 @@ bool layer_put_under(const Layer *layer, const char *folder, GError **error)
     return symlink(layer->name, note) == 0 || fail_errno(error, "cannot write %s", note);
 }
 
+/* NULL if that cannot be told, and then any layer may be. */
 static GHashTable *list_underlying(const Engine *engine)
 {
-    GHashTable *names = string_set_new();
     g_autoptr(GDir) dir = g_dir_open(engine->sandboxes, 0, NULL);
+    GHashTable *names = dir ? string_set_new() : NULL;
     for (const char *id; dir && (id = g_dir_read_name(dir));) {
         g_autofree char *folder = g_build_filename(engine->sandboxes, id, NULL);
         char *name = name_under(folder);
@@ -177,7 +178,7 @@ void layers_sweep(Engine *engine, const Repo *repo, bool spares_latest)
     }
     /* Only now, since a sandbox notes its layer before it lets go of it. */
     g_autoptr(GHashTable) underlying = unused->len ? list_underlying(engine) : NULL;
-    for (guint i = 0; i < unused->len; i++) {
+    for (guint i = 0; underlying && i < unused->len; i++) {
         g_autofree char *folder = g_build_filename(parent, unused->pdata[i], NULL);
         if (!g_hash_table_contains(underlying, unused->pdata[i]))
             scratch_take(&trash, repo->scratch, folder);

@@ -11,10 +11,15 @@ static char *file_of(const Workspace *workspace, const char *session_id)
     return g_strconcat(workspace->folder, "/" MARK_PREFIX, session_id, NULL);
 }
 
-static GPtrArray *marked_sessions(const Workspace *workspace)
+static GPtrArray *marked_sessions(const Workspace *workspace, GError **error)
 {
+    g_autoptr(GError) cause = NULL;
+    g_autoptr(GDir) dir = g_dir_open(workspace->folder, 0, &cause);
+    if (!dir && !g_error_matches(cause, G_FILE_ERROR, G_FILE_ERROR_NOENT)) {
+        fail(error, ERROR_FAILED, "%s", cause->message);
+        return NULL;
+    }
     GPtrArray *sessions = string_list_new();
-    g_autoptr(GDir) dir = g_dir_open(workspace->folder, 0, NULL);
     for (const char *name; dir && (name = g_dir_read_name(dir));)
         if (g_str_has_prefix(name, MARK_PREFIX))
             g_ptr_array_add(sessions, g_strdup(name + strlen(MARK_PREFIX)));
@@ -22,13 +27,13 @@ static GPtrArray *marked_sessions(const Workspace *workspace)
 }
 
 /* The session of one, or NULL. */
-static char *find_abandoned(Workspace *workspace, const char *beginning)
+static const char *find_abandoned(Workspace *workspace, const GPtrArray *sessions,
+                                  const char *beginning)
 {
-    g_autoptr(GPtrArray) sessions = marked_sessions(workspace);
     for (guint i = 0; i < sessions->len; i++)
         if (g_strcmp0(sessions->pdata[i], beginning) == 0 ||
             !turns_running(workspace, sessions->pdata[i]))
-            return g_ptr_array_steal_index(sessions, i);
+            return sessions->pdata[i];
     return NULL;
 }
 
@@ -48,16 +53,17 @@ void mark_clear(const Workspace *workspace, const char *session_id)
     unlink(file);
 }
 
+/* These two stand between unkept work and its removal, so in doubt they say yes. */
 bool marks_exist(Workspace *workspace)
 {
-    g_autoptr(GPtrArray) sessions = marked_sessions(workspace);
-    return sessions->len > 0;
+    g_autoptr(GPtrArray) sessions = marked_sessions(workspace, NULL);
+    return !sessions || sessions->len > 0;
 }
 
 bool marks_are_abandoned(Workspace *workspace)
 {
-    g_autofree char *session_id = find_abandoned(workspace, NULL);
-    return session_id != NULL;
+    g_autoptr(GPtrArray) sessions = marked_sessions(workspace, NULL);
+    return !sessions || find_abandoned(workspace, sessions, NULL);
 }
 
 static bool credit_turn(const Lease *lease, const char *session_id, const json_t *kept,
@@ -96,9 +102,10 @@ bool marks_salvage(const Lease *lease, const char *beginning, GError **error)
     Workspace *workspace = lease->workspace;
     LOCKED(&workspace->salvaging);
     for (;;) {
-        g_autofree char *session_id = find_abandoned(workspace, beginning);
+        g_autoptr(GPtrArray) sessions = marked_sessions(workspace, error);
+        const char *session_id = sessions ? find_abandoned(workspace, sessions, beginning) : NULL;
         if (!session_id)
-            return true;
+            return sessions != NULL;
         if (!salvage(lease, session_id, error))
             return false;
     }

@@ -28,9 +28,9 @@ static VisitResult take_out(void *given, const TreeNode *node)
         fchmodat(node->parent, node->name, (mode & 0777) | S_IRUSR, 0);
     if (stays && !g_str_equal(path, ".git"))
         return VISIT_CONTINUE;
-    /* What cannot be removed is hidden by the tree's own file. */
-    tree_remove(node->parent, node->name);
-    return VISIT_SKIP;
+    /* What a read-only folder holds on to is hidden by the tree's own file. */
+    bool is_settled = tree_remove(node->parent, node->name) || errno == EACCES || errno == EPERM;
+    return is_settled ? VISIT_SKIP : VISIT_FAIL;
 }
 
 /* Python's bytecode holds its source's exact time, and would all be compiled again. */
