@@ -5,6 +5,7 @@
 
 #include "repo/checkout.h"
 #include "repo/lfs.h"
+#include "repo/litter.h"
 #include "repo/supply.h"
 #include "wire/scope.h"
 #include "wire/tree.h"
@@ -102,7 +103,6 @@ static bool repack_drafts(const Repo *repo, GHashTable *roots, GHashTable *kept,
     remove_entries(packs, "*.idx", name);
     remove_entries(packs, "*", name);
     remove_entries(objects, "??", NULL);
-    remove_entries(objects, "tmp_*", NULL);
     return true;
 }
 
@@ -140,6 +140,8 @@ bool repo_collect(Repo *repo, GHashTable *commits_in_use, const Wait *wait, GErr
     /* Whoever else has it open may be between storing an object and pinning it. */
     if (!repo_claim(repo))
         return true;
+    litter_clear(repo->mirror);
+    litter_clear(repo->drafts);
     Git mirror = {.git_dir = repo->mirror, .wait = wait};
     g_autoptr(GHashTable) roots = find_roots(repo, commits_in_use, wait, error);
     g_autoptr(GHashTable) kept = string_set_new();
