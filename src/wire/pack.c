@@ -145,11 +145,19 @@ static bool hides_lower(const TreeNode *node)
     return fgetxattr(node->folder, "user.overlay.opaque", &value, 1) == 1 && value == 'y';
 }
 
+/* It says nothing of the file, which must therefore not be passed over as unreadable. */
+static bool is_own_failure(int code)
+{
+    return code == EIO || code == EMFILE || code == ENFILE || code == ENOMEM;
+}
+
 static VisitResult visit_for_listing(void *data, const TreeNode *node)
 {
     Listing *listing = data;
     if (strcmp(node->path, ".git") == 0)
         return VISIT_SKIP;
+    if (listing->is_layer && is_own_failure(node->error) && !refuse(node->error))
+        return VISIT_FAIL;
     Entry entry = entry_from_status(ENTRY_NAME, node->path, &node->status);
     if (listing->is_layer && !node->error && hides_lower(node))
         /* Without a status: whiteouts share an inode, whose times move with every deletion. */
