@@ -89,10 +89,10 @@ static json_t *look_up(const Invocation *invocation, const char *workspace, GErr
 
 /* In `keep a b`, a is the workspace if there is one of that name, or if the folder has none of its
  * own to stand in. A file called "c" is not taken for the start of an id. */
-static bool begins_with_workspace(const Invocation *invocation)
+static bool begins_with_workspace(const Invocation *invocation, GError **cause)
 {
     const char *first = invocation->arguments->pdata[0];
-    g_autoptr(json_t) named = look_up(invocation, first, NULL);
+    g_autoptr(json_t) named = look_up(invocation, first, cause);
     if (named && (json_has_string(named, "workspace_name", first) || access(first, F_OK) < 0))
         return true;
     g_autoptr(json_t) only = look_up(invocation, NULL, NULL);
@@ -102,8 +102,12 @@ static bool begins_with_workspace(const Invocation *invocation)
 static bool take_paths(Invocation *invocation, GError **error)
 {
     GPtrArray *arguments = invocation->arguments;
-    if (arguments->len && begins_with_workspace(invocation) &&
-        !invocation_take_workspace(invocation, error))
+    g_autoptr(GError) cause = NULL;
+    bool is_named = arguments->len && begins_with_workspace(invocation, &cause);
+    /* Or a workspace that could not be looked up would pass for a path in another. */
+    if (error_is(cause, ERROR_FAILED) || error_is(cause, ERROR_NO_SPACE))
+        return fail_with(error, &cause);
+    if (is_named && !invocation_take_workspace(invocation, error))
         return false;
     json_t *paths = arguments->len ? json_array() : NULL;
     while (arguments->len)
