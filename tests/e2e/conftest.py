@@ -30,6 +30,8 @@ def pytest_addoption(parser):
     parser.addoption("--stage", help="where tests/run has installed the programs")
     parser.addoption("--full", action="store_true", help="every test in every variation")
     parser.addoption("--screenshots", help="a folder for pictures of each view of the web app")
+    parser.addoption("--faults", help="how many faults to try in each command, or `all`")
+    parser.addoption("--fault", default="", help="only the faults that match this expression")
 
 
 def pytest_configure(config):
