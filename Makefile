@@ -15,8 +15,8 @@ MAKEFLAGS += --no-print-directory
 # The targets share their build folders.
 .NOTPARALLEL:
 
-.PHONY: all web screenshots run test test-providers test-packages test-live test-full test-online \
-	lint format bench install deb wheel clean
+.PHONY: all web screenshots run test test-providers test-packages test-live test-full test-faults \
+	test-online lint format bench install deb wheel clean
 
 all:
 	@tools/setup build web-if-node
@@ -57,6 +57,11 @@ test-full: deb wheel
 	@$(AS_ROOT) tests/run --providers --full
 	@$(AS_ROOT) tests/packages/run --full
 	@$(MAKE) test-online
+
+test-faults:
+	@tools/setup build web example agent test
+	@tools/build test
+	@tests/run --full --faults="$${FAULTS:-all}" -rP test_faults.py
 
 test-online:
 	@tools/setup build example agent online
