@@ -24,7 +24,7 @@ def visitor(installation, variation):
         """)
         yield visitor
         left = {each.name for each in visitor.state.iterdir()}
-        assert left <= {"config.ini", "login.json", "uploaded", "history", "mcp"}
+        assert left <= {"config.ini", "login.json", "uploaded", "history", "mcp", "applies"}
 
 
 @pytest.fixture
