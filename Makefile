@@ -17,7 +17,7 @@ MAKEFLAGS += --no-print-directory
 .NOTPARALLEL:
 
 .PHONY: all web screenshots run test test-providers test-packages test-live test-full test-online \
-	fuzz lint format bench install deb wheel clean
+	test-faults fuzz lint format bench install deb wheel clean
 
 all:
 	@tools/setup build web-if-node
@@ -58,6 +58,11 @@ test-full: deb wheel
 	@$(AS_ROOT) tests/run --providers --full
 	@$(AS_ROOT) tests/packages/run --full
 	@$(MAKE) test-online
+
+test-faults:
+	@tools/setup build web example agent test
+	@tools/build test
+	@tests/run --full --faults="$${FAULTS:-all}" -rP test_faults.py
 
 test-online:
 	@tools/setup build example agent online
