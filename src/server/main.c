@@ -1,6 +1,7 @@
 /* paddockd: the engine. Clients start it, and it ends when it has nothing to do. */
 #include <fcntl.h>
 #include <locale.h>
+#include <malloc.h>
 #include <signal.h>
 #include <stdio.h>
 #include <sys/file.h>
@@ -31,6 +32,9 @@
 
 /* Sandboxes inherit this, and programs that close every possible descriptor crawl with more. */
 #define OPEN_FILES_MAX 65536
+
+/* Left alone, each of malloc's arenas keeps the most that any burst of work has ever needed. */
+#define TRIM_AFTER_MS 500
 
 static int prepare_process(void)
 {
@@ -83,7 +87,7 @@ static bool socket_is_gone(int watch, int state)
 static void serve(Engine *engine, Door *door, int signals)
 {
     auto_close int deletions = watch_deletions(engine->state);
-    for (;;) {
+    for (gint64 trim_at = NO_DEADLINE;;) {
         flag_lower(engine->changed);
         IdleReport idle = idle_tend(engine);
         gint64 end_at = idle.sandboxes || idle.is_tending || previews_are_running(engine)
@@ -95,7 +99,12 @@ static void serve(Engine *engine, Door *door, int signals)
             {door->listener, POLLIN, 0}, {signals, POLLIN, 0},         {engine->stop, POLLIN, 0},
             {deletions, POLLIN, 0},      {engine->changed, POLLIN, 0},
         };
-        io_poll(fds, COUNT(fds), &(Wait){MIN(end_at, idle.next_due), -1});
+        if (io_poll(fds, COUNT(fds), &(Wait){MIN(MIN(end_at, idle.next_due), trim_at), -1})) {
+            trim_at = now_ms() + TRIM_AFTER_MS;
+        } else if (now_ms() >= trim_at) {
+            malloc_trim(0);
+            trim_at = NO_DEADLINE;
+        }
         if (fds[1].revents || fds[2].revents ||
             (fds[3].revents && socket_is_gone(deletions, door->state)))
             return;
