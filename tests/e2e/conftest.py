@@ -30,6 +30,7 @@ def pytest_addoption(parser):
     parser.addoption("--stage", help="where tests/run has installed the programs")
     parser.addoption("--full", action="store_true", help="every test in every variation")
     parser.addoption("--screenshots", help="a folder for pictures of each view of the web app")
+    parser.addoption("--keep-state", help="a file for this version's sample of a state folder")
 
 
 def pytest_configure(config):

@@ -85,13 +85,13 @@ class Handler(Web):
 class GitHost:
     """Serves the bare repositories in a folder of the user's, for the length of a `with` block."""
 
-    def __init__(self, user, name, token=TOKEN, tls=None):
+    def __init__(self, user, name, token=TOKEN, tls=None, port=0):
         self.user, self.uid, self.token = user, user.uid, token
         self.folder = user.folder / name
         self.requests, self.objects = [], {}
         self.redirect, self.is_silent, self.withholds_verdict = None, False, False
         self.released = threading.Event()
-        self.server = Server(("127.0.1.1", 0), Handler)
+        self.server = Server(("127.0.1.1", port), Handler)
         self.server.host = self
         if tls:
             self.server.socket = tls.wrap_socket(self.server.socket, server_side=True)

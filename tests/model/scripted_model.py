@@ -71,8 +71,8 @@ class ScriptedModel(ThreadingHTTPServer):
 
     request_queue_size = 128
 
-    def __init__(self, key: str) -> None:
-        super().__init__(("127.0.0.1", 0), Handler)
+    def __init__(self, key: str, port: int = 0) -> None:
+        super().__init__(("127.0.0.1", port), Handler)
         self.key = key
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.script: dict[str, list[Reply]] = {}
