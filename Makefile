@@ -16,7 +16,7 @@ MAKEFLAGS += --no-print-directory
 .NOTPARALLEL:
 
 .PHONY: all web screenshots run test test-providers test-packages test-live test-full test-online \
-	lint format bench install deb wheel clean
+	test-threads soak lint format bench install deb wheel clean
 
 all:
 	@tools/setup build web-if-node
@@ -56,7 +56,18 @@ test-full: deb wheel
 	@tests/run --full
 	@$(AS_ROOT) tests/run --providers --full
 	@$(AS_ROOT) tests/packages/run --full
+	@$(MAKE) test-threads
 	@$(MAKE) test-online
+
+test-threads:
+	@tools/setup build web example agent test
+	@tools/build threads
+	@tests/run --threads
+
+soak:
+	@tools/setup build web-if-node example soak
+	@tools/build release
+	@tests/soak/run $(SANDBOXES)
 
 test-online:
 	@tools/setup build example agent online

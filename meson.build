@@ -33,6 +33,10 @@ common = declare_dependency(
   link_args: sanitizers,
   dependencies: dependency('threads'),
 )
+if get_option('sanitize_threads')
+  subdir('tests/threads')
+  common = declare_dependency(dependencies: [common, thread_sanitizer])
+endif
 
 data = {}
 embed_list = find_program('tools/embed-list')

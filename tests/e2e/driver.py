@@ -22,6 +22,8 @@ class Installation:
         self.stage = stage
         self.bin = next((stage / "installed").rglob("paddockd")).parent
         self.agents = stage / "agents/bin"
+        self.thread_options = self.bin / "tsan.options"
+        self.sanitizers = "thread" if self.thread_options.exists() else "address,undefined"
 
 
 def until(condition, what="the condition", patience=PATIENCE):
@@ -98,6 +100,7 @@ class User:
             # Tests expect statuses such as 1, which must not pass for a sanitizer's report.
             "ASAN_OPTIONS": "exitcode=99",
             "UBSAN_OPTIONS": "exitcode=99",
+            "TSAN_OPTIONS": f"include_if_exists={installation.thread_options}",
         }
 
     def __enter__(self):

@@ -16,7 +16,7 @@ def compile_c(installation, source, program):
     library = installation.bin.parent / "lib"
     query = ["--define-prefix", "--cflags", "--libs", library / "pkgconfig/paddock.pc"]
     flags = subprocess.check_output(["pkg-config", *query], text=True).split()
-    strict = ["-Wall", "-Wextra", "-Werror", "-fsanitize=address,undefined"]
+    strict = ["-Wall", "-Wextra", "-Werror", f"-fsanitize={installation.sanitizers}"]
     subprocess.run(
         ["cc", *strict, source, *flags, f"-Wl,-rpath,{library}", "-o", program], check=True
     )
