@@ -105,6 +105,7 @@ def test_the_vendors_sdk_makes_thirty_calls_and_is_refused_the_next(user, both, 
 
 
 @pytest.mark.parametrize("limit", ["calls", "tokens", "budget", "credits"])
+@pytest.mark.concurrent
 def test_fifty_callers_at_once_never_pass_a_limit(user, model, limit):
     """Each answer takes all that its cap lets it. A token costs a hundredth of a cent."""
     model.output_tokens = 10**6
@@ -125,6 +126,7 @@ def test_fifty_callers_at_once_never_pass_a_limit(user, model, limit):
     assert used in ([30 * 1100] if limit == "calls" else range(10000, 10501))
 
 
+@pytest.mark.concurrent
 def test_a_fifth_call_waits_its_turn_and_one_that_gives_up_costs_nothing(user, model):
     hold = threading.Event()
     model.script["Hello"] = [Reply("Hi.", hold=hold)]
@@ -154,6 +156,7 @@ def test_a_cap_that_does_not_fit_is_lowered_with_its_thinking(user, both):
     assert fitting == {"model": HAIKU, "max_tokens": 1000, "messages": HELLO}
 
 
+@pytest.mark.concurrent
 def test_a_failed_call_is_free_and_a_cut_stream_pays_its_estimate(user, model):
     user.configure(allowance={"calls": 1})
     model.script["Hello"] = [Reply("one two three four", hold=threading.Event())]

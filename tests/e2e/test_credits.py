@@ -66,6 +66,7 @@ def test_work_is_metered_without_a_balance_and_a_frozen_sandbox_is_free(user, mo
     until(lambda: len(charges(user, "sandbox")) == 2, "the throw-away's charge")
 
 
+@pytest.mark.concurrent
 def test_new_work_is_refused_and_running_work_finishes(user, model, server):
     hold = threading.Event()
     model.script["Go"] = [Reply("Soon.", "Bash", {"command": "true"}, hold=hold), write("a", "b")]
@@ -224,6 +225,7 @@ def test_use_is_reported_by_person_workspace_and_day(user, model, server):
 @pytest.mark.parametrize(
     "seed", [1, *(pytest.param(n, marks=pytest.mark.only_full) for n in (2, 3))]
 )
+@pytest.mark.concurrent
 def test_the_ledger_balances_after_random_work_and_kills(user, repo, model, seed):
     dice = random.Random(seed)
     user.configure(credits={"sandbox_hour": 1, "hold_tokens": 1}, allowance={"calls": 10})

@@ -26,6 +26,7 @@ def engines_of(user):
 
 
 @pytest.mark.also_root
+@pytest.mark.concurrent
 def test_twenty_clients_at_once_share_one_engine(user, repo):
     assert user.json("engine", "status") == {"running": False, "pid": None}
     clients = [user.start("paddock", "new") for _ in range(20)]
@@ -36,6 +37,7 @@ def test_twenty_clients_at_once_share_one_engine(user, repo):
     assert engines_of(user) == [user.engine_pid()]
 
 
+@pytest.mark.concurrent
 def test_clients_that_meet_a_stopping_engine_start_the_next(user):
     loop = "for i in $(seq 15); do paddock ls --json; done"
     clients = [user.start("sh", "-ec", loop) for _ in range(3)]
@@ -108,6 +110,7 @@ def test_state_from_a_later_version_is_refused_untouched(user):
     assert fingerprint(user.state) == before
 
 
+@pytest.mark.concurrent
 def test_an_idle_sandbox_is_released_and_then_the_engine_ends(user, repo):
     workspace = user.new()
     user.paddock("engine", "stop")
@@ -159,6 +162,7 @@ def test_a_sandbox_that_dies_starts_again(user, repo):
     assert user.inside(workspace, "ls x") == "x\n"
 
 
+@pytest.mark.concurrent
 def test_every_reader_gets_every_event_once_and_in_order(user):
     workspace = user.new("--empty")
     follower = user.start("paddock", "events", workspace, "--json", "--follow")

@@ -68,6 +68,7 @@ def test_a_token_is_good_only_in_its_own_sandbox(user, model):
     assert len(model.requests) == 1
 
 
+@pytest.mark.concurrent
 def test_streams_without_buffering(user, model):
     hold = threading.Event()
     model.script["Hello"] = [Reply("early", hold=hold)]
@@ -146,6 +147,7 @@ print(status(held[2], "Content-Length: 2\r\nContent-Length: 3"))
 """
 
 
+@pytest.mark.concurrent
 def test_refuses_too_many_connections_and_large_or_ambiguous_requests(user, model):
     answers = user.paddock("run", "--empty", "--", "python3", "-c", LIMITS).stdout.split()
     assert answers == ["True", "413", "400", "400"] and model.requests == []

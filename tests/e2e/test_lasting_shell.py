@@ -41,6 +41,7 @@ def ended_commands(client):
     return [each for each in details if each.get("kind") == "command.ended"]
 
 
+@pytest.mark.concurrent
 def test_both_ways_go_on_where_they_were_cut(server):
     dev, dice = server.person("dev"), random.Random(1)
     dev.new("ws")
@@ -87,6 +88,7 @@ def test_with_no_viewer_it_goes_on_and_keeps_its_latest_output(server):
 
 
 @pytest.mark.also_root
+@pytest.mark.concurrent
 def test_it_outlasts_a_pause_and_ends_with_its_sandbox(user, server):
     dev = server.person("dev")
     dev.new("ws")

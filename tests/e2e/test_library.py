@@ -246,6 +246,7 @@ def test_an_installed_agent_replies_in_the_same_way(model, program):
     assert session.do("send", "Again").json["session_id"] == reply.json["session_id"]
 
 
+@pytest.mark.concurrent
 def test_cancelling_at_each_stage(user, model, program):
     hold = threading.Event()
     model.script["Work"] = [write("so-far.txt", "x"), Reply("Thinking", hold=hold)]
@@ -283,6 +284,7 @@ def test_cancelling_at_each_stage(user, model, program):
         running.wait()
 
 
+@pytest.mark.concurrent
 def test_shared_sessions_make_one_workspace_between_them(user, model, program):
     model.script["Hi"] = [Reply("Hello.")]
     client = program.open(mode="shared", empty="yes", setup="echo once >> /var/tmp/setup")
@@ -321,6 +323,7 @@ def most_at_once(user):
     return most
 
 
+@pytest.mark.concurrent
 def test_sandboxes_are_bounded_and_idle_ones_give_way(user, program):
     client = program.open(empty="yes", max_sandboxes=2)
     with refused("FAILED", "no luck"):
@@ -409,6 +412,7 @@ def test_jobs_beyond_what_a_server_lets_wait_stay_in_the_client(user, dev, launc
     program.finish()
 
 
+@pytest.mark.concurrent
 def test_ending_pushes_and_keeps_what_it_could_not(user, remote, elsewhere, launch):
     del user.env["PADDOCK_GIT_TOKEN"]
     program = launch()

@@ -111,6 +111,7 @@ def test_no_old_file_or_output_makes_a_broken_commit_pass(user, repo):
 
 
 @pytest.mark.parametrize("outcome", ["true", "false"])
+@pytest.mark.concurrent
 def test_requests_at_once_share_one_build_and_a_failed_one_leaves_nothing(
     user, repo, site, outcome
 ):
@@ -132,6 +133,7 @@ def test_requests_at_once_share_one_build_and_a_failed_one_leaves_nothing(
     until(lambda: not list((user.state / "engine.tmp").iterdir()))
 
 
+@pytest.mark.concurrent
 def test_a_build_that_one_caller_gives_up_is_taken_over(user, repo, site):
     names = [user.new() for _ in range(2)]
     wait = f"until curl -sf http://{site.name}/files/go; do sleep 0.05; done"

@@ -76,6 +76,7 @@ def test_only_the_local_command_line_gets_a_link_that_signs_in(user, server, dev
     assert tab.where.port == server.port and "the app" in tab.get("/")
 
 
+@pytest.mark.concurrent
 def test_two_people_both_have_port_3000_and_a_preview_ends_with_its_person(user, server, dev, tab):
     mate = server.person("mate")
     mate.inside("ws", "echo later > note", keep=True)
@@ -159,6 +160,7 @@ def test_redirects_and_cookies_stay_with_the_previews_origin(tab):
     assert not [line for line in reaching if line.split(":")[0] in headers]
 
 
+@pytest.mark.concurrent
 def test_bodies_stream_both_ways(tab):
     with tab.open("/events") as events:
         assert events.readline() == b"data: 1\n"
@@ -211,6 +213,7 @@ def test_a_hostile_answer_is_refused_or_cut_and_is_never_two(server, tab):
     assert everything.count(b"HTTP/1.1") == 2 and everything.endswith(b"\r\n\r\none")
 
 
+@pytest.mark.concurrent
 def test_open_requests_are_limited_given_back_and_ended_by_a_stop(user, server, dev, tab):
     with contextlib.ExitStack() as held:
         for _ in range(256):
@@ -246,6 +249,7 @@ def test_a_server_with_tls_needs_a_domain_and_none_of_its_links_signs_in(user):
         assert seen["origin"] == "http://localhost:3000" and "cookie" not in seen
 
 
+@pytest.mark.concurrent
 def test_it_passes_through_the_servers_own_tls(user, site, authority):
     user.configure(server={"preview_domain": "previews.test"})
     user.write("site.key", authority.key.read_bytes(), "600")

@@ -77,6 +77,7 @@ def test_it_has_the_draft_as_it_was_with_the_environment_and_included_files(user
     assert user.json("preview", "--output")["port"] == 3000
 
 
+@pytest.mark.concurrent
 def test_a_live_one_follows_the_draft(user, ws):
     tab = preview(user, "--live", "--", *APP)
     user.inside("ws", "echo new > added; rm numbers.txt", "--keep")
@@ -140,6 +141,7 @@ def test_a_wrong_request_leaves_the_running_preview_alone(user, ws):
 
 
 @usual
+@pytest.mark.concurrent
 def test_each_way_in_which_one_ends(user, ws):
     assert preview(user, "--", *APP).send("/exit").status == 502
     until(lambda: endings(user))
@@ -178,6 +180,7 @@ def test_it_keeps_the_engine_alive_until_its_time_is_up(user, ws):
     assert endings(user) == ["expired"]
 
 
+@pytest.mark.concurrent
 def test_forwarding_meets_the_same_proxy_and_ends_with_the_preview(user, ws):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         port = str(taken.getsockname()[1])

@@ -170,6 +170,7 @@ def exercise_streams(dev):
     assert fingerprint(dev.cwd / "back") == fingerprint(dev.cwd / "data")
 
 
+@pytest.mark.concurrent
 def test_commands_pass_streams_signals_and_statuses(user, server, dev):
     user.configure(limits={"command": 1})
     exercise_streams(dev)
@@ -292,6 +293,7 @@ def test_a_wrong_address_or_role_is_explained(model, server, dev):
     assert "operator" in dev.refused("new", "--empty", "--mount", ".:/data")
 
 
+@pytest.mark.concurrent
 def test_a_revoked_token_and_a_stopped_or_killed_server_end_a_call(user, server, dev):
     dev.new("--name", "ws", "--empty")
 

@@ -120,6 +120,7 @@ def test_the_small_preset_binds_people_and_teams_and_not_the_operator(user, serv
     until(lambda: not standing(ann))
 
 
+@pytest.mark.concurrent
 def test_teams_take_turns_for_the_machine(user, server, run):
     user.configure(room={"sandboxes": 1, "waiting": 2})
     ann, bob = server.person("ann", team="ours"), server.person("bob", team="ours")
@@ -138,6 +139,7 @@ def test_teams_take_turns_for_the_machine(user, server, run):
     assert not standing(ann)
 
 
+@pytest.mark.concurrent
 def test_an_idle_workspace_is_frozen_for_its_owners_next_and_queues_again(user, server, call):
     user.configure(room={"preset": "small", "grace": 0})
     ann = server.person("ann", team="ours")
@@ -226,6 +228,7 @@ def test_the_command_line_shows_its_place_and_ctrl_c_leaves(user):
     assert all(text in history for text in ("gave its place", "Number 3 in", "Got a place after"))
 
 
+@pytest.mark.concurrent
 def test_stop_rm_and_the_engines_end_take_work_out_of_the_queue(user):
     user.configure(room={"sandboxes": 1, "grace": 0})
     user.new("--empty", "--name", "ws")
@@ -251,6 +254,7 @@ def test_stop_rm_and_the_engines_end_take_work_out_of_the_queue(user):
     assert user.json("ls") == []
 
 
+@pytest.mark.concurrent
 def test_a_message_shows_its_place_once_and_can_be_stopped(user, repo, model):
     user.configure(room={"sandboxes": 1, "grace": 0}, agent={"harness": "builtin"})
     model.script["go"] = [bash("echo made > made.txt"), Reply("Done.")]
@@ -360,6 +364,7 @@ def test_a_team_has_only_so_many_workspaces(user, server):
     ann.new("two")
 
 
+@pytest.mark.concurrent
 def test_a_crowd_is_all_served_within_the_limits_and_loses_no_file(user, server):
     user.configure(room={"preset": "small", "sandboxes": 2, "grace": 0})
     people = [server.person(f"p{number}", team=f"t{number % 2}") for number in range(3)]

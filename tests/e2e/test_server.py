@@ -60,6 +60,7 @@ def test_a_command_gives_its_outputs_and_has_a_time_limit(user, server):
     assert flood["truncated"] and len(flood["stdout"]) == 8 << 20
 
 
+@pytest.mark.concurrent
 def test_a_websocket_carries_a_commands_bytes_and_signals(server):
     server.operator.new("ws")
     data = random.Random(1).randbytes(3 << 20)
@@ -104,6 +105,7 @@ def test_a_websocket_holds_output_back_at_its_clients_limit(server):
             assert size + len(converse(ws)[1][1]) == 20 << 20
 
 
+@pytest.mark.concurrent
 def test_a_terminal_by_websocket_resizes_and_ends_with_its_client(server):
     server.operator.new("ws")
     options = {"argv": "bash", "terminal": "xterm", "window": 24 << 16 | 80}
@@ -122,6 +124,7 @@ def test_a_terminal_by_websocket_resizes_and_ends_with_its_client(server):
     assert server.operator.get(f"{W}/attach?terminal=x", status=400)["code"] == "INVALID"
 
 
+@pytest.mark.concurrent
 def test_events_resume_from_a_cursor_with_none_lost(server):
     operator = server.operator
     operator.new("ws")
@@ -140,6 +143,7 @@ def test_events_resume_from_a_cursor_with_none_lost(server):
     until(lambda: metric(server, "http_streams") == 0, "the vanished reader to be dropped")
 
 
+@pytest.mark.concurrent
 def test_a_turn_streams_with_the_servers_key_and_outlasts_its_client(user, model, server):
     member = server.person("dev")
     member.new("ws")
@@ -223,6 +227,7 @@ def is_closed(connection):
     return True
 
 
+@pytest.mark.concurrent
 def test_connections_are_limited_and_strangers_give_way(user):
     user.configure(server={"connections": 6, "requests_each": 3})
     with Server(user) as server, contextlib.ExitStack() as held:
@@ -303,6 +308,7 @@ def test_the_log_and_the_metrics_hold_no_secret(server):
     assert (line["user"], line["status"], line["workspace_id"]) == ("dev", 200, workspace)
 
 
+@pytest.mark.concurrent
 def test_a_stop_lets_requests_finish_and_ends_streams_cleanly(user, server):
     server.operator.new("ws")
     script = "touch /tmp/on; until test -e /tmp/go; do sleep 0.01; done; echo finished"
@@ -321,6 +327,7 @@ def test_a_stop_lets_requests_finish_and_ends_streams_cleanly(user, server):
     assert server.process.wait(PATIENCE) == 0
 
 
+@pytest.mark.concurrent
 def test_the_port_closes_when_serve_is_killed_or_the_engine_stops(user):
     def is_free(port):
         with socket.socket() as probe:

@@ -32,6 +32,7 @@ def prompts(user):
     return [message["content"][0]["text"] for message in sent]
 
 
+@pytest.mark.concurrent
 def test_messages_to_a_busy_session_queue_in_order(user, repo, model):
     for word in "Second", "Third", "Regretted":
         model.script[word] = [bash(f"echo {word} >> log.txt", f"{word} begins")]
@@ -51,6 +52,7 @@ def test_messages_to_a_busy_session_queue_in_order(user, repo, model):
     assert user.inside("ws", "cat log.txt").split() == prompts(user) == ["First", "Second", "Third"]
 
 
+@pytest.mark.concurrent
 def test_stop_takes_the_queue_back_too(user, repo, model):
     first, _ = held(user, model, "--name", "ws")
     second = queued(user, "Second")
@@ -68,6 +70,7 @@ def test_two_first_messages_share_a_session(user, repo, model):
     assert [session["turns"] for session in user.json("status", "ws")["sessions"]] == [2]
 
 
+@pytest.mark.concurrent
 def test_sessions_work_at_once_each_with_its_own_key_and_bill(user, repo, model):
     first, hold = held(user, model, "--name", "ws")
     (busy,) = user.json("status", "ws")["sessions"]
