@@ -40,7 +40,20 @@ TEST(every_row_is_distinct_and_refuses_too_low_a_role)
     }
 }
 
-TEST(a_workspace_is_found_only_by_its_own_team)
+static void assert_forgotten_once_removed(Engine *engine, const char *id)
+{
+    g_autoptr(Workspace) workspace = workspace_get(engine, id);
+    g_autoptr(Purse) purse = must(purse_of(engine->bank, id, NULL));
+    g_assert_true(lifecycle_remove(workspace, REMOVE_BY_FORCE, NULL));
+
+    /* As a model call that is still under way would, and an `ls` that had read the row. */
+    g_assert_cmpint(purse_read(engine->bank, purse).budget, ==, UNBOUNDED);
+    workspace_unref(workspace_get(engine, id));
+    g_assert_null(purse_of(engine->bank, id, NULL));
+    g_assert_cmpuint(g_hash_table_size(engine->workspaces), ==, 0);
+}
+
+TEST(a_workspace_is_found_only_by_its_own_team_and_forgotten_once_removed)
 {
     g_autoptr(Scratch) folder = unit_folder();
     Engine *engine = must(engine_open(folder->path, "/nonexistent/config.ini", NULL));
@@ -59,25 +72,6 @@ TEST(a_workspace_is_found_only_by_its_own_team)
         g_autoptr(json_t) params = json_pack("{ss?}", "workspace", spellings[i]);
         assert_refused(engine, &stranger, "workspace.remove", params, ERROR_NOT_FOUND);
     }
-    engine_close(engine);
-}
-
-TEST(the_engine_keeps_nothing_of_a_removed_workspace)
-{
-    g_autoptr(Scratch) folder = unit_folder();
-    Engine *engine = must(engine_open(folder->path, "/nonexistent/config.ini", NULL));
-    g_autofree char *project = store_project(engine->store, engine->local_team_id, "", NULL);
-    WorkspaceRow row =
-        unit_row("abc", "brief", engine->local_team_id, engine->local_person_id, project);
-    g_assert_true(store_add_workspace(engine->store, &row, NULL));
-    g_autoptr(Workspace) workspace = workspace_get(engine, row.id);
-    g_autoptr(Purse) purse = must(purse_of(engine->bank, row.id, NULL));
-    g_assert_true(lifecycle_remove(workspace, REMOVE_BY_FORCE, NULL));
-
-    /* As a model call that is still under way would, and an `ls` that had read the row. */
-    g_assert_cmpint(purse_read(engine->bank, purse).budget, ==, UNBOUNDED);
-    workspace_unref(workspace_get(engine, row.id));
-    g_assert_null(purse_of(engine->bank, row.id, NULL));
-    g_assert_cmpuint(g_hash_table_size(engine->workspaces), ==, 0);
+    assert_forgotten_once_removed(engine, row.id);
     engine_close(engine);
 }
