@@ -2,6 +2,7 @@
 
 #include "account/hold.h"
 #include "account/purse.h"
+#include "base/pulse.h"
 #include "wire/scope.h"
 
 /* The most that kill -9 leaves unpaid of a sandbox's time. */
@@ -77,6 +78,7 @@ bool bank_flush(Bank *bank, GError **error)
 static void keep_books(void *data)
 {
     Bank *bank = data;
+    pulse_set(0);
     for (Wait tick = wait_for(TICK_MS, bank->stop); !flag_is_raised(bank->stop);) {
         io_wait(bank->has_entries, POLLIN, &tick);
         if (!wait_timeout(&tick)) {

@@ -2,6 +2,7 @@
 
 #include "base/files.h"
 #include "base/ids.h"
+#include "base/pulse.h"
 
 /* Returns whether it was still on offer. */
 static bool withdraw(Spare *spare)
@@ -26,6 +27,7 @@ static void keep(void *data)
 {
     g_autofree Spare *spare = data;
     const Provider *provider = spare->machine->provider;
+    pulse_set(0);
     if (provider->start_spare(spare->machine))
         offer(spare);
     if (!withdraw(spare))

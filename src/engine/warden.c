@@ -3,6 +3,7 @@
 #include <sys/statvfs.h>
 
 #include "base/files.h"
+#include "base/pulse.h"
 #include "sandbox/limits.h"
 #include "sandbox/transfer.h"
 #include "wire/scope.h"
@@ -210,7 +211,9 @@ static void patrol(void *data)
     Warden *warden = data;
     for (GPtrArray *wards; (wards = list_wards(warden));) {
         Wait pause = wards->len ? wait_for(TICK_MS, -1) : wait_forever;
+        int pulse = pulse_set(0);
         io_wait(warden->changed, POLLIN, &pause);
+        pulse_set(pulse);
         for (guint i = 0; i < wards->len; i++)
             visit(wards->pdata[i]);
         g_ptr_array_unref(wards);

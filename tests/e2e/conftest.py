@@ -34,6 +34,7 @@ def pytest_addoption(parser):
     parser.addoption("--screenshots", help="a folder for pictures of each view of the web app")
     parser.addoption("--faults", help="how many faults to try in each command, or `all`")
     parser.addoption("--fault", default="", help="only the faults that match this expression")
+    parser.addoption("--keep-state", help="a file for this version's sample of a state folder")
 
 
 def pytest_configure(config):
