@@ -83,13 +83,17 @@ static bool socket_is_gone(int watch, int state)
 static void serve(Engine *engine, Door *door, int signals)
 {
     auto_close int deletions = watch_deletions(engine->state);
-    for (;;) {
-        flag_lower(engine->changed);
-        IdleReport idle = idle_tend(engine);
+    IdleReport idle = {0};
+    /* Tending visits every workspace under the engine's lock, and would hold a new call up. */
+    for (bool only_accepted = false;;) {
+        if (!only_accepted) {
+            flag_lower(engine->changed);
+            idle = idle_tend(engine);
+        }
         gint64 end_at = idle.sandboxes || idle.is_tending || previews_are_running(engine)
                             ? NO_DEADLINE
                             : door_quiet_at(door);
-        if (now_ms() >= end_at)
+        if (!only_accepted && now_ms() >= end_at)
             return;
         struct pollfd fds[] = {
             {door->listener, POLLIN, 0}, {signals, POLLIN, 0},         {engine->stop, POLLIN, 0},
@@ -101,6 +105,7 @@ static void serve(Engine *engine, Door *door, int signals)
             return;
         if (fds[0].revents)
             door_accept(door);
+        only_accepted = fds[0].revents && !fds[4].revents && now_ms() < idle.next_due;
     }
 }
 
