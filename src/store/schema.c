@@ -274,5 +274,7 @@ const char *const schema_migrations[] = {
     "  workspace_id TEXT NOT NULL REFERENCES terms ON DELETE CASCADE,"
     "  token_id TEXT NOT NULL REFERENCES tokens ON DELETE CASCADE,"
     "  PRIMARY KEY (workspace_id, token_id)) STRICT, WITHOUT ROWID;",
+
+    "CREATE INDEX workspaces_by_project ON workspaces (project_id);",
     NULL,
 };
