@@ -57,9 +57,10 @@ static bool take_survey(const Git *git, const char *base, Survey *ret, GError **
     g_autofree char *name = g_strndup(said->str, strcspn(said->str, "\n"));
     g_autofree char *border = g_strdup_printf("\n%s\n", name);
     g_auto(GStrv) parts = g_strsplit(g_string_prepend_c(said, '\n')->str, border, -1);
-    if (g_strv_length(parts) != 6)
-        return fail(error, ERROR_FAILED, "cannot tell where git keeps the history of %s",
-                    git->work_tree);
+    if (g_strv_length(parts) != 6) {
+        fail(error, ERROR_FAILED, "cannot tell where git keeps the history of %s", git->work_tree);
+        return false;
+    }
     char *head = git_is_id(g_strchomp(parts[5])) ? parts[5] : NULL;
     *ret = (Survey){g_steal_pointer(&name), parts[1], parts[2], parts[3], parts[4], head};
     ret->parts = g_steal_pointer(&parts);
