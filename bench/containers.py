@@ -51,9 +51,9 @@ def run_beside(command: list[str], stage: Path) -> int:
         ours, theirs = socket.socketpair()
         with theirs:
             argv = [*entering, *stopwatch, image.root_folder(installation), IMAGE]
-            enclosed = subprocess.Popen(argv, stdin=theirs, stdout=theirs)
+            enclosed = subprocess.Popen(argv, stdin=theirs.fileno(), stdout=theirs.fileno())
         with enclosed, ours:
-            return subprocess.run(command, stdin=ours).returncode
+            return subprocess.run(command, stdin=ours.fileno()).returncode
 
 
 def main() -> None:

@@ -32,7 +32,8 @@ def open_workspace(name: str, files: int) -> str:
 
 
 def disk_of(folders: str) -> int:
-    return int(shell(f"du -scB1 {folders}").split()[-2])
+    """An overlay has a folder of mode 000, which takes a user namespace to read."""
+    return int(shell(f"unshare --map-root-user du -scB1 {folders}").split()[-2])
 
 
 def second() -> None:

@@ -79,13 +79,18 @@ def stream(tab: Tab, model: ScriptedModel, name: str, number: int) -> list[float
 def report(titles: list[str], opening: list[list[float]], frames: list[list[float]]) -> None:
     for title, times, gaps in zip(titles, opening, frames, strict=True):
         print_row(f"Opening {title}", ROUNDS, duration(statistics.median(times)))
-        frame = statistics.median(gaps), statistics.quantiles(gaps, n=20)[-1], max(gaps)
+        frame = (
+            statistics.median(gaps),
+            statistics.quantiles(gaps, n=20, method="inclusive")[-1],
+            max(gaps),
+        )
         work = "Its frames: the median, the 95th percentile and the longest"
         print_row(work, ROUNDS, "{:.0f}, {:.0f} and {:.0f} ms".format(*frame))
 
 
 def measure(tab: Tab, model: ScriptedModel) -> None:
-    tab.run(f"await tab.goto('{paddock('open').strip()}'); await tab.waitForSelector('.empty')")
+    link = json.loads(paddock("open", "--json"))["link"]
+    tab.run(f"await tab.goto('{link}'); await tab.waitForSelector('.empty')")
     sizes = "performance.getEntries().reduce((sum, each) => sum + (each.encodedBodySize ?? 0), 0)"
     loaded = tab.run(f"return tab.evaluate(() => {sizes})")
     print_row("The web app's first load, gzipped", 1, f"{loaded / 1000:.0f} KB")
