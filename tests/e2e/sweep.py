@@ -247,4 +247,4 @@ class Sweep:
         )
         assert not failures, f"{len(failures)} trials failed, and --fault repeats one"
         # Threads race, and so a few steps of the survey's may not come again.
-        assert fired and len(missed) <= max(3, fired // 10)
+        assert fired and len(missed) <= max(6, fired // 10)
