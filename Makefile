@@ -17,6 +17,7 @@ MAKEFLAGS += --no-print-directory
 
 .PHONY: all web screenshots run test test-providers test-packages test-live test-full test-online \
 	lint format bench install deb wheel clean
+.PHONY: test-vm guest-arm64
 
 all:
 	@tools/setup build web-if-node
@@ -44,6 +45,10 @@ test-providers:
 test-packages: deb wheel
 	@tools/setup example packages
 	@$(AS_ROOT) tests/packages/run
+
+test-vm: deb guest-arm64
+	@tools/setup example vm
+	@tests/vm/run
 
 test-live:
 	@tools/setup build web example agent test
@@ -91,6 +96,11 @@ deb:
 	@tools/setup build web deb
 	@tools/build release
 	@packaging/build-deb
+
+guest-arm64:
+	@tools/setup build arm64
+	@tools/build arm64
+	@echo Built build/arm64/src/paddock-guest-aarch64
 
 wheel:
 	@tools/setup build web wheel
