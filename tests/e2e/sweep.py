@@ -26,8 +26,8 @@ WAYS = {
     "kill": (lambda step: ": open" not in step.name, "the engine (ended|stopped)"),
     "crash": (lambda step: step.name.startswith("git"), "the engine (ended|stopped)"),
 }
-# Git does not always say why, and is then quoted as it is.
-GITS_WORDS = "git [a-z-]+|cannot push to"
+# Git and libcurl do not always say why, and are then quoted as they are.
+QUOTED = {"git": "git [a-z-]+|cannot push to", "engine: (socket|connect)$": "Failed to connect"}
 # A full disk can refuse the way back too. This is all that excuses a half.
 ADMITS_PART = "applied only in part"
 # What has been done is not undone for want of its entry there, so the engine can only say so.
@@ -189,8 +189,9 @@ class Sweep:
     def check_ending(self, fault, status, output, errors):
         """Returns what is there now."""
         cause = WAYS[fault.way][1]
-        if fault.step.name.startswith("git") and fault.way in ("error", "full"):
-            cause += f"|{GITS_WORDS}"
+        for steps, words in QUOTED.items():
+            if fault.way in ("error", "full") and re.match(steps, fault.step.name):
+                cause += f"|{words}"
         assert not status or re.search(cause, output + errors), f"no cause in: {output}{errors}"
         found = self.observe() if self.observe else output
         if not status:
