@@ -170,7 +170,7 @@ static void try_courier(Reader input)
     Courier courier = courier_of(peer.near, &wait_forever, UPLOAD_MAX);
     g_autoptr(GError) error = NULL;
     g_autoptr(json_t) message = courier_hear(&courier, &error);
-    const char *id;
+    const char *id = NULL;
     if (!explained(message && courier_read_id(message, "tree", false, &id, &error), &error))
         return;
     g_autoptr(GString) lines = courier_receive_lines(&courier, !id, &error);

@@ -1,6 +1,7 @@
 /* What passes the model gateway: a sandbox's calls, and the answers that they are charged by. */
 #include "fuzz.h"
 
+#include "engine/decision.h"
 #include "gateway/estimate.h"
 #include "gateway/figures.h"
 #include "gateway/meter.h"
@@ -136,10 +137,27 @@ static void try_refusal(Reader input)
     g_assert_true(delay > 0 && (setback.kind != SETBACK_PASSING || delay <= RETRY_AFTER_MAX_MS));
 }
 
+/* A model's word on whether a failed check is to be repaired. */
+static void try_decision(Reader input)
+{
+    g_autofree char *answer = text_of(input);
+    g_autoptr(GError) error = NULL;
+    g_autoptr(json_t) decision = decision_parse(answer, &error);
+    if (!explained(decision, &error))
+        return;
+    assert_sendable(decision);
+    g_assert_null(strpbrk(json_get_string(decision, "reason"), "\r\n"));
+}
+
 const Target model_target = {
     "model",
     4096,
     "gateway/estimate.c gateway/splice.c gateway/reach.c gateway/meter.c gateway/figures.c "
     "gateway/setback.c",
-    {{"call", try_call, true}, {"answer", try_answer, true}, {"refusal", try_refusal, true}},
+    {
+        {"call", try_call, true},
+        {"answer", try_answer, true},
+        {"refusal", try_refusal, true},
+        {"decision", try_decision, true},
+    },
 };

@@ -2,6 +2,8 @@
 #include "fuzz.h"
 
 #include "gateway/registry.h"
+#include "harness/claude.h"
+#include "harness/codex.h"
 #include "policy/hosts.h"
 #include "policy/names.h"
 #include "repo/url.h"
@@ -103,6 +105,13 @@ static void try_package(Reader input)
     }
 }
 
+/* It becomes an argument of the agent's. */
+static void check_session(const Harness *harness, const char *path)
+{
+    g_autofree char *id = harness->session_of_file(path);
+    g_assert_true(!id || matches("\\A[[:xdigit:]][[:xdigit:]-]{35}\\z", id));
+}
+
 static void try_path(Reader input)
 {
     g_autofree char *path = text_of(input);
@@ -110,6 +119,8 @@ static void try_path(Reader input)
         return;
     g_assert_false(matches("(?i)(\\A|/)(|\\.|\\.\\.|\\.git[. ]*|git~1)(/|\\z)", path));
     g_assert_true(!name_is_credential(path) || name_leads_to_credential(path));
+    check_session(&claude_harness, path);
+    check_session(&codex_harness, path);
     name_is_disposable(path);
     g_free(name_runs_on_host(path));
     g_free(name_decides_checks(path));

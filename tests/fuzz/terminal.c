@@ -7,6 +7,8 @@
 #include "engine/screen.h"
 #include "provider/exec/printed.h"
 
+#define RIGHT_TO_LEFT_OVERRIDE 0x202e
+
 static void follow_modes(Pieces *pieces, const void *variant, GString *outcome)
 {
     Screen screen = {0};
@@ -41,7 +43,7 @@ static void try_text(Reader input)
     g_autoptr(GString) safe = g_string_new(NULL), again = g_string_new(NULL);
     append_printable(safe, (const char *)input.at, input.left, "\n");
     assert_printable(safe->str, "\n");
-    g_assert_null(strstr(safe->str, "\xe2\x80\xae"));
+    g_assert_null(g_utf8_strchr(safe->str, -1, RIGHT_TO_LEFT_OVERRIDE));
     append_printable(again, safe->str, safe->len, "\n");
     g_assert_cmpmem(again->str, again->len, safe->str, safe->len);
 
