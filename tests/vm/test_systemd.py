@@ -139,11 +139,12 @@ def test_work_goes_on_after_logging_out_as_it_would_in_tmux(installation, packag
 
 
 def test_a_login_that_gets_no_scope_still_has_sandboxes_and_is_told(installation, package):
-    """As without the package dbus-user-session."""
-    user = new_account(installation, "busless")
-    sh("""cd ~busless; mkdir -p .config/systemd/user; chown -R busless .config
-        ln -s /dev/null .config/systemd/user/dbus.socket""")
-    user.new("--empty", "--name", "ws")
+    user = new_account(installation, "refused")
+    sh("mount --bind /bin/false /usr/bin/systemd-run")
+    try:
+        user.new("--empty", "--name", "ws")
+    finally:
+        sh("umount /usr/bin/systemd-run")
     assert cgroup_of(user.engine_pid()).match("session-*.scope")
     assert "memory 2G (watchdog)" in user.paddock("status", "ws").stdout
     user.paddock("engine", "stop")
