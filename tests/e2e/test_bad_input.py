@@ -143,7 +143,8 @@ def test_user_namespaces_switched_off(user, repo, model):
 def test_apparmors_restriction_is_recognised(user):
     # The switch is made up. The refusal is real: a uid that is not mapped can make no namespace.
     switch = "/proc/sys/kernel/apparmor_restrict_unprivileged_userns"
-    with user.in_namespace(f"mount -t tmpfs tmpfs /proc/sys/kernel; echo 1 > {switch}"):
+    boot = "mkdir /proc/sys/kernel/random; echo boot > /proc/sys/kernel/random/boot_id"
+    with user.in_namespace(f"mount -t tmpfs tmpfs /proc/sys/kernel; {boot}; echo 1 > {switch}"):
         unmapped = ["unshare", "--user", "paddock"]
         said = user.run(
             *unmapped, "run", "--empty", "touch", user.folder / "ran", status=125

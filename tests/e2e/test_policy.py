@@ -7,12 +7,19 @@ import pytest
 from scripted_model import Reply, bash
 
 # These take every place that the engine has for hooks, and hold it.
+# The engine takes 32 calls, and gives up on each after a while. An agent may take longer to start.
 JAM = """python3 -c '
-import os, socket, time
-held = [socket.socket(socket.AF_UNIX) for _ in range(40)]
-for each in held: each.connect(b"\\0paddock-hook".ljust(108, b"\\0"))
-held[-1].recv(1)
-if not os.fork(): os.closerange(0, 3); time.sleep(300)
+import os, select, socket
+def call():
+    each = socket.socket(socket.AF_UNIX)
+    each.connect(b"\\0paddock-hook".ljust(108, b"\\0"))
+    return each
+held = {call() for _ in range(32)}
+call().recv(1)
+if not os.fork():
+    os.closerange(0, 3)
+    while ended := select.select(held, [], [])[0]:
+        held = held - {*ended} | {call() for _ in ended}
 '"""
 
 
