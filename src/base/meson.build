@@ -18,6 +18,7 @@ base_sources = files(
   'role.c',
   'settings.c',
   'state.c',
+  'string_hash.c',
   'string_sets.c',
   'threads.c',
 )

@@ -17,14 +17,18 @@ static inline GPtrArray *string_list_new(void)
     return g_ptr_array_new_with_free_func(g_free);
 }
 
+/* Has a secret key, so that a sandbox cannot choose names that collide and make a table slow. The
+ * order of a table thus differs in each process: sort what is shown, stored or compared. */
+guint string_hash(const void *text);
+
 static inline GHashTable *string_set_new(void)
 {
-    return g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    return g_hash_table_new_full(string_hash, g_str_equal, g_free, NULL);
 }
 
 static inline GHashTable *string_map_new(void)
 {
-    return g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+    return g_hash_table_new_full(string_hash, g_str_equal, g_free, g_free);
 }
 
 /* These go by the keys of any table of strings. */

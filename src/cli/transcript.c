@@ -201,7 +201,7 @@ static void print_place_in_queue(Transcript *transcript, const json_t *message,
 static void print_once(Transcript *transcript, const json_t *message, const json_t *metadata)
 {
     if (!transcript->remarks)
-        transcript->remarks = string_set_new();
+        transcript->remarks = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     if (g_hash_table_add(transcript->remarks, g_strdup(field(metadata, "text"))) ||
         transcript->is_history)
         add_line(transcript, YELLOW, "%s%s", transcript->is_history ? "" : "    ",

@@ -51,7 +51,7 @@ Egress *egress_new(HostRules *rules, const EgressHooks *hooks)
     *rules = (HostRules){0};
     egress->route = route_new(NULL);
     egress->names = string_list_new();
-    egress->addresses = g_hash_table_new(g_str_hash, g_str_equal);
+    egress->addresses = g_hash_table_new(string_hash, g_str_equal);
     return egress;
 }
 

@@ -15,7 +15,7 @@ static bool is_file(const struct stat *status)
 
 GHashTable *landing_survey(int root, GHashTable *paths, GError **error)
 {
-    g_autoptr(GHashTable) found = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+    g_autoptr(GHashTable) found = string_map_new();
     GHashTableIter each;
     g_hash_table_iter_init(&each, paths);
     for (void *path; g_hash_table_iter_next(&each, &path, NULL);) {

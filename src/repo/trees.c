@@ -13,7 +13,7 @@ bool blob_equal(const Blob *a, const Blob *b)
 
 Listing *listing_new(void)
 {
-    return g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+    return string_map_new();
 }
 
 void listing_set(Listing *listing, const char *path, const Blob *blob)

@@ -13,7 +13,7 @@
 
 Snapshot *snapshot_empty(void)
 {
-    return g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+    return string_map_new();
 }
 
 /* A keep holds the name of every folder above a path, and one path can have two thousand. In the

@@ -143,3 +143,18 @@ TEST(sizes_are_read_as_people_write_them)
     g_autofree char *shown = size_text(size);
     g_assert_cmpstr(shown, ==, "1.5G");
 }
+
+TEST(names_that_were_chosen_to_collide_do_not)
+{
+    g_autoptr(GHashTable) plain = g_hash_table_new(NULL, NULL),
+                          keyed = g_hash_table_new(NULL, NULL);
+    for (guint i = 0; i < 1024; i++) {
+        g_autoptr(GString) name = g_string_new(NULL);
+        for (guint bit = 0; bit < 10; bit++)
+            g_string_append(name, i >> bit & 1 ? "Az" : "BY");
+        g_hash_table_add(plain, GUINT_TO_POINTER(g_str_hash(name->str)));
+        g_hash_table_add(keyed, GUINT_TO_POINTER(string_hash(name->str)));
+    }
+    g_assert_cmpuint(g_hash_table_size(plain), ==, 1);
+    g_assert_cmpuint(g_hash_table_size(keyed), >, 1000);
+}

@@ -30,9 +30,8 @@ static const char *const published[] = {"lib",   "lib32",        "lib64",  "libe
 Survey *survey_new(void)
 {
     Survey *survey = g_new(Survey, 1);
-    *survey = (Survey){view_new(), string_list_new(),
-                       g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
-                       string_set_new(), string_map_new()};
+    *survey = (Survey){view_new(), string_list_new(), string_map_new(), string_set_new(),
+                       string_map_new()};
     survey_consult(survey, "/etc");
     view_add_system(survey->view);
     return survey;

@@ -257,7 +257,7 @@ static char *real_in_home(const MachineSpec *spec, const char *name)
 static Tools *find_tools(const MachineSpec *spec)
 {
     Tools *tools = g_atomic_rc_box_new0(Tools);
-    tools->home_files = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+    tools->home_files = string_map_new();
     g_autoptr(Survey) survey = survey_new();
     g_autoptr(GHashTable) scanned = string_set_new();
     g_autofree char *home = real_in_home(spec, ".");

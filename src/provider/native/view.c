@@ -24,7 +24,7 @@ static const char *const system_folders[] = {
 
 View *view_new(void)
 {
-    return g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+    return string_map_new();
 }
 
 void view_add(View *view, MountKind kind, const char *source, const char *target)

@@ -1,6 +1,7 @@
-#include "server/front/meters.h"
+#include "base/string_sets.h"
 
 #include "base/ids.h"
+#include "base/string_sets.h"
 #include "wire/scope.h"
 
 typedef struct {
@@ -11,7 +12,7 @@ Meters *meters_new(void)
 {
     Meters *meters = g_new0(Meters, 1);
     meters->log = -1;
-    meters->tallies = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+    meters->tallies = g_hash_table_new_full(string_hash, g_str_equal, g_free, g_free);
     return meters;
 }
 
