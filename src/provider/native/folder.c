@@ -62,7 +62,8 @@ static bool exists(const char *folder, const char *name)
 /* Without these an overlay mounts all the same, but cannot replace a folder. */
 static bool has_user_xattrs(const char *folder)
 {
-    return getxattr(folder, "user.overlay.opaque", NULL, 0) >= 0 || errno != ENOTSUP;
+    g_autofree char *parent = g_path_get_dirname(folder);
+    return getxattr(parent, "user.overlay.opaque", NULL, 0) >= 0 || errno != ENOTSUP;
 }
 
 /* An overlay's work folder doubles as the record that the files beside it are a top layer. */

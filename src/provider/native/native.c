@@ -184,7 +184,8 @@ static Native *make(const MachineSpec *spec, const Tools *tools, Layout layout, 
         return native;
     native = native_new(recipe, spec->folder);
     g_autoptr(GError) cause = NULL;
-    if (layout_copy_root(spec, &layout, wait, &cause) && start(native, &cause))
+    if (folder_make(spec->folder, &cause) && layout_copy_root(spec, &layout, wait, &cause) &&
+        start(native, &cause))
         return native;
     bool gives_way = native->failed == STAGE_OVERLAY && layout.may_give_way;
     destroy(&native->machine);
@@ -204,7 +205,9 @@ static bool check_shares(const MachineSpec *spec, GError **error)
 
 static Machine *create(const MachineSpec *spec, const Wait *wait, GError **error)
 {
-    if (!check_shares(spec, error) || !folder_make(spec->folder, error))
+    /* Not the folder itself: a spare that moves onto it would first have to delete it. */
+    g_autofree char *parent = g_path_get_dirname(spec->folder);
+    if (!check_shares(spec, error) || !folder_make(parent, error))
         return NULL;
     g_autoptr(Tools) tools = spec->image ? NULL : tools_get(spec);
     Native *native = make(spec, tools, layout_choose(spec), wait, error);
