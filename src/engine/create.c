@@ -57,8 +57,7 @@ static Workspace *create(Engine *engine, const Caller *caller, const OriginOptio
     if (json_array_size(origin->left_out))
         workspace_log(workspace, "capture", json_pack("{sO}", "left_out", origin->left_out));
 
-    if (!repo_pin_all(origin->repo, row->id, STRV(row->head, row->base_tree, origin->included),
-                      &caller->wait, error) ||
+    if (!origin_pin(origin, &caller->wait, error) ||
         !come_to_life(workspace, caller, options->is_lazy, error)) {
         origin->was_used = json_get_flag(options->params, "or_nothing")
                                ? !discard_failed(workspace, error)
@@ -123,9 +122,7 @@ static bool acknowledge(Workspace *workspace, const Origin *origin, const json_t
         workspace_log(workspace, "capture", json_pack("{sO}", "left_out", origin->left_out));
     bool needs_branch = json_get_flag(extras, CHOICE_NEW_BRANCH) && !row->push_branch;
     return (!needs_branch || name_branch(origin->engine, row, error)) &&
-           (!origin->repo ||
-            repo_pin_all(origin->repo, row->id, STRV(row->head, row->base_tree, origin->included),
-                         wait, error)) &&
+           (!origin->repo || origin_pin(origin, wait, error)) &&
            store_set_state(origin->engine->store, row->id, STATE_STARTING, START_WAS_CUT, true,
                            error);
 }

@@ -61,6 +61,15 @@ void origin_free(Origin *origin)
     g_free(origin);
 }
 
+bool origin_pin(const Origin *origin, const Wait *wait, GError **error)
+{
+    const WorkspaceRow *row = origin->row;
+    /* A commit keeps its own tree. */
+    const char *base = origin->is_committed ? row->head : row->base_tree;
+    return repo_pin_all(origin->repo, row->id, STRV(row->head, base, origin->included), wait,
+                        error);
+}
+
 /* Git's own test. A checkout's .git passes it too, and then serves as a remote. */
 static bool is_bare_repository(const char *path)
 {
@@ -233,6 +242,7 @@ static bool take_in(Origin *origin, const Capture *capture, const char *own_draf
     if (!repo || (capture && !(repo_import(repo, capture, wait, error) &&
                                supply_capture(repo, capture, error))))
         return false;
+    origin->is_committed = capture && capture->head && !capture->pack;
     return stand_on(origin, capture, wait, error);
 }
 
@@ -258,6 +268,7 @@ static bool take_clone(Origin *origin, const Remote *remote, const Clone *clone,
     Supplier supplier = {remote, {.wait = git.wait}, NULL, origin->left_out};
     if (clone->head && !supply_commit(origin->repo, &supplier, clone->head, error))
         return false;
+    origin->is_committed = true;
     row->head_in_mirror = clone->head != NULL;
     row->head =
         clone->head ? g_strdup(clone->head) : repo_empty_commit(origin->repo, git.wait, error);

@@ -40,7 +40,8 @@ typedef struct {
     Repo *repo;
     Image *image;
     json_t *left_out;
-    char *included; /* An upload's tree of included files, or NULL. */
+    char *included;    /* An upload's tree of included files, or NULL. */
+    bool is_committed; /* Its base is known to be its commit's own tree. */
     /* Unless this is set by the time it is freed, a project that nothing else uses is removed. */
     bool was_used;
 } Origin;
@@ -52,8 +53,11 @@ Origin *origin_prepare(Engine *engine, const Caller *caller, const OriginOptions
 void origin_free(Origin *origin);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Origin, origin_free)
 
-/* Refuses what that would, as far as the options alone tell. It is for the caller's own process,
- * and needs no more of `engine` than its state folder and its settings file. */
+/* Pins all that the workspace starts from. */
+bool origin_pin(const Origin *origin, const Wait *wait, GError **error);
+
+/* Refuses what origin_prepare() would, as far as the options alone tell. It is for the caller's own
+ * process, and needs no more of `engine` than its state folder and its settings file. */
 bool origin_foresee(const Engine *engine, const Caller *caller, const OriginOptions *options,
                     GError **error);
 

@@ -145,9 +145,7 @@ static bool see_fetched(Workspace *workspace, const Caller *caller, GError **err
     if (!row || origin_is_fetched(row))
         return row != NULL;
     g_autoptr(Origin) origin = fetch(workspace, caller, row, error);
-    if (!origin ||
-        !repo_pin_all(origin->repo, row->id, STRV(origin->row->head, origin->row->base_tree),
-                      &caller->wait, error))
+    if (!origin || !origin_pin(origin, &caller->wait, error))
         return false;
     origin->was_used = settle(workspace, origin->row, error);
     if (origin->was_used && json_array_size(origin->left_out))

@@ -214,16 +214,28 @@ char *repo_empty_commit(const Repo *repo, const Wait *wait, GError **error)
                : NULL;
 }
 
+/* The mirror's ref has the very bytes that the pin needs, and is on disk already. So this takes no
+ * run of git and no sync. Git replaces a ref, and never writes into one. */
+static bool pin_as_in_mirror(const Repo *repo, const char *workspace_id, const char *object)
+{
+    g_autofree char *ref = g_build_filename(repo->mirror, MIRROR_COMMITS, object, NULL);
+    g_autofree char *pins = g_build_filename(repo->drafts, "refs/pins", workspace_id, NULL);
+    g_autofree char *pin = g_build_filename(pins, object, NULL);
+    return access(ref, F_OK) == 0 && folder_make(pins, NULL) && link(ref, pin) == 0;
+}
+
 bool repo_pin_all(const Repo *repo, const char *workspace_id, const char *const *objects,
                   const Wait *wait, GError **error)
 {
     Git git = repo_git(repo, wait);
     g_autoptr(GString) script = g_string_new(NULL);
     for (; *objects; objects++)
-        if (!g_strv_contains(objects + 1, *objects))
+        if (!g_strv_contains(objects + 1, *objects) &&
+            !pin_as_in_mirror(repo, workspace_id, *objects))
             g_string_append_printf(script, "update refs/pins/%1$s/%2$s %2$s\n", workspace_id,
                                    *objects);
-    return git_run(&git, STRV("update-ref", "--stdin"), &(GitIo){.input = script}, error);
+    return !script->len ||
+           git_run(&git, STRV("update-ref", "--stdin"), &(GitIo){.input = script}, error);
 }
 
 bool repo_pin(const Repo *repo, const char *workspace_id, const char *object, const Wait *wait,
