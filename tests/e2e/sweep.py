@@ -26,8 +26,14 @@ WAYS = {
     "kill": (lambda step: ": open" not in step.name, "the engine (ended|stopped)"),
     "crash": (lambda step: step.name.startswith("git"), "the engine (ended|stopped)"),
 }
-# Git and libcurl do not always say why, and are then quoted as they are.
-QUOTED = {"git": "git [a-z-]+|cannot push to", "engine: (socket|connect)$": "Failed to connect"}
+# Git and libcurl do not always say why, and are then quoted as they are. A jail that cannot send
+# says nothing, and its filter gives the error for its last call.
+QUOTED = {
+    "git": "git [a-z-]+|cannot push to",
+    "engine: (socket|connect)$": "Failed to connect",
+    "jail: sendmsg": "paddock-guest did not answer",
+    "jail: execve": "Function not implemented",
+}
 # A full disk can refuse the way back too. This is all that excuses a half.
 ADMITS_PART = "applied only in part"
 # What has been done is not undone for want of its entry there, so the engine can only say so.

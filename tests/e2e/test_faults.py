@@ -10,6 +10,7 @@ from driver import fingerprint
 from git_fixtures import host, remote  # noqa: F401
 from sweep import Fault, Sweep
 from test_gateway import TOKEN, curl
+from test_spare import await_spare
 from tripwire import Step, Tripwire
 
 # Every wait in a sweep has a limit of its own.
@@ -79,6 +80,15 @@ def files_in(folder):
 @pytest.mark.only(files="layers", streams="pass")
 def test_a_throwaway_sandbox(sweep):
     sweep("run", "--empty", "--", "sh", "-c", CONFINEMENT)
+
+
+@pytest.mark.only_full
+def test_taking_the_spare(user, sweep):
+    def make_spare():
+        user.paddock("run", "--empty", "--", "true")
+        await_spare(user)
+
+    sweep("run", "--empty", "--", "sh", "-c", CONFINEMENT, warm_up=make_spare)
 
 
 @pytest.mark.only_full

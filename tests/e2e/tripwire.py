@@ -6,6 +6,7 @@ by how many of that name came before it. So what other threads do meanwhile does
 
 import collections
 import contextlib
+import errno
 import os
 import re
 import select
@@ -155,6 +156,10 @@ class Tripwire:
 
     def start_engine(self):
         assert self.ask("start") == "started 0"
+        if not any(map(is_running, self.processes())):
+            # A command whose engine was killed before they met has started one of its own.
+            self.user.paddock("engine", "stop")
+            assert self.ask("start") == "started 0"
         self.engine = next(pid for pid in self.processes() if is_running(pid))
         self.engines.append(self.engine)
 
@@ -190,7 +195,8 @@ class Tripwire:
             else:
                 code = self.on_call(call, tid, [*map(int, arguments)], watch)
         if code > 0:
-            self.refusals += self.ask(code) == f"returned {-code}"
+            # Once the jail's filter is loaded, that answers for a call that is skipped.
+            self.refusals += self.ask(code) in (f"returned {-code}", f"returned {-errno.ENOSYS}")
         else:
             self.socket.send(str(code).encode())
 

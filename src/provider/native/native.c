@@ -107,6 +107,9 @@ static bool start(Native *native, GError **error)
     if (!ready)
         kill(jail, SIGKILL);
     child_reap(jail);
+    /* An init that we were never told of is still in the jail's process group, and ends with it. */
+    if (!native->pid)
+        child_reap(-jail);
     return ready;
 }
 
