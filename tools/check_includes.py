@@ -38,7 +38,7 @@ LIBRARIES = {
     "gnutls/gnutls.h": {"http"},
     "wslay/wslay.h": {"http"},
     "zlib.h": {"http"},
-    "sodium.h": {"account"},
+    "sodium.h": {"account", "base"},
     "yaml.h": {"provider"},
     "libxml/parser.h": {"provider"},
     "glib.h": set().union(*ROWS) - INSIDE - {"wire"},
