@@ -98,7 +98,7 @@ static bool discard(Engine *engine, const char *id)
 }
 
 /* Returns the ids of the workspaces that remain. */
-static GHashTable *settle_workspaces(Engine *engine, GError **error)
+static GHashTable *settle_workspaces(Engine *engine, bool was_killed, GError **error)
 {
     g_autoptr(GPtrArray) rows = store_workspaces(engine->store, NULL, error);
     GHashTable *ids = rows ? string_set_new() : NULL;
@@ -108,10 +108,13 @@ static GHashTable *settle_workspaces(Engine *engine, GError **error)
         /* Unless it was being retried, nobody was ever told that this one exists. */
         if (is_starting && discard(engine, row->id))
             continue;
-        if (is_starting || g_str_equal(row->state, STATE_ACTIVE) ||
-            g_str_equal(row->state, STATE_DYING)) {
-            g_autoptr(Workspace) workspace = workspace_get(engine, row->id);
+        bool was_running = is_starting || g_str_equal(row->state, STATE_ACTIVE) ||
+                           g_str_equal(row->state, STATE_DYING);
+        /* Any other may have had a check, a preview or a frozen shell. */
+        if (was_running || was_killed)
             end_cut_commands(engine->store, row->id);
+        if (was_running) {
+            g_autoptr(Workspace) workspace = workspace_get(engine, row->id);
             LOCKED(&workspace->lock);
             state_move(workspace, is_starting ? STATE_ERROR : STATE_PAUSED, row->error_message,
                        NULL);
@@ -136,13 +139,12 @@ static void find_orphans(const char *parent, GHashTable *known, GPtrArray *orpha
             g_ptr_array_add(orphans, g_build_filename(parent, name, NULL));
 }
 
-/* It takes a walk through every repository, so it is not done after an orderly end. Any git that
- * has outlived its engine has been told to end, and is no longer waited for. */
-static void clear_litter(const Engine *engine)
+/* Returns whether the last engine ended in good order, which spares this one a walk through every
+ * repository and every log. */
+static bool note_running(const Engine *engine)
 {
     g_autofree char *path = g_build_filename(engine->state, RUNNING_FILE, NULL);
-    if (mknod(path, S_IFREG | 0600, 0) < 0)
-        litter_clear_all(engine->repos);
+    return mknod(path, S_IFREG | 0600, 0) == 0;
 }
 
 void recovery_waive(const Engine *engine)
@@ -158,9 +160,12 @@ bool recovery_run(Engine *engine, GError **error)
     if (!boot_id())
         return fail_errno(error, "cannot read " BOOT_ID_FILE);
     intents_recover(engine->state);
-    clear_litter(engine);
+    bool was_killed = !note_running(engine);
+    /* Any git that has outlived its engine has been told to end, and is not waited for. */
+    if (was_killed)
+        litter_clear_all(engine->repos);
     g_autoptr(GHashTable) known = end_cut_checks(engine, error) && end_cut_turns(engine, error)
-                                      ? settle_workspaces(engine, error)
+                                      ? settle_workspaces(engine, was_killed, error)
                                       : NULL;
     if (!known)
         return false;
