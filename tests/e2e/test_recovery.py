@@ -127,6 +127,16 @@ def test_a_first_turn_that_is_cut_is_continued(user, repo, model, harness):
     assert user.paddock("events", "ws").stdout.count("1 queued message was not sent") == 1
 
 
+def test_a_check_that_is_cut_in_a_paused_workspace_has_an_end(user):
+    user.new("--empty", "--name", "ws", "--check", "sleep 300")
+    user.paddock("pause", "ws")
+    user.start("paddock", "verify", "ws")
+    until(lambda: user.notes("ws", "command.started"))
+    user.kill_engine()
+    ended = user.notes("ws", "command.ended")
+    assert [(each["role"], each["exit_status"]) for each in ended] == [("check", None)]
+
+
 def test_a_workspace_that_never_started_leaves_nothing_pinned(user, repo):
     user.new("--name", "stays")
     user.sh("head -c 4M /dev/urandom > big")
