@@ -169,6 +169,16 @@ static void run_and_count(Turn *turn)
     turn->cost = MAX(session_cost(turn) - before, 0);
 }
 
+/* Its sender may have gone long ago. */
+static void note_unsent(const Turn *turn)
+{
+    g_autofree char *text =
+        g_strdup_printf("A queued message was not sent: %s.", turn->error->message);
+    workspace_log(turn->workspace, "notice",
+                  json_pack("{so sb ss}", "text", json_text(text), "unsent", true, "message_id",
+                            turn->message_id));
+}
+
 static void run(void *data)
 {
     g_autoptr(Turn) turn = data;
@@ -181,11 +191,7 @@ static void run(void *data)
     else if (access_check_still_member(turn->workspace->engine, turn->caller, &turn->error))
         run_and_count(turn);
     if (turn->was_queued && !flag_is_raised(turn->begun))
-        workspace_log(
-            turn->workspace, "notice",
-            json_pack("{so sb ss}", "text",
-                      json_sprintf("A queued message was not sent: %s.", turn->error->message),
-                      "unsent", true, "message_id", turn->message_id));
+        note_unsent(turn);
     turn->last = events_last(turn->workspace->engine->store, turn->workspace->id);
     flag_raise(turn->replied);
     leave(turn);
