@@ -53,6 +53,7 @@ engine_sources = files(
   'naming.c',
   'network.c',
   'obstacles.c',
+  'offer.c',
   'origin.c',
   'outlet.c',
   'pause.c',

@@ -1,6 +1,6 @@
 #include "engine/preview_forward.h"
 
-#include "wire/scope.h"
+#include "engine/offer.h"
 
 #define IDLE_SECONDS 60
 
@@ -43,12 +43,9 @@ static void finish(void *data, HttpRequest *request)
 bool preview_forward(Preview *preview, const Caller *caller, GError **error)
 {
     static const HttpService service = {G_MAXSIZE, IDLE_SECONDS, admit, handle, finish, take};
-    auto_close int near = -1;
-    auto_frame Frame streams = {0};
-    if (!frame_add_stream(&streams, STREAM_DUPLEX, &near) ||
-        !caller->send_streams(caller, &streams))
-        return fail_errno(error, "cannot pass the connection");
-    frame_clear(&streams);
-    http_serve(steal_fd(&near), &service, &(Forwarding){preview});
+    int near = offer_stream(caller, STREAM_DUPLEX, "the connection", error);
+    if (near < 0)
+        return false;
+    http_serve(near, &service, &(Forwarding){preview});
     return true;
 }

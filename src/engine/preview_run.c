@@ -93,9 +93,8 @@ static bool start_box(Run *run, const json_t *environment, json_t *steps, GError
 /* What was detected runs only where nobody has chosen a setup. It can do no more than the app. */
 static const json_t *choose_setup(const Run *run)
 {
-    const json_t *choices = run->box->choices, *own = json_object_get(choices, "setup");
-    if (json_array_size(own))
-        return json_array_size(json_object_get(choices, "check")) ? NULL : own;
+    if (json_array_size(json_object_get(run->box->choices, "setup")))
+        return setup_chosen(run->box->choices);
     return run->box->layer ? NULL : json_object_get(run->preview->detected, "setup");
 }
 

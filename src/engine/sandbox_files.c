@@ -1,5 +1,6 @@
 #include "engine/sandbox_files.h"
 
+#include "engine/offer.h"
 #include "sandbox/transfer.h"
 #include "wire/pack.h"
 #include "wire/scope.h"
@@ -73,14 +74,10 @@ json_t *sandbox_send_file(Sandbox *sandbox, const char *path, const Caller *call
     auto_archive Archive archive = {.fd = -1};
     if (!open_file(sandbox, path, "read", &caller->wait, &archive, error))
         return NULL;
-    auto_frame Frame offer = {0};
-    auto_close int fd = -1;
-    uint64_t size = 0;
-    if (!frame_add_stream(&offer, STREAM_READ, &fd) || !caller->send_streams(caller, &offer)) {
-        fail_errno(error, "cannot pass the file");
+    auto_close int fd = offer_stream(caller, STREAM_READ, "the file", error);
+    if (fd < 0)
         return NULL;
-    }
-    frame_clear(&offer);
+    uint64_t size = 0;
     return pass_content(&archive, fd, &size) || transfer_refuse(&archive, "read", path, error)
                ? json_pack("{sI}", "size", (json_int_t)size)
                : NULL;

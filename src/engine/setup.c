@@ -2,6 +2,12 @@
 
 #include "engine/step.h"
 
+const json_t *setup_chosen(const json_t *choices)
+{
+    return json_array_size(json_object_get(choices, "check")) ? NULL
+                                                              : json_object_get(choices, "setup");
+}
+
 bool setup_run(Box *box, const json_t *commands, const char *folder, const Caller *caller,
                json_t *results, GError **error)
 {

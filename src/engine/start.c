@@ -115,11 +115,8 @@ static bool bring_up(Starting *starting, GError **error)
     if (!services_start(box, starting->environment, caller, NULL, &cause) &&
         !put_up_with(starting, false, &cause, error))
         return false;
-    /* With --check, those commands are the environment's. */
-    const json_t *setup = json_array_size(json_object_get(box->choices, "check"))
-                              ? NULL
-                              : json_object_get(box->choices, "setup");
-    if (box->was_filled && !setup_run(box, setup, NULL, caller, NULL, &cause) &&
+    if (box->was_filled &&
+        !setup_run(box, setup_chosen(box->choices), NULL, caller, NULL, &cause) &&
         !put_up_with(starting, true, &cause, error))
         return false;
     /* From here on the files have unsynced writes, which a power cut would tear. A full disk keeps

@@ -16,8 +16,6 @@
 #include "repo/trees.h"
 #include "store/projects.h"
 
-#define CONFLICTS_NAMED 20
-
 #define FILES_NAMED 20
 
 typedef struct {
@@ -309,7 +307,7 @@ bool sync_check_resolved(const Git *git, const WorkspaceRow *row, const char *ve
     g_autoptr(GPtrArray) paths = sync_unresolved(git, row, error);
     if (!paths || !paths->len)
         return paths != NULL;
-    g_autofree char *names = string_list_summary(paths, CONFLICTS_NAMED);
+    g_autofree char *names = string_list_summary(paths, FILES_NAMED);
     return fail(error, ERROR_CONFLICT,
                 "nothing was %3$s, because conflicts are still marked in: %1$s. Resolve them and "
                 "run `paddock keep %2$s`, or hand them to the agent with `paddock sync %2$s`",

@@ -1,4 +1,5 @@
 /* An upload from a program that has no git, such as a browser. */
+#include "engine/attachments.h"
 #include "engine/upload.h"
 
 #include "policy/names.h"
@@ -16,13 +17,6 @@ typedef struct {
     GHashTable *paths;
     json_t *left_out;
 } Gathering;
-
-static bool is_base64(const char *text)
-{
-    size_t size = strspn(text, "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/");
-    size_t padding = strspn(text + size, "=");
-    return !text[size + padding] && padding < 3 && (size + padding) % 4 == 0;
-}
 
 static bool gather(Gathering *gathering, json_t *file, GError **error)
 {

@@ -229,10 +229,7 @@ static void keep_unborn(Workspace *workspace)
 {
     LOCKED(&workspace->lock);
     g_autoptr(WorkspaceRow) row = store_workspace(workspace->engine->store, workspace->id, NULL);
-    pthread_mutex_lock(&workspace->engine->lock);
-    bool is_doomed = workspace->is_doomed;
-    pthread_mutex_unlock(&workspace->engine->lock);
-    if (row && !is_doomed && g_str_equal(row->state, STATE_STARTING))
+    if (row && !workspace_is_doomed(workspace) && g_str_equal(row->state, STATE_STARTING))
         state_move(workspace, STATE_ERROR, "it was stopped while it waited for room", NULL);
 }
 
