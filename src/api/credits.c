@@ -1,6 +1,7 @@
 #include "api/handlers.h"
 #include "base/csv.h"
 #include "engine/budget.h"
+#include "engine/offer.h"
 #include "wire/scope.h"
 
 #define ENTRIES_MAX 1000
@@ -145,12 +146,10 @@ json_t *handle_usage_csv(const Call *call, GError **error)
         return NULL;
     g_autofree char *text =
         csv_format(json_object_get(usage, "columns"), json_object_get(usage, "rows"));
-    auto_frame Frame offer = {0};
-    auto_close int fd = -1;
-    bool is_offered =
-        frame_add_stream(&offer, STREAM_READ, &fd) && caller->send_streams(caller, &offer);
-    frame_clear(&offer);
-    if (is_offered && io_write(fd, text, strlen(text), &caller->wait))
+    auto_close int fd = offer_stream(caller, STREAM_READ, "the table", error);
+    if (fd < 0)
+        return NULL;
+    if (io_write(fd, text, strlen(text), &caller->wait))
         return json_object();
     fail_errno(error, "cannot pass the table");
     return NULL;

@@ -1,6 +1,7 @@
 #include "sandbox/entries.h"
 
 #include "api/handlers.h"
+#include "engine/offer.h"
 #include "engine/watch.h"
 #include "wire/scope.h"
 
@@ -25,13 +26,9 @@ json_t *handle_file_put(const Call *call, GError **error)
     g_autoptr(Lease) lease = call_lease_for_path(call, SANDBOX_GUEST, &path, error);
     if (!lease)
         return NULL;
-    auto_frame Frame offer = {0};
-    auto_close int fd = -1;
-    if (!frame_add_stream(&offer, STREAM_WRITE, &fd) || !caller->send_streams(caller, &offer)) {
-        fail_errno(error, "cannot take the file");
+    auto_close int fd = offer_stream(caller, STREAM_WRITE, "the file", error);
+    if (fd < 0)
         return NULL;
-    }
-    frame_clear(&offer);
     guint64 size;
     return entry_write(lease->box->sandbox, path, fd, &caller->wait, &size, error)
                ? json_pack("{so sI}", "path", json_text(path), "size", (json_int_t)size)

@@ -5,6 +5,7 @@
 #include "engine/workspace.h"
 
 #define STATUS_TIMED_OUT 124
+#define STATUS_NOT_FOUND 127
 
 /* For `sh -c`, before an agent's command. An image may have no bash. */
 #define BEST_SHELL "command -v bash >/dev/null && exec bash -c \"$0\"; exec sh -c \"$0\""

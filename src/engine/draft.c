@@ -1,9 +1,9 @@
 #include "engine/draft.h"
 
 #include "engine/fill.h"
+#include "engine/offer.h"
 #include "engine/origin.h"
 #include "engine/sync.h"
-#include "engine/upload.h"
 #include "policy/names.h"
 #include "repo/apply.h"
 #include "repo/shipment.h"
@@ -289,7 +289,7 @@ bool draft_deliver(Workspace *workspace, const Caller *caller, Demand demand, GE
             return false;
     }
     const WorkspaceRow *row = leaving.row;
-    auto_close int fd = upload_open_stream(caller, error);
+    auto_close int fd = offer_stream(caller, STREAM_DUPLEX, "a stream", error);
     Courier courier = courier_of(fd, &caller->wait, 0);
     g_autoptr(json_t) answer =
         fd >= 0 && shipment_send(&courier, leaving.repo, leaving.parcel,

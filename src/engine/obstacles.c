@@ -2,7 +2,6 @@
 
 #include <string.h>
 
-#define STATUS_NOT_FOUND 127
 /* Node ends itself, short of the limit from which its heap was sized. */
 #define HEAP_EXHAUSTED "JavaScript heap out of memory"
 /* Tools complain of these on their way to failing for another reason. In a line it must be a word

@@ -15,7 +15,6 @@
 #define TICK_MS 100
 #define UPDATE_MS 60000
 #define OUTPUT_SHOWN 1200
-#define STATUS_NOT_FOUND 127
 
 typedef struct {
     Preview *preview;

@@ -1,6 +1,7 @@
 #include "engine/upload.h"
 
 #include "engine/choices.h"
+#include "engine/offer.h"
 #include "policy/names.h"
 #include "repo/history.h"
 #include "repo/intake.h"
@@ -27,16 +28,6 @@ Repo *upload_open_project(Engine *engine, const Caller *caller, const char *fold
                                                folder, error)))
         return repo_open(engine->repos, *ret_id, format, NULL, engine->scratch, error);
     return NULL;
-}
-
-int upload_open_stream(const Caller *caller, GError **error)
-{
-    auto_frame Frame offer = {0};
-    auto_close int fd = -1;
-    if (frame_add_stream(&offer, STREAM_DUPLEX, &fd) && caller->send_streams(caller, &offer))
-        return steal_fd(&fd);
-    fail_errno(error, "cannot pass a stream");
-    return -1;
 }
 
 static bool fail_to_take(GError **cause, GError **error)
@@ -71,7 +62,7 @@ json_t *upload_receive(Engine *engine, const Caller *caller, const char *folder,
 {
     g_autofree char *project_id = NULL;
     g_autoptr(Repo) repo = upload_open_project(engine, caller, folder, format, &project_id, error);
-    auto_close int fd = repo ? upload_open_stream(caller, error) : -1;
+    auto_close int fd = repo ? offer_stream(caller, STREAM_DUPLEX, "a stream", error) : -1;
     if (fd < 0)
         return NULL;
     Courier courier = courier_of(fd, &caller->wait, caller->settings->server.upload_max);

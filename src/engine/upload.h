@@ -41,6 +41,3 @@ char *upload_find_workspace(Engine *engine, const Caller *caller, const char *fo
 /* The caller's project for that folder. */
 Repo *upload_open_project(Engine *engine, const Caller *caller, const char *folder,
                           const char *format, char **ret_id, GError **error);
-
-/* Sends the caller a stream, and returns its near end. */
-int upload_open_stream(const Caller *caller, GError **error);
