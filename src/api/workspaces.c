@@ -8,6 +8,7 @@
 #include "engine/fork.h"
 #include "engine/lifecycle.h"
 #include "engine/pause.h"
+#include "engine/retry.h"
 
 json_t *describe_creation(const Call *call, const Workspace *workspace, const Creation *creation,
                           GError **error)

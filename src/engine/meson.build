@@ -80,6 +80,7 @@ engine_sources = files(
   'requests.c',
   'reserved.c',
   'residue.c',
+  'retry.c',
   'room.c',
   'room_report.c',
   'rooms.c',

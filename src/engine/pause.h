@@ -11,9 +11,3 @@ void pause_release(Workspace *workspace);
 
 /* Freezes or releases it, unless it is in use. */
 bool workspace_pause(Workspace *workspace, const WorkspaceRow *row, bool releases, GError **error);
-
-/* From STATE_ERROR. `setup` takes the place of its commands, unless NULL. The first goes only as
- * far as STATE_STARTING. */
-bool workspace_begin_retry(Workspace *workspace, const Caller *caller, json_t *setup,
-                           GError **error);
-bool workspace_retry(Workspace *workspace, const Caller *caller, json_t *setup, GError **error);

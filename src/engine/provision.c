@@ -5,7 +5,7 @@
 #include "engine/amend.h"
 #include "engine/choices.h"
 #include "engine/outlet.h"
-#include "engine/pause.h"
+#include "engine/retry.h"
 #include "engine/spending.h"
 #include "engine/states.h"
 #include "store/projects.h"
