@@ -1,7 +1,8 @@
 #include "engine/naming.h"
-#include "engine/rooms.h"
 
 #include <string.h>
+
+#include "engine/rooms.h"
 
 extern const char *const data_workspace_names[];
 

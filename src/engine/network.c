@@ -210,7 +210,9 @@ Network *network_new(const NetworkSpec *spec, Outfit *outfit, GError **error)
         keeper->team_id = g_strdup(caller->team_id);
     const char *const *presets = (const char *const *)keeper->presets;
     g_auto(HostRules) rules = host_rules_new();
-    if (presets ? !add_chosen(&rules, spec, error) : !fail_in_settings(spec->engine, error))
+    if (!presets)
+        fail_in_settings(spec->engine, error);
+    if (!presets || !add_chosen(&rules, spec, error))
         return NULL;
 
     Network *network = g_new0(Network, 1);

@@ -46,8 +46,7 @@ static Url *url_for(Outlet *outlet, const Caller *caller, const WorkspaceRow *ro
         fail(error, ERROR_CONFLICT,
              "%1$s was uploaded, and your remote and git credentials stayed on your machine. Run "
              "`paddock apply %1$s`, then commit and push there. A workspace that is made with "
-             "--repo "
-             "URL can push from the server",
+             "--repo URL can push from the server",
              row->name);
         return NULL;
     }

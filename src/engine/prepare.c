@@ -226,6 +226,7 @@ static void lead(Build *own, const char *name, const Preparation *request, const
 bool prepare_layer(const Preparation *request, Layer **ret, GError **error)
 {
     g_auto(Plan) plan = {0};
+    *ret = NULL;
     if (!json_array_size(json_object_get(request->environment, "setup")))
         return true;
     if (!make_plan(&plan, request, error))

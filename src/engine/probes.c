@@ -11,14 +11,15 @@
 #define ORIGINS_MAX 64
 
 #define QUIETLY                                                                                    \
-    "export COREPACK_ENABLE_NETWORK=0 npm_config_update_notifier=false npm_config_logs_max=0; cd " \
-    "/; "
+    "export COREPACK_ENABLE_NETWORK=0 npm_config_update_notifier=false npm_config_logs_max=0; "    \
+    "cd /; "
 
 static const struct {
     const char *preset;
     const char *script;
-    const char *const *programs, *const
-                                     *files; /* What the answer depends on. ~ is the home folder. */
+    /* What the answer depends on. ~ is the home folder. */
+    const char *const *programs;
+    const char *const *files;
 } probes[] = {
     {"npm", QUIETLY "npm config get registry || pnpm config get registry", STRV("npm", "pnpm"),
      STRV("~/.npmrc", "/etc/npmrc")},
@@ -26,8 +27,8 @@ static const struct {
      STRV("~/.yarnrc", "~/.yarnrc.yml")},
     /* Cloud images keep their mirrors in a file that the sources name. */
     {"apt",
-     "apt-get indextargets --no-release-info --format '$(REPO_URI)' | sort -u | while read -r uri; "
-     "do "
+     "apt-get indextargets --no-release-info --format '$(REPO_URI)' | sort -u | "
+     "while read -r uri; do "
      "case $uri in mirror+file:*) list=${uri#*:}; cat \"${list%/}\" ;; *) echo \"$uri\" ;; esac; "
      "done",
      STRV("apt-get"), STRV("/etc/apt/sources.list", "/etc/apt/sources.list.d", "/etc/apt/mirrors")},

@@ -233,11 +233,25 @@ static Turn *find_terminal(Workspace *workspace, const TurnRequest *request, con
 {
     g_autoptr(GPtrArray) turns =
         turns_list(workspace, request->session || request->harness ? session_id : NULL);
-    for (guint i = 0; request->terminal && !request->new_session && i < turns->len; i++)
-        if (((Turn *)turns->pdata[i])->console &&
-            !flag_is_raised(((Turn *)turns->pdata[i])->replied))
-            return turn_ref(turns->pdata[i]);
+    for (guint i = 0; i < turns->len; i++) {
+        Turn *turn = turns->pdata[i];
+        if (turn->console && !flag_is_raised(turn->replied))
+            return turn_ref(turn);
+    }
     return NULL;
+}
+
+static bool check_may_rejoin(const Turn *open, const Caller *caller, const TurnRequest *request,
+                             const char *workspace_name, GError **error)
+{
+    bool differs = (request->asks && !open->asks) ||
+                   (request->model && g_strcmp0(request->model, open->model) != 0);
+    return tenancy_check_may_join(open->caller, caller, error) &&
+           (!differs ||
+            fail(error, ERROR_CONFLICT,
+                 "that agent's terminal is open already, and cannot take another --ask or --model. "
+                 "Leave them out, or end it with `paddock stop %s`",
+                 workspace_name));
 }
 
 static const Harness *check_session(const Caller *caller, const WorkspaceRow *row,
@@ -309,27 +323,19 @@ Turn *turn_start(Workspace *workspace, const Caller *caller, const TurnRequest *
         return NULL;
     g_autoptr(json_t) choices = choices_of(row);
     g_autoptr(SessionRow) session = choose_session(workspace, caller, choices, request, error);
-    if (session && request->may_repair && !session->turn_count) {
+    if (!session)
+        return NULL;
+    if (request->may_repair && !session->turn_count) {
         fail(error, ERROR_CONFLICT,
              "no agent has worked in %s, so none can repair it. Send one a message", row->name);
         return NULL;
     }
-    Turn *open = session ? find_terminal(workspace, request, session->id) : NULL;
-    if (open && !tenancy_check_may_join(open->caller, caller, error)) {
-        turn_unref(open);
-        return NULL;
-    }
-    if (open && ((request->asks && !open->asks) ||
-                 (request->model && g_strcmp0(request->model, open->model) != 0))) {
-        turn_unref(open);
-        fail(error, ERROR_CONFLICT,
-             "that agent's terminal is open already, and cannot take another --ask or --model. "
-             "Leave them out, or end it with `paddock stop %s`",
-             row->name);
-        return NULL;
-    }
-    if (!session || open)
-        return open;
+    g_autoptr(Turn) open = request->terminal && !request->new_session
+                               ? find_terminal(workspace, request, session->id)
+                               : NULL;
+    if (open)
+        return check_may_rejoin(open, caller, request, row->name, error) ? g_steal_pointer(&open)
+                                                                         : NULL;
     g_autoptr(Turn) turn = turn_for(workspace, caller, request, kind);
     turn->session_id = g_strdup(session->id);
     turn->model = g_strdup(request->model);

@@ -216,12 +216,14 @@ bool repair_read_answer(const json_t *check, const char *text, char **ret_guidan
         if (!g_ascii_strcasecmp(word, option->label) ||
             (word[0] == '1' + (option - options) && !word[1]))
             chosen = option;
-    if (chosen)
-        *ret_guidance = g_strdup(chosen->guidance);
-    else if (!word[strspn(word, "0123456789")])
+    if (!chosen && !word[strspn(word, G_CSET_DIGITS)])
         return fail(error, ERROR_INVALID,
                     "answer with an option's number, yes, no, or what the agent should do");
-    else if (!g_regex_match_simple(NO, word, G_REGEX_CASELESS | G_REGEX_DOTALL, 0))
+    if (chosen)
+        *ret_guidance = g_strdup(chosen->guidance);
+    else if (g_regex_match_simple(NO, word, G_REGEX_CASELESS | G_REGEX_DOTALL, 0))
+        *ret_guidance = NULL;
+    else
         *ret_guidance = g_strconcat("The person says: ", said, NULL);
     return true;
 }

@@ -18,8 +18,10 @@ static VisitResult take_out(void *given, const TreeNode *node)
     /* It lies above the image, so there its whiteouts mean something, and nothing is tracked. */
     if (g_str_equal(node->path, JAIL_ROOT))
         return VISIT_SKIP;
-    if (node->error && node->error != EACCES && node->error != ENAMETOOLONG && !refuse(node->error))
+    if (node->error && node->error != EACCES && node->error != ENAMETOOLONG) {
+        errno = node->error;
         return VISIT_FAIL;
+    }
     mode_t mode = node->status.st_mode;
     const char *path =
         g_str_has_prefix(node->path, LAYER_PROJECT "/") ? node->path + sizeof LAYER_PROJECT : "";

@@ -20,7 +20,8 @@ static bool run_quietly(const Box *box, const StepSpec *step, const Wait *wait, 
         return false;
     close_fd(&process->input);
     char chunk[64 << 10];
-    ssize_t got = -1;
+    ssize_t got;
+    /* A command that never stops printing must still meet its deadline, and a cancel. */
     while (!outcome->limit && io_wait(process->output, POLLIN, wait) && wait_timeout(wait) &&
            (got = io_read(process->output, chunk, sizeof chunk, wait)) > 0) {
         excerpt_add(&outcome->output, chunk, (size_t)got);

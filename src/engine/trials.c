@@ -94,8 +94,7 @@ char *try_network(const Patient *patient, GError **error)
     else if (!sandbox_machine(throwaway->box->sandbox)->diverts)
         fail(error, ERROR_CONFLICT,
              "works without nftables, so a connection to a bare address is refused with no event, "
-             "and "
-             "a server inside cannot take a port that is used outward. %s",
+             "and a server inside cannot take a port that is used outward. %s",
              g_str_equal(patient->caller->settings->divert, "off")
                  ? "Take `divert = off` out of the settings"
                  : "Run `sudo modprobe -a nft_chain_nat nft_redir`");
@@ -123,8 +122,7 @@ char *try_limits(const Patient *patient, GError **error)
         return g_steal_pointer(&text);
     fail(error, ERROR_CONFLICT,
          "%s. To have them enforced, run Paddock in a systemd session with cgroup v2 that "
-         "delegates cpu "
-         "and memory to users, or as root",
+         "delegates cpu and memory to users, or as root",
          text);
     return NULL;
 }

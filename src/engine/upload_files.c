@@ -12,8 +12,8 @@
 typedef struct {
     const char *scratch;
     GPtrArray *kept; /* Of the files' objects, in the order of `stored`. */
-    GString
-        *stored; /* Where each one's content is, a line each. No name of the caller's is used. */
+    /* Where each one's content is, a line each. No name of the caller's is used. */
+    GString *stored;
     GHashTable *paths;
     json_t *left_out;
 } Gathering;

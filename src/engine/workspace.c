@@ -184,9 +184,10 @@ static void thaw(Workspace *workspace)
 /* The sandbox cannot be given more tools, and starting it again would end what runs in it. */
 static bool check_program(const Box *box, const Caller *caller, const char *program, GError **error)
 {
-    g_autofree char *then = strchr(program, '/') ? NULL : program_find(program, box->search_path);
-    g_autofree char *now =
-        strchr(program, '/') ? NULL : program_find(program, caller_search_path(caller));
+    if (strchr(program, '/'))
+        return true;
+    g_autofree char *then = program_find(program, box->search_path);
+    g_autofree char *now = program_find(program, caller_search_path(caller));
     return then || !now ||
            fail(error, ERROR_CONFLICT,
                 "%s is on your PATH, but was not when this workspace's sandbox started. "
@@ -194,7 +195,7 @@ static bool check_program(const Box *box, const Caller *caller, const char *prog
                 program);
 }
 
-/* Returns whether anybody else was using the workspace. */
+/* `change` is 1 or -1. Returns whether it now has more than one. */
 static bool count_lease(Workspace *workspace, int change)
 {
     LOCKED(&workspace->engine->lock);

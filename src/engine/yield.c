@@ -15,7 +15,7 @@ typedef struct {
 } Yielding;
 
 /* A check that no repair can follow has no use for the working sandbox. */
-static bool has_turn(const Workspace *workspace)
+static bool is_wanted_by_turn(const Workspace *workspace)
 {
     for (guint i = 0; i < workspace->turns->len; i++) {
         const Turn *turn = workspace->turns->pdata[i];
@@ -37,7 +37,7 @@ static void judge(void *id, void *value, void *now)
         return;
     seat->idle_since = MAX(workspace->idle_since, gate_last_use(box->gate));
     gint64 idle_ms = *(gint64 *)now - seat->idle_since;
-    bool is_quiet = idle_ms > 0 && !has_turn(workspace) && !workspace->term_due;
+    bool is_quiet = idle_ms > 0 && !is_wanted_by_turn(workspace) && !workspace->term_due;
     if (workspace->frozen_since || (is_quiet && idle_ms >= workspace->engine->rooms->grace_ms))
         seat->willingness = YIELDS_TO_ALL;
     else if (is_quiet && box->was_used)
