@@ -1,6 +1,5 @@
 #include "engine/placement.h"
 
-#include "base/string_sets.h"
 #include "engine/reserved.h"
 
 #define EXEC "exec:"

@@ -7,7 +7,6 @@
 #include "sandbox/dial.h"
 #include "store/events.h"
 #include "store/teams.h"
-#include "wire/scope.h"
 
 static void preview_clear(void *data)
 {

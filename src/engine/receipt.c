@@ -39,7 +39,8 @@ static void span(GString *out, const char *text)
     g_string_append_printf(out, "%1$s%2$s%3$s%2$s%1$s", fence, pad, line);
 }
 
-void markdown_block(GString *out, const char *text)
+/* `text` as a block, between fences that nothing in it can close. */
+static void markdown_block(GString *out, const char *text)
 {
     g_autoptr(GRegex) colours = g_regex_new("\x1b\\[[0-9;]*[mK]|\r(?=\n)", 0, 0, NULL);
     g_autofree char *bare = g_regex_replace_literal(colours, text, -1, 0, "", 0, NULL);

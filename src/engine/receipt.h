@@ -12,6 +12,3 @@ char *receipt_trailers(const json_t *record);
 
 /* For an agent: each step's status, and the last one's output. */
 char *receipt_steps(const json_t *steps);
-
-/* `text` as a block, between fences that nothing in it can close. */
-void markdown_block(GString *out, const char *text);

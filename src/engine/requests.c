@@ -2,8 +2,6 @@
 
 #include <unistd.h>
 
-#include "base/string_sets.h"
-
 static void answer_free(void *data)
 {
     g_autofree Answer *answer = data;

@@ -1,6 +1,5 @@
 #include "engine/reserved.h"
 
-#include "base/string_sets.h"
 #include "policy/hosts.h"
 
 bool reserved_check(const Caller *caller, const char *what, GError **error)

@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <string.h>
 
-#include "base/files.h"
 #include "wire/jail_protocol.h"
 #include "wire/scope.h"
 #include "wire/tree.h"

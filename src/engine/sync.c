@@ -282,7 +282,7 @@ json_t *workspace_sync(Workspace *workspace, const Caller *caller, const char *t
     return !moves || move(&sync, lease, error) ? report(&sync, previous, moves, error) : NULL;
 }
 
-GPtrArray *sync_unresolved(const Git *git, const WorkspaceRow *row, GError **error)
+static GPtrArray *list_unresolved(const Git *git, const WorkspaceRow *row, GError **error)
 {
     g_autoptr(GHashTable) paths = string_set_new();
     return !row->conflicts || tree_find_markers(git, row->base_tree, row->draft_tree, paths, error)
@@ -298,13 +298,13 @@ json_t *sync_conflicts(Engine *engine, const WorkspaceRow *row, GError **error)
     if (!repo)
         return NULL;
     Git git = repo_git(repo, &wait_forever);
-    g_autoptr(GPtrArray) paths = sync_unresolved(&git, row, error);
+    g_autoptr(GPtrArray) paths = list_unresolved(&git, row, error);
     return paths ? as_list(paths) : NULL;
 }
 
 bool sync_check_resolved(const Git *git, const WorkspaceRow *row, const char *verb, GError **error)
 {
-    g_autoptr(GPtrArray) paths = sync_unresolved(git, row, error);
+    g_autoptr(GPtrArray) paths = list_unresolved(git, row, error);
     if (!paths || !paths->len)
         return paths != NULL;
     g_autofree char *names = string_list_summary(paths, FILES_NAMED);

@@ -12,10 +12,8 @@
 json_t *workspace_sync(Workspace *workspace, const Caller *caller, const char *token,
                        GError **error);
 
-/* The files in which the draft still has a sync's conflict markers. */
-GPtrArray *sync_unresolved(const Git *git, const WorkspaceRow *row, GError **error);
-
-/* The same as JSON. It runs no git for a workspace that has never had a conflict. */
+/* The files in which the draft still has a sync's conflict markers. It runs no git for a workspace
+ * that has never had a conflict. */
 json_t *sync_conflicts(Engine *engine, const WorkspaceRow *row, GError **error);
 
 /* Refuses a draft that has any. `verb` is what then was not done to it. */

@@ -4,10 +4,8 @@
 #include "engine/check.h"
 #include "engine/choices.h"
 #include "engine/draft.h"
-#include "engine/evidence.h"
 #include "engine/preview.h"
 #include "engine/receipt.h"
-#include "harness/exchange.h"
 #include "policy/guards.h"
 #include "wire/tree.h"
 

@@ -4,7 +4,6 @@
 #include <sys/socket.h>
 
 #include "engine/agents.h"
-#include "engine/choices.h"
 #include "wire/scope.h"
 
 #define TRIAL_TIMEOUT_MS 20000
