@@ -184,9 +184,10 @@ static void thaw(Workspace *workspace)
 /* The sandbox cannot be given more tools, and starting it again would end what runs in it. */
 static bool check_program(const Box *box, const Caller *caller, const char *program, GError **error)
 {
-    g_autofree char *then = strchr(program, '/') ? NULL : program_find(program, box->search_path);
-    g_autofree char *now =
-        strchr(program, '/') ? NULL : program_find(program, caller_search_path(caller));
+    if (strchr(program, '/'))
+        return true;
+    g_autofree char *then = program_find(program, box->search_path);
+    g_autofree char *now = program_find(program, caller_search_path(caller));
     return then || !now ||
            fail(error, ERROR_CONFLICT,
                 "%s is on your PATH, but was not when this workspace's sandbox started. "
@@ -194,7 +195,7 @@ static bool check_program(const Box *box, const Caller *caller, const char *prog
                 program);
 }
 
-/* Returns whether anybody else was using the workspace. */
+/* `change` is 1 or -1. Returns whether it now has more than one. */
 static bool count_lease(Workspace *workspace, int change)
 {
     LOCKED(&workspace->engine->lock);
@@ -229,10 +230,7 @@ static void keep_unborn(Workspace *workspace)
 {
     LOCKED(&workspace->lock);
     g_autoptr(WorkspaceRow) row = store_workspace(workspace->engine->store, workspace->id, NULL);
-    pthread_mutex_lock(&workspace->engine->lock);
-    bool is_doomed = workspace->is_doomed;
-    pthread_mutex_unlock(&workspace->engine->lock);
-    if (row && !is_doomed && g_str_equal(row->state, STATE_STARTING))
+    if (row && !workspace_is_doomed(workspace) && g_str_equal(row->state, STATE_STARTING))
         state_move(workspace, STATE_ERROR, "it was stopped while it waited for room", NULL);
 }
 
