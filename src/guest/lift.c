@@ -9,7 +9,6 @@
 #include <sys/syscall.h>
 #include <sys/vfs.h>
 
-#include "wire/guest_protocol.h"
 #include "wire/scope.h"
 #include "wire/tree.h"
 
@@ -119,10 +118,11 @@ static void put_back(void)
     unlink(RECORD);
 }
 
-/* On a file that is always there, and that nothing else has a reason to lock. */
+/* On a folder that is always there, and that nothing else has a reason to lock. It must be this
+ * sandbox's alone: a lock on a file of the host's would be shared with every other sandbox. */
 static int take_turn(void)
 {
-    int lock = open(SANDBOX_GUEST, O_RDONLY | O_CLOEXEC);
+    int lock = open("/proc", OPEN_FOLDER);
     flock(lock, LOCK_EX);
     put_back();
     return lock;
