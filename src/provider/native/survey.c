@@ -164,10 +164,11 @@ static const struct dirent *next_entry(DIR *dir)
     return entry;
 }
 
-static bool has_password_in_remote(const char *git_dir)
+static bool has_password_in_remote(Survey *survey, const char *git_dir)
 {
     g_autofree char *file = g_build_filename(git_dir, "config", NULL);
     g_autofree char *config = NULL;
+    survey_consult(survey, file);
     return g_file_get_contents(file, &config, NULL, NULL) &&
            g_regex_match_simple("https?://[^/\\s]*@|extraheader", config,
                                 G_REGEX_RAW | G_REGEX_CASELESS, 0);
@@ -175,13 +176,13 @@ static bool has_password_in_remote(const char *git_dir)
 
 /* A socket is a way out even on a read-only mount. A link shows nothing by itself. Deeper down a
  * .git is mostly a plugin's public clone, not worth a mount for each of its siblings. */
-static bool is_secret(const char *path, mode_t type, int depth)
+static bool is_secret(Survey *survey, const char *path, mode_t type, int depth)
 {
     g_autofree char *item = g_strconcat(path + 1, S_ISDIR(type) ? "/" : "", NULL);
     if (!S_ISDIR(type) && !S_ISREG(type))
         return !S_ISLNK(type);
     if (g_str_equal(path_leaf(path), ".git"))
-        return depth == 0 || has_password_in_remote(path);
+        return depth == 0 || has_password_in_remote(survey, path);
     return name_is_credential(item);
 }
 
@@ -202,7 +203,7 @@ static bool holds_secret(Survey *survey, const char *folder, int depth)
     for (const struct dirent *entry; (entry = next_entry(dir));) {
         g_autofree char *path = g_build_filename(folder, entry->d_name, NULL);
         mode_t type = type_of(path, entry);
-        if (is_secret(path, type, depth) ||
+        if (is_secret(survey, path, type, depth) ||
             (S_ISDIR(type) && holds_secret(survey, path, depth + 1)))
             return true;
     }
@@ -223,7 +224,7 @@ static void show_folder(Survey *survey, const char *folder, int depth)
         g_autofree char *path = g_build_filename(folder, entry->d_name, NULL);
         g_autofree char *link = g_file_read_link(path, NULL);
         mode_t type = type_of(path, entry);
-        if (is_secret(path, type, depth) ||
+        if (is_secret(survey, path, type, depth) ||
             (S_ISREG(type) && access(path, X_OK) < 0 && ++loose > LOOSE_FILES_MAX))
             continue;
         if (S_ISDIR(type))
