@@ -7,7 +7,8 @@
 #include "wire/jail_protocol.h"
 #include "wire/scope.h"
 
-/* The paths at the start of `tail`: two layers and an image. */
+/* `tail` begins with this many paths on the host, for two layers and an image. Then come the
+ * project's place inside, and the steps. */
 #define ROOTS 3
 
 static uint32_t flags_for(const MachineSpec *spec, const Layout *layout)
@@ -86,9 +87,25 @@ void recipe_encode(const Recipe *recipe, const char *folder, const Cgroup *cgrou
     steps_encode_cgroup(out, cgroup);
 }
 
-static void put_identity(Buffer *out, const char *path)
+/* Root passes through folders that stop its jail, so for root a change to those would not show. */
+static void put_way(Buffer *out, const char *path)
+{
+    g_autofree char *above = g_strdup(path);
+    for (char *slash; (slash = strrchr(above, '/')) && slash > above;) {
+        struct stat status = {0};
+        *slash = '\0';
+        stat(above, &status);
+        put_u32(out, status.st_mode);
+        put_u32(out, status.st_uid);
+        put_u32(out, status.st_gid);
+    }
+}
+
+static void put_identity(Buffer *out, const char *path, bool with_way)
 {
     struct stat status = {0};
+    if (with_way)
+        put_way(out, path);
     stat(path, &status);
     put_u64(out, status.st_dev);
     put_u64(out, status.st_ino);
@@ -100,13 +117,14 @@ static Buffer identify_files(const Recipe *recipe)
     Buffer files = {0};
     Reader in = reader_of(&recipe->tail);
     const char *source, *target;
+    bool is_root = geteuid() == 0;
     for (int i = 0; i < ROOTS && take_string(&in, &source); i++)
-        put_identity(&files, source);
+        put_identity(&files, source, is_root);
     take_string(&in, &target);
     for (uint32_t kind;
          take_u32(&in, &kind) && take_string(&in, &source) && take_string(&in, &target);)
         if (kind == MOUNT_BIND || kind == MOUNT_BIND_OPTIONAL || kind == MOUNT_HIDE)
-            put_identity(&files, kind == MOUNT_HIDE ? target : source);
+            put_identity(&files, kind == MOUNT_HIDE ? target : source, is_root);
     return files;
 }
 
@@ -116,11 +134,13 @@ Footing footing_take(const Recipe *recipe)
     return (Footing){identify_files(recipe), mounts};
 }
 
-bool footing_holds(const Footing *footing, const Recipe *recipe)
+bool footing_holds(Footing *footing, const Recipe *recipe)
 {
     auto_buffer Buffer files = identify_files(recipe);
-    return same_bytes(&files, &footing->files) && footing->mounts >= 0 &&
-           poll(&(struct pollfd){footing->mounts, POLLPRI, 0}, 1, 0) == 0;
+    /* The kernel tells of a change only once. */
+    if (poll(&(struct pollfd){footing->mounts, POLLPRI, 0}, 1, 0) != 0)
+        close_fd(&footing->mounts);
+    return footing->mounts >= 0 && same_bytes(&files, &footing->files);
 }
 
 void footing_clear(Footing *footing)

@@ -29,9 +29,9 @@ void recipe_encode(const Recipe *recipe, const char *folder, const Cgroup *cgrou
  * to its name. */
 typedef struct {
     Buffer files;
-    int mounts; /* It is raised when the host mounts or unmounts anything. */
+    int mounts; /* The host's table of them, or -1 once that is known to have changed. */
 } Footing;
 
 Footing footing_take(const Recipe *recipe);
-bool footing_holds(const Footing *footing, const Recipe *recipe);
+bool footing_holds(Footing *footing, const Recipe *recipe);
 void footing_clear(Footing *footing);
