@@ -85,10 +85,9 @@ void steps_encode_files(Buffer *out, const MachineSpec *spec, bool is_in_place)
     }
     if (spec->has_plain_user)
         step_encode(out, MOUNT_ALIAS, SANDBOX_HOME, SANDBOX_PLAIN_HOME);
-    GHashTableIter each;
-    g_hash_table_iter_init(&each, spec->files);
-    for (void *path, *text; g_hash_table_iter_next(&each, &path, &text);)
-        put_file(out, spec, path, text);
+    g_autoptr(GPtrArray) paths = string_set_sorted(spec->files);
+    for (guint i = 0; i < paths->len; i++)
+        put_file(out, spec, paths->pdata[i], g_hash_table_lookup(spec->files, paths->pdata[i]));
 }
 
 void steps_encode_cgroup(Buffer *out, const Cgroup *cgroup)
@@ -115,11 +114,10 @@ void steps_encode(Buffer *out, const MachineSpec *spec, const Buffer *tools)
     if (spec->history)
         step_encode(out, MOUNT_BIND, spec->history, SANDBOX_HISTORY);
 
-    GHashTableIter each;
-    g_hash_table_iter_init(&each, spec->programs);
-    for (void *name, *path; g_hash_table_iter_next(&each, &name, &path);) {
-        g_autofree char *inside = g_build_filename(SANDBOX_PROGRAMS, name, NULL);
-        step_encode(out, MOUNT_BIND, path, inside);
+    g_autoptr(GPtrArray) names = string_set_sorted(spec->programs);
+    for (guint i = 0; i < names->len; i++) {
+        g_autofree char *inside = g_build_filename(SANDBOX_PROGRAMS, names->pdata[i], NULL);
+        step_encode(out, MOUNT_BIND, g_hash_table_lookup(spec->programs, names->pdata[i]), inside);
     }
     for (guint i = 0; i < spec->shares->len; i++) {
         const Share *share = &g_array_index(spec->shares, Share, i);
