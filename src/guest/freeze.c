@@ -1,13 +1,11 @@
 #include "guest/freeze.h"
 
-#include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
 
-#include "guest/family.h"
 #include "guest/identity.h"
-#include "wire/bytes.h"
+#include "guest/proc.h"
 #include "wire/io.h"
 #include "wire/scope.h"
 
@@ -20,26 +18,20 @@ typedef struct {
     char state;
     pid_t parent;
     unsigned long long pending; /* Its signals, as bits. */
-    long threads;
+    uint64_t threads;
 } Sighting;
-
-static const char *field_in(const char *status, const char *name)
-{
-    const char *line = strstr(status, name);
-    return line ? line + strlen(name) : "0";
-}
 
 static Sighting look_at_thread(pid_t pid)
 {
-    char path[64], status[4096] = {0};
-    snprintf(path, sizeof path, "/proc/%d/status", pid);
-    auto_close int fd = open(path, O_RDONLY | O_CLOEXEC);
-    if (fd < 0 || read(fd, status, sizeof status - 1) <= 0)
+    Facts status;
+    if (!facts_read_process(&status, pid, "status"))
         return (Sighting){'X'};
-    return (Sighting){*field_in(status, "\nState:\t"),
-                      (pid_t)strtol(field_in(status, "\nPPid:"), NULL, 10),
-                      strtoull(field_in(status, "\nShdPnd:"), NULL, 16),
-                      strtol(field_in(status, "\nThreads:"), NULL, 10)};
+    return (Sighting){
+        .state = *facts_find(&status, "\nState:\t"),
+        .parent = (pid_t)facts_number(&status, "\nPPid:"),
+        .pending = strtoull(facts_find(&status, "\nShdPnd:"), NULL, 16),
+        .threads = facts_number(&status, "\nThreads:"),
+    };
 }
 
 /* A process whose first thread has ended shows as a zombie, while the others run on. */

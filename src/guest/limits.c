@@ -4,14 +4,12 @@
 #include <sched.h>
 #include <signal.h>
 #include <stdio.h>
-#include <string.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
-
 #include <sys/timerfd.h>
 
-#include "guest/family.h"
 #include "guest/identity.h"
+#include "guest/proc.h"
 #include "wire/io.h"
 #include "wire/scope.h"
 
@@ -23,7 +21,6 @@
 #define LOOKS_PER_PAUSE 10
 /* Time for a process that was killed to give its memory back. */
 #define AFTER_KILL_MS 100
-#define OOM_KILLS "\noom_kill "
 
 static GuestLimits limits;
 static int timer = -1;
@@ -40,16 +37,12 @@ static const Gauge exact = {"smaps_rollup", {"\nPss_Anon:", "\nPss_Shmem:", "\nS
 
 static uint64_t bytes_of(pid_t pid, const Gauge *gauge)
 {
-    char path[64], text[4096] = {0};
-    snprintf(path, sizeof path, "/proc/%d/%s", pid, gauge->file);
-    auto_close int fd = open(path, O_RDONLY | O_CLOEXEC);
-    if (fd < 0 || read(fd, text, sizeof text - 1) < 0)
+    Facts facts;
+    if (!facts_read_process(&facts, pid, gauge->file))
         return gauge == &exact ? bytes_of(pid, &rough) : 0;
     uint64_t total = 0;
-    for (const char *const *field = gauge->fields; *field; field++) {
-        const char *line = strstr(text, *field);
-        total += line ? strtoull(line + strlen(*field), NULL, 10) << 10 : 0;
-    }
+    for (const char *const *field = gauge->fields; *field; field++)
+        total += facts_number(&facts, *field) << 10;
     return total;
 }
 
@@ -106,10 +99,9 @@ void limits_wake(void)
 
 static uint32_t kills_in(const char *path)
 {
-    char text[1024] = {0};
-    auto_close int fd = open(path, O_RDONLY | O_CLOEXEC);
-    const char *line = read(fd, text, sizeof text - 1) > 0 ? strstr(text, OOM_KILLS) : NULL;
-    return line ? (uint32_t)strtoul(line + strlen(OOM_KILLS), NULL, 10) : 0;
+    Facts events;
+    facts_read(&events, path);
+    return (uint32_t)facts_number(&events, "\noom_kill ");
 }
 
 /* With nothing to watch for, it is a container's cgroup that enforces the limit. */

@@ -17,6 +17,7 @@ guest_sources = files(
   'network.c',
   'output.c',
   'ports.c',
+  'proc.c',
   'processes.c',
   'renames.c',
   'terminal.c',
