@@ -3,6 +3,8 @@
 
 #include "wire/bytes.h"
 
+#define DNS_PORT 53
+
 enum { DNS_A = 1, DNS_PTR = 12, DNS_AAAA = 28 };
 typedef enum { DNS_OK = 0, DNS_FAILURE = 2, DNS_NO_SUCH_NAME = 3 } DnsVerdict;
 

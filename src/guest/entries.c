@@ -118,8 +118,7 @@ bool entries_make_folder(Archive *archive, const char *path, Reader *rest)
     return make_parents(path) && mkdir(path, 0777) == 0;
 }
 
-/* The home, the project and /tmp are mounts of their own, which programs do not expect to matter.
- */
+/* The home, the project and /tmp are separate mounts, which callers do not expect to matter. */
 static bool copy_across(const char *from, const char *to)
 {
     auto_free char *parent = must(strdup(to));

@@ -1,5 +1,6 @@
 #include "guest/guest.h"
 
+#include <errno.h>
 #include <signal.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
@@ -16,7 +17,6 @@
 #include "guest/renames.h"
 #include "wire/guest_protocol.h"
 #include "wire/link.h"
-#include "wire/scope.h"
 
 typedef struct {
     Loop *loop;

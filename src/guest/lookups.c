@@ -8,7 +8,6 @@
 #include "wire/guest_protocol.h"
 #include "wire/scope.h"
 
-#define DNS_PORT 53
 #define PACKET_MAX 1500
 /* Beyond this, a query fails at once. */
 #define PENDING_MAX 256

@@ -13,6 +13,7 @@
 #include <linux/netfilter/nfnetlink.h>
 #include <linux/rtnetlink.h>
 
+#include "guest/dns.h"
 #include "guest/netlink.h"
 #include "wire/guest_protocol.h"
 #include "wire/scope.h"
@@ -22,7 +23,6 @@
 #define TABLE "paddock"
 #define CHAIN "outward"
 #define NAT_PRIORITY (-100)
-#define DNS_PORT 53
 
 /* On lo, the whole prefix becomes local. getaddrinfo also wants to see an address other than
  * 127.0.0.1 before it will ask for any. */

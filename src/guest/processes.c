@@ -1,11 +1,8 @@
 #include "guest/processes.h"
 
 #include <signal.h>
-#include <stdio.h>
-#include <string.h>
 #include <sys/queue.h>
 #include <sys/signalfd.h>
-#include <sys/stat.h>
 #include <sys/wait.h>
 
 #include "guest/family.h"
@@ -27,7 +24,6 @@ typedef struct Process {
     int control;
     int terminal; /* The master, or -1. */
     bool tells_pid;
-
     FrameReader reader;
     Output *outputs[2];
 } Process;

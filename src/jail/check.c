@@ -1,8 +1,8 @@
 #include "jail/check.h"
 
+#include <errno.h>
 #include <stdio.h>
-
-#include "wire/scope.h"
+#include <unistd.h>
 
 void jail_fail(JailStage stage, const char *action, const char *subject)
 {

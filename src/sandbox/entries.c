@@ -220,7 +220,8 @@ bool entry_watch(Sandbox *sandbox, const char *path, bool is_recursive, const Wa
 json_t *entry_next_change(Archive *archive, const char *path, GError **error)
 {
     Description next;
-    if (!take_first(archive, &next) || (next.change == CHANGE_NONE && !refuse(EPROTO))) {
+    bool is_change = take_first(archive, &next) && (next.change != CHANGE_NONE || refuse(EPROTO));
+    if (!is_change) {
         refuse_watch(archive, path, error);
         return NULL;
     }

@@ -1,12 +1,12 @@
 #include "sandbox/snapshot.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
 
 #include "base/string_sets.h"
 #include "sandbox/transfer.h"
-#include "wire/scope.h"
 
 /* What a folder counts for beside its name, which may also be made on the host's disk. */
 #define FOLDER_BYTES 256
@@ -69,7 +69,7 @@ Snapshot *snapshot_take(Sandbox *sandbox, const Wait *wait, GError **error)
 {
     Machine *machine = sandbox_machine(sandbox);
     if (!machine->is_layered)
-        return snapshot_take_folder(sandbox, sandbox_machine(sandbox)->project_inside, wait, error);
+        return snapshot_take_folder(sandbox, machine->project_inside, wait, error);
     auto_archive Archive listing = {.fd = -1};
     archive_finish(&listing, machine->provider->list_changes(machine, &listing));
     listing.in = listing.out;
@@ -77,6 +77,7 @@ Snapshot *snapshot_take(Sandbox *sandbox, const Wait *wait, GError **error)
     return read_listing(&listing, true, error);
 }
 
+/* In no order, since it is only ever read back into a table. */
 bool snapshot_save(Snapshot *snapshot, const char *file, GError **error)
 {
     auto_archive Archive listing = {.wait = wait_forever};
@@ -87,6 +88,14 @@ bool snapshot_save(Snapshot *snapshot, const char *file, GError **error)
     for (void *entry; written && g_hash_table_iter_next(&each, NULL, &entry);)
         written = archive_put(&listing, entry);
     return archive_finish(&listing, written) || fail_errno(error, "cannot write %s", file);
+}
+
+bool snapshot_replace(Snapshot *snapshot, const char *file, GError **error)
+{
+    g_autofree char *folder = g_path_get_dirname(file);
+    g_autofree char *next = g_build_filename(folder, "snapshot.new", NULL);
+    return snapshot_save(snapshot, next, error) &&
+           (rename(next, file) == 0 || fail_errno(error, "cannot write %s", file));
 }
 
 Snapshot *snapshot_load(const char *file, GError **error)
@@ -133,12 +142,4 @@ void snapshot_carry_over(Snapshot *snapshot, Snapshot *before, Snapshot *after)
             ((Entry *)entry)->path = path;
         }
     }
-}
-
-bool snapshot_replace(Snapshot *snapshot, const char *file, GError **error)
-{
-    g_autofree char *folder = g_path_get_dirname(file);
-    g_autofree char *next = g_build_filename(folder, "snapshot.new", NULL);
-    return snapshot_save(snapshot, next, error) &&
-           (rename(next, file) == 0 || fail_errno(error, "cannot write %s", file));
 }

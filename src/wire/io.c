@@ -3,7 +3,6 @@
 #include <assert.h>
 #include <fcntl.h>
 #include <limits.h>
-#include <string.h>
 #include <sys/socket.h>
 #include <time.h>
 
@@ -67,8 +66,8 @@ bool io_wait(int fd, short events, const Wait *wait)
     return io_poll(&(struct pollfd){.fd = fd, .events = events}, 1, wait);
 }
 
-/* O_NONBLOCK belongs to a socket, so a peer that has passed one can clear it. MSG_DONTWAIT is ours.
- */
+/* Such a wait needs MSG_DONTWAIT. O_NONBLOCK would not do: it belongs to the socket, so a peer that
+ * has passed one can clear it. */
 static bool can_end(const Wait *wait)
 {
     return wait->deadline != NO_DEADLINE || wait->cancel_fd >= 0;

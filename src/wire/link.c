@@ -8,6 +8,7 @@
 /* Above this many queued bytes the relay stops reading its streams. */
 #define CONGESTED ((size_t)1 << 20)
 
+/* Each time that this much more has come, the link counts as busy. */
 #define BUSY ((size_t)1 << 20)
 
 /* Frames read before the loop's other descriptors get a turn. */

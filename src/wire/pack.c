@@ -156,8 +156,10 @@ static VisitResult visit_for_listing(void *data, const TreeNode *node)
     Listing *listing = data;
     if (strcmp(node->path, ".git") == 0)
         return VISIT_SKIP;
-    if (listing->is_layer && is_own_failure(node->error) && !refuse(node->error))
+    if (listing->is_layer && is_own_failure(node->error)) {
+        errno = node->error;
         return VISIT_FAIL;
+    }
     Entry entry = entry_from_status(ENTRY_NAME, node->path, &node->status);
     if (listing->is_layer && !node->error && hides_lower(node))
         /* Without a status: whiteouts share an inode, whose times move with every deletion. */

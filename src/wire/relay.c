@@ -6,8 +6,8 @@
 
 #include "wire/scope.h"
 
-/* With our own, which a peer keeps open by taking nothing from them. Any more are closed at once.
- */
+/* RELAY_CHANNELS_MAX stops only the peer from opening more. This also bounds those that we open,
+ * which a peer can keep alive by never reading them. Any more are closed at once. */
 #define ALL_CHANNELS_MAX ((size_t)4 * RELAY_CHANNELS_MAX)
 
 typedef struct Channel {

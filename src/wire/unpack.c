@@ -101,7 +101,6 @@ static bool remove_and_prune(int root, const char *path)
 
 bool unpack_entry(Archive *archive, Unpacking *unpacking, const Entry *entry)
 {
-
     if (entry->kind != ENTRY_FILE && entry->kind != ENTRY_LINK && entry->kind != ENTRY_FOLDER)
         return refuse(EPROTO);
     auto_close int parent = tree_open_parent(unpacking->root, entry->path, PARENTS_CREATE);

@@ -5,7 +5,6 @@
 #include <sys/stat.h>
 
 #include "base/files.h"
-#include "base/string_sets.h"
 #include "wire/scope.h"
 #include "wire/tree.h"
 

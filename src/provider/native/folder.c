@@ -137,9 +137,9 @@ bool layout_copy(const char *from, const char *to, const Wait *wait, GError **er
             continue;
         /* Of a work folder, all that counts is that it is there. */
         bool is_work = g_str_equal(*name, JAIL_OVERLAY_WORK) || g_str_equal(*name, JAIL_ROOT_WORK);
-        if (is_work ? !make_own(folder, *name, &(Owner){status.st_uid, status.st_gid}) &&
-                          !fail_to_give(to, error)
-                    : !folder_copy(source, to, wait, error))
+        if (is_work && !make_own(folder, *name, &(Owner){status.st_uid, status.st_gid}))
+            return fail_to_give(to, error);
+        if (!is_work && !folder_copy(source, to, wait, error))
             return false;
     }
     return folder >= 0;

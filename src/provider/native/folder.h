@@ -28,5 +28,5 @@ bool layout_prepare(const char *folder, const Layout *layout, const Owner *owner
 
 /* For Provider.copy_files. */
 bool layout_copy(const char *from, const char *to, const Wait *wait, GError **error);
-/* What was written to an image's root is left behind. */
+/* For Provider.take_layer. What was written to an image's root goes into the layer too. */
 bool layout_take(const char *folder, const char *layer, GError **error);

@@ -7,12 +7,12 @@
 
 typedef struct {
     View *view;
-    GPtrArray
-        *private_folders;  /* Real paths. Neither they nor a folder above one is shown whole. */
+    /* Real paths. Neither they nor a folder above one is shown whole. */
+    GPtrArray *private_folders;
     GHashTable *consulted; /* What was looked at, with its change time then. */
     GHashTable *shown;
-    GHashTable
-        *followed; /* What exists on the way to a real path, with its text if it is a link. */
+    /* What exists on the way to a real path, with its text if it is a link. */
+    GHashTable *followed;
 } Survey;
 
 /* Begins with the system's folders. */

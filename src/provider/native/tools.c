@@ -48,11 +48,6 @@ static const char *variable(const MachineSpec *spec, const char *name)
     return g_environ_getenv((char **)spec->caller_variables, name);
 }
 
-static void set_variable(Search *search, const char *name, const char *value)
-{
-    search->tools->variables = g_environ_setenv(search->tools->variables, name, value, TRUE);
-}
-
 /* cargo and rustc in ~/.cargo/bin are proxies for what rustup keeps elsewhere. */
 static void show_rustup(Search *search)
 {
@@ -70,7 +65,7 @@ static void show_rustup(Search *search)
         g_autofree char *filler = g_build_filename(real, *name, ".empty", NULL);
         view_add(search->survey->view, MOUNT_TEXT, "", filler);
     }
-    set_variable(search, "RUSTUP_HOME", real);
+    variable_set(&search->tools->variables, "RUSTUP_HOME", real);
 }
 
 /* Python finds what `pip install --user` installed by the home folder, which differs inside. */
@@ -242,7 +237,7 @@ static void scan_path(Search *search)
         search->names_project |= has(resolved, "../pyvenv.cfg") || has(resolved, "../conda-meta");
         g_string_append_printf(inside, "%s:", *entry);
     }
-    set_variable(search, "PATH", g_string_append(inside, FALLBACK_PATH)->str);
+    variable_set(&search->tools->variables, "PATH", g_string_append(inside, FALLBACK_PATH)->str);
     if (project && search->names_project && !path_is_within(project, SANDBOX_PROJECT))
         link_project(search, project);
 }
