@@ -59,6 +59,13 @@ subprocess.run(["node", "-e", "fs.renameSync('moved/deep', 'deep')"], check=True
     assert inside == user.sh(script) and inside.startswith("ENOTEMPTY\nEINVAL\nENOENT\n0\n")
 
 
+@pytest.mark.only(identity="rootless", files="layers", streams="pass")
+def test_one_sandboxs_locks_hold_up_no_others_start_or_rename(user, tree):
+    holder = "exec 3</run/paddock/guest 4</proc; flock 3; flock 4; sleep 600 >/dev/null 2>&1 &"
+    user.inside(user.new("--empty"), holder)
+    assert user.throwaway("git mv src app; cat app/deep/er/file") == "deep\n"
+
+
 def test_a_mount_is_read_only_unless_asked(user, repo):
     user.write(user.home / "data/file", "data\n", "600")
     user.write(user.home / "out/old", "old\n")

@@ -66,6 +66,23 @@ def test_the_next_run_gets_a_spare_that_nothing_has_used(user, repo):
     assert await_spare(user) != spare
 
 
+@pytest.mark.also_root
+def test_a_spare_is_confined_and_equipped_as_a_new_sandbox_is(user, repo):
+    portrait = """{
+        grep -E '^(Umask|[UG]id|Groups|Sig(Blk|Ign)|Cap|NoNewPrivs|Seccomp)' /proc/self/status
+        cat /proc/$$/limits /proc/$$/?id_map /proc/$$/oom_score_adj /proc/net/route; nice; nproc
+        cut -d ' ' -f 5,6 /proc/$$/mountinfo; stat -c '%n %a %u' / /* ~ /var/tmp /dev/*
+        env | cut -d = -f 1 | sort
+        find /sys -name cpu.max -o -name cpu.cfs_quota_us -o -name pids.max -o -name memory.max \\
+            -o -name memory.limit_in_bytes | sort | xargs -r cat
+    }"""
+    new = user.run("paddock", "run", "--", "sh", "-ec", portrait).stdout
+    assert "Seccomp:\t2" in new
+    user.write("expected", new)
+    script = f"{portrait} > /tmp/found; diff expected /tmp/found >&2"
+    assert runs_in(user, await_spare(user), script=script)
+
+
 @pytest.mark.only(files="layers", streams="pass")
 def test_a_spare_is_passed_over_when_anything_has_changed(user, repo):
     tools = user.home / "tools"
@@ -105,6 +122,19 @@ def test_a_spare_is_passed_over_when_the_host_has_mounted_something(user):
         user.sh(f": > {asked}")
         until(lambda: not user.sh(f"ls {data}"), "the mount")
         assert not runs_in(user, spare, "--empty", script=f"test ! -e {data}/covered")
+
+
+@pytest.mark.only(identity="root", files="layers", streams="pass")
+def test_a_spare_is_passed_over_when_a_folder_on_the_way_has_been_opened(user):
+    """Root's engine can enter it all along, and the jail cannot."""
+    closed = user.home / "closed"
+    user.write(closed / "tools/tool", "#!/bin/sh", "755")
+    user.sh(f"chown nobody {closed}; chmod 700 {closed}")
+    user.env["PATH"] += f":{closed}/tools"
+    assert user.throwaway("command -v tool || echo missing", "--empty") == "missing\n"
+    spare = await_spare(user)
+    user.sh(f"chmod 755 {closed}")
+    assert not runs_in(user, spare, "--empty", script="tool")
 
 
 @pytest.mark.only(files="layers", streams="pass")

@@ -170,6 +170,16 @@ def test_a_secret_stays_out_when_the_host_saves_it_again_and_so_does_a_socket(us
     assert user.inside(workspace, script, **on_path(user, "bin")) == "./bin/tool\n"
 
 
+@pytest.mark.only(identity="rootless", files="layers", streams="pass")
+def test_a_clone_among_the_tools_is_left_out_once_it_has_a_password(user):
+    clone = user.home / "bin/plugin"
+    user.sh(f"git init -q {clone}")
+    listing = f"ls -A {clone} 2>/dev/null || :"
+    assert user.throwaway(listing, "--empty", **on_path(user, "bin")) == ".git\n"
+    user.sh(f"git -C {clone} remote add origin https://me:{SECRET}@example.invalid/plugin")
+    assert user.throwaway(listing, "--empty", **on_path(user, "bin")) == ""
+
+
 def test_a_new_path_counts_until_something_has_run(user):
     user.sh(HELPERS + "program one/first '#!/bin/sh'; program two/second '#!/bin/sh'")
     workspace = user.new("--empty")
