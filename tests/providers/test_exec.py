@@ -1,6 +1,6 @@
 import pytest
 
-from conformance import SLEEPER, Conformance, names
+from conformance import SLEEPER, Conformance, kill_engine, make_project, names
 from driver import until
 from exec_rig import ExecRig
 from ssh_rig import SshRig, destruction
@@ -130,3 +130,13 @@ def test_a_machine_that_cannot_nest(user, rig, installation, traits, egress, out
             assert (status["isolation"], status["network"]["egress"]) == (outcome, egress)
             assert user.inside("ws", "id -u") == "1000\n"
         user.paddock("engine", "stop")
+
+
+def test_history_that_was_cut_short_is_sent_again(user):
+    make_project(user)
+    user.new("--name", "ws")
+    # As a sandbox that ends while they arrive leaves them.
+    objects = "find /run/paddock/history/ -type f"
+    user.inside("ws", f"{objects} | xargs chmod u+w; {objects} | xargs truncate -s 10")
+    kill_engine(user)
+    assert user.inside("ws", "git log --format=%s") == "second\nfirst\n"
