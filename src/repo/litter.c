@@ -9,7 +9,7 @@
 /* No ref's name may end in .lock, and no pack here is kept on purpose. */
 static const char *const patterns[] = {
     "*.lock",          "fast_import_crash_*", "shallow_*",           "objects/tmp_*",
-    "objects/*/tmp_*", "objects/pack/.tmp-*", "objects/pack/*.keep",
+    "objects/*/tmp_*", "objects/pack/.tmp-*", "objects/pack/*.keep", "objects/bulk_fsync_*",
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;

@@ -26,12 +26,17 @@ WAYS = {
     "kill": (lambda step: ": open" not in step.name, "the engine (ended|stopped)"),
     "crash": (lambda step: step.name.startswith("git"), "the engine (ended|stopped)"),
 }
-# Git and libcurl do not always say why, and are then quoted as they are. A jail that cannot send
-# says nothing, and its filter gives the error for its last call.
+# The steps whose failure cannot name its cause, and what is said instead.
 QUOTED = {
+    # Git and libcurl do not always say why, and are then quoted as they are.
     "git": "git [a-z-]+|cannot push to",
     "engine: (socket|connect)$": "Failed to connect",
+    # There is no way left to tell it.
     "jail: sendmsg": "paddock-guest did not answer",
+    "engine: epoll_create1": "Connection reset by peer",
+    # A socket from the guest that cannot be made safe counts as a lie.
+    "engine: setsockopt": "the sandbox ended",
+    # The jail's filter answers for the call that the tracer has skipped.
     "jail: execve": "Function not implemented",
 }
 # A full disk can refuse the way back too. This is all that excuses a half.
