@@ -155,8 +155,11 @@ static void say(HttpRequest *request, unsigned status, const char *text)
 static void admit(void *data, HttpRequest *request)
 {
     g_autofree char *url = registry_locate(((Connection *)data)->registry, request->target);
+    request->body_max = 0; /* For one in chunks, which has no length. */
     if (!g_strv_contains(STRV("GET", "HEAD"), request->method))
         say(request, 405, "Paddock serves this registry read-only.\n");
+    else if (request->length)
+        say(request, 413, "Paddock passes no request's body to this registry.\n");
     else if (!url)
         say(request, 404, "Paddock serves only this registry's packages and their indexes.\n");
 }
@@ -269,7 +272,7 @@ static void forward(void *data, HttpRequest *request)
 
 static void serve(Egress *egress, int *fd, const void *argument)
 {
-    /* Bodies are refused by their method, which says more than their size would. */
+    /* It is admit() that refuses a body, since its method says more than its size would. */
     static const HttpService service = {G_MAXINT, SILENCE_MS / 1000 + 10, admit, forward};
     g_autoptr(HttpClient) client = http_client_new();
     g_autoptr(GString) replaced = g_string_new(NULL);
