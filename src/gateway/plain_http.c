@@ -113,8 +113,8 @@ static bool end_head(PlainHttp *http, Buffer *out)
         return false;
     g_string_append_printf(http->head, "%s\r\n", http->proxy_header);
     put_bytes(out, http->head->str, http->head->len);
-    http->awaits_switch = http->asks_for_websocket;
-
+    /* A server would take a first frame for the body, and what follows it for a new request. */
+    http->awaits_switch = http->asks_for_websocket && !http->length && !http->is_chunked;
     http->body_left = http->length;
     http->state = http->is_chunked ? CHUNK_SIZE : REQUEST_LINE;
     return true;
