@@ -40,6 +40,17 @@ static ModelReach reach_of_tool(Vendor vendor, const json_t *tool)
     return type ? MODEL_REACH_ANY : MODEL_REACH_NONE;
 }
 
+/* Routers take a URL in place of a file's base64 or its id, neither of which has a colon. */
+static bool file_is_url(const json_t *file)
+{
+    for (const char *const *key = STRV("file_data", "file_id"); *key; key++) {
+        const char *text = json_get_string(file, *key);
+        if (text && !g_str_has_prefix(text, "data:") && strchr(text, ':'))
+            return true;
+    }
+    return false;
+}
+
 static bool cites_url(const json_t *part)
 {
     for (const char *const *key = STRV("image_url", "file_url", "audio_url", "video_url"); *key;
@@ -50,7 +61,8 @@ static bool cites_url(const json_t *part)
         if (url && !g_str_has_prefix(url, "data:"))
             return true;
     }
-    return json_has_string(json_object_get(part, "source"), "type", "url");
+    return file_is_url(part) || file_is_url(json_object_get(part, "file")) ||
+           json_has_string(json_object_get(part, "source"), "type", "url");
 }
 
 /* Tools and documents can be named in a call, its messages or their parts, at any depth. A tool's
