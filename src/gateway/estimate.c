@@ -24,11 +24,13 @@
 #define ANSWERS_MOST 128
 
 typedef struct {
+    ModelApi api;
     gint64 pictures, bytes;
     bool has_unseen;
 } Media;
 
-static void note_media(Media *media, const char *key, const json_t *value, const json_t *object)
+static void note_media(Media *media, const char *key, const json_t *value, const json_t *object,
+                       bool is_content)
 {
     const char *text = json_string_value(value);
     bool is_inline =
@@ -39,7 +41,7 @@ static void note_media(Media *media, const char *key, const json_t *value, const
     const char *type = json_get_string(object, "media_type");
     if (is_inline) {
         media->pictures++;
-        media->bytes += (gint64)json_string_length(value);
+        media->bytes += is_content ? (gint64)json_string_length(value) : 0;
         /* A document's pages are counted as pictures, and it can have hundreds. */
         media->has_unseen |=
             type ? !g_str_has_prefix(type, "image/") : !g_str_has_prefix(text, "data:image/");
@@ -47,15 +49,23 @@ static void note_media(Media *media, const char *key, const json_t *value, const
     media->has_unseen |= text && g_str_equal(key, "file_id");
 }
 
-static void find_media(Media *media, const json_t *value)
+/* Anywhere else, as in a tool's input or schema, the model reads a picture's bytes as text. */
+static bool leads_to_content(ModelApi api, const char *key)
+{
+    return g_strv_contains(STRV("messages", "content", "source", "output", "image_url", "file"),
+                           key) ||
+           (api != API_MESSAGES && g_str_equal(key, "input"));
+}
+
+static void find_media(Media *media, const json_t *value, bool is_content)
 {
     const char *key;
     const json_t *member;
     for (size_t i = 0; i < json_array_size(value); i++)
-        find_media(media, json_array_get(value, i));
+        find_media(media, json_array_get(value, i), is_content);
     json_object_foreach ((json_t *)value, key, member) {
-        note_media(media, key, member, value);
-        find_media(media, member);
+        note_media(media, key, member, value, is_content);
+        find_media(media, member, is_content && leads_to_content(media->api, key));
     }
 }
 
@@ -66,8 +76,8 @@ static bool is_given(const json_t *call, const char *name)
 
 static void read_input(Estimate *estimate, ModelApi api, const json_t *call, size_t size)
 {
-    Media media = {0};
-    find_media(&media, call);
+    Media media = {api};
+    find_media(&media, call, true);
     gint64 text = MAX((gint64)size - media.bytes, 0);
     bool has_unseen = media.has_unseen || is_given(call, "previous_response_id") ||
                       is_given(call, "conversation") ||
