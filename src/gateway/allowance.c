@@ -8,32 +8,6 @@
 #define OUTPUT_MODEST 16384
 #define NEARLY_SPENT_PERCENT 80
 
-bool allowance_take_seat(Grant *grant, const Wait *wait)
-{
-    Allowance *allowance = &grant->allowance;
-    const Hold *hold = grant->gate->hold;
-    GList place = {0};
-    LOCKED(&hold->bank->lock);
-    g_queue_push_tail_link(&allowance->line, &place);
-    bool is_patient = true;
-    while (is_patient &&
-           (allowance->line.head != &place || allowance->seated >= allowance->size.at_once))
-        is_patient = account_await(hold->bank, hold->account, wait);
-    g_queue_unlink(&allowance->line, &place);
-    allowance->seated += is_patient;
-    if (allowance->line.length)
-        account_wake(hold->account);
-    return is_patient;
-}
-
-void allowance_leave_seat(Grant *grant)
-{
-    const Hold *hold = grant->gate->hold;
-    LOCKED(&hold->bank->lock);
-    grant->allowance.seated--;
-    account_wake(hold->account);
-}
-
 /* Of each bound: what is left, and whether calls under way may yet give some back. */
 typedef struct {
     gint64 left[BOUNDS];

@@ -17,10 +17,6 @@ typedef struct {
     gint64 amounts[BOUNDS];
 } Reservation;
 
-/* A token has so many seats. Those who find none get one in the order in which they came. */
-bool allowance_take_seat(Grant *grant, const Wait *wait);
-void allowance_leave_seat(Grant *grant);
-
 /* A call that does not fit waits for those under way, which seldom use all that they reserved. Once
  * it is alone its cap is lowered, in `body`, or else it fails with ERROR_OUT_OF_CREDITS. */
 bool allowance_reserve(Grant *grant, const Estimate *estimate, GByteArray *body, const Wait *wait,

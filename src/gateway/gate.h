@@ -57,9 +57,12 @@ struct Gate {
     Settings *settings;
     Hold *hold; /* It pays for the calls that no turn does. */
     Purse *purse, own_purse;
-    AllowanceSize size; /* For the project's own code. */
-    gint64 growth;      /* The workspace's, which went into that. */
-    int connections;    /* Atomic. */
+    AllowanceSize size;  /* For the project's own code. */
+    gint64 growth;       /* The workspace's, which went into that. */
+    int connections;     /* Atomic. */
+    size_t seated_bytes; /* Under the bank's lock. */
+    /* Held while a request is parsed, which can take a hundred times its size. Taken first. */
+    pthread_mutex_t parsing;
 
     pthread_mutex_t lock; /* Guards all below. */
     pthread_cond_t call_ended;

@@ -18,6 +18,7 @@ gateway_sources = files(
   'reach.c',
   'refusal.c',
   'registry.c',
+  'seat.c',
   'setback.c',
   'socks.c',
   'socks_protocol.c',

@@ -9,10 +9,8 @@
 #include "gateway/dispatch.h"
 #include "gateway/figures.h"
 #include "gateway/refusal.h"
+#include "gateway/seat.h"
 #include "http/server.h"
-
-/* The Messages API's own limit. */
-#define REQUEST_MAX ((size_t)32 << 20)
 
 typedef struct {
     const char *target;
@@ -67,7 +65,7 @@ typedef struct {
     /* Of the call that is passing. */
     Grant *grant;
     const ModelRoute *route;
-    bool is_seated;
+    Seat seat;
     Reservation reservation;
     int hangup_fd;
     Meter meter;
@@ -96,7 +94,9 @@ static void admit(void *data, HttpRequest *request)
     Connection *connection = data;
     connection->grant = find_grant(connection->gate, request);
     connection->route = find_route(request);
-    /* Before the body is read, so that a call which waits takes no memory. */
+    if (headers_get(request->headers, "content-length"))
+        request->body_max = request->length;
+    /* It is seated before its body is read, so that a call which waits takes no memory. */
     Wait wait = wait_for(SILENCE_MS, request->hangup_fd);
     if (!connection->grant)
         refusal_send(
@@ -110,7 +110,7 @@ static void admit(void *data, HttpRequest *request)
             "Paddock's gateway forwards only POST /v1/messages, /v1/messages/count_tokens, "
             "/v1/responses, /v1/responses/compact and /v1/chat/completions.",
             true);
-    else if (!(connection->is_seated = allowance_take_seat(connection->grant, &wait)))
+    else if (!seat_take(&connection->seat, connection->grant, request->body_max, &wait))
         refusal_send(request, 503, "The call has waited too long for those before it.", false);
 }
 
@@ -173,22 +173,6 @@ static void pass_answer(Connection *connection, HttpRequest *request, Headers *h
     http_respond_streamed(request, 200, headers, read_answer, connection, end_answer);
 }
 
-/* Why the call may not pass, or NULL. */
-static char *objection(const Connection *connection, const json_t *call)
-{
-    Vendor vendor = connection->route->vendor;
-    if (!json_is_object(call))
-        return g_strdup("The request is not a valid JSON object.");
-    if (json_get_flag(call, "background"))
-        return g_strdup("Paddock's gateway cannot meter a call that runs in the background.");
-    if (model_reach_of(vendor, call) > connection->gate->reach[vendor])
-        return g_strdup_printf(
-            "Paddock's gateway does not let the provider reach the web for this sandbox. See "
-            "`tools` under [%s] in " SETTINGS_FILE ", and the workspace's network and policy.",
-            vendors[vendor].name);
-    return NULL;
-}
-
 static void call_upstream(Connection *connection, HttpRequest *request, const Upstream *upstream,
                           bool is_streamed)
 {
@@ -234,24 +218,56 @@ static bool check_models(Grant *grant, const json_t *call, GError **error)
     return grant_check_model(grant, json_string_value(model), error);
 }
 
-/* Takes `call`, which is several times the size of its text, and not needed while it waits. */
-static bool reserve(Connection *connection, HttpRequest *request, json_t *call, GError **error)
+static bool check_call(const Connection *connection, const json_t *call, GError **error)
 {
-    g_autoptr(json_t) owned = call;
-    const ModelRoute *route = connection->route;
-    if (!check_models(connection->grant, call, error))
+    Vendor vendor = connection->route->vendor;
+    if (!json_is_object(call))
+        return fail(error, ERROR_INVALID, "The request is not a valid JSON object.");
+    if (json_get_flag(call, "background"))
+        return fail(error, ERROR_INVALID,
+                    "Paddock's gateway cannot meter a call that runs in the background.");
+    if (model_reach_of(vendor, call) > connection->gate->reach[vendor])
+        return fail(
+            error, ERROR_INVALID,
+            "Paddock's gateway does not let the provider reach the web for this sandbox. See "
+            "`tools` under [%s] in " SETTINGS_FILE ", and the workspace's network and policy.",
+            vendors[vendor].name);
+    return check_models(connection->grant, call, error);
+}
+
+/* All that is needed of a request once it has been checked, so that it need not stay parsed. */
+typedef struct {
+    Estimate estimate;
+    bool is_streamed, lacks_figures;
+} Summary;
+
+static bool examine(const Connection *connection, const GByteArray *body, Summary *ret,
+                    GError **error)
+{
+    if (json_is_bulky(body->data, body->len, JSON_VALUES_MAX))
+        return fail(error, ERROR_INVALID, "The request has more than %zu JSON values.",
+                    JSON_VALUES_MAX);
+    LOCKED(&connection->gate->parsing);
+    g_autoptr(json_t) call = model_call_parse(body);
+    if (!check_call(connection, call, error))
         return false;
-    if (route->is_free)
-        return true;
+    ModelApi api = connection->route->api;
     g_autoptr(Settings) settings = grant_settings(connection->grant);
-    Estimate estimate = estimate_call(settings->prices, route->api, call, request->body->len);
-    bool lacks_figures = route->api == API_CHAT && figures_are_lacking(call);
-    g_clear_pointer(&owned, json_decref);
+    *ret = (Summary){estimate_call(settings->prices, api, call, body->len),
+                     json_get_flag(call, "stream"), api == API_CHAT && figures_are_lacking(call)};
+    return true;
+}
+
+static bool reserve(Connection *connection, HttpRequest *request, const Summary *summary,
+                    GError **error)
+{
+    if (connection->route->is_free)
+        return true;
     Wait wait = wait_for(SILENCE_MS, request->hangup_fd);
-    if (!allowance_reserve(connection->grant, &estimate, request->body, &wait,
+    if (!allowance_reserve(connection->grant, &summary->estimate, request->body, &wait,
                            &connection->reservation, error))
         return false;
-    if (lacks_figures)
+    if (summary->lacks_figures)
         figures_request(&connection->figures, request->body);
     return true;
 }
@@ -272,41 +288,34 @@ static void forward(void *data, HttpRequest *request)
 {
     Connection *connection = data;
     Vendor vendor = connection->route->vendor;
+    seat_shrink(&connection->seat, request->body->len);
     g_autoptr(Upstream) upstream = grant_upstream(connection->grant, vendor);
-    bool is_bulky = json_is_bulky(request->body->data, request->body->len, JSON_VALUES_MAX);
-    g_autoptr(json_t) call = is_bulky ? NULL : model_call_parse(request->body);
-    g_autofree char *refusal =
-        is_bulky ? g_strdup_printf("The request has more than %zu JSON values.", JSON_VALUES_MAX)
-                 : objection(connection, call);
     g_autofree char *trouble = grant_alarming_trouble(connection->grant);
-    bool is_streamed = json_get_flag(call, "stream");
+    Summary summary = {0};
     g_autoptr(GError) error = NULL;
     if (!upstream)
         report(connection, request, 401,
                g_strdup_printf("Paddock has no model key. Set %s where you run paddock",
                                vendors[vendor].key_variable));
-    else if (refusal)
-        refusal_send(request, 400, refusal, true);
     /* Before its turn has stopped, an agent that was refused would try a weaker model. */
     else if (trouble)
         refusal_send(request, 402, trouble, true);
-    else if (!reserve(connection, request, g_steal_pointer(&call), &error))
+    else if (!examine(connection, request->body, &summary, &error) ||
+             !reserve(connection, request, &summary, &error))
         report_refusal(connection, request, error);
     else
-        call_upstream(connection, request, upstream, is_streamed);
+        call_upstream(connection, request, upstream, summary.is_streamed);
 }
 
 static void finish(void *data, HttpRequest *request)
 {
-    Connection *connection = data;
-    if (connection->is_seated)
-        allowance_leave_seat(connection->grant);
-    connection->is_seated = false;
+    seat_leave(&((Connection *)data)->seat);
 }
 
 static void serve(void *data)
 {
-    static const HttpService service = {REQUEST_MAX, 3 * SILENCE_MS / 1000, admit, forward, finish};
+    static const HttpService service = {MODEL_REQUEST_MAX, 3 * SILENCE_MS / 1000, admit, forward,
+                                        finish};
     g_autofree Connection *connection = data;
     g_autoptr(Gate) gate = connection->gate;
     g_autoptr(HttpClient) client = connection->client = http_client_new();
