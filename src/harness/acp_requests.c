@@ -1,5 +1,6 @@
 #include "harness/acp_requests.h"
 
+#include "base/excerpt.h"
 #include "base/string_sets.h"
 #include "harness/held.h"
 #include "policy/guards.h"
@@ -37,12 +38,15 @@ static json_t *form_questions(const json_t *params)
 {
     json_t *fields = fields_of(params), *questions = json_array();
     const char *message = json_get_text(params, "message");
-    for (void *each = json_object_iter(fields); each; each = json_object_iter_next(fields, each)) {
+    /* Every field may repeat it. */
+    g_autofree char *brief = excerpt_of(message, strlen(message));
+    for (void *each = json_object_iter(fields); each && json_array_size(questions) < QUESTIONS_MAX;
+         each = json_object_iter_next(fields, each)) {
         const json_t *field = json_object_iter_value(each);
         const char *title = json_get_string(field, "title");
         const char *text = json_get_string(field, "description");
         json_array_append_new(questions,
-                              json_pack("{ss ss so}", "question", text ? text : message, "header",
+                              json_pack("{ss ss so}", "question", text ? text : brief, "header",
                                         title ? title : json_object_iter_key(each), "options",
                                         options_of(field)));
     }

@@ -76,8 +76,8 @@ typedef struct {
     Agent *agent;
     const AgentTurn *turn;
     Exchange exchange;
-    guint64 received;
-    size_t backlog_max; /* Of what it has yet to read. */
+    guint64 received, emitted; /* In bytes. A short line can make a long event. */
+    size_t backlog_max;        /* Of what it has yet to read. */
     gint64 last_heard;
     gint64 stop_asked, next_interrupt; /* 0 until a stop is asked for. */
 } Conversation;
@@ -152,7 +152,8 @@ static bool check_limits(Conversation *talk, GError **error)
                     "%s said nothing for %ld seconds, and was ended. The limit is "
                     "`silence` under [agent] in " SETTINGS_FILE,
                     title, turn->silence_ms / 1000);
-    if (talk->received > AGENT_OUTPUT_MAX || talk->exchange.to_agent->len > talk->backlog_max)
+    if (MAX(talk->received, talk->emitted) > AGENT_OUTPUT_MAX ||
+        talk->exchange.to_agent->len > talk->backlog_max)
         return fail(error, ERROR_FAILED, "%s printed more than one turn may, and was ended", title);
     return true;
 }
@@ -206,11 +207,12 @@ static void end_process(Process *process)
 
 static void emit(void *data, EventType type, json_t *message)
 {
-    const Conversation *talk = data;
+    Conversation *talk = data;
     if (!json_object_get(message, "metadata"))
         json_object_set_new(message, "metadata", json_object());
     json_object_set_new(json_object_get(message, "metadata"), "_agent_session_id",
                         json_string(talk->exchange.session_id));
+    talk->emitted += json_dumpb(message, NULL, 0, JSON_COMPACT);
     talk->turn->emit(talk->turn->data, type, message);
 }
 

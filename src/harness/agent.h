@@ -4,7 +4,7 @@
 #include "harness/harness.h"
 #include "sandbox/process.h"
 
-/* What an agent may print in one turn. More than this ends it. */
+/* What an agent may print in one turn, and what that may come to as events. More ends it. */
 #define AGENT_OUTPUT_MAX ((guint64)1 << 30)
 
 typedef struct Agent Agent;

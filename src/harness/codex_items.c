@@ -5,12 +5,13 @@
 #include "base/string_sets.h"
 #include "policy/guards.h"
 
-/* Less the shell that Codex has put around it. */
+/* Less the shell that Codex has put around it. As words it can take thirty times the memory. */
 json_t *codex_command_input(const json_t *item)
 {
     const char *whole = json_get_text(item, "command");
     g_auto(GStrv) words = NULL;
-    bool is_wrapped = g_shell_parse_argv(whole, NULL, &words, NULL) && g_strv_length(words) == 3 &&
+    bool is_wrapped = strlen(whole) <= GUARDED_COMMAND_MAX &&
+                      g_shell_parse_argv(whole, NULL, &words, NULL) && g_strv_length(words) == 3 &&
                       g_strv_contains(STRV("-c", "-lc"), words[1]);
     return json_pack("{so}", "command", json_text(is_wrapped ? words[2] : whole));
 }

@@ -6,7 +6,6 @@
 #include "base/string_sets.h"
 #include "harness/items.h"
 
-#define QUESTIONS_MAX 16
 #define OPTIONS_MAX 64
 /* In base64. Providers refuse the whole conversation for a larger one. */
 #define IMAGE_MAX ((size_t)5 << 20)

@@ -12,6 +12,9 @@
 /* With --own-login: a writable folder that all of the person's sandboxes for that agent share. */
 #define LOGIN_FOLDER "/var/tmp/.login"
 
+/* Of one request to a person. */
+#define QUESTIONS_MAX 16
+
 typedef struct Harness Harness;
 
 /* What an agent is to be held to, whatever its own settings and the project's say. */
