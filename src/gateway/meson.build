@@ -6,6 +6,7 @@ gateway_sources = files(
   'estimate.c',
   'figures.c',
   'gate.c',
+  'http_syntax.c',
   'meter.c',
   'models.c',
   'notices.c',

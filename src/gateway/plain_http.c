@@ -1,9 +1,9 @@
 #include "gateway/plain_http.h"
 
 #include "base/string_sets.h"
+#include "gateway/http_syntax.h"
 #include "policy/hosts.h"
 
-#define TOKEN_CHARACTERS G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "!#$%&'*+-.^_`|~"
 #define SWITCHING "HTTP/1.1 101"
 
 typedef enum { REQUEST_LINE, HEADERS, CHUNK_SIZE, CHUNK_END, TRAILERS, SWITCHED, WEBSOCKET } State;
@@ -85,14 +85,12 @@ static bool is_first(bool *seen)
 
 static bool on_header(PlainHttp *http, const char *line)
 {
-    size_t length = strspn(line, TOKEN_CHARACTERS);
-    if (!length || line[length] != ':' || http->head->len > PLAIN_HEAD_MAX)
+    g_autofree char *name = NULL, *value = NULL;
+    if (http->head->len > PLAIN_HEAD_MAX || !http_header_split(line, &name, &value))
         return false;
-    g_autofree char *name = g_ascii_strdown(line, (gssize)length);
-    g_autofree char *value = g_strstrip(g_ascii_strdown(line + length + 1, -1));
     if (g_str_equal(name, "upgrade")) {
         /* After any other upgrade, such as to HTTP/2, we could no longer see the host. */
-        http->asks_for_websocket = g_str_equal(value, "websocket");
+        http->asks_for_websocket = !g_ascii_strcasecmp(value, "websocket");
         if (!http->asks_for_websocket)
             return true;
     }
@@ -103,7 +101,7 @@ static bool on_header(PlainHttp *http, const char *line)
         return is_first(&http->has_length) &&
                g_ascii_string_to_unsigned(value, 10, 0, G_MAXINT64, &http->length, NULL);
     if (g_str_equal(name, "transfer-encoding"))
-        return is_first(&http->is_chunked) && g_str_equal(value, "chunked");
+        return is_first(&http->is_chunked) && !g_ascii_strcasecmp(value, "chunked");
     return true;
 }
 
@@ -122,8 +120,7 @@ static bool end_head(PlainHttp *http, Buffer *out)
 
 static bool on_chunk_size(PlainHttp *http, const char *line, Buffer *out)
 {
-    g_autofree char *digits = g_strndup(line, strcspn(line, "; "));
-    if (!g_ascii_string_to_unsigned(digits, 16, 0, G_MAXINT64, &http->body_left, NULL))
+    if (!http_chunk_size(line, &http->body_left))
         return false;
     g_autofree char *plain = g_strdup_printf("%" G_GINT64_MODIFIER "x\r\n", http->body_left);
     put_bytes(out, plain, strlen(plain));
@@ -153,13 +150,9 @@ static bool on_line(PlainHttp *http, const char *line, Buffer *out)
 static bool on_byte(PlainHttp *http, char byte, Buffer *out)
 {
     GString *line = http->line;
-    bool follows_return = line->len && line->str[line->len - 1] == '\r';
-    if (byte != '\n') {
-        g_string_append_c(line, byte);
-        return !follows_return && line->len <= PLAIN_HEAD_MAX &&
-               (!g_ascii_iscntrl(byte) || byte == '\r' || byte == '\t');
-    }
-    g_string_truncate(line, line->len - follows_return);
+    LineState state = http_line_add(line, byte);
+    if (state != LINE_WHOLE)
+        return state == LINE_OPEN && line->len <= PLAIN_HEAD_MAX;
     bool is_fit = on_line(http, line->str, out);
     g_string_truncate(line, 0);
     return is_fit;

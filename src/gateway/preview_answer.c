@@ -1,7 +1,6 @@
 #include "gateway/preview_answer.h"
 
-#define TOKEN_CHARACTERS G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "!#$%&'*+-.^_`|~"
-#define SWITCHING 101
+#include "gateway/http_syntax.h"
 
 void preview_answer_clear(PreviewAnswer *answer)
 {
@@ -36,7 +35,7 @@ static bool on_status(PreviewAnswer *answer, const char *line)
     g_string_printf(answer->head, "HTTP/1.1 %s%s\r\n", said, said[3] ? "" : " ");
     answer->has_length = answer->is_chunked = answer->is_html = false;
     answer->state = AT_HEADER;
-    return answer->code != SWITCHING || answer->wants_websocket;
+    return answer->code != STATUS_SWITCHING || answer->wants_websocket;
 }
 
 static bool take_length(PreviewAnswer *answer, const char *value)
@@ -50,11 +49,9 @@ static bool take_length(PreviewAnswer *answer, const char *value)
 
 static bool on_header(PreviewAnswer *answer, const char *line)
 {
-    size_t length = strspn(line, TOKEN_CHARACTERS);
-    if (!length || line[length] != ':')
+    g_autofree char *name = NULL, *value = NULL;
+    if (!http_header_split(line, &name, &value))
         return false;
-    g_autofree char *name = g_ascii_strdown(line, (gssize)length);
-    g_autofree char *value = g_strstrip(g_strdup(line + length + 1));
     preview_add_header(answer->head, name, value, &answer->view);
     if (g_str_equal(name, "content-type"))
         answer->is_html = !g_ascii_strncasecmp(value, "text/html", strlen("text/html"));
@@ -83,12 +80,12 @@ static void choose_framing(PreviewAnswer *answer, Buffer *out)
 
 static void end_head(PreviewAnswer *answer, Buffer *out)
 {
-    if (answer->code < 200 && answer->code != SWITCHING) {
+    if (answer->code < 200 && answer->code != STATUS_SWITCHING) {
         answer->state = AT_STATUS;
         return;
     }
     answer->state = AT_REST;
-    if (answer->code == SWITCHING)
+    if (answer->code == STATUS_SWITCHING)
         g_string_append(answer->head, "connection: upgrade\r\nupgrade: websocket\r\n");
     else
         choose_framing(answer, out);
@@ -100,8 +97,7 @@ static void end_head(PreviewAnswer *answer, Buffer *out)
 
 static bool on_chunk_size(PreviewAnswer *answer, const char *line)
 {
-    g_autofree char *digits = g_strndup(line, strcspn(line, "; "));
-    if (!g_ascii_string_to_unsigned(digits, 16, 0, G_MAXINT64, &answer->body_left, NULL))
+    if (!http_chunk_size(line, &answer->body_left))
         return false;
     answer->state = answer->body_left ? AT_CHUNK_END : AT_TRAILER;
     return true;
@@ -132,14 +128,11 @@ static bool on_line(PreviewAnswer *answer, const char *line, Buffer *out)
 static bool on_byte(PreviewAnswer *answer, char byte, Buffer *out)
 {
     GString *line = answer->line;
-    bool follows_return = line->len && line->str[line->len - 1] == '\r';
     if (++answer->overhead > ANSWER_HEAD_MAX)
         return false;
-    if (byte != '\n') {
-        g_string_append_c(line, byte);
-        return !follows_return && (!g_ascii_iscntrl(byte) || byte == '\r' || byte == '\t');
-    }
-    g_string_truncate(line, line->len - follows_return);
+    LineState state = http_line_add(line, byte);
+    if (state != LINE_WHOLE)
+        return state == LINE_OPEN;
     bool is_fit = on_line(answer, line->str, out);
     g_string_truncate(line, 0);
     return is_fit;

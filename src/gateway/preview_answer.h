@@ -8,6 +8,8 @@
 /* Of the head with any interim answers, and of all that lies between two pieces of the body. */
 #define ANSWER_HEAD_MAX ((size_t)64 << 10)
 
+#define STATUS_SWITCHING 101
+
 typedef struct {
     PreviewView view;
     bool wants_no_body, wants_websocket, takes_chunks; /* The request's. */

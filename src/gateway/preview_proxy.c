@@ -6,7 +6,6 @@
 #include "wire/scope.h"
 
 #define BROWSER_PATIENCE_MS 30000
-#define SWITCHING 101
 
 struct PreviewProxy {
     HttpRequest *request;
@@ -140,12 +139,12 @@ void preview_proxy_answer(PreviewProxy *proxy)
     preview_proxy_send(proxy, "", 0);
     Wait for_head = wait_for(APP_PATIENCE_MS, proxy->unwanted);
     Wait for_body = {NO_DEADLINE, proxy->unwanted};
-    while (!proxy->is_over && proxy->answer.status != SWITCHING)
+    while (!proxy->is_over && proxy->answer.status != STATUS_SWITCHING)
         if (io_wait(proxy->spec.app, POLLIN, proxy->answer.status ? &for_body : &for_head))
             pass_answer(proxy);
         else
             give_up_waiting(proxy);
     if (!proxy->is_over)
-        tunnel_run(proxy->spec.app, http_take_socket(proxy->request, SWITCHING), &(Buffer){0}, NULL,
-                   &for_body);
+        tunnel_run(proxy->spec.app, http_take_socket(proxy->request, STATUS_SWITCHING),
+                   &(Buffer){0}, NULL, &for_body);
 }
