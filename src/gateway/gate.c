@@ -1,8 +1,8 @@
 #include "gateway/gate.h"
 
 #include "base/ids.h"
+#include "base/string_sets.h"
 #include "gateway/prices.h"
-#include "wire/guest_protocol.h"
 
 #define SETTLE_SECONDS 1
 
@@ -160,8 +160,7 @@ Upstream *grant_own_upstream(Grant *grant, Vendor vendor)
 char **grant_set_variables(const Grant *grant, char **environment)
 {
     for (const VendorFacts *facts = vendors; facts < vendors + VENDORS; facts++) {
-        g_autofree char *url =
-            g_strconcat("http://127.0.0.1:" G_STRINGIFY(SANDBOX_PORT), facts->base_path, NULL);
+        g_autofree char *url = g_strconcat(GATEWAY_URL, facts->base_path, NULL);
         environment = g_environ_setenv(environment, facts->key_variable, grant->token, TRUE);
         environment = g_environ_setenv(environment, facts->url_variable, url, TRUE);
     }
@@ -254,8 +253,7 @@ void grant_note_answer(Grant *grant)
 void grant_note_trouble(Grant *grant, const char *trouble, bool is_alarming)
 {
     LOCKED(&grant->gate->lock);
-    g_free(grant->trouble);
-    grant->trouble = g_strdup(trouble);
+    string_replace(&grant->trouble, trouble);
     if (is_alarming && grant->alarm >= 0)
         flag_raise(grant->alarm);
 }

@@ -4,7 +4,6 @@
 #include <unistd.h>
 
 #include "base/json_bulk.h"
-#include "base/string_sets.h"
 #include "gateway/allowance.h"
 #include "gateway/dispatch.h"
 #include "gateway/figures.h"
@@ -82,11 +81,8 @@ static const ModelRoute *find_route(const HttpRequest *request)
 
 static Grant *find_grant(Gate *gate, const HttpRequest *request)
 {
-    const char *bearer = headers_get(request->headers, "authorization");
     Grant *grant = gate_find(gate, headers_get(request->headers, "x-api-key"));
-    return grant || !bearer || !g_str_has_prefix(bearer, "Bearer ")
-               ? grant
-               : gate_find(gate, bearer + strlen("Bearer "));
+    return grant ? grant : gate_find(gate, headers_credentials(request->headers, "Bearer"));
 }
 
 static void admit(void *data, HttpRequest *request)

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "base/variables.h"
+
 /* A shorter key is a placeholder for a local model, and could be part of any word. */
 #define REAL_KEY_MIN 8
 
@@ -36,8 +38,8 @@ void upstream_unref(Upstream *upstream)
 /* Stripped, since a value that was pasted or read from a file often ends in white space. */
 static char *choose(const char *const *variables, const char *name, const char *setting)
 {
-    const char *value = g_environ_getenv((char **)variables, name);
-    value = value && *value ? value : setting;
+    const char *value = variable_get(variables, name);
+    value = value ? value : setting;
     return g_strstrip(g_strdup(value ? value : ""));
 }
 
@@ -80,8 +82,7 @@ static bool check(const Upstream *upstream, GUri *uri, bool needs_key, GError **
     for (const char *c = upstream->key; *c; c++)
         if (!g_ascii_isgraph(*c))
             return fail(error, ERROR_FAILED,
-                        "the model key holds a space or a special character. "
-                        "Check %s",
+                        "the model key holds a space or a special character. Check %s",
                         facts->key_variable);
     if (!is_for_model(uri))
         return fail(error, ERROR_FAILED,

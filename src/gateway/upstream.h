@@ -4,6 +4,10 @@
 #include "account/loan.h"
 #include "base/settings.h"
 #include "http/route.h"
+#include "wire/guest_protocol.h"
+
+/* Where a sandbox's calls go first. */
+#define GATEWAY_URL "http://127.0.0.1:" G_STRINGIFY(SANDBOX_PORT)
 
 typedef struct {
     const char *name; /* Of its section in the settings. */

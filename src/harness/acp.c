@@ -223,8 +223,7 @@ static void on_model(void *state, const json_t *reply, Exchange *exchange)
         end_turn(acp, why, exchange);
         return;
     }
-    g_free(acp->model);
-    acp->model = g_strdup(acp->wanted_model);
+    string_replace(&acp->model, acp->wanted_model);
     advance(acp, exchange);
 }
 

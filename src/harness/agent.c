@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/excerpt.h"
+#include "base/string_sets.h"
 #include "harness/lines.h"
 #include "wire/scope.h"
 
@@ -237,7 +238,6 @@ json_t *agent_run_turn(Agent *agent, const AgentTurn *turn, GError **error)
             break;
         }
     }
-    g_free(agent->session_id);
-    agent->session_id = g_strdup(talk.exchange.session_id);
+    string_replace(&agent->session_id, talk.exchange.session_id);
     return talk.exchange.ending;
 }

@@ -91,11 +91,8 @@ static void on_system(Claude *claude, const json_t *line, Exchange *exchange)
 /* Claude Code can begin a turn by itself, as when a task that it started has ended. */
 static bool ends_our_turn(const Claude *claude, const json_t *result)
 {
-    const json_t *answered = json_object_get(result, "user_message_uuids");
-    for (size_t i = 0; i < json_array_size(answered); i++)
-        if (g_strcmp0(json_string_value(json_array_get(answered, i)), claude->prompt_id) == 0)
-            return true;
-    return !json_is_object(json_object_get(result, "origin"));
+    return json_list_has(json_object_get(result, "user_message_uuids"), claude->prompt_id) ||
+           !json_is_object(json_object_get(result, "origin"));
 }
 
 /* What the last call was sent is what the context holds. Asking `/context` for its parts would

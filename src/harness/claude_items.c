@@ -61,9 +61,8 @@ void claude_items_stream_event(ClaudeItems *claude, const json_t *line, Exchange
 
     if (json_has_string(event, "type", "message_start")) {
         items_abandon(claude->items, exchange);
-        g_free(claude->streamed_message);
-        claude->streamed_message =
-            g_strdup(json_get_string(json_object_get(event, "message"), "id"));
+        string_replace(&claude->streamed_message,
+                       json_get_string(json_object_get(event, "message"), "id"));
     } else if (json_has_string(event, "type", "content_block_start")) {
         open_block(claude->items, index, json_object_get(event, "content_block"), exchange);
     } else if (json_has_string(event, "type", "content_block_delta")) {

@@ -5,7 +5,6 @@
 #define MANAGED_SETTINGS "/etc/claude-code/managed-settings.json"
 /* By which it remembers that a key may be used. */
 #define KEY_TAIL_LENGTH 20
-#define VENDOR_URL "https://api.anthropic.com"
 
 /* The first two wake the agent between turns, when its work would be neither shown nor kept. The
  * others move it into a second copy of the project, which would become the draft. */
@@ -67,7 +66,7 @@ void claude_manage(const Management *management, GHashTable *files)
 {
     guint64 usual_ms = management->command_seconds * (guint64)1000;
     json_t *variables = json_pack(
-        "{ss so so}", "ANTHROPIC_BASE_URL", management->has_own_login ? VENDOR_URL : GATEWAY_URL,
+        "{ss so so}", "ANTHROPIC_BASE_URL", management->has_own_login ? ANTHROPIC_URL : GATEWAY_URL,
         "BASH_DEFAULT_TIMEOUT_MS", json_sprintf("%" G_GUINT64_FORMAT, usual_ms),
         "BASH_MAX_TIMEOUT_MS", json_sprintf("%" G_GUINT64_FORMAT, 2 * usual_ms));
     for (size_t i = 0; i < G_N_ELEMENTS(pinned); i++)

@@ -178,8 +178,7 @@ static void on_turn(void *state, const json_t *reply, Exchange *exchange)
     Codex *codex = state;
     const char *id = json_get_string(json_object_get(rpc_result(reply), "turn"), "id");
     if (id && g_strcmp0(id, codex->completed) != 0) {
-        g_free(codex->running);
-        codex->running = g_strdup(id);
+        string_replace(&codex->running, id);
     } else if (!codex->running && !codex->failure) {
         codex->failure = rpc_failure(reply);
     }
@@ -197,8 +196,7 @@ static void on_turn_completed(void *state, const json_t *line, Exchange *exchang
     const json_t *turn = json_object_get(rpc_params(line), "turn");
     if (!is_ours(codex, line) || !(codex->running || rpc_awaits(&codex->rpc, "turn/start")))
         return;
-    g_free(codex->completed);
-    codex->completed = g_strdup(json_get_string(turn, "id"));
+    string_replace(&codex->completed, json_get_string(turn, "id"));
     if (g_strcmp0(codex->completed, codex->running) == 0)
         g_clear_pointer(&codex->running, g_free);
     const char *said = json_get_string(json_object_get(turn, "error"), "message");

@@ -7,13 +7,14 @@ json_t *setup_mcp_arguments(const AgentOptions *options)
 
 void setup_keys(const AgentOptions *options, char ***environment)
 {
-    for (const char *const *name =
-             STRV("ANTHROPIC_API_KEY", "ANTHROPIC_BASE_URL", "OPENAI_API_KEY", "OPENAI_BASE_URL");
-         *name; name++)
-        if (options->management->has_own_login)
-            *environment = g_environ_unsetenv(*environment, *name);
-        else if (g_str_has_suffix(*name, "_KEY"))
-            variable_set(environment, *name, options->token);
+    for (const VendorFacts *facts = vendors; facts < vendors + VENDORS; facts++) {
+        if (options->management->has_own_login) {
+            *environment = g_environ_unsetenv(*environment, facts->key_variable);
+            *environment = g_environ_unsetenv(*environment, facts->url_variable);
+        } else {
+            variable_set(environment, facts->key_variable, options->token);
+        }
+    }
 }
 
 void setup_add_option(GStrvBuilder *argv, const char *name, const char *value)

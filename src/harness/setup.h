@@ -2,10 +2,9 @@
 #pragma once
 
 #include "base/variables.h"
+#include "gateway/upstream.h"
 #include "harness/harness.h"
 #include "wire/guest_protocol.h"
-
-#define GATEWAY_URL "http://127.0.0.1:" G_STRINGIFY(SANDBOX_PORT)
 
 /* Agents take any status but 2 for consent, even that of a hook that could not start. */
 #define HOOK_COMMAND SANDBOX_GUEST " hook || exit 2"
