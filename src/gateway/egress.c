@@ -66,11 +66,6 @@ static void egress_clear(void *data)
     g_ptr_array_unref(egress->names);
 }
 
-Egress *egress_ref(Egress *egress)
-{
-    return g_atomic_rc_box_acquire(egress);
-}
-
 void egress_unref(Egress *egress)
 {
     if (egress)
@@ -218,7 +213,7 @@ static bool start_task(Task wanted, Workers *workers)
     struct rlimit descriptors = {0};
     getrlimit(RLIMIT_NOFILE, &descriptors);
     Task *task = g_memdup2(&wanted, sizeof wanted);
-    egress_ref(task->egress);
+    task->egress = g_atomic_rc_box_acquire(wanted.egress);
     /* A sandbox takes no more than it leaves, so that a few cannot keep all others out. */
     int own = g_atomic_int_add(&task->room->taken, 1), all = g_atomic_int_add(task->room->all, 1);
     bool has_room = own < task->room->most &&

@@ -38,7 +38,6 @@ typedef struct {
 
 /* Takes the rules. */
 Egress *egress_new(HostRules *rules, const EgressHooks *hooks);
-Egress *egress_ref(Egress *egress);
 void egress_unref(Egress *egress);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Egress, egress_unref)
 /* Ends its connections, for good. */

@@ -114,11 +114,6 @@ Settings *grant_settings(Grant *grant)
     return settings_ref(grant->settings);
 }
 
-void grant_take_keys(Grant *grant, const char *const *caller_variables, Settings *settings)
-{
-    grant_borrow_keys(grant, caller_variables, (const Loan[VENDORS]){0}, settings);
-}
-
 void grant_borrow_keys(Grant *grant, const char *const *caller_variables, const Loan *loans,
                        Settings *settings)
 {

@@ -88,9 +88,8 @@ Grant *gate_grant(Gate *gate, const char *session_id);
 /* NULL if it is no token of this gate's. */
 Grant *gate_find(Gate *gate, const char *token);
 
-/* Those keys that the caller has take the place of earlier ones. */
-void grant_take_keys(Grant *grant, const char *const *caller_variables, Settings *settings);
-/* The same, with a loan for each vendor. A key serves only until that is recalled. */
+/* Those keys that the caller has take the place of earlier ones. `loans` has one for each vendor,
+ * and a key serves only until that is recalled. */
 void grant_borrow_keys(Grant *grant, const char *const *caller_variables, const Loan *loans,
                        Settings *settings);
 Settings *grant_settings(Grant *grant);

@@ -34,7 +34,7 @@ static char *ask(Grant *grant, const char *variable, Server *server)
     g_autoptr(Settings) settings = settings_parse("", 0, NULL);
     g_autoptr(GError) error = NULL;
     Workers workers = {0};
-    grant_take_keys(grant, STRV(url), settings);
+    grant_borrow_keys(grant, STRV(url), (const Loan[VENDORS]){0}, settings);
     if (server->answer)
         workers_start(&workers, serve, server);
     char *text = model_ask(grant, settings, NULL, "Be brief.", "Why?", &wait_forever, &error);

@@ -117,7 +117,7 @@ static void read_text(Reply *reply, const char *text, const char *field)
     if (!*text)
         return;
     if (!part || part->kind != kind)
-        part = reply_begin_text(reply, kind, NO_INDEX);
+        part = reply_begin_part(reply, kind, NO_INDEX);
     if (part && field && !part->block) {
         part->block = json_object();
         part->field = field;

@@ -88,7 +88,7 @@ static void begin_block(Reply *reply, json_int_t index, const json_t *block)
 {
     const json_t *input = json_object_get(block, "input");
     if (part_is(block, "text")) {
-        reply_add(reply, reply_begin_text(reply, PART_TEXT, index), json_get_string(block, "text"));
+        reply_add(reply, reply_begin_part(reply, PART_TEXT, index), json_get_string(block, "text"));
     } else if (part_is(block, "tool_use")) {
         /* In a stream it is empty here, and comes in pieces. */
         g_autofree char *arguments = json_object_size(input) ? json_to_line(input) : NULL;
@@ -97,7 +97,7 @@ static void begin_block(Reply *reply, json_int_t index, const json_t *block)
                                    json_get_text(block, "name")),
                   arguments);
     } else if (part_is(block, "thinking") || part_is(block, "redacted_thinking")) {
-        Part *part = reply_begin_text(reply, PART_REASONING, index);
+        Part *part = reply_begin_part(reply, PART_REASONING, index);
         if (!part)
             return;
         part->block = json_deep_copy(block);

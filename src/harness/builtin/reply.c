@@ -51,7 +51,7 @@ void reply_end(Reply *reply, ReplyEnd end)
 }
 
 /* Calls stay open to the end, since Chat Completions may interleave them. */
-static Part *begin(Reply *reply, PartKind kind, json_int_t index)
+Part *reply_begin_part(Reply *reply, PartKind kind, json_int_t index)
 {
     GPtrArray *parts = reply->parts;
     if (parts->len == PARTS_MAX) {
@@ -67,11 +67,6 @@ static Part *begin(Reply *reply, PartKind kind, json_int_t index)
     return part;
 }
 
-Part *reply_begin_text(Reply *reply, PartKind kind, json_int_t index)
-{
-    return begin(reply, kind, index);
-}
-
 /* Local servers give no id, or the same one each time. */
 static char *choose_id(const Reply *reply, const char *id)
 {
@@ -82,7 +77,7 @@ static char *choose_id(const Reply *reply, const char *id)
 
 Part *reply_begin_call(Reply *reply, json_int_t index, const char *id, const char *name)
 {
-    Part *part = begin(reply, PART_CALL, index);
+    Part *part = reply_begin_part(reply, PART_CALL, index);
     if (!part)
         return NULL;
     g_free(part->key);

@@ -64,7 +64,7 @@ json_t *reply_accept(Reply *reply);
 json_t *reply_abandon(Reply *reply);
 
 /* The rest is for protocols. The first two return NULL if there are too many parts. */
-Part *reply_begin_text(Reply *reply, PartKind kind, json_int_t index);
+Part *reply_begin_part(Reply *reply, PartKind kind, json_int_t index);
 Part *reply_begin_call(Reply *reply, json_int_t index, const char *id, const char *name);
 /* `part` and `text` may be NULL. */
 void reply_add(Reply *reply, Part *part, const char *text);
