@@ -4,7 +4,7 @@
 
 #include "gateway/allowance.h"
 
-/* Of a question. A model may spend most of the tokens on reasoning. */
+/* For model_ask(). A model may spend most of the tokens on reasoning. */
 #define ASK_TIMEOUT_MS ((gint64)5 * 60 * 1000)
 #define ASK_TOKENS_MAX 8192
 #define ASK_BYTES_MAX ((size_t)1 << 20)

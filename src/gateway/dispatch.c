@@ -28,8 +28,8 @@ bool dispatch_send(const Dispatch *dispatch, const char *target, Headers *header
                             error);
 }
 
-/* After a hang-up the provider has the request. One that has been answering is slow rather than
- * absent. */
+/* If we hung up, the provider has the request all the same. So has one that timed out after it had
+ * been answering, since it is slow rather than absent. */
 bool dispatch_is_charged(const Dispatch *dispatch, const GError *cause)
 {
     return error_is(cause, ERROR_CANCELLED) ||

@@ -16,7 +16,7 @@
 /* More than a task ever holds, so that all sandboxes together leave the engine some. */
 #define DESCRIPTORS_PER_TASK 12
 
-/* Connections that fill their own must not keep names from being looked up. */
+/* Connections and lookups have one each, so that many connections keep no name from resolving. */
 typedef struct {
     int taken, most; /* The first is atomic, and so is `all`. */
     int *all;        /* Of every sandbox's. */

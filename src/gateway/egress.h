@@ -29,8 +29,7 @@ typedef struct {
     /* Adds the rules that are slow to find. It is called before the first refusal, and a few
      * more times if it fails. */
     bool (*discover)(void *data, Egress *egress, const Wait *wait);
-    /* Adds to `allowed` the rules that can come and go. They count for one decision. May be NULL.
-     */
+    /* Adds to `allowed` the rules that come and go. They count for one decision. May be NULL. */
     void (*lend)(void *data, GArray *allowed);
     void *data;
     GDestroyNotify free_data;

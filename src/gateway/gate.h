@@ -71,8 +71,8 @@ struct Gate {
     bool is_closed;
 };
 
-/* The gate reaches no tool, and the project's code has no allowance, until those fields are set. A
- * NULL `purse` gives it one of its own, with no budget. */
+/* Until `reach` and `size` are set, the provider may run no tool and the project's code has no
+ * allowance. A NULL `purse` gives it one of its own, with no budget. */
 Gate *gate_new(Hold *hold, Purse *purse, Settings *settings);
 Gate *gate_ref(Gate *gate);
 void gate_unref(Gate *gate);

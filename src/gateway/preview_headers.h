@@ -19,7 +19,6 @@ bool preview_check_request(const HttpRequest *request, const PreviewView *view, 
 GString *preview_request_head(const HttpRequest *request, const PreviewView *view);
 bool preview_asks_for_websocket(const HttpRequest *request);
 
-/* Adds what the browser may see of one of the app's headers, if anything. `name` is in lower case.
- */
+/* Adds what the browser may see of an app's header, if anything. `name` is in lower case. */
 void preview_add_header(GString *head, const char *name, const char *value,
                         const PreviewView *view);

@@ -71,8 +71,7 @@ static void give_up(PreviewProxy *proxy, unsigned status, const char *why)
 {
     HttpRequest *request = proxy->request;
     proxy->is_over = true;
-    /* A port that closes with its preview stops reading, which looks like a browser that has left.
-     */
+    /* A port that closes with its preview stops reading, which looks as if the browser had left. */
     if (request->status ||
         (flag_is_raised(request->hangup_fd) && !flag_is_raised(proxy->spec.ended)))
         return;

@@ -25,6 +25,7 @@
 static const struct {
     const char *below, *beside;
 } shapes[] = {
+    /* By `is_npm`. */
     [false] = {"^([\\w.-]*/?|.*/" PYTHON_ARCHIVE ")$",
                "^(?!.*/(repository|archive|artifacts|raw)/).*/" PYTHON_ARCHIVE "$"},
     /* The last is GitHub's. Artifactory's auth/SCOPE gives the login back. */
@@ -189,8 +190,7 @@ static void end_answer(void *data)
     g_string_truncate(connection->replaced, 0);
 }
 
-/* With `relinks`, links to the registry lead back here, or they would be fetched without the token.
- */
+/* With `relinks`, links to the registry lead back here, where they get the token. */
 static Replacer *replacer_for(const Registry *registry, const Source *source, bool relinks)
 {
     Replacer *replacer = replacer_new();

@@ -12,6 +12,7 @@ typedef struct {
 
 Registry *registry_new(guint16 port, bool is_npm);
 void registry_unref(Registry *registry);
+
 typedef struct {
     const char *url;           /* With no password. */
     const char *scope;         /* As in "@company", or NULL for all other packages. */
@@ -20,7 +21,7 @@ typedef struct {
 } RegistrySource;
 
 void registry_add(Registry *registry, const RegistrySource *given);
-/* What a package manager inside is to be given in the place of `url`. Free with g_free(). */
+/* What a package manager inside is to be given as the registry's URL. Free with g_free(). */
 char *registry_address(const Registry *registry);
 
 /* The URL that a request's target stands for, or NULL if it is not a package or its index. */

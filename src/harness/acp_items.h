@@ -5,8 +5,8 @@
 
 typedef struct {
     Items *items;
-    json_t
-        *calls; /* By id, until it ends: what the updates have told, and from that {tool, input}. */
+    /* By id, until it ends: what the updates have told, and from that {tool, input}. */
+    json_t *calls;
 } AcpItems;
 
 /* For each session/update. */

@@ -3,7 +3,7 @@
 #include "harness/setup.h"
 
 #define MANAGED_SETTINGS "/etc/claude-code/managed-settings.json"
-/* By which it remembers that a key may be used. */
+/* It remembers that a key may be used by so many of its last characters. */
 #define KEY_TAIL_LENGTH 20
 
 /* The first two wake the agent between turns, when its work would be neither shown nor kept. The
@@ -81,8 +81,7 @@ static const char *const for_all[] = {
     "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1",
     /* Write the conversation before the result, which is when we save it. */
     "CLAUDE_CODE_EAGER_FLUSH=1",
-    /* Or it takes zsh wherever that is installed, for what the model and the policy take for bash.
-     */
+    /* It would choose zsh where that is installed, but the model and the policy expect bash. */
     "CLAUDE_CODE_SHELL=/bin/bash",
     NULL,
 };

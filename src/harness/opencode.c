@@ -26,8 +26,7 @@ static const ModelProvider providers[] = {
     {"chat", "@ai-sdk/openai-compatible", "{env:OPENAI_API_KEY}", VENDOR_OPENAI},
 };
 
-/* Every tool is denied here and allowed again by the plugin, so none runs unless that has loaded.
- */
+/* Every tool is denied here and allowed by the plugin, so none runs unless that has loaded. */
 static void manage(const Management *management, GHashTable *files)
 {
     json_t *routes = json_object();

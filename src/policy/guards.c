@@ -187,8 +187,7 @@ static const GuardRule *judge_command(const Judge *judge, SimpleCommand *command
     return found;
 }
 
-/* For a pattern such as "curl * | sh". Its commands have been judged, so their words end in NULL.
- */
+/* For a pattern such as "curl * | sh". judge_command() has ended each list of words with NULL. */
 static const GuardRule *judge_pipe(const Judge *judge, const SimpleCommand *first)
 {
     g_autoptr(GString) line = g_string_new(NULL);

@@ -37,7 +37,6 @@ static void read_line(GArray *rules, char *line, const char **family)
 /* Read once, and kept for good. */
 static const GArray *built_in(void)
 {
-
     static GArray *rules;
     if (g_once_init_enter(&rules)) {
         GArray *all = g_array_new(FALSE, FALSE, sizeof(GuardRule));

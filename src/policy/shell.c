@@ -15,7 +15,7 @@ typedef struct {
     GPtrArray *commands;
     GArray *documents; /* Those that begin after this line. */
     int depth;
-    gboolean has_given_up;
+    bool has_given_up;
 } Parser;
 
 static void command_free(void *data)
@@ -34,15 +34,15 @@ static SimpleCommand *begin_command(Parser *parser, const SimpleCommand *within)
                                g_string_new(NULL), .within = within};
     g_ptr_array_add(parser->commands, command);
     if (parser->depth > SHELL_DEPTH_MAX || parser->commands->len > SHELL_COMMANDS_MAX) {
-        parser->has_given_up = TRUE;
+        parser->has_given_up = true;
         parser->at += strlen(parser->at);
     }
     return command;
 }
 
-static gboolean skip(Parser *parser, const char *text)
+static bool skip(Parser *parser, const char *text)
 {
-    gboolean is_there = strncmp(parser->at, text, strlen(text)) == 0;
+    bool is_there = strncmp(parser->at, text, strlen(text)) == 0;
     parser->at += is_there ? strlen(text) : 0;
     return is_there;
 }
@@ -63,7 +63,7 @@ static void note_variable(const char *after_dollar, SimpleCommand *command)
 {
     const char *name = after_dollar + (*after_dollar == '{');
     size_t length = strspn(name, NAME_CHARACTERS);
-    gboolean only_tests = name != after_dollar && name[length + (name[length] == ':')] == '+';
+    bool only_tests = name != after_dollar && name[length + (name[length] == ':')] == '+';
     if (length && !only_tests)
         g_ptr_array_add(command->variables, g_strndup(name, length));
 }
@@ -109,9 +109,9 @@ static char *parse_word(Parser *parser, SimpleCommand *command, char closer)
 
 static void parse_redirection(Parser *parser, SimpleCommand *command, char closer)
 {
-    gboolean is_string = skip(parser, "<<<");
-    gboolean is_document = !is_string && (skip(parser, "<<-") || skip(parser, "<<"));
-    gboolean is_input = *parser->at == '<';
+    bool is_string = skip(parser, "<<<");
+    bool is_document = !is_string && (skip(parser, "<<-") || skip(parser, "<<"));
+    bool is_input = *parser->at == '<';
     if (!is_string && !is_document)
         parser->at += strspn(parser->at, "<>&|");
     g_autofree char *word = parse_word(parser, command, closer);
@@ -122,7 +122,7 @@ static void parse_redirection(Parser *parser, SimpleCommand *command, char close
     else if (is_input || g_str_has_prefix(word, "/dev/tcp/"))
         g_ptr_array_add(command->inputs, g_steal_pointer(&word));
     else if (!g_ascii_isdigit(*word) && !g_str_has_prefix(word, "/dev/"))
-        command->writes_file = TRUE;
+        command->writes_file = true;
 }
 
 static void parse_documents(Parser *parser)
@@ -206,7 +206,7 @@ GPtrArray *shell_split(const char *script)
 {
     g_autoptr(GPtrArray) commands = g_ptr_array_new_with_free_func(command_free);
     g_autoptr(GArray) documents = g_array_new(FALSE, FALSE, sizeof(Document));
-    Parser parser = {script, commands, documents, 0, FALSE};
+    Parser parser = {script, commands, documents, 0, false};
     parse_list(&parser, '\0', NULL);
     parse_documents(&parser);
     return parser.has_given_up ? NULL : g_steal_pointer(&commands);

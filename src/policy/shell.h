@@ -3,9 +3,10 @@
 #pragma once
 
 #include <glib.h>
+#include <stdbool.h>
 
 #define SHELL_DEPTH_MAX 32
-/* Two bytes make one, and it takes hundreds. */
+/* Two bytes of a script can make a command, which takes hundreds in memory. */
 #define SHELL_COMMANDS_MAX 10000
 
 typedef struct SimpleCommand {
@@ -13,7 +14,7 @@ typedef struct SimpleCommand {
     GPtrArray *inputs;    /* What it reads with <, and any /dev/tcp that it opens. */
     GPtrArray *variables; /* The names of those whose values are in its words. */
     GString *fed;         /* Here-documents and here-strings. */
-    gboolean writes_file;
+    bool writes_file;
     struct SimpleCommand *piped_to;
     const struct SimpleCommand *within; /* The one in whose $(...) it is, or NULL. */
 } SimpleCommand;
