@@ -153,6 +153,31 @@ def test_refuses_too_many_connections_and_large_or_ambiguous_requests(user, mode
     assert answers == ["True", "413", "400", "400"] and model.requests == []
 
 
+HOARD = r"""
+import os, select, socket
+address = ("127.0.0.1", int(os.environ["ANTHROPIC_BASE_URL"].rpartition(":")[2]))
+def announce(framing):
+    connection = socket.create_connection(address)
+    head = f"POST /v1/messages HTTP/1.1\r\nHost: x\r\nx-api-key: {os.environ['ANTHROPIC_API_KEY']}\r\n"
+    connection.sendall(f"{head}Expect: 100-continue\r\n{framing}\r\n\r\n".encode())
+    return connection
+def status(connection):
+    return connection.recv(1000).split()[1].decode()
+sized, chunked = announce(f"Content-Length: {32 << 20}"), announce("Transfer-Encoding: chunked")
+print(status(sized), status(chunked))
+third = announce("Content-Length: 2")
+print(select.select([third], [], [], 0.2)[0])
+chunked.sendall(b"2\r\n{}\r\n0\r\n\r\n")
+print(status(chunked), status(third))
+"""
+
+
+@pytest.mark.concurrent
+def test_a_call_waits_unread_while_others_hold_the_sandboxs_bytes(user, model):
+    answers = user.paddock("run", "--empty", "--", "python3", "-c", HOARD).stdout.split()
+    assert answers == ["100", "100", "[]", "400", "100"]
+
+
 def test_an_upstreams_complaint_passes_without_the_key(user, model):
     model.failures = [400]
     body, status = user.throwaway(curl(), "--empty").splitlines()

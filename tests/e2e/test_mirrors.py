@@ -97,9 +97,11 @@ def test_a_private_registry_is_read_only_and_never_repeats_the_token(user, site)
     script = """
         ask() { curl -s -w ' %{http_code}\\n' "$@"; }
         ask -X PUT -d x ${npm_config_registry}a; ask ${npm_config_registry}-/npm/v1/tokens; ask ${npm_config_registry}a
+        ask -X GET -d x ${npm_config_registry}a; ask -X GET -d x -H transfer-encoding:chunked ${npm_config_registry}a; :
     """
     done = user.paddock("run", "--empty", "--", "sh", "-c", script)
-    assert [word for word in done.stdout.split() if word.isdigit()] == ["405", "404", "401"]
+    statuses = [word for word in done.stdout.split() if word.isdigit()]
+    assert statuses == ["405", "404", "401", "413", "000"]
     assert TOKEN not in done.stdout and "refused your token" in done.stderr
     assert site.requests == [("GET", site.name, "/a", f"Bearer {TOKEN}")]
 

@@ -1,4 +1,5 @@
 #include "gateway/allowance.h"
+#include "gateway/seat.h"
 #include "store/query.h"
 #include "unit.h"
 
@@ -198,6 +199,26 @@ TEST(random_work_passes_no_limit_and_the_ledger_balances)
     g_assert_cmpint(figure(books.store, "SELECT sum(cost) FROM model_calls"), ==, purse->spent);
     Totals totals = bank_totals(books.bank);
     g_assert_cmpint(MIN(totals.calls, MIN(totals.lowered_calls, totals.refused_calls)), >, 20);
+}
+
+TEST(all_of_a_sandboxs_tokens_share_the_bytes_of_its_seats)
+{
+    g_auto(Books) books = books_open();
+    g_autoptr(Hold) hold =
+        hold_new(books.bank, &books.spender, &books.settings->credits, &(Cover){"it"});
+    g_autoptr(Gate) gate = gate_new(hold, NULL, books.settings);
+    Grant *one = gate_grant(gate, "one"), *other = gate_grant(gate, "other");
+    const Wait no_wait = {0, -1};
+    Seat seats[3] = {0};
+    g_assert_true(seat_take(&seats[0], one, MODEL_REQUEST_MAX, &no_wait));
+    g_assert_true(seat_take(&seats[1], one, MODEL_REQUEST_MAX, &no_wait));
+    g_assert_false(seat_take(&seats[2], other, 1, &no_wait));
+    seat_shrink(&seats[0], 1);
+    g_assert_false(seat_take(&seats[2], other, MODEL_REQUEST_MAX, &no_wait));
+    g_assert_true(seat_take(&seats[2], other, MODEL_REQUEST_MAX - 1, &no_wait));
+    for (size_t i = 0; i < COUNT(seats); i++)
+        seat_leave(&seats[i]);
+    g_assert_cmpuint(gate->seated_bytes + one->allowance.seated + other->allowance.seated, ==, 0);
 }
 
 TEST(time_is_paid_from_the_balance_then_the_hold_and_then_on_account)

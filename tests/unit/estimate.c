@@ -59,6 +59,30 @@ static Estimate estimate_of(ModelApi api, const char *text)
     return estimate_call(NULL, api, call, body->len);
 }
 
+TEST(only_a_real_picture_is_counted_in_place_of_its_bytes)
+{
+    static const struct {
+        ModelApi api;
+        const char *call;
+        bool is_text;
+    } cases[] = {
+        {API_MESSAGES, "{'messages':[{'content':[{'content':[{'source':PICTURE}]}]}]}", false},
+        {API_MESSAGES, "{'messages':[{'content':[{'input':{'source':PICTURE}}]}]}", true},
+        {API_CHAT, "{'messages':[{'content':[{'image_url':{'url':'data:image/BYTES'}}]}]}", false},
+        {API_RESPONSES, "{'input':[{'output':[{'image_url':'data:image/BYTES'}]}]}", false},
+        {API_RESPONSES, "{'tools':[{'parameters':{'url':'data:image/BYTES'}}]}", true},
+    };
+    g_autofree char *bytes = g_strnfill(100000, 'A');
+    for (size_t i = 0; i < COUNT(cases); i++) {
+        g_autoptr(GString) call = g_string_new(cases[i].call);
+        g_string_replace(call, "PICTURE",
+                         "{'type':'base64','media_type':'image/png','data':'BYTES'}", 1);
+        g_string_replace(call, "BYTES", bytes, 1);
+        g_assert_cmpint(estimate_of(cases[i].api, call->str).input_most > 100000, ==,
+                        cases[i].is_text);
+    }
+}
+
 TEST(what_a_request_does_not_show_is_reserved_too)
 {
     g_assert_cmpint(estimate_of(API_RESPONSES, "{'input':'Hi'}").input_most, <, 200);

@@ -220,6 +220,24 @@ TEST(a_form_is_filled_with_values_of_its_own_types)
                     "{\"a\":\"x\",\"b\":false,\"c\":3,\"d\":[\"y\"],\"e\":\"4\"}");
 }
 
+TEST(a_forms_message_is_not_copied_whole_for_each_field)
+{
+    g_auto(Talk) talk = talk_begun(&opencode_harness, acp_lines, 2);
+    g_autofree char *message = g_strnfill(1 << 20, 'a');
+    g_autoptr(GString) line = g_string_new(NULL);
+    g_string_printf(line,
+                    "{'id':7,'method':'elicitation/create','params':{'message':'%s',"
+                    "'requestedSchema':{'properties':{",
+                    message);
+    for (int i = 0; i < 100; i++)
+        g_string_append_printf(line, "'%d':{},", i);
+    hear(&talk, g_string_append(line, "'last':{}}}}}")->str);
+    const json_t *asked = message_at(&talk, json_array_size(talk.exchange.data) - 1);
+    const json_t *questions = json_object_get(json_object_get(asked, "metadata"), "questions");
+    g_assert_cmpuint(json_array_size(questions), ==, QUESTIONS_MAX);
+    g_assert_cmpuint(json_dumpb(asked, NULL, 0, 0), <, strlen(message));
+}
+
 TEST(a_request_waits_for_its_call_and_names_the_files_of_a_patch)
 {
     g_auto(Talk) talk = talk_begun(&opencode_harness, acp_lines, 2);

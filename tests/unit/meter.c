@@ -143,6 +143,11 @@ TEST(openai_is_not_sent_to_the_web)
         {"{'input': [{'output': [{'file_url': 'https://a.invalid'}]}]}", MODEL_REACH_ANY},
         {"{'messages': [{'content': [{'image_url': {'url': 'https://a.invalid'}}]}]}",
          MODEL_REACH_ANY},
+        {"{'messages': [{'content': [{'file': {'file_data': 'https://a.invalid'}}]}]}",
+         MODEL_REACH_ANY},
+        {"{'input': [{'content': [{'file_id': 'https://a.invalid'}]}]}", MODEL_REACH_ANY},
+        {"{'input': [{'content': [{'file_data': 'data:,'}, {'file_data': 'AAAA'}]}]}",
+         MODEL_REACH_NONE},
         {"{'web_search_options': {}}", MODEL_REACH_ANY},
     };
     for (size_t i = 0; i < COUNT(cases); i++) {

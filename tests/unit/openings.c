@@ -189,6 +189,16 @@ TEST(only_frames_may_follow_a_switch_to_a_websocket)
     }
 }
 
+TEST(a_body_cannot_pass_for_the_first_frame)
+{
+    g_autoptr(PlainHttp) http = plain_http_new("ok.ex", NULL);
+    auto_buffer Buffer out = {0};
+    g_assert_true(plain_http_feed(
+        http, BYTES(GET "\r\n" POST "Upgrade: websocket\r\nContent-Length: 1\r\n\r\n"), &out));
+    plain_http_observe(http, BYTES("HTTP/1.1 101 Switching"));
+    g_assert_false(plain_http_feed(http, BYTES("\x81" EVIL), &out));
+}
+
 TEST(what_was_sent_on_would_be_sent_on_unchanged)
 {
     g_autoptr(GRand) dice = unit_dice();
