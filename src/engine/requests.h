@@ -6,7 +6,6 @@
 
 /* Further requests are denied at once. */
 #define REQUESTS_MAX 32
-#define QUESTIONS_MAX 16
 
 typedef struct {
     int flag; /* Raised while there is an answer to take. */
