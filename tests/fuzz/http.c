@@ -171,7 +171,8 @@ static void try_visit(Reader input)
 const Target http_target = {
     "http",
     2048,
-    "gateway/plain_http.c gateway/preview_answer.c gateway/preview_headers.c http/headers.c",
+    "gateway/http_syntax.c gateway/plain_http.c gateway/preview_answer.c gateway/preview_headers.c "
+    "http/headers.c",
     {
         {"requests", try_requests},
         {"switched", try_switched},
