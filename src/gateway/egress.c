@@ -16,7 +16,7 @@
 /* More than a task ever holds, so that all sandboxes together leave the engine some. */
 #define DESCRIPTORS_PER_TASK 12
 
-/* Connections that fill their own must not keep names from being looked up. */
+/* Connections and lookups have one each, so that many connections keep no name from resolving. */
 typedef struct {
     int taken, most; /* The first is atomic, and so is `all`. */
     int *all;        /* Of every sandbox's. */
@@ -64,11 +64,6 @@ static void egress_clear(void *data)
     route_unref(egress->route);
     g_hash_table_unref(egress->addresses);
     g_ptr_array_unref(egress->names);
-}
-
-Egress *egress_ref(Egress *egress)
-{
-    return g_atomic_rc_box_acquire(egress);
 }
 
 void egress_unref(Egress *egress)
@@ -218,7 +213,7 @@ static bool start_task(Task wanted, Workers *workers)
     struct rlimit descriptors = {0};
     getrlimit(RLIMIT_NOFILE, &descriptors);
     Task *task = g_memdup2(&wanted, sizeof wanted);
-    egress_ref(task->egress);
+    task->egress = g_atomic_rc_box_acquire(wanted.egress);
     /* A sandbox takes no more than it leaves, so that a few cannot keep all others out. */
     int own = g_atomic_int_add(&task->room->taken, 1), all = g_atomic_int_add(task->room->all, 1);
     bool has_room = own < task->room->most &&

@@ -29,8 +29,7 @@ typedef struct {
     /* Adds the rules that are slow to find. It is called before the first refusal, and a few
      * more times if it fails. */
     bool (*discover)(void *data, Egress *egress, const Wait *wait);
-    /* Adds to `allowed` the rules that can come and go. They count for one decision. May be NULL.
-     */
+    /* Adds to `allowed` the rules that come and go. They count for one decision. May be NULL. */
     void (*lend)(void *data, GArray *allowed);
     void *data;
     GDestroyNotify free_data;
@@ -38,7 +37,6 @@ typedef struct {
 
 /* Takes the rules. */
 Egress *egress_new(HostRules *rules, const EgressHooks *hooks);
-Egress *egress_ref(Egress *egress);
 void egress_unref(Egress *egress);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Egress, egress_unref)
 /* Ends its connections, for good. */

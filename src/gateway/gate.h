@@ -57,9 +57,12 @@ struct Gate {
     Settings *settings;
     Hold *hold; /* It pays for the calls that no turn does. */
     Purse *purse, own_purse;
-    AllowanceSize size; /* For the project's own code. */
-    gint64 growth;      /* The workspace's, which went into that. */
-    int connections;    /* Atomic. */
+    AllowanceSize size;  /* For the project's own code. */
+    gint64 growth;       /* The workspace's, which went into that. */
+    int connections;     /* Atomic. */
+    size_t seated_bytes; /* Under the bank's lock. */
+    /* Held while a request is parsed, which can take a hundred times its size. Taken first. */
+    pthread_mutex_t parsing;
 
     pthread_mutex_t lock; /* Guards all below. */
     pthread_cond_t call_ended;
@@ -68,8 +71,8 @@ struct Gate {
     bool is_closed;
 };
 
-/* The gate reaches no tool, and the project's code has no allowance, until those fields are set. A
- * NULL `purse` gives it one of its own, with no budget. */
+/* Until `reach` and `size` are set, the provider may run no tool and the project's code has no
+ * allowance. A NULL `purse` gives it one of its own, with no budget. */
 Gate *gate_new(Hold *hold, Purse *purse, Settings *settings);
 Gate *gate_ref(Gate *gate);
 void gate_unref(Gate *gate);
@@ -85,9 +88,8 @@ Grant *gate_grant(Gate *gate, const char *session_id);
 /* NULL if it is no token of this gate's. */
 Grant *gate_find(Gate *gate, const char *token);
 
-/* Those keys that the caller has take the place of earlier ones. */
-void grant_take_keys(Grant *grant, const char *const *caller_variables, Settings *settings);
-/* The same, with a loan for each vendor. A key serves only until that is recalled. */
+/* Those keys that the caller has take the place of earlier ones. `loans` has one for each vendor,
+ * and a key serves only until that is recalled. */
 void grant_borrow_keys(Grant *grant, const char *const *caller_variables, const Loan *loans,
                        Settings *settings);
 Settings *grant_settings(Grant *grant);

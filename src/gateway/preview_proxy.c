@@ -6,7 +6,6 @@
 #include "wire/scope.h"
 
 #define BROWSER_PATIENCE_MS 30000
-#define SWITCHING 101
 
 struct PreviewProxy {
     HttpRequest *request;
@@ -72,8 +71,7 @@ static void give_up(PreviewProxy *proxy, unsigned status, const char *why)
 {
     HttpRequest *request = proxy->request;
     proxy->is_over = true;
-    /* A port that closes with its preview stops reading, which looks like a browser that has left.
-     */
+    /* A port that closes with its preview stops reading, which looks as if the browser had left. */
     if (request->status ||
         (flag_is_raised(request->hangup_fd) && !flag_is_raised(proxy->spec.ended)))
         return;
@@ -140,12 +138,12 @@ void preview_proxy_answer(PreviewProxy *proxy)
     preview_proxy_send(proxy, "", 0);
     Wait for_head = wait_for(APP_PATIENCE_MS, proxy->unwanted);
     Wait for_body = {NO_DEADLINE, proxy->unwanted};
-    while (!proxy->is_over && proxy->answer.status != SWITCHING)
+    while (!proxy->is_over && proxy->answer.status != STATUS_SWITCHING)
         if (io_wait(proxy->spec.app, POLLIN, proxy->answer.status ? &for_body : &for_head))
             pass_answer(proxy);
         else
             give_up_waiting(proxy);
     if (!proxy->is_over)
-        tunnel_run(proxy->spec.app, http_take_socket(proxy->request, SWITCHING), &(Buffer){0}, NULL,
-                   &for_body);
+        tunnel_run(proxy->spec.app, http_take_socket(proxy->request, STATUS_SWITCHING),
+                   &(Buffer){0}, NULL, &for_body);
 }
