@@ -59,7 +59,8 @@ class Gauges:
         return int(self.query(f"SELECT count(*) FROM {what}")[0])
 
     def await_quiet(self) -> None:
-        """Sandboxes are cleared away, and then paid for, after their commands have returned."""
+        """Sandboxes are cleared away, and then paid for, after their commands have returned. The
+        spare goes last, after `linger`."""
         deadline = time.monotonic() + PATIENCE_SECONDS
         while busy := (
             os.listdir(self.state / "engine.tmp")

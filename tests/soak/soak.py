@@ -14,6 +14,7 @@ import subprocess
 import sys
 import threading
 import time
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
@@ -51,7 +52,6 @@ def make_project() -> None:
     commit = "git -c user.name=Tester -c user.email=tester@paddock.invalid commit -qm first"
     script = f"git init -q; echo 1 > numbers.txt; git add .; {commit}"
     subprocess.run(["sh", "-ec", script], check=True)
-    paddock("config", "set", "engine.linger", "600")
     paddock("new", "--name", "first")
     check = "test -e /var/tmp/built && test -s note.txt"
     paddock("env", "set", "--setup", "touch /var/tmp/built", "--input", "*.lock", "--check", check)
@@ -110,6 +110,18 @@ def find_growth(samples: list[Sample], collected: Sample) -> list[str]:
     return [f"{name}: {got} is over {most}" for name, (got, most) in bounds.items() if got > most]
 
 
+@contextlib.contextmanager
+def one_engine() -> Iterator[None]:
+    """A server keeps it between the rounds. A longer `linger` would keep the spare as well."""
+    argv = ["paddock", "serve", "--json", "--port", "0"]
+    with subprocess.Popen(argv, stdout=subprocess.PIPE) as server:
+        try:
+            assert server.stdout and server.stdout.readline(), "the server did not start"
+            yield
+        finally:
+            paddock("engine", "stop")
+
+
 def soak(sandboxes: int, state: Path) -> list[str]:
     make_project()
     gauges = Gauges(json.loads(paddock("engine", "status", "--json"))["pid"], state)
@@ -138,9 +150,9 @@ def main() -> None:
             PADDOCK_HOME=str(state), ANTHROPIC_API_KEY=KEY, ANTHROPIC_BASE_URL=model.url
         )
         try:
-            faults = soak(sandboxes, state)
+            with one_engine():
+                faults = soak(sandboxes, state)
         finally:
-            paddock("engine", "stop")
             complaints = (state / "engine.log").read_text()
             print(complaints, end="", file=sys.stderr)
     if faults or complaints:
