@@ -6,6 +6,7 @@
 
 /* The kernel's limit for one message. */
 #define ATTACHED_MAX 253
+#define STATUS_NO_MISDEED 127
 
 static LinkOptions honest;
 static const Misdeed *armed[GUEST_MESSAGES];
@@ -96,7 +97,19 @@ static const Misdeed *find(const char *name)
         for (const Misdeed *misdeed = tables[i]; misdeed->name; misdeed++)
             if (strcmp(misdeed->name, name) == 0)
                 return misdeed;
-    abort();
+    return NULL;
+}
+
+static bool arm(const char **names)
+{
+    memset(armed, 0, sizeof armed);
+    for (; *names; names++) {
+        const Misdeed *misdeed = find(*names);
+        if (!misdeed)
+            return false;
+        armed[misdeed->at] = misdeed;
+    }
+    return true;
 }
 
 static void commit(const Misdeed *misdeed, Frame *request)
@@ -116,10 +129,10 @@ static bool take_order(Frame *request)
         strcmp(argv[0], "misbehave") != 0 || !take_strings(&in, (const char ***)&environment))
         return false;
     request->payload = (Buffer){0};
-    memset(armed, 0, sizeof armed);
-    while (*++argv)
-        armed[find(*argv)->at] = find(*argv);
-    if (armed[AT_ONCE])
+    /* An abort would end the sandbox, which is just what some tests expect of the engine. */
+    if (!arm(argv + 1))
+        frame_send_u32(request->streams[0].fd, PROCESS_EXITED, STATUS_NO_MISDEED, &wait_forever);
+    else if (armed[AT_ONCE])
         commit(armed[AT_ONCE], request);
     else
         succeed(request);
