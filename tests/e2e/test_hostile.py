@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from driver import PATIENCE, fingerprint, process_field, read_until, until
+from driver import PATIENCE, descendants, fingerprint, process_field, read_until, until
 from manual import TOP
 from scripted_model import Reply, bash
 from server import Server
@@ -46,6 +46,8 @@ class Scene:
         self.engine = user.engine_pid()
         made = user.json("new", "--empty", "--name", "good", "--no-network")
         user.inside("good", "echo mine > file; sleep 600 >/dev/null 2>&1 & echo $! > pid")
+        # The neighbour keeps the engine now. A spare that stayed would look like a leak.
+        user.configure(engine={"linger": 1})
         self.neighbour = user.state / "sandboxes" / made["workspace_id"]
         self.files = fingerprint(self.neighbour / "files")
         user.env["TARGET"] = str(self.neighbour / "files")
@@ -118,11 +120,16 @@ FALSE_STATUSES = "status_too_high status_of_other_type stopped_without_terminal 
 
 
 def test_a_guest_that_breaks_the_protocol_is_ended_and_no_false_status_passes(scene, variation):
-    lies = f"{BROKEN_RULES[None]} {BROKEN_RULES[variation['streams']]} {FALSE_STATUSES}"
+    breaches = f"{BROKEN_RULES[None]} {BROKEN_RULES[variation['streams']]}".split()
+    others = set(descendants(scene.engine))
     with scene.unharmed():
         scene.new()
-        for lie in lies.split():
+        scene.misbehave("unheard_of", status=127)
+        for lie in breaches + FALSE_STATUSES.split():
             assert "the sandbox ended" in scene.misbehave(lie, status=125).stderr, lie
+            # A misdeed that crashed would give the same words, and leave its sandbox.
+            if lie in breaches:
+                until(lambda: set(descendants(scene.engine)) <= others, f"{lie} to be ended")
 
 
 FALSE_ARCHIVES = {
