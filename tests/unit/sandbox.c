@@ -1,5 +1,7 @@
 /* The engine's side of a guest that lies. */
 #include <fcntl.h>
+#include <netinet/in.h>
+#include <sys/socket.h>
 
 #include "base/json.h"
 #include "base/json_bulk.h"
@@ -23,16 +25,37 @@ static void say_unasked(int in, int out)
     pause();
 }
 
+typedef enum { FAIR, ENGINES_TYPE, NO_STREAM, FILE_FOR_SOCKET, TOO_LONG, FLAWS } Flaw;
+
+/* A connection that is fair but for that. */
+static Frame connection_with(Flaw flaw)
+{
+    Frame message = {.type = flaw == ENGINES_TYPE ? GUEST_SPAWN : GUEST_CONNECTION};
+    put_u32(&message.payload, 80);
+    put_u32(&message.payload, INADDR_LOOPBACK);
+    if (flaw == TOO_LONG)
+        put_bytes(&message.payload, (char[RELAY_CHUNK]){0}, RELAY_CHUNK);
+    if (flaw != NO_STREAM) {
+        int fd = flaw == FILE_FOR_SOCKET ? open("/dev/null", O_RDWR | O_CLOEXEC)
+                                         : socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+        message.streams[message.stream_count++] = (Stream){STREAM_DUPLEX, fd};
+    }
+    return message;
+}
+
+TEST(a_guest_that_reports_a_connection_is_heard)
+{
+    unasked = connection_with(FAIR);
+    g_autoptr(Rig) rig = rig_new(say_unasked, true);
+    frame_clear(&unasked);
+    g_assert_true(io_wait(rig->connected, POLLIN, &rig->wait));
+    g_assert_true(sandbox_is_alive(rig->sandbox));
+}
+
 TEST(a_guest_that_says_what_it_may_not_is_killed)
 {
-    for (int i = 0; i < 4; i++) {
-        unasked = (Frame){.type = i == 0 ? GUEST_SPAWN : GUEST_CONNECTION};
-        put_u32(&unasked.payload, 80);
-        if (i == 2) /* A file in place of a socket. */
-            unasked.streams[unasked.stream_count++] =
-                (Stream){STREAM_DUPLEX, open("/dev/null", O_RDWR | O_CLOEXEC)};
-        if (i == 3)
-            put_bytes(&unasked.payload, (char[RELAY_CHUNK]){0}, RELAY_CHUNK);
+    for (Flaw flaw = FAIR + 1; flaw < FLAWS; flaw++) {
+        unasked = connection_with(flaw);
         g_autoptr(Rig) rig = rig_new(say_unasked, true);
         frame_clear(&unasked);
         g_assert_true(io_wait(rig->lost, POLLIN, &rig->wait));
