@@ -4,8 +4,6 @@
 #include "provider/ec2/xml.h"
 #include "unit.h"
 
-#define PICK(dice, ...) STRV(__VA_ARGS__)[g_rand_int_range(dice, 0, COUNT(STRV(__VA_ARGS__)) - 1)]
-
 /* Appends an element, and returns what it stands for. */
 static json_t *random_element(GRand *dice, GString *xml, const char *name, int depth)
 {

@@ -3,12 +3,6 @@
 #include "harness/builtin/text.h"
 #include "unit.h"
 
-/* JSON here has single quotes. */
-static char *requote(const char *text)
-{
-    return g_strdelimit(g_strdup(text), "'", '"');
-}
-
 #define CHAT(delta) "data: {'choices': [{'delta': " delta "}]}\n\n"
 #define CHAT_END(reason) "data: {'choices': [{'finish_reason': '" reason "'}]}\r\n\r\n"
 #define CALL(fields, name, arguments)                                                              \
@@ -112,7 +106,8 @@ static char *read_in_pieces(const Protocol *protocol, const char *bytes, GRand *
 TEST(answers_are_read_with_their_quirks)
 {
     for (size_t i = 0; i < COUNT(answers); i++) {
-        g_autofree char *bytes = requote(answers[i].bytes), *parts = requote(answers[i].parts);
+        g_autofree char *bytes = unit_requote(answers[i].bytes),
+                        *parts = unit_requote(answers[i].parts);
         g_autofree char *expected = g_strdup_printf("%d %s", answers[i].end, parts);
         g_autofree char *found = read_in_pieces(answers[i].protocol, bytes, NULL);
         *strchr(found, '\n') = '\0';
@@ -125,7 +120,7 @@ TEST(any_split_of_any_bytes_reads_the_same)
     g_autoptr(GRand) dice = unit_dice();
     for (size_t round = 0; round < 2000; round++) {
         const Protocol *protocol = answers[round % COUNT(answers)].protocol;
-        g_autofree char *bytes = requote(answers[round % COUNT(answers)].bytes);
+        g_autofree char *bytes = unit_requote(answers[round % COUNT(answers)].bytes);
         for (int left = g_rand_int_range(dice, 0, 3); *bytes && left--;)
             bytes[g_rand_int_range(dice, 0, (int)strlen(bytes))] = (char)(g_rand_int(dice) | 1);
         g_autofree char *whole = read_in_pieces(protocol, bytes, NULL);
@@ -139,7 +134,8 @@ TEST(an_endless_answer_is_garbled)
     g_autoptr(GString) calls = g_string_new(NULL);
     for (int i = 0; i <= PARTS_MAX; i++)
         g_string_append(calls, CALL("", "A", "'{}'"));
-    g_autofree char *many = requote(calls->str), *endless = g_strnfill(EVENT_BYTES_MAX + 1, 'x');
+    g_autofree char *many = unit_requote(calls->str),
+                    *endless = g_strnfill(EVENT_BYTES_MAX + 1, 'x');
     for (const char *const *bytes = STRV(many, endless); *bytes; bytes++) {
         g_autofree char *found = read_in_pieces(&chat_protocol, *bytes, NULL);
         g_assert_cmpint(*found - '0', ==, REPLY_GARBLED);

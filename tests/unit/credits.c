@@ -37,13 +37,6 @@ static void books_clear(Books *books)
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Books, books_clear)
 
-static gint64 figure(Store *store, const char *sql)
-{
-    g_auto(Query) query = query_start(store, sql, "");
-    g_assert_true(query_next(&query));
-    return query_integer(&query, 0);
-}
-
 static Account account_now(const Books *books)
 {
     LOCKED(&books->bank->lock);
@@ -52,12 +45,12 @@ static Account account_now(const Books *books)
 
 static void assert_balanced(Store *store, gint64 balance)
 {
-    g_assert_cmpint(figure(store, "SELECT sum(amount) FROM ledger"), ==, balance);
-    g_assert_cmpint(figure(store, "SELECT sum(balance) FROM accounts"), ==, balance);
-    g_assert_cmpint(figure(store, "SELECT sum(held) FROM ledger"), ==,
-                    figure(store, "SELECT sum(held) FROM holds"));
-    g_assert_cmpint(figure(store, "SELECT -sum(amount) FROM ledger WHERE kind = 'model'"), ==,
-                    figure(store, "SELECT sum((cost * 5 + 1) / 2) FROM model_calls"));
+    g_assert_cmpint(unit_figure(store, "SELECT sum(amount) FROM ledger"), ==, balance);
+    g_assert_cmpint(unit_figure(store, "SELECT sum(balance) FROM accounts"), ==, balance);
+    g_assert_cmpint(unit_figure(store, "SELECT sum(held) FROM ledger"), ==,
+                    unit_figure(store, "SELECT sum(held) FROM holds"));
+    g_assert_cmpint(unit_figure(store, "SELECT -sum(amount) FROM ledger WHERE kind = 'model'"), ==,
+                    unit_figure(store, "SELECT sum((cost * 5 + 1) / 2) FROM model_calls"));
 }
 
 /* What the next engine would find, if this one were killed now. */
@@ -72,7 +65,7 @@ static void assert_recoverable(const Books *books)
     g_autoptr(json_t) credits = bank_describe(bank, books->spender.team_id);
     gint64 balance = account_now(books).balance;
     assert_balanced(store, balance);
-    g_assert_cmpint(figure(store, "SELECT count(*) FROM holds"), ==, 0);
+    g_assert_cmpint(unit_figure(store, "SELECT count(*) FROM holds"), ==, 0);
     g_assert_cmpfloat(json_number_value(json_object_get(credits, "available")), ==,
                       in_credits(balance));
 }
@@ -194,8 +187,9 @@ TEST(random_work_passes_no_limit_and_the_ledger_balances)
     g_assert_true(bank_flush(books.bank, NULL));
     assert_balanced(books.store, account_now(&books).balance);
     g_assert_cmpint(account_now(&books).held, ==, 0);
-    g_assert_cmpint(figure(books.store, "SELECT count(*) FROM holds"), ==, 0);
-    g_assert_cmpint(figure(books.store, "SELECT sum(cost) FROM model_calls"), ==, purse->spent);
+    g_assert_cmpint(unit_figure(books.store, "SELECT count(*) FROM holds"), ==, 0);
+    g_assert_cmpint(unit_figure(books.store, "SELECT sum(cost) FROM model_calls"), ==,
+                    purse->spent);
     Totals totals = bank_totals(books.bank);
     g_assert_cmpint(MIN(totals.calls, MIN(totals.lowered_calls, totals.refused_calls)), >, 20);
 }
@@ -226,13 +220,11 @@ TEST(the_database_refuses_to_change_the_ledger)
         {"UPDATE ledger SET amount = 2", "append-only"},
         {"DELETE FROM ledger", "append-only"},
         {"REPLACE INTO ledger SELECT * FROM ledger", "append-only"},
-        {"INSERT INTO ledger SELECT NULL, team_id, person_id, NULL, NULL, at, kind, NULL, 0.5, 0, "
-         "0 "
-         "FROM ledger",
+        {"INSERT INTO ledger SELECT NULL, team_id, person_id, NULL, NULL, at, kind, "
+         "NULL, 0.5, 0, 0 FROM ledger",
          "REAL"},
-        {"INSERT INTO ledger SELECT NULL, team_id, person_id, NULL, NULL, at, 'release', 'h', 0, "
-         "-1, 0 "
-         "FROM ledger",
+        {"INSERT INTO ledger SELECT NULL, team_id, person_id, NULL, NULL, at, 'release', "
+         "'h', 0, -1, 0 FROM ledger",
          "held >= 0"},
     };
     for (size_t i = 0; i < COUNT(attempts); i++) {

@@ -8,7 +8,7 @@
 
 static GByteArray *body_of(const char *text)
 {
-    return g_byte_array_new_take((guint8 *)g_strdelimit(g_strdup(text), "'", '"'), strlen(text));
+    return g_byte_array_new_take((guint8 *)unit_requote(text), strlen(text));
 }
 
 static void assert_body(const GByteArray *body, const char *text)

@@ -54,7 +54,7 @@ TEST(usages_say_what_comes_next)
         {"preview a -- npm ", "a command at 3"},
         {"attach -- -", ""},
     };
-    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+    for (size_t i = 0; i < COUNT(cases); i++) {
         g_autofree char *found = describe(cases[i][0]);
         if (!g_str_equal(found, cases[i][1]))
             g_error("after \"%s\": \"%s\", and not \"%s\"", cases[i][0], found, cases[i][1]);
@@ -88,7 +88,7 @@ TEST(any_line_expects_only_whole_terms)
                 guint pick = g_rand_int(dice) >> 1;
                 g_ptr_array_add(chosen, g_strdup(next.terms->len && g_rand_int_range(dice, 0, 4)
                                                      ? next.terms->pdata[pick % next.terms->len]
-                                                     : noise[pick % G_N_ELEMENTS(noise)]));
+                                                     : noise[pick % COUNT(noise)]));
                 words[at] = chosen->pdata[at - 1];
             }
         }

@@ -44,16 +44,9 @@ static void talk_clear(Talk *talk)
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Talk, talk_clear)
 
-/* JSON with single quotes, for the reader's sake. */
-static json_t *parse(const char *text)
-{
-    g_autofree char *quoted = g_strdelimit(g_strdup(text), "'", '"');
-    return must(json_loads(quoted, JSON_DECODE_ANY, NULL));
-}
-
 static void hear(Talk *talk, const char *text)
 {
-    g_autoptr(json_t) line = parse(text);
+    g_autoptr(json_t) line = unit_json(text);
     talk->harness->receive(talk->state, line, &talk->exchange);
 }
 
@@ -65,8 +58,8 @@ static const json_t *message_at(const Talk *talk, size_t index)
 TEST(an_answer_that_was_not_streamed_is_shown_whole)
 {
     g_auto(Talk) talk = talk_new();
-    hear(&talk, "{'type':'assistant','parent_tool_use_id':'t','message':{'id':'s','content':[{'"
-                "type':'text','text':'aside'}]}}");
+    hear(&talk, "{'type':'assistant','parent_tool_use_id':'t','message':{'id':'s',"
+                "'content':[{'type':'text','text':'aside'}]}}");
     hear(&talk,
          "{'type':'assistant','message':{'id':'m','content':[{'type':'text','text':'Whole'}]}}");
     g_assert_cmpuint(json_array_size(talk.exchange.data), ==, 3);
@@ -78,8 +71,8 @@ TEST(a_turn_that_the_agent_began_does_not_end_ours)
     g_auto(Talk) talk = talk_new();
     hear(&talk, "{'type':'result','origin':{'kind':'task-notification'},'result':'its own'}");
     g_assert_null(talk.exchange.ending);
-    hear(&talk, "{'type':'stream_event','event':{'type':'content_block_start','index':0,'content_"
-                "block':{'type':'text'}}}");
+    hear(&talk, "{'type':'stream_event','event':{'type':'content_block_start','index':0,"
+                "'content_block':{'type':'text'}}}");
     hear(&talk, "{'subtype':'success','is_error':true,'result':'API Error: 402','type':'result'}");
     g_assert_cmpstr(json_get_string(talk.exchange.ending, "error_message"), ==, "API Error: 402");
     g_assert_cmpstr(json_get_string(message_at(&talk, 1), "item_status"), ==, "failed");
@@ -98,34 +91,29 @@ static const char *const codex_lines[] = {
     "{'id':2,'result':{'thread':{'id':'t'},'model':'m'}}",
     "{'id':3,'result':{'turn':{'id':'u'}}}",
     "{'method':'item/agentMessage/delta','params':{'threadId':'t','itemId':'m','delta':'Hi'}}",
-    "{'method':'item/"
-    "completed','params':{'threadId':'t','item':{'type':'reasoning','id':'r','summary':['s']}}}",
-    "{'method':'item/started','params':{'item':{'type':'commandExecution','id':'c','command':'sh "
-    "-c ls'}}}",
+    "{'method':'item/completed','params':{'threadId':'t','item':{'type':'reasoning','id':'r',"
+    "'summary':['s']}}}",
+    "{'method':'item/started','params':{'item':{'type':'commandExecution','id':'c',"
+    "'command':'sh -c ls'}}}",
     "{'method':'item/started','params':{'item':{'type':'mcpToolCall','id':'p','arguments':{}}}}",
-    "{'method':'item/"
-    "started','params':{'item':{'type':'fileChange','id':'f','changes':[{'path':'a','kind':{'type':"
-    "'add'}}]}}}",
+    "{'method':'item/started','params':{'item':{'type':'fileChange','id':'f',"
+    "'changes':[{'path':'a','kind':{'type':'add'}}]}}}",
     "{'id':0,'method':'item/commandExecution/requestApproval','params':{'command':'ls'}}",
     "{'id':1,'method':'item/fileChange/requestApproval','params':{'itemId':'f'}}",
-    "{'id':2,'method':'item/tool/"
-    "requestUserInput','params':{'questions':[{'id':'q','options':[{'label':'a'}]}]}}",
-    "{'method':'item/"
-    "completed','params':{'threadId':'t','item':{'id':'c','status':'failed','aggregatedOutput':'o'}"
-    "}}",
-    "{'method':'item/"
-    "completed','params':{'threadId':'t','item':{'questions':[{'title':'q','options':['a']}]}}}",
-    "{'method':'hook/"
-    "completed','params':{'run':{'id':'a:b','eventName':'preToolUse','status':'blocked','entries':["
-    "{'text':'no'}]}}}",
-    "{'method':'error','params':{'willRetry':true,'error':{'codexErrorInfo':{'k':{'httpStatusCode':"
-    "500}}}}}",
-    "{'method':'thread/tokenUsage/"
-    "updated','params':{'threadId':'t','tokenUsage':{'last':{'inputTokens':1},'modelContextWindow':"
-    "9}}}",
-    "{'method':'turn/"
-    "completed','params':{'threadId':'t','turn':{'id':'u','status':'failed','error':{'message':'e'}"
-    "}}}",
+    "{'id':2,'method':'item/tool/requestUserInput','params':{'questions':[{'id':'q',"
+    "'options':[{'label':'a'}]}]}}",
+    "{'method':'item/completed','params':{'threadId':'t','item':{'id':'c','status':'failed',"
+    "'aggregatedOutput':'o'}}}",
+    "{'method':'item/completed','params':{'threadId':'t','item':{'questions':[{'title':'q',"
+    "'options':['a']}]}}}",
+    "{'method':'hook/completed','params':{'run':{'id':'a:b','eventName':'preToolUse',"
+    "'status':'blocked','entries':[{'text':'no'}]}}}",
+    "{'method':'error','params':{'willRetry':true,"
+    "'error':{'codexErrorInfo':{'k':{'httpStatusCode':500}}}}}",
+    "{'method':'thread/tokenUsage/updated','params':{'threadId':'t',"
+    "'tokenUsage':{'last':{'inputTokens':1},'modelContextWindow':9}}}",
+    "{'method':'turn/completed','params':{'threadId':'t','turn':{'id':'u','status':'failed',"
+    "'error':{'message':'e'}}}}",
     "{'id':4,'error':{'message':'e','data':{'details':'d'}}}",
     NULL,
 };
@@ -135,20 +123,19 @@ static const char *const codex_lines[] = {
 
 static const char *const acp_lines[] = {
     "{'id':1,'result':{'agentCapabilities':{'loadSession':true}}}",
-    "{'id':2,'result':{'sessionId':'s','configOptions':[{'id':'m','category':'model','currentValue'"
-    ":'v'}]}}",
+    "{'id':2,'result':{'sessionId':'s','configOptions':[{'id':'m','category':'model',"
+    "'currentValue':'v'}]}}",
     UPDATE("'agent_thought_chunk','content':{'text':'Hm'}"),
     UPDATE("'agent_message_chunk','content':{'text':'Hi'}"),
     UPDATE("'tool_call','toolCallId':'c','title':'a','kind':'read','locations':[{'path':'a'}]"),
-    "{'id':0,'method':'session/"
-    "request_permission','params':{'sessionId':'s','_meta':{'afterCall':'c'},'toolCall':{'"
-    "toolCallId':'c','rawInput':{'a':1}},'options':[{'"
-    "kind':'allow_once','optionId':'y'}]}}",
-    UPDATE("'tool_call_update','toolCallId':'c','status':'completed','content':[{'content':{'text':"
-           "'o'}}]"),
-    "{'id':1,'method':'elicitation/"
-    "create','params':{'message':'m','requestedSchema':{'properties':{'a':{'oneOf':[{'const':'x'}]}"
-    ",'b':{'type':'array','items':{'enum':['y']}}}}}}",
+    "{'id':0,'method':'session/request_permission','params':{'sessionId':'s',"
+    "'_meta':{'afterCall':'c'},'toolCall':{'toolCallId':'c','rawInput':{'a':1}},"
+    "'options':[{'kind':'allow_once','optionId':'y'}]}}",
+    UPDATE("'tool_call_update','toolCallId':'c','status':'completed',"
+           "'content':[{'content':{'text':'o'}}]"),
+    "{'id':1,'method':'elicitation/create','params':{'message':'m',"
+    "'requestedSchema':{'properties':{'a':{'oneOf':[{'const':'x'}]},'b':{'type':'array',"
+    "'items':{'enum':['y']}}}}}}",
     UPDATE("'usage_update','used':1,'size':9"),
     "{'method':'_paddock/retry','params':{'attempt':1}}",
     "{'id':3,'result':{'stopReason':'end_turn'}}",
@@ -191,10 +178,10 @@ TEST(an_unknown_request_is_refused_and_an_unknown_notice_passed_over)
 TEST(a_question_in_passing_holds_the_turn_open)
 {
     g_auto(Talk) talk = talk_begun(&codex_harness, codex_lines, 3);
-    hear(&talk, "{'method':'item/"
-                "completed','params':{'threadId':'t','item':{'questions':[{'title':'Which?'}]}}}");
-    hear(&talk, "{'method':'turn/"
-                "completed','params':{'threadId':'t','turn':{'id':'u','status':'completed'}}}");
+    hear(&talk, "{'method':'item/completed','params':{'threadId':'t',"
+                "'item':{'questions':[{'title':'Which?'}]}}}");
+    hear(&talk, "{'method':'turn/completed','params':{'threadId':'t','turn':{'id':'u',"
+                "'status':'completed'}}}");
     g_assert_cmpstr(talk.exchange.to_agent->str, ==, "");
     answer(&talk, true, (char *[]){"That", NULL});
     assert_contains(talk.exchange.to_agent->str, "> Which?\\n\\nThat");
@@ -212,9 +199,10 @@ TEST(a_turn_may_complete_before_it_is_named)
 TEST(a_form_is_filled_with_values_of_its_own_types)
 {
     g_auto(Talk) talk = talk_begun(&opencode_harness, acp_lines, 2);
-    hear(&talk, "{'id':7,'method':'elicitation/create','params':{'requestedSchema':{'properties':{"
-                "'a':{'oneOf':[{'const':'x','title':'Ex'}]},'b':{'type':'boolean'},"
-                "'c':{'type':'integer'},'d':{'type':'array'},'e':{'type':'string'}}}}}");
+    hear(&talk, "{'id':7,'method':'elicitation/create',"
+                "'params':{'requestedSchema':{'properties':{'a':{'oneOf':[{'const':'x',"
+                "'title':'Ex'}]},'b':{'type':'boolean'},'c':{'type':'integer'},"
+                "'d':{'type':'array'},'e':{'type':'string'}}}}}");
     answer(&talk, true, (char *[]){"Ex", "no", "3", "y", "4", NULL});
     assert_contains(talk.exchange.to_agent->str,
                     "{\"a\":\"x\",\"b\":false,\"c\":3,\"d\":[\"y\"],\"e\":\"4\"}");
@@ -223,9 +211,8 @@ TEST(a_form_is_filled_with_values_of_its_own_types)
 TEST(a_request_waits_for_its_call_and_names_the_files_of_a_patch)
 {
     g_auto(Talk) talk = talk_begun(&opencode_harness, acp_lines, 2);
-    hear(&talk, "{'id':7,'method':'session/"
-                "request_permission','params':{'sessionId':'s','_meta':{'afterCall':'c'},'toolCall'"
-                ":{'toolCallId':'c'}}}");
+    hear(&talk, "{'id':7,'method':'session/request_permission','params':{'sessionId':'s',"
+                "'_meta':{'afterCall':'c'},'toolCall':{'toolCallId':'c'}}}");
     g_assert_cmpuint(json_array_size(talk.exchange.data), ==, 1);
     hear(&talk,
          UPDATE(
@@ -269,10 +256,10 @@ TEST(other_agents_tools_are_judged_as_their_equivalents)
         {"grep", "{'include':'.env'}", true},  {"apply_patch", "{'command':'env'}", false},
         {"spawn_agent", "{}", true},           {"task", "{}", true},
     };
-    g_autoptr(json_t) source = parse("{'denied_tools':['Agent']}");
+    g_autoptr(json_t) source = unit_json("{'denied_tools':['Agent']}");
     g_autoptr(Policy) policy = must(policy_parse(source, NULL));
     for (size_t i = 0; i < COUNT(calls); i++) {
-        g_autoptr(json_t) input = parse(calls[i].input);
+        g_autoptr(json_t) input = unit_json(calls[i].input);
         g_assert_cmpint(guards_judge(policy, calls[i].tool, input, NULL) != NULL, ==,
                         calls[i].is_blocked);
     }
@@ -304,10 +291,10 @@ static void damage(json_t *value, GRand *dice)
     if (g_rand_int_range(dice, 0, 3) && (json_is_object(part) || json_is_array(part)))
         damage(part, dice);
     else if (!member)
-        json_array_set_new(value, index, parse(junk[g_rand_int_range(dice, 0, COUNT(junk))]));
+        json_array_set_new(value, index, unit_json(junk[g_rand_int_range(dice, 0, COUNT(junk))]));
     else if (g_rand_boolean(dice))
         json_object_iter_set_new(value, member,
-                                 parse(junk[g_rand_int_range(dice, 0, COUNT(junk))]));
+                                 unit_json(junk[g_rand_int_range(dice, 0, COUNT(junk))]));
     else
         json_object_del(value, json_object_iter_key(member));
 }
@@ -333,7 +320,7 @@ static void feed_damaged(const Harness *harness, const char *const *samples)
         for (int step = 0; step < 2 * count; step++) {
             int chance = g_rand_int_range(dice, 0, 40);
             g_autoptr(json_t) line =
-                parse(samples[chance < 4 ? g_rand_int_range(dice, 0, count) : step % count]);
+                unit_json(samples[chance < 4 ? g_rand_int_range(dice, 0, count) : step % count]);
             for (int hits = g_rand_int_range(dice, 0, step < 3 ? 2 : 3); hits; hits--)
                 damage(line, dice);
             harness->receive(talk.state, line, &talk.exchange);
@@ -370,21 +357,21 @@ TEST(damaged_lines_of_claude_give_only_well_formed_events)
         "{'type':'system','subtype':'init','tools':['Bash']}",
         "{'type':'system','subtype':'api_retry','attempt':1}",
         "{'type':'stream_event','event':{'type':'message_start','message':{'id':'m'}}}",
-        "{'type':'stream_event','event':{'type':'content_block_start','index':0,'content_block':{'"
-        "type':'tool_use','id':'t','name':'Bash'}}}",
-        "{'type':'stream_event','event':{'type':'content_block_delta','index':0,'delta':{'partial_"
-        "json':'{'}}}",
+        "{'type':'stream_event','event':{'type':'content_block_start','index':0,"
+        "'content_block':{'type':'tool_use','id':'t','name':'Bash'}}}",
+        "{'type':'stream_event','event':{'type':'content_block_delta','index':0,"
+        "'delta':{'partial_json':'{'}}}",
         "{'type':'stream_event','event':{'type':'content_block_stop','index':0}}",
-        "{'type':'assistant','message':{'id':'m','content':[{'type':'tool_use','id':'t','name':'"
-        "Agent','input':{'prompt':'p'}}]}}",
-        "{'type':'user','message':{'content':[{'type':'tool_result','tool_use_id':'t','content':[{'"
-        "text':'x'}]}]}}",
-        "{'type':'control_request','request_id':'r','request':{'subtype':'can_use_tool','input':{}}"
-        "}",
-        "{'type':'control_request','request_id':'q','request':{'subtype':'can_use_tool','tool_name'"
-        ":'AskUserQuestion','input':{'questions':[{'question':'q'}]}}}",
-        "{'type':'result','is_error':true,'errors':['e'],'usage':{'input_tokens':1},'total_cost_"
-        "usd':1}",
+        "{'type':'assistant','message':{'id':'m','content':[{'type':'tool_use','id':'t',"
+        "'name':'Agent','input':{'prompt':'p'}}]}}",
+        "{'type':'user','message':{'content':[{'type':'tool_result','tool_use_id':'t',"
+        "'content':[{'text':'x'}]}]}}",
+        "{'type':'control_request','request_id':'r','request':{'subtype':'can_use_tool',"
+        "'input':{}}}",
+        "{'type':'control_request','request_id':'q','request':{'subtype':'can_use_tool',"
+        "'tool_name':'AskUserQuestion','input':{'questions':[{'question':'q'}]}}}",
+        "{'type':'result','is_error':true,'errors':['e'],'usage':{'input_tokens':1},"
+        "'total_cost_usd':1}",
         NULL,
     };
     feed_damaged(&claude_harness, samples);
@@ -447,7 +434,7 @@ TEST(what_an_agent_leaves_with_us_is_limited_in_bytes)
         g_auto(Talk) talk = talk_with(cases[i].harness, true);
         for (const char *const *id = STRV("first", "second"); *id; id++) {
             g_assert_cmpstr(talk.exchange.to_agent->str, ==, "");
-            g_autoptr(json_t) line = parse(cases[i].line);
+            g_autoptr(json_t) line = unit_json(cases[i].line);
             json_object_set_new(line, "request_id", json_string(*id));
             json_object_set(json_object_get(line, cases[i].holder), "padding", padding);
             talk.harness->receive(talk.state, line, &talk.exchange);

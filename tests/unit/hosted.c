@@ -67,14 +67,13 @@ TEST(a_page_of_text_is_no_cut_stream)
 
 TEST(a_variable_is_the_same_however_it_was_saved)
 {
-    static const char *const spaces[] = {"", " ", "\t", "\r", " \r\n"}, *const quotes[] = {"", "'",
-                                                                                           "\""};
+    const char *const *spaces = STRV("", " ", "\t", "\r", " \r\n");
     g_autoptr(GRand) dice = unit_dice();
     for (int round = 0; round < 300; round++) {
         g_autofree char *value = g_strnfill(g_rand_int(dice) % 4, 'k');
-        const char *quote = quotes[g_rand_int(dice) % COUNT(quotes)];
-        const char *before = spaces[g_rand_int(dice) % COUNT(spaces)];
-        const char *after = spaces[g_rand_int(dice) % COUNT(spaces)];
+        const char *quote = PICK(dice, "", "'", "\"");
+        const char *before = unit_pick(dice, spaces);
+        const char *after = unit_pick(dice, spaces);
         g_autofree char *entry = g_strconcat("KEY=", before, quote, value, quote, after, NULL);
         g_autofree char *read = hosted_variable(&(ProviderAccess){STRV(entry)}, "KEY");
         g_assert_cmpstr(read, ==, *value ? value : NULL);

@@ -10,8 +10,6 @@ static bool note_line(void *notes, const IniLine *line, GError **error)
     return true;
 }
 
-#define PICK(dice, ...) STRV(__VA_ARGS__)[g_rand_int_range(dice, 0, COUNT(STRV(__VA_ARGS__)) - 1)]
-
 TEST(what_was_written_is_read_however_it_was_laid_out)
 {
     g_autoptr(GRand) dice = unit_dice();

@@ -4,8 +4,6 @@
 #include "provider/kubernetes/yaml_json.h"
 #include "unit.h"
 
-#define PICK(dice, ...) STRV(__VA_ARGS__)[g_rand_int_range(dice, 0, COUNT(STRV(__VA_ARGS__)) - 1)]
-
 static json_t *read_yaml(const char *text, GError **error)
 {
     return yaml_to_json(text, strlen(text), error);

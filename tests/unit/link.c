@@ -8,11 +8,6 @@
 
 #define MESSAGE 100
 
-static void socket_pair(int ends[2])
-{
-    g_assert_no_errno(socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0, ends));
-}
-
 static void put_header(Buffer *out, uint32_t type, uint32_t channel, uint32_t kinds, uint32_t size)
 {
     put_u32(out, type);
@@ -25,7 +20,7 @@ TEST(frames_survive_any_split)
 {
     g_autoptr(GRand) dice = unit_dice();
     int ends[2];
-    socket_pair(ends);
+    unit_socket_pair(ends);
     FrameReader reader = {.payload_max = 300};
     for (uint32_t round = 0; round < 200; round++) {
         g_autoptr(GByteArray) payload = unit_random_bytes(dice, g_rand_int_range(dice, 0, 301));
@@ -59,7 +54,7 @@ TEST(malformed_frames_are_refused)
     };
     for (size_t i = 0; i < COUNT(cases); i++) {
         int ends[2];
-        socket_pair(ends);
+        unit_socket_pair(ends);
         auto_buffer Buffer bytes = {0};
         put_header(&bytes, MESSAGE, 0, cases[i].kinds, cases[i].size);
         g_assert_true(io_write(ends[0], bytes.data, bytes.size, &wait_forever));
@@ -95,7 +90,7 @@ TEST(readers_stay_within_random_input)
 TEST(a_wait_ends_at_its_deadline_or_when_cancelled)
 {
     int ends[2];
-    socket_pair(ends);
+    unit_socket_pair(ends);
     char byte = 0;
     Wait brief = wait_for(1, -1), cancellable = {NO_DEADLINE, ends[1]};
     g_assert_cmpint(io_read(ends[0], &byte, 1, &brief), ==, -1);
@@ -137,7 +132,7 @@ static void on_end(void *data, int code)
 static Pair *pair_new(int links)
 {
     int fds[2];
-    socket_pair(fds);
+    unit_socket_pair(fds);
     Pair *pair = g_new0(Pair, 1);
     pair->loop = loop_new();
     pair->raw = links == 1 ? fds[1] : -1;

@@ -1,6 +1,8 @@
 #include <signal.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
 
+#include "store/query.h"
 #include "unit.h"
 
 #define SEED 20261225
@@ -10,7 +12,7 @@ typedef struct {
     GTestFunc function;
 } Test;
 
-static Test tests[256];
+static Test tests[1024];
 static size_t test_count;
 
 void unit_register(const char *file, const char *name, GTestFunc function)
@@ -32,6 +34,34 @@ GByteArray *unit_random_bytes(GRand *dice, guint size)
     for (guint i = 0; i < size; i++)
         bytes->data[i] = (guint8)g_rand_int(dice);
     return bytes;
+}
+
+const char *unit_pick(GRand *dice, const char *const *choices)
+{
+    return choices[g_rand_int_range(dice, 0, (gint32)g_strv_length((char **)choices))];
+}
+
+char *unit_requote(const char *text)
+{
+    return g_strdelimit(g_strdup(text), "'", '"');
+}
+
+json_t *unit_json(const char *text)
+{
+    g_autofree char *quoted = unit_requote(text);
+    return must(json_loads(quoted, JSON_DECODE_ANY, NULL));
+}
+
+void unit_socket_pair(int ends[2])
+{
+    g_assert_no_errno(socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0, ends));
+}
+
+gint64 unit_figure(Store *store, const char *sql)
+{
+    g_auto(Query) query = query_start(store, sql, "");
+    g_assert_true(query_next(&query));
+    return query_integer(&query, 0);
 }
 
 Scratch *unit_folder(void)

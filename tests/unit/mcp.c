@@ -20,12 +20,6 @@ typedef struct {
     Workers workers;
 } Line;
 
-/* JSON with single quotes, for the reader's sake. */
-static char *requote(const char *text)
-{
-    return g_strdelimit(g_strdup(text), "'", '"');
-}
-
 static json_t *call(void *data, McpCall *asked, GError **error)
 {
     g_autofree char *text = json_to_line(asked->arguments);
@@ -51,7 +45,7 @@ static void serve(void *data)
 static Line *line_new(void)
 {
     int pair[2];
-    g_assert_cmpint(socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, pair), ==, 0);
+    unit_socket_pair(pair);
     Line *line = g_memdup2(&(Line){pair[0], pair[1], flag_new()}, sizeof(Line));
     workers_start(&line->workers, serve, line);
     return line;
@@ -70,7 +64,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Line, line_free)
 
 static void say(const Line *line, const char *text)
 {
-    g_autofree char *quoted = requote(text), *whole = g_strconcat(quoted, "\n", NULL);
+    g_autofree char *quoted = unit_requote(text), *whole = g_strconcat(quoted, "\n", NULL);
     Wait wait = wait_for(PATIENCE_MS, -1);
     g_assert_true(io_write(line->ours, whole, strlen(whole), &wait));
 }
@@ -89,7 +83,7 @@ static char *hear(const Line *line)
 
 static void expect(const Line *line, const char *part)
 {
-    g_autofree char *heard = hear(line), *quoted = part ? requote(part) : NULL;
+    g_autofree char *heard = hear(line), *quoted = part ? unit_requote(part) : NULL;
     g_assert_cmpint(heard != NULL, ==, part != NULL);
     if (heard && quoted)
         assert_contains(heard, quoted);

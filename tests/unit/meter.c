@@ -122,7 +122,7 @@ TEST(a_call_is_priced_by_the_first_row_that_fits)
         g_assert_cmpint(usage.is_estimate, ==, cases[i].is_estimate);
     }
 
-    /* A date could begin at each dash, and to look for one at all of them took quadratic time. */
+    /* A date could begin at each dash. To look for one at all of them would be quadratic. */
     g_autofree char *dashes = g_strnfill(8 << 20, '-');
     g_assert_false(price_of(NULL, dashes).is_listed);
 }
@@ -146,8 +146,7 @@ TEST(openai_is_not_sent_to_the_web)
         {"{'web_search_options': {}}", MODEL_REACH_ANY},
     };
     for (size_t i = 0; i < COUNT(cases); i++) {
-        g_autofree char *text = g_strdelimit(g_strdup(cases[i].call), "'", '"');
-        g_autoptr(json_t) call = must(json_loads(text, 0, NULL));
+        g_autoptr(json_t) call = unit_json(cases[i].call);
         g_assert_cmpint(model_reach_of(VENDOR_OPENAI, call), ==, cases[i].reach);
     }
 }

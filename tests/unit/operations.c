@@ -92,7 +92,7 @@ TEST(a_refusal_is_blamed_on_the_parameter_that_it_most_surely_names)
         {"{\"\": 1}", "there is none", NULL},
         {"{\"s\": [1]}", "there is none", NULL},
     };
-    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+    for (size_t i = 0; i < COUNT(cases); i++) {
         g_autoptr(json_t) given = json_loads(cases[i].given, 0, NULL), notes = json_object();
         g_autoptr(GError) error = NULL;
         fail(&error, ERROR_NOT_FOUND, "%s", cases[i].message);

@@ -4,8 +4,6 @@
 #include "provider/ssh/transport.h"
 #include "unit.h"
 
-#define PICK(dice, ...) STRV(__VA_ARGS__)[g_rand_int_range(dice, 0, COUNT(STRV(__VA_ARGS__)) - 1)]
-
 static char *random_text(GRand *dice)
 {
     GString *text = g_string_new(NULL);

@@ -85,8 +85,7 @@ static char *detect(const char *const *entries, const char *folder)
     g_autoptr(GHashTable) paths = string_map_new();
     for (; *entries; entries++) {
         g_auto(GStrv) parts = g_strsplit(*entries, "=", 2);
-        g_hash_table_insert(paths, g_strdup(parts[0]),
-                            g_strdelimit(g_strdup(parts[1] ? parts[1] : ""), "'", '"'));
+        g_hash_table_insert(paths, g_strdup(parts[0]), unit_requote(parts[1] ? parts[1] : ""));
     }
     ProjectFiles files = {paths, folder ? folder : "", read_file, has_program, paths};
     g_autoptr(json_t) app = app_detect(&files, NULL);

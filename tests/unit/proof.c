@@ -14,9 +14,8 @@
 static char *jumble(GRand *dice, const char *const *pieces)
 {
     GString *text = g_string_new(NULL);
-    gint32 count = (gint32)g_strv_length((char **)pieces);
     for (gint32 left = g_rand_int_range(dice, 1, 12); left--;)
-        g_string_append(text, pieces[g_rand_int_range(dice, 0, count)]);
+        g_string_append(text, unit_pick(dice, pieces));
     return g_string_free(text, FALSE);
 }
 

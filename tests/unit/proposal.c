@@ -29,8 +29,7 @@ static json_t *ask(const char *const *entries, const char *folder, const json_t 
     g_autoptr(GHashTable) paths = string_map_new();
     for (; *entries; entries++) {
         g_auto(GStrv) parts = g_strsplit(*entries, "=", 2);
-        g_hash_table_insert(paths, g_strdup(parts[0]),
-                            g_strdelimit(g_strdup(parts[1] ? parts[1] : ""), "'", '"'));
+        g_hash_table_insert(paths, g_strdup(parts[0]), unit_requote(parts[1] ? parts[1] : ""));
     }
     ProjectFiles files = {paths, folder ? folder : "", read_file, has_program, paths};
     return given ? environment_complete(given, "person", &files, error)
@@ -398,7 +397,7 @@ TEST(a_mistake_in_a_file_names_its_line)
     }
 }
 
-/* Each once took a pattern beyond its limit of steps, or took minutes. */
+/* A pattern that backtracks would pass its limit of steps on these, or take minutes. */
 TEST(long_runs_in_a_projects_files_are_read)
 {
     g_autofree char *spaces = g_strnfill(60000, ' ');

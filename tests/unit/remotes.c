@@ -66,27 +66,22 @@ TEST(collecting_spares_what_a_draft_borrows_from_dropped_history)
     unit_assert_sh(folder, survey, "used\nused\nborrowed\nnew\n");
 }
 
-static const char *pick(GRand *dice, const char *const *choices)
-{
-    return choices[g_rand_int_range(dice, 0, (gint32)g_strv_length((char **)choices))];
-}
-
 #define PASSWORD "s3cr%40t"
 
 static char *spell(GRand *dice, const char *host, const char *path)
 {
     static const char *const forms[][3] = {
         {"https://", ":443", "/"}, {"HTTP://", ":80", "/"}, {"ssh://", ":22", "/"}, {"", "", ":"}};
-    const char *const *form = forms[g_rand_int_range(dice, 0, G_N_ELEMENTS(forms))];
+    const char *const *form = forms[g_rand_int_range(dice, 0, COUNT(forms))];
     const char *login = g_ascii_tolower(*form[0]) == 'h'
-                            ? pick(dice, STRV("", "me@", "me:" PASSWORD "@", ":" PASSWORD "@"))
-                            : pick(dice, STRV("", "git@"));
+                            ? PICK(dice, "", "me@", "me:" PASSWORD "@", ":" PASSWORD "@")
+                            : PICK(dice, "", "git@");
     g_autofree char *cased = g_strdup(host);
     for (char *c = cased; *c; c++)
         *c = g_rand_boolean(dice) ? g_ascii_toupper(*c) : *c;
-    const char *port = pick(dice, STRV("", form[1]));
+    const char *port = PICK(dice, "", form[1]);
     return g_strconcat(form[0], login, cased, port, form[2], path,
-                       pick(dice, STRV("", "/", ".git", ".git/")), NULL);
+                       PICK(dice, "", "/", ".git", ".git/"), NULL);
 }
 
 TEST(spellings_match_only_if_host_and_path_do)
@@ -98,8 +93,8 @@ TEST(spellings_match_only_if_host_and_path_do)
         const char *host[2], *path[2];
         g_autoptr(GPtrArray) keys = string_list_new();
         for (int side = 0; side < 2; side++) {
-            host[side] = pick(dice, hosts);
-            path[side] = pick(dice, paths);
+            host[side] = unit_pick(dice, hosts);
+            path[side] = unit_pick(dice, paths);
             g_autofree char *text = spell(dice, host[side], path[side]);
             g_autoptr(Url) url = must(url_parse(text, NULL, NULL));
             g_assert_cmpstr(url->token, ==, strstr(text, PASSWORD) ? "s3cr@t" : NULL);
@@ -147,7 +142,7 @@ TEST(any_text_is_parsed_or_refused)
     for (int i = 0; i < 20000; i++) {
         g_autoptr(GString) text = g_string_new(NULL);
         for (int length = g_rand_int_range(dice, 0, 8); length > 0; length--)
-            g_string_append(text, pick(dice, pieces));
+            g_string_append(text, unit_pick(dice, pieces));
         g_autoptr(GError) error = NULL;
         g_autoptr(Url) url = url_parse(text->str, NULL, &error);
         g_assert_true(url ? *url->host && *url->host != '-' : error != NULL);

@@ -6,13 +6,6 @@
 #include "unit.h"
 #include "wire/io.h"
 
-static gint64 ask(Store *store, const char *sql)
-{
-    g_auto(Query) query = query_start(store, sql, "");
-    g_assert_true(query_next(&query));
-    return query_integer(&query, 0);
-}
-
 TEST(migrations_keep_what_was_stored_and_fail_whole)
 {
     g_autoptr(Scratch) folder = unit_folder();
@@ -23,8 +16,8 @@ TEST(migrations_keep_what_was_stored_and_fail_whole)
     g_assert_null(store_open_with(path, STRV(first, second, "UPDATE t SET a = 0; nonsense"), NULL));
 
     Store *store = must(store_open_with(path, STRV(first, second), NULL));
-    g_assert_cmpint(ask(store, "PRAGMA user_version"), ==, 2);
-    g_assert_cmpint(ask(store, "SELECT a * b FROM t"), ==, 14);
+    g_assert_cmpint(unit_figure(store, "PRAGMA user_version"), ==, 2);
+    g_assert_cmpint(unit_figure(store, "SELECT a * b FROM t"), ==, 14);
     store_free(store);
 
     g_autoptr(GError) error = NULL;

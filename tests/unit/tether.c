@@ -9,11 +9,6 @@
 #include "unit.h"
 #include "wire/station_protocol.h"
 
-static void make_pair(int ends[2])
-{
-    g_assert_no_errno(socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0, ends));
-}
-
 typedef struct {
     Tether tether;
     int user;       /* The other end of its inner descriptor. */
@@ -25,7 +20,7 @@ typedef struct {
 static Side side_new(GRand *dice, guint size)
 {
     int inner[2];
-    make_pair(inner);
+    unit_socket_pair(inner);
     return (Side){tether_new(inner[0]),
                   inner[1],
                   {-1, -1},
@@ -50,7 +45,7 @@ static void dial_again(Side *a, Side *b)
     for (Side *side = a; side; side = side == a ? b : NULL) {
         close_fd(&side->carrier[0]);
         close_fd(&side->carrier[1]);
-        make_pair(side->carrier);
+        unit_socket_pair(side->carrier);
     }
     g_assert_true(tether_attach(&a->tether, a->carrier[0], b->tether.received));
     g_assert_true(tether_attach(&b->tether, b->carrier[0], a->tether.received));
@@ -155,8 +150,8 @@ TEST(the_guests_websocket_carries_wslays_messages_of_any_size)
 {
     g_autoptr(GRand) dice = unit_dice();
     int outer[2], inner[2];
-    make_pair(outer);
-    make_pair(inner);
+    unit_socket_pair(outer);
+    unit_socket_pair(inner);
     Workers thread = {0};
     int far[] = {outer[1], inner[1]};
     workers_start(&thread, carry, far);
@@ -190,8 +185,8 @@ TEST(the_guests_websocket_ends_on_any_noise)
         g_autoptr(GByteArray) noise =
             unit_random_bytes(dice, (guint)g_rand_int_range(dice, 0, 400));
         int outer[2], inner[2];
-        make_pair(outer);
-        make_pair(inner);
+        unit_socket_pair(outer);
+        unit_socket_pair(inner);
         g_assert_true(io_write(outer[0], noise->data, noise->len, &wait_forever));
         shutdown(outer[0], SHUT_WR);
         if (i % 10 == 0)

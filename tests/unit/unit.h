@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/files.h"
+#include "base/json.h"
 #include "base/string_sets.h"
 #include "store/workspaces.h"
 #include "wire/scope.h"
@@ -25,6 +26,18 @@ void unit_register(const char *file, const char *name, GTestFunc function);
 /* The same numbers on every run. */
 GRand *unit_dice(void);
 GByteArray *unit_random_bytes(GRand *dice, guint size);
+const char *unit_pick(GRand *dice, const char *const *choices);
+#define PICK(dice, ...) unit_pick(dice, STRV(__VA_ARGS__))
+
+/* The tests write JSON with single quotes, for the reader's sake. These make them double. */
+char *unit_requote(const char *text);
+json_t *unit_json(const char *text);
+
+/* Neither end blocks. */
+void unit_socket_pair(int ends[2]);
+
+/* The one number that the query gives. */
+gint64 unit_figure(Store *store, const char *sql);
 
 Scratch *unit_folder(void);
 
