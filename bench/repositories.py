@@ -42,7 +42,7 @@ def second() -> None:
     worktree = ["git", "-C", folder, "worktree", "add", "-q", "--detach", "../tree", "main"]
 
     def start() -> float:
-        return milliseconds(new) + milliseconds(inside("second", "true"))
+        return milliseconds(new, inside("second", "true"))
 
     def clear_away() -> None:
         shell("paddock rm second --force 2>/dev/null || true")

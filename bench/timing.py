@@ -18,17 +18,18 @@ def size(full: int, small: int) -> int:
     return small if "--small" in sys.argv else full
 
 
-def milliseconds(command: list[str]) -> float:
-    program = shutil.which(command[0]) or sys.exit(f"{command[0]} is not installed")
+def milliseconds(*commands: list[str]) -> float:
+    """Of those commands in a row, with no pause between them."""
+    programs = [shutil.which(name) or sys.exit(f"{name} is not installed") for name, *_ in commands]
     quiet = [(os.POSIX_SPAWN_OPEN, fd, os.devnull, os.O_RDWR, 0) for fd in (0, 1)]
     variables = dict(os.environb)
     time.sleep(PAUSE_SECONDS)
     start = time.perf_counter()
-    _, status = os.waitpid(os.posix_spawn(program, command, variables, file_actions=quiet), 0)
-    elapsed = time.perf_counter() - start
-    if status:
-        sys.exit(f"`{' '.join(command)}` failed")
-    return elapsed * 1000
+    for program, command in zip(programs, commands, strict=True):
+        _, status = os.waitpid(os.posix_spawn(program, command, variables, file_actions=quiet), 0)
+        if status:
+            sys.exit(f"`{' '.join(command)}` failed")
+    return (time.perf_counter() - start) * 1000
 
 
 def warm_up_for(rounds: int) -> int:
