@@ -10,9 +10,9 @@ import json
 import os
 import random
 import socket
+import stat
 import subprocess
 import threading
-from pathlib import Path
 
 import pytest
 
@@ -55,28 +55,25 @@ def cut_streams(user):
             cut += 1
     handle = os.pidfd_open(engine)
     for number in os.listdir(f"/proc/{engine}/fd"):
-        fd = libc.syscall(PIDFD_GETFD, handle, int(number), 0)
-        if fd < 0:
-            continue
-        with (
-            contextlib.suppress(OSError),
-            socket.socket(fileno=os.dup(fd))
-            if is_socket(fd)
-            else contextlib.nullcontext() as theirs,
-        ):
-            if theirs and theirs.getpeername():
-                theirs.shutdown(socket.SHUT_RDWR)
-                cut += 1
-        os.close(fd)
+        if (fd := libc.syscall(PIDFD_GETFD, handle, int(number), 0)) >= 0:
+            cut += shut_down_if_connected(fd)
+            os.close(fd)
     os.close(handle)
     return cut
 
 
-def is_socket(fd):
-    return Path(f"/proc/self/fd/{fd}").readlink().name.startswith("socket:")
+def shut_down_if_connected(fd):
+    if not stat.S_ISSOCK(os.fstat(fd).st_mode):
+        return False
+    with contextlib.suppress(OSError), socket.socket(fileno=os.dup(fd)) as theirs:
+        if theirs.getpeername():
+            theirs.shutdown(socket.SHUT_RDWR)
+            return True
+    return False
 
 
 def kill_engine(user):
+    """Unlike User.kill_engine, it does not wait for what the engine has started to end."""
     pid = user.engine_pid()
     os.kill(pid, 9)
     until(lambda: not is_running(pid), "the engine to end")

@@ -73,7 +73,11 @@ def test_a_container_has_no_network_few_capabilities_and_its_limits(user, rig):
     assert sorted(host["CapAdd"]) == ["CHOWN", "NET_ADMIN", "SETGID", "SETUID"]
     assert (host["Memory"], host["NanoCpus"], host["PidsLimit"]) == (64 << 20, 500_000_000, 116)
     assert not host["Privileged"] and not host["Binds"]
-    script = "pwd; whoami; echo $FROM_IMAGE; ls /sys/class/net; ! touch /etc/x /run/paddock/x; ! unshare -U true"
+    script = """
+        pwd; whoami; echo $FROM_IMAGE; ls /sys/class/net
+        for folder in /etc /run/paddock; do ! touch $folder/x || echo wrote in $folder; done
+        ! unshare -U true
+    """
     assert user.inside("ws", script).split() == ["/workspace/app", "sandbox", "yes", "lo"]
 
     killed = user.paddock(
