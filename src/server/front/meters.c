@@ -1,4 +1,4 @@
-#include "base/string_sets.h"
+#include "server/front/meters.h"
 
 #include "base/ids.h"
 #include "base/string_sets.h"
