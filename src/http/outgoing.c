@@ -146,7 +146,7 @@ static unsigned read_head(int fd, Headers *headers, const Wait *wait)
             return got < 0 && errno != ECONNRESET ? 0 : refuse(EPROTO);
     }
     g_auto(GStrv) lines = g_strsplit(head->str, "\r\n", 0);
-    if (!g_regex_match_simple("^HTTP/1\\.[01] [1-5]\\d\\d", lines[0], G_REGEX_RAW, 0))
+    if (!g_regex_match_simple("^HTTP/1\\.[01] [1-5]\\d\\d( |\\z)", lines[0], G_REGEX_RAW, 0))
         return refuse(EPROTO);
     for (char **line = lines + 1; *line; line++) {
         g_auto(GStrv) parts = g_strsplit(*line, ":", 2);
