@@ -11,6 +11,7 @@ server_sources = files(
   'e2b/fields.c',
   'e2b/files.c',
   'e2b/filesystem.c',
+  'e2b/filter.c',
   'e2b/inquiry.c',
   'e2b/listing.c',
   'e2b/order.c',
