@@ -1,7 +1,7 @@
 """Usage: python3 tests/fuzz/run.py SECONDS [TARGET...]
 
-Runs each target, or those that are named, for that long, and as many at once as there are cores.
-What a target learns is kept in build/fuzz/runs/TARGET, beside its log and its findings.
+Runs each target, or those that are named, for that much CPU time, and as many at once as there are
+cores. What a target learns is kept in build/fuzz/runs/TARGET, beside its log and its findings.
 """
 
 import os
@@ -9,6 +9,7 @@ import re
 import subprocess
 import sys
 import tempfile
+import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -53,13 +54,33 @@ def last_number(pattern, log):
     return f"{int(found[-1]):,}" if found else "-"
 
 
+def cpu_seconds(pid):
+    """Its own, and those of the children that it has waited for."""
+    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+    return sum(map(int, fields[11:15])) // os.sysconf("SC_CLK_TCK")
+
+
+def stop_after(fuzzer, seconds, stop_file):
+    """Returns the CPU seconds for which it was fuzzing.
+
+    SIGUSR1 would stop it too, but without the search for leaks at its exit. That is the only one
+    left once libFuzzer has given up searching after each input.
+    """
+    spent = 0
+    while fuzzer.poll() is None and (spent := cpu_seconds(fuzzer.pid)) < seconds:
+        time.sleep(0.5)
+    stop_file.write_text("libFuzzer takes no notice of an empty one.")
+    return spent
+
+
 def fuzz(name, size, sources, seconds):
     folder = TOP / "build/fuzz/runs" / name
     (folder / "corpus").mkdir(parents=True, exist_ok=True)
     # libFuzzer refuses an empty one.
     (folder / "dictionary").write_text(f"# {name}\n{dictionary_of(sources)}")
+    (folder / "stop").unlink(missing_ok=True)
     command = [
-        *[FUZZER, f"--target={name}", f"-max_total_time={seconds}", f"-max_len={size}", *LIMITS],
+        *[FUZZER, f"--target={name}", "-stop_file=stop", f"-max_len={size}", *LIMITS],
         *["-dict=dictionary", "-print_final_stats=1", "-print_coverage=1", "-print_funcs=0"],
         *["corpus", TOP / "tests/fuzz/corpus" / name],
     ]
@@ -67,18 +88,15 @@ def fuzz(name, size, sources, seconds):
         # GLib's own allocator would hide its blocks from ASan.
         variables = {**os.environ, "G_SLICE": "always-malloc", "TMPDIR": scratch}
         variables["UBSAN_OPTIONS"] = "print_stacktrace=1"
-        status = subprocess.call(command, cwd=folder, env=variables, stdout=output, stderr=output)
+        fuzzer = subprocess.Popen(command, cwd=folder, env=variables, stdout=output, stderr=output)
+        spent = stop_after(fuzzer, int(seconds), folder / "stop")
+        status = fuzzer.wait()
 
     log = (folder / "log").read_text(errors="replace")
     written = re.findall(r"Test unit written to \./(\S+)", log)
     finding = (folder / (written[-1] if written else "log")).relative_to(TOP)
-    figures = [
-        r"in (\d+) second",
-        r"number_of_executed_units: (\d+)",
-        r"corp: (\d+)",
-        r"cov: (\d+)",
-    ]
-    row = [last_number(pattern, log) for pattern in figures]
+    figures = [r"number_of_executed_units: (\d+)", r"corp: (\d+)", r"cov: (\d+)"]
+    row = [f"{spent:,}", *(last_number(pattern, log) for pattern in figures)]
     print(ROW.format(name, *row, own_coverage(log, sources), finding if status else 0), flush=True)
     return status == 0
 
