@@ -1,14 +1,22 @@
-/* Archives from a guest: read, written again, and unpacked. */
+/* Archives from a guest: read, written again, and unpacked. Images' layers too. */
 #include "fuzz.h"
 
+#include <archive.h>
+#include <archive_entry.h>
 #include <fcntl.h>
+#include <sys/mman.h>
 
 #include "base/files.h"
+#include "replies.h"
+#include "rootfs/layer.h"
 #include "wire/archive.h"
 #include "wire/tree.h"
 #include "wire/unpack.h"
 
 #define LONG_AGO 1
+#define MEMBER_NAME_MAX 64
+
+typedef enum { AS_ARCHIVE, AS_COPY, AS_LAYERS } Manner;
 
 static Archive archive_of(Reader bytes)
 {
@@ -64,10 +72,50 @@ static void try_entries(Reader input)
     g_assert_true(begins(input, reader_of(&copy.out)));
 }
 
-static VisitResult inspect(void *is_copy, const TreeNode *node)
+/* As with copy_of(), no name or link leads further than the bait. */
+static void put_member(struct archive *tar, const char *line, const char *bait)
+{
+    static const mode_t types[] = {AE_IFREG, AE_IFDIR, AE_IFLNK, AE_IFREG, AE_IFIFO};
+    const char *kinds = "fdshp", *kind = *line ? strchr(kinds, *line) : NULL;
+    if (!kind || !line[1] || strlen(line) > MEMBER_NAME_MAX ||
+        matches("(?s)\\A../|\\.\\..*\\.\\.", line))
+        return;
+    const char *places[] = {"a", "b/a", ".", "../bait", "../bait/a", bait};
+    const char *target = places[(guchar)line[1] % COUNT(places)];
+    struct archive_entry *member = archive_entry_new();
+    archive_entry_set_pathname(member, line + 2);
+    archive_entry_set_mode(member, types[kind - kinds] | 06555);
+    archive_entry_set_symlink(member, *kind == 's' ? target : NULL);
+    archive_entry_set_hardlink(member, *kind == 'h' ? target : NULL);
+    archive_write_header(tar, member);
+    archive_entry_free(member);
+}
+
+/* A tar has checksums, which no mutation would get right. So each line is a member: a letter for
+ * its kind, a byte that chooses where a link leads, and its name. An empty line ends a layer. */
+static void stack_layers(Reader input, int root, const char *bait)
+{
+    for (bool is_fit = true; is_fit && input.left;) {
+        auto_close int file = memfd_create("layer", MFD_CLOEXEC);
+        struct archive *tar = archive_write_new();
+        archive_write_set_format_gnutar(tar);
+        g_assert_cmpint(archive_write_open_fd(tar, file), ==, ARCHIVE_OK);
+        for (Reader line; (line = take_until(&input, '\n')).left;) {
+            g_autofree char *text = text_of(line);
+            put_member(tar, text, bait);
+        }
+        archive_write_free(tar);
+        lseek(file, 0, SEEK_SET);
+        g_autoptr(GError) error = NULL;
+        is_fit = explained(layer_unpack(file, root, true, &error), &error);
+    }
+}
+
+static VisitResult inspect(void *manner, const TreeNode *node)
 {
     g_assert_false(node->status.st_mode & (S_ISUID | S_ISGID | S_ISVTX));
-    g_assert_false(*(bool *)is_copy && !g_ascii_strcasecmp(node->name, ".git"));
+    g_assert_false(S_ISFIFO(node->status.st_mode));
+    g_assert_false(*(Manner *)manner == AS_COPY && !g_ascii_strcasecmp(node->name, ".git"));
     return VISIT_CONTINUE;
 }
 
@@ -76,9 +124,10 @@ static void assert_untouched(const char *path)
     struct stat status;
     g_assert_no_errno(lstat(path, &status));
     g_assert_cmpint(status.st_mtime, ==, LONG_AGO);
+    g_assert_true(S_ISDIR(status.st_mode) || status.st_nlink == 1);
 }
 
-static void unpack_beside_bait(Reader input, bool is_copy)
+static void unpack_beside_bait(Reader input, Manner manner)
 {
     g_autoptr(Scratch) scratch = must(scratch_new(g_get_tmp_dir(), NULL));
     g_autofree char *inside = g_build_filename(scratch->path, "inside", NULL);
@@ -92,30 +141,48 @@ static void unpack_beside_bait(Reader input, bool is_copy)
     auto_archive Archive baited = copy_of(input, bait);
     auto_archive Archive archive = archive_of(reader_of(&baited.out));
     auto_close int root = folder_open(inside, NULL);
-    if (is_copy)
+    if (manner == AS_LAYERS)
+        stack_layers(input, root, bait);
+    else if (manner == AS_COPY)
         unpack_copy(&archive, inside, input.left % 2 ? "name" : ".");
     else
         unpack_all(&archive, root);
 
     for (const char *const *path = outside; *path; path++)
         assert_untouched(*path);
-    g_assert_true(tree_walk(root, ".", NULL, inspect, &is_copy));
+    g_assert_true(tree_walk(root, ".", NULL, inspect, &manner));
     g_assert_true(tree_remove(AT_FDCWD, inside));
 }
 
 static void try_unpack(Reader input)
 {
-    unpack_beside_bait(input, false);
+    unpack_beside_bait(input, AS_ARCHIVE);
 }
 
 static void try_copy(Reader input)
 {
-    unpack_beside_bait(input, true);
+    unpack_beside_bait(input, AS_COPY);
+}
+
+static void try_layers(Reader input)
+{
+    unpack_beside_bait(input, AS_LAYERS);
 }
 
 const Target archive_target = {
     "archive",
     2048,
-    "wire/archive.c wire/unpack.c wire/tree.c",
-    {{"entries", try_entries}, {"unpack", try_unpack}, {"copy", try_copy}},
+    "wire/archive.c wire/unpack.c wire/tree.c rootfs/layer.c engine/sandbox_files.c "
+    "sandbox/entries.c sandbox/saving.c sandbox/snapshot.c sandbox/transfer.c",
+    {
+        {"entries", try_entries},
+        {"unpack", try_unpack},
+        {"copy", try_copy},
+        {"layers", try_layers},
+        {"descriptions", try_descriptions},
+        {"listing", try_listing},
+        {"verdicts", try_verdicts},
+        {"fetch", try_fetch},
+        {"save", try_save},
+    },
 };

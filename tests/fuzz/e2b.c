@@ -5,8 +5,11 @@
 #include "http/gzip.h"
 #include "http/multipart.h"
 #include "provider/e2b/events.h"
+#include "server/e2b/access.h"
 #include "server/e2b/fields.h"
+#include "server/e2b/filter.h"
 #include "server/e2b/order.h"
+#include "server/front/route.h"
 
 #define MESSAGE_MAX 1024
 #define INFLATED_MAX ((size_t)1 << 17)
@@ -176,16 +179,41 @@ static void try_order(Reader input)
         g_assert_true(json_get_flag(workspace, "no_network"));
 }
 
+/* A list's target on a line, and then an Authorization header. */
+static void try_query(Reader input)
+{
+    g_autofree char *target = take_line(&input), *login = text_of(input);
+    g_autoptr(GError) error = NULL;
+    g_autoptr(json_t) query = route_query(target, NULL, &error);
+    if (!explained(query, &error))
+        return;
+    g_autoptr(Headers) headers = headers_new();
+    headers_add(headers, "authorization", login);
+    Visit visit = {.request = &(HttpRequest){"GET", target, headers}};
+    explained(e2b_check_user(&(Inquiry){&visit, .query = query}, &error), &error);
+
+    g_auto(Filter) filter = {0};
+    if (!explained(filter_read(&filter, target, query, &error), &error))
+        return;
+    g_assert_true(filter.limit >= 1 && filter.limit <= 100);
+    assert_sendable(filter.metadata);
+    g_autoptr(json_t) sandbox =
+        json_pack("{ss ss ss s{ss}}", "sandboxID", "a", "startedAt", "2030-01-01T00:00:00+00:00",
+                  "state", "running", "metadata", "a", "b");
+    g_assert_true(!filter_passes(&filter, sandbox) || json_object_size(filter.metadata) <= 1);
+}
+
 const Target e2b_target = {
     "e2b",
     2048,
     "http/envelope.c http/gzip.c http/multipart.c provider/e2b/events.c server/e2b/fields.c "
-    "server/e2b/order.c",
+    "server/e2b/filter.c server/e2b/order.c",
     {
         {"envelopes", try_envelopes},
         {"events", try_events, true},
         {"multipart", try_multipart},
         {"gzip", try_gzip},
         {"order", try_order, true},
+        {"query", try_query},
     },
 };

@@ -15,7 +15,7 @@ typedef struct {
     bool has_json; /* Each line may end in an object, which mutate.c then changes as one. */
 } Parser;
 
-#define PARSERS_MAX 8
+#define PARSERS_MAX 12
 
 typedef struct {
     const char *name;

@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 
 #include "base/files.h"
+#include "replies.h"
 #include "repo/courier.h"
 #include "server/carrier.h"
 #include "wire/link.h"
@@ -154,6 +155,33 @@ static void try_carrier(Reader input)
     g_assert_cmpint(errno, ==, EPIPE);
 }
 
+/* The input is a server's side. Nothing follows its last frame, and only that ends the call well.
+ */
+static void try_answers(Reader input)
+{
+    g_auto(Pair) peer = pair_saying(input), door = pair_new();
+    g_autoptr(WebSocket) socket = websocket_new(peer.near, true, NULL, NULL);
+    g_autoptr(Carrier) carrier = carrier_new(socket, true);
+    Carriage carriage = carrier_run(carrier, door.near);
+    g_assert_cmpint(carriage, !=, DOOR_CLOSED);
+
+    close_fd(&door.near);
+    bool has_ended = false;
+    for (Frame frame; frame_receive_with_streams(door.far, input.left, &wait_forever, &frame);
+         frame_clear(&frame)) {
+        g_assert_false(has_ended);
+        has_ended = frame.type == CALL_RESULT || frame.type == CALL_ERROR;
+        g_assert_true(has_ended || frame.type == CALL_EVENT || frame.type == CALL_STREAMS);
+        g_assert_true((frame.type == CALL_STREAMS) == (frame.stream_count > 0));
+        g_autoptr(json_t) value = message_parse(&frame);
+        g_autoptr(GError) error = NULL;
+        if (frame.type == CALL_ERROR && !message_fail(value, &error))
+            assert_utf8(error->message);
+    }
+    g_assert_cmpint(errno, ==, EPIPE);
+    g_assert_true(has_ended == (carriage == CARRIED));
+}
+
 #define UPLOAD_MAX 100
 
 static void check_ids(const GString *lines)
@@ -189,11 +217,16 @@ static void try_courier(Reader input)
 const Target link_target = {
     "link",
     1024,
-    "wire/bytes.c wire/frame.c wire/link.c wire/relay.c server/carrier.c repo/courier.c",
+    "wire/bytes.c wire/frame.c wire/link.c wire/relay.c server/carrier.c repo/courier.c "
+    "sandbox/dial.c sandbox/process.c sandbox/sandbox.c",
     {
         {"frames", try_frames},
         {"link", try_link},
         {"carrier", try_carrier},
+        {"answers", try_answers},
         {"courier", try_courier},
+        {"unasked", try_unasked},
+        {"process", try_process},
+        {"numbers", try_numbers},
     },
 };

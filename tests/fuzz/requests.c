@@ -1,9 +1,13 @@
-/* Requests at the doors, by MCP and by HTTP, up to where a handler would run. */
+/* Requests at the doors, by MCP, by HTTP and in frames, up to where a handler would run. */
 #include "fuzz.h"
 
+#include <signal.h>
 #include <sys/mman.h>
+#include <sys/socket.h>
 
+#include "base/message.h"
 #include "engine/mcp.h"
+#include "server/framed.h"
 #include "server/front/route.h"
 
 #define LINE_MAX_BYTES 1024
@@ -82,9 +86,33 @@ static void try_route(Reader input)
         check_params(visit.operation, params);
 }
 
+/* A request on a line, and then the frames that follow it. */
+static void try_framed(Reader input)
+{
+    Reader line = take_until(&input, '\n');
+    g_auto(Pair) client = pair_new();
+    auto_frame Frame first = {.type = CALL_REQUEST};
+    put_bytes(&first.payload, line.at, line.left);
+    g_assert_true(frame_send(client.far, &first, &wait_forever));
+    pair_say(&client, input.at, input.left);
+    shutdown(client.far, SHUT_WR);
+
+    g_autoptr(GError) error = NULL;
+    g_autoptr(json_t) request = framed_receive(client.near, &wait_forever, &error);
+    g_auto(Caller) caller = {0};
+    if (!explained(request &&
+                       framed_read_whereabouts(&caller, json_object_get(request, "caller"), &error),
+                   &error))
+        return;
+    g_assert_true(!caller.folder || *caller.folder == '/');
+    framed_attach(&caller, client.near);
+    for (int number; (number = caller.take_signal(&caller)) != -1;)
+        g_assert_true(number > 0 && number < NSIG);
+}
+
 const Target requests_target = {
     "requests",
     2048,
-    "engine/mcp.c server/front/route.c api/params.c",
-    {{"mcp", try_mcp, true}, {"route", try_route, true}},
+    "engine/mcp.c server/framed.c server/front/route.c api/params.c",
+    {{"mcp", try_mcp, true}, {"route", try_route, true}, {"framed", try_framed, true}},
 };

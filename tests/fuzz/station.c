@@ -1,7 +1,10 @@
-/* What anybody can send to a remote machine's port, and what that machine can send back. */
+/* What anybody can send to a remote machine's port, and what the machine or its provider can send
+ * back. */
 #include "fuzz.h"
 
+#include "ducts.h"
 #include "http/websocket.h"
+#include "provider/remote/porter.h"
 #include "station/upgrade.h"
 #include "station/websocket.h"
 #include "wire/tether.h"
@@ -31,25 +34,14 @@ static void collect(void *all, bool is_text, const void *bytes, size_t size)
     g_string_append_len(all, bytes, (gssize)size);
 }
 
-/* As far as wslay reads it, which is stricter. */
-static GString *messages_in(Reader bytes, bool is_client)
-{
-    GString *all = g_string_new(NULL);
-    g_auto(Pair) peer = pair_saying(bytes);
-    g_autoptr(WebSocket) socket = websocket_new(peer.near, is_client, collect, all);
-    while (websocket_step(socket, true))
-        continue;
-    return all;
-}
-
 static void try_websocket(Reader input)
 {
     g_auto(Pair) peer = pair_saying(input), station = pair_new();
     pair_say(&station, SAID SAID SAID, strlen(SAID SAID SAID));
     websocket_carry(peer.near, station.near);
     g_autoptr(GString) passed = drain(station.far), answered = drain(peer.far);
-    g_autoptr(GString) meant = messages_in(input, false);
-    g_autoptr(GString) heard = messages_in(reader_of_text(answered), true);
+    g_autoptr(GString) meant = messages_in(input, false, collect);
+    g_autoptr(GString) heard = messages_in(reader_of_text(answered), true, collect);
     g_assert_true(begins(reader_of_text(passed), reader_of_text(meant)));
     g_assert_cmpuint(passed->len, <=, input.left);
     g_assert_true(g_str_has_prefix(SAID SAID SAID, heard->str));
@@ -84,9 +76,40 @@ static void try_tether(Reader input)
     tether_clear(&tether);
 }
 
+/* Only a machine that is there for one sandbox may become it, whatever its porter says. */
+static void try_porter(Reader input)
+{
+    g_auto(Pair) porter = pair_saying(input);
+    g_autoptr(Settings) settings = must(settings_parse("", 0, NULL));
+    g_autoptr(GHashTable) files = string_map_new();
+    /* It cannot be saved there, which is the last step and would wait for the disk. */
+    g_autoptr(Record) record = record_new("/dev/null", "docker", "nowhere");
+    Driver driver = {.is_disposable = input.left % 2, .is_container = true};
+    MachineSpec spec = {.project_inside = "/workspace", .files = files, .settings = settings};
+    Machine machine = {.stream = porter.near};
+    g_autoptr(GError) error = NULL;
+    explained(
+        porter_build(&(Handover){&spec, &(Account){&driver}, record, NULL, &machine, &wait_forever},
+                     &error),
+        &error);
+    g_assert_true(!machine.isolation || g_str_equal(machine.isolation, ISOLATION_NESTED) ||
+                  (driver.is_disposable && g_str_equal(machine.isolation, ISOLATION_IN_PLACE)));
+    g_strfreev(machine.variables);
+}
+
 const Target station_target = {
     "station",
     1024, /* Any more, and a socket could not hold an answer to each frame. */
-    "station/upgrade.c station/websocket.c wire/tether.c",
-    {{"upgrade", try_upgrade}, {"websocket", try_websocket}, {"tether", try_tether}},
+    "station/upgrade.c station/websocket.c wire/tether.c http/outgoing.c "
+    "provider/docker/pull.c provider/remote/duct.c provider/remote/porter.c",
+    {
+        {"upgrade", try_upgrade},
+        {"websocket", try_websocket},
+        {"tether", try_tether},
+        {"porter", try_porter},
+        {"head", try_head},
+        {"pieces", try_pieces},
+        {"channels", try_channels},
+        {"pull", try_pull, true},
+    },
 };

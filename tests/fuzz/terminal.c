@@ -4,6 +4,8 @@
 #include "base/excerpt.h"
 #include "base/replacer.h"
 #include "cli/terminal.h"
+#include "engine/obstacles.h"
+#include "engine/probes.h"
 #include "engine/screen.h"
 #include "provider/exec/printed.h"
 
@@ -89,14 +91,36 @@ static void try_excerpt(Reader input)
                   !g_utf8_validate(end, -1, NULL) || g_str_has_suffix(text->str, end));
 }
 
+static GString *say_again(void *text, const char *script)
+{
+    return g_string_new(text);
+}
+
+/* What a failed check has printed, or an image's package managers. */
+static void try_clues(Reader input)
+{
+    g_autofree char *text = text_of(input), *valid = g_utf8_make_valid(text, -1);
+    g_autoptr(json_t) obstacle =
+        obstacle_find(&(StepSpec){"check", "make test"}, &(Outcome){.status = 127}, valid, NULL);
+    if (json_has_string(obstacle, "cause", "program"))
+        g_assert_true(matches("`(make|test)`", json_get_string(obstacle, "text")));
+
+    g_autoptr(json_t) answers = probes_ask(say_again, text);
+    const json_t *origins = json_object_get(answers, "npm");
+    for (size_t i = 0; i < json_array_size(origins); i++)
+        g_assert_true(
+            matches("\\Ahttps?://[^/@ \\r\\n]+\\z", json_string_value(json_array_get(origins, i))));
+}
+
 const Target terminal_target = {
     "terminal",
     1024,
-    "engine/screen.c base/excerpt.c base/replacer.c",
+    "engine/obstacles.c engine/screen.c base/excerpt.c base/replacer.c",
     {
         {"modes", try_modes},
         {"text", try_text},
         {"replacing", try_replacing},
         {"excerpt", try_excerpt},
+        {"clues", try_clues},
     },
 };
