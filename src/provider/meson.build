@@ -14,6 +14,7 @@ provider_sources = files(
   'remote/folder.c',
   'remote/mooring.c',
   'remote/porter.c',
+  'remote/printed.c',
   'remote/record.c',
   'remote/remote.c',
   'remote/station.c',

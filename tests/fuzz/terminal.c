@@ -7,7 +7,7 @@
 #include "engine/obstacles.h"
 #include "engine/probes.h"
 #include "engine/screen.h"
-#include "provider/exec/printed.h"
+#include "provider/remote/printed.h"
 
 #define RIGHT_TO_LEFT_OVERRIDE 0x202e
 

@@ -1,6 +1,6 @@
 /* What goes to other people's shells and programs, and what comes back. */
 #include "provider/exec/plugin.h"
-#include "provider/exec/printed.h"
+#include "provider/remote/printed.h"
 #include "provider/ssh/transport.h"
 #include "unit.h"
 

@@ -4,7 +4,7 @@
 
 #include "base/files.h"
 #include "base/variables.h"
-#include "provider/exec/printed.h"
+#include "provider/remote/printed.h"
 
 #define HOST_KEY_FILE "host_key"
 #define LIMIT "/run/paddock-limit"

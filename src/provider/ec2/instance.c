@@ -3,7 +3,7 @@
 #include "provider/ec2/boot.h"
 #include "provider/ec2/group.h"
 #include "provider/ec2/shape.h"
-#include "provider/exec/printed.h"
+#include "provider/remote/printed.h"
 
 #define RETRY_MS 60000
 #define REQUEST_MS 180000

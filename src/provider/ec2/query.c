@@ -2,7 +2,7 @@
 
 #include "base/variables.h"
 #include "provider/ec2/xml.h"
-#include "provider/exec/printed.h"
+#include "provider/remote/printed.h"
 
 #define THROTTLE_MS 60000
 

@@ -5,7 +5,7 @@
 #include "base/child.h"
 #include "base/files.h"
 #include "base/variables.h"
-#include "provider/exec/printed.h"
+#include "provider/remote/printed.h"
 
 #define ECS_HOST "169.254.170.2"
 #define METADATA_URL "http://169.254.169.254"

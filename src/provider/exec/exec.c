@@ -1,7 +1,7 @@
 /* Anyone's own provider, as a program. A machine's name serves as its id. */
 #include "base/variables.h"
 #include "provider/exec/plugin.h"
-#include "provider/exec/printed.h"
+#include "provider/remote/printed.h"
 #include "provider/remote/station.h"
 
 #define END_STATION_MS 30000

@@ -1,1 +1,1 @@
-provider_sources += files('exec.c', 'plugin.c', 'printed.c')
+provider_sources += files('exec.c', 'plugin.c')

@@ -5,7 +5,7 @@
 #include "base/files.h"
 #include "base/ini.h"
 #include "base/variables.h"
-#include "provider/exec/printed.h"
+#include "provider/remote/printed.h"
 
 #define PROTOCOL "1"
 #define ANSWER_MAX ((size_t)1 << 20)

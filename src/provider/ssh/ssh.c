@@ -1,6 +1,6 @@
 /* A computer that the user has already. Each "machine" is a folder on it, and its id is its name.
  */
-#include "provider/exec/printed.h"
+#include "provider/remote/printed.h"
 #include "provider/remote/station.h"
 #include "provider/ssh/transport.h"
 

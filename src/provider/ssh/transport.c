@@ -5,7 +5,7 @@
 
 #include "base/files.h"
 #include "base/variables.h"
-#include "provider/exec/printed.h"
+#include "provider/remote/printed.h"
 
 #define STARTED "paddock-started"
 #define SUCCEEDED "paddock-succeeded"

@@ -1,4 +1,4 @@
-#include "provider/exec/printed.h"
+#include "provider/remote/printed.h"
 
 #include "base/text.h"
 
