@@ -37,6 +37,7 @@ server_sources = files(
   'front/site.c',
   'front/throttle.c',
   'front/visit.c',
+  'life.c',
   'mcp/answers.c',
   'mcp/arguments.c',
   'mcp/door.c',
