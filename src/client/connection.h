@@ -32,13 +32,5 @@ int client_connect(const Client *client, Reach reach, GError **error);
  * client_reap(). */
 int client_connect_to(const Client *client, const char *url, pid_t *ret_group, GError **error);
 
-/* Starts `paddockd` with those arguments and `errors` as its stderr, and returns the socket that it
- * has as descriptor 3. It detaches itself, and `*ret_group` is for client_reap(). */
-int client_spawn(const Client *client, const char *const *arguments, int errors, pid_t *ret_group,
-                 GError **error);
-/* A container's first process inherits orphans. There, this waits for what such a start has left to
- * end. Anywhere else, and for a group of 0, it returns at once. */
-void client_reap(pid_t group);
-
 /* From now on its calls go to this machine's engine, whoever is logged in. */
 void client_stay_local(Client *client);

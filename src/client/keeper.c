@@ -5,6 +5,7 @@
 #include "base/message.h"
 #include "base/string_sets.h"
 #include "base/threads.h"
+#include "client/spawn.h"
 #include "wire/scope.h"
 
 #define ANSWER_MAX (64 << 10)

@@ -7,6 +7,7 @@ client_sources = files(
   'login.c',
   'pump.c',
   'scope.c',
+  'spawn.c',
   'tty.c',
   'variables.c',
 )

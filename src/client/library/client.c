@@ -10,6 +10,7 @@
 #include "client/library/dispatch.h"
 #include "client/library/options.h"
 #include "client/library/session.h"
+#include "client/spawn.h"
 #include "wire/call_protocol.h"
 
 /* Unlike /tmp it is seldom in memory, and sandboxes' files are large. */

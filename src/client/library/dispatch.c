@@ -3,6 +3,7 @@
 #include <signal.h>
 
 #include "client/library/exchange.h"
+#include "client/spawn.h"
 #include "wire/io.h"
 #include "wire/scope.h"
 

@@ -6,6 +6,7 @@
 
 #include "base/event.h"
 #include "base/string_sets.h"
+#include "client/spawn.h"
 #include "wire/io.h"
 #include "wire/scope.h"
 
