@@ -12,7 +12,7 @@ Meters *meters_new(void)
 {
     Meters *meters = g_new0(Meters, 1);
     meters->log = -1;
-    meters->tallies = g_hash_table_new_full(string_hash, g_str_equal, g_free, g_free);
+    meters->tallies = string_map_new();
     return meters;
 }
 
@@ -70,13 +70,13 @@ void meters_print(Meters *meters, GString *out)
     g_string_append_printf(out, "paddock_log_dropped_lines_total %lu\n", meters->dropped_lines);
     meters_print_head(out, "http_request_seconds", "summary", "Requests that have ended.");
     LOCKED(&meters->lock);
-    GHashTableIter each;
-    g_hash_table_iter_init(&each, meters->tallies);
-    for (void *labels, *value; g_hash_table_iter_next(&each, &labels, &value);) {
-        const Tally *tally = value;
+    g_autoptr(GPtrArray) sorted = string_set_sorted(meters->tallies);
+    for (guint i = 0; i < sorted->len; i++) {
+        const char *labels = sorted->pdata[i];
+        const Tally *tally = g_hash_table_lookup(meters->tallies, labels);
         g_string_append_printf(out,
                                "paddock_http_request_seconds_count{%1$s} %2$lu\n"
                                "paddock_http_request_seconds_sum{%1$s} %3$.6f\n",
-                               (char *)labels, tally->count, (double)tally->microseconds / 1e6);
+                               labels, tally->count, (double)tally->microseconds / 1e6);
     }
 }
