@@ -1,7 +1,7 @@
 #include "store/keys.h"
 #include "api/handlers.h"
+#include "base/json_pick.h"
 #include "engine/keyring.h"
-#include "harness/exchange.h"
 #include "store/teams.h"
 
 #define ID_LEAST 4

@@ -11,6 +11,7 @@ base_sources = files(
   'ini_edit.c',
   'json.c',
   'json_bulk.c',
+  'json_pick.c',
   'limits.c',
   'message.c',
   'pulse.c',

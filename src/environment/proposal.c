@@ -1,5 +1,6 @@
 #include "environment/proposal.h"
 
+#include "base/json_pick.h"
 #include "environment/detect.h"
 #include "environment/members.h"
 #include "environment/project_file.h"
@@ -68,8 +69,7 @@ static json_t *merge_detected(json_t *given, Place person, Place file, GError **
     /* Where the whole tree is needed, more inputs must not narrow it. */
     if (has_any(detected, "inputs"))
         json_array_extend(json_object_get(detected, "inputs"), json_object_get(given, "inputs"));
-    for (const char *const *name = STRV("folder", "setup", "inputs"); *name; name++)
-        json_object_set(given, *name, json_object_get(detected, *name));
+    json_object_update_new(given, json_pick(detected, STRV("folder", "setup", "inputs")));
     return environment_new(given, "file", error);
 }
 

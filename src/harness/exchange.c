@@ -109,11 +109,3 @@ bool attachment_is_image(const Attachment *attachment)
            g_strv_contains(STRV("image/png", "image/jpeg", "image/gif", "image/webp"),
                            attachment->mime_type);
 }
-
-json_t *json_pick(const json_t *source, const char *const *keys)
-{
-    json_t *picked = json_object();
-    for (; *keys; keys++)
-        json_object_set(picked, *keys, json_object_get(source, *keys));
-    return picked;
-}

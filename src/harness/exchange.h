@@ -1,6 +1,7 @@
 /* What every protocol has to say, in the one shape that docs/events.md gives it. */
 #pragma once
 
+#include "base/json_pick.h"
 #include "harness/harness.h"
 
 /* Of the items, and of the calls, that an agent can leave open. */
@@ -39,9 +40,6 @@ char *answer_denial(const Answer *answer);
 
 /* Whether models take it as a picture. */
 bool attachment_is_image(const Attachment *attachment);
-
-/* A new object with those members of `source` that it has. */
-json_t *json_pick(const json_t *source, const char *const *keys);
 
 static inline const char *json_get_text(const json_t *object, const char *key)
 {

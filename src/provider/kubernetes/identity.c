@@ -2,6 +2,7 @@
 
 #include "base/child.h"
 #include "base/files.h"
+#include "base/json_pick.h"
 #include "base/text.h"
 #include "base/variables.h"
 #include "provider/kubernetes/kubeconfig.h"
@@ -35,11 +36,8 @@ static bool identity_equal(const Identity *one, const Identity *other)
 
 static json_t *cluster_info(const json_t *cluster)
 {
-    json_t *info = json_object();
-    for (const char *const *key =
-             STRV("server", "tls-server-name", "insecure-skip-tls-verify", "proxy-url");
-         *key; key++)
-        json_object_set(info, *key, json_object_get(cluster, *key));
+    json_t *info = json_pick(
+        cluster, STRV("server", "tls-server-name", "insecure-skip-tls-verify", "proxy-url"));
     g_autofree char *authority = NULL;
     if (kubeconfig_read_pem(cluster, "certificate-authority", &authority, NULL) && authority) {
         g_autofree char *data = g_base64_encode((const guchar *)authority, strlen(authority));
