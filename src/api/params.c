@@ -1,6 +1,7 @@
 #include "api/params.h"
 
 #include "base/string_sets.h"
+#include "policy/model_keys.h"
 
 static const struct {
     const char *words, *schema;
@@ -136,7 +137,7 @@ json_t *param_from_variables(json_t *variables, const char *field, GError **erro
             fail(error, ERROR_INVALID, "\"%s\" must give each name a string", field);
             return NULL;
         }
-        if (!g_strv_contains(STRV("ANTHROPIC_API_KEY", "OPENAI_API_KEY"), name))
+        if (!variable_is_model_key(name))
             json_array_append_new(list, json_sprintf("%s=%s", name, json_string_value(value)));
     }
     return g_steal_pointer(&list);

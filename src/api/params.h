@@ -50,5 +50,5 @@ json_t *param_from_text(ParamType type, const char *text);
 json_t *param_schema(const Param *param);
 
 /* From an object of strings, which was sent as `field`, to a list of NAME=VALUE for "env". Clients
- * send their model keys along. Those are left out, since inside they hold the gateway's token. */
+ * send their model keys along. Those are left out, since the gateway's token stands for them. */
 json_t *param_from_variables(json_t *variables, const char *field, GError **error);

@@ -11,6 +11,7 @@
 #include "engine/placement.h"
 #include "engine/reserved.h"
 #include "engine/upload.h"
+#include "policy/model_keys.h"
 #include "repo/clone.h"
 #include "repo/history.h"
 #include "repo/supply.h"
@@ -114,12 +115,12 @@ bool origin_check_variables(char **variables, GError **error)
     for (char **variable = variables; variable && *variable; variable++) {
         if (**variable == '=' || !strchr(*variable, '='))
             return fail(error, ERROR_INVALID, "--env takes NAME=VALUE");
-        if (g_str_has_prefix(*variable, "ANTHROPIC_API_KEY=") ||
-            g_str_has_prefix(*variable, "OPENAI_API_KEY="))
+        g_autofree char *name = g_strndup(*variable, strcspn(*variable, "="));
+        if (variable_is_model_key(name))
             return fail(error, ERROR_INVALID,
-                        "a model key is never put in a sandbox. Leave out that --env: inside, "
-                        "%.*s is already a token that stands for yours",
-                        (int)strcspn(*variable, "="), *variable);
+                        "a model key is never put in a sandbox. Leave out --env %s: inside, "
+                        "a token stands for yours",
+                        name);
     }
     return true;
 }

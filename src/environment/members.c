@@ -5,12 +5,10 @@
 #include "base/string_sets.h"
 #include "environment/inputs.h"
 #include "policy/hosts.h"
+#include "policy/model_keys.h"
 #include "policy/names.h"
 
 #define REASON_LENGTH_MAX 200
-#define MODEL_KEYS                                                                                 \
-    STRV("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN", "CODEX_API_KEY",  \
-         "OPENAI_API_KEY")
 
 static bool is_missing(const json_t *given)
 {
@@ -86,7 +84,7 @@ static char *normal_variable(const char *text, const char *folder, GError **erro
     if (!g_regex_match_simple("^[A-Za-z_][A-Za-z0-9_]*=", text, G_REGEX_RAW, 0))
         fail(error, ERROR_INVALID,
              "a variable is NAME=VALUE, with a name of letters, digits and underscores");
-    else if (g_strv_contains(MODEL_KEYS, name))
+    else if (variable_is_model_key(name))
         fail(
             error, ERROR_INVALID,
             "a model key is never put in a sandbox. Leave out %s: inside, a token stands for yours",

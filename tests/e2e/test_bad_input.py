@@ -87,6 +87,7 @@ def test_an_unreachable_model(user, repo, model):
         (["new", "--provider", "x"], 2, "Choose from: native"),
         (["new", "--env", "UNSET"], 2, "no such variable"),
         (["new", "--env", "ANTHROPIC_API_KEY=x"], 2, "never put in a sandbox"),
+        (["new", "--env", "CLAUDE_CODE_OAUTH_TOKEN=x"], 2, "never put in a sandbox"),
         (["agent", "- fix this"], 2, "put -- before"),
         (["new", "--repo", "ftp://host.invalid/x.git"], 2, "names a protocol"),
         (["agent"], 2, "an argument is missing"),
