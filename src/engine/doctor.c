@@ -63,7 +63,7 @@ static char *examine_registries(const Patient *patient, GError **error)
     const json_t *origins;
     json_object_foreach (answers, preset, origins) {
         g_auto(GStrv) list = json_to_bytes_list(origins);
-        g_autofree char *all = g_strjoinv(", ", list);
+        g_autofree char *all = list ? g_strjoinv(", ", list) : g_strdup("an unknown one");
         g_string_append_printf(text, "; %s uses %s", preset, *all ? all : "none");
     }
     append_proxy(text, route->other_proxy);
