@@ -9,6 +9,7 @@
 #include "engine/remote_files.h"
 #include "engine/spare.h"
 #include "engine/toolset.h"
+#include "engine/upload.h"
 #include "gateway/models.h"
 #include "sandbox/limits.h"
 
@@ -333,8 +334,10 @@ static json_t *choices_for(const BoxSpec *spec)
     for (size_t i = json_array_size(mounts); spec->purpose != PURPOSE_WORK && i-- > 0;)
         if (spec->purpose == PURPOSE_BUILD || json_get_flag(json_array_get(mounts, i), "writable"))
             json_array_remove(mounts, i);
-    if (spec->purpose == PURPOSE_BUILD)
+    if (spec->purpose == PURPOSE_BUILD) {
         json_object_del(choices, "include");
+        json_object_del(choices, CHOICE_INCLUDED);
+    }
     return choices;
 }
 
