@@ -298,6 +298,26 @@ static bool guard_repositories(json_t *choices, const WorkspaceRow *row, GError 
     return true;
 }
 
+/* The host follows an included path anew for each sandbox, links and all. So none may lead to where
+ * a sandbox can put a link. */
+static bool guard_included(const json_t *choices, const WorkspaceRow *row, const json_t *included,
+                           GError **error)
+{
+    g_autoptr(GArray) shares = choices_shares(choices);
+    g_autofree char *path = json_to_bytes(included);
+    g_autofree char *named = g_build_filename(row->folder, path, NULL), *real = path_real(named);
+    for (guint i = 0; i < shares->len; i++) {
+        const Share *share = &g_array_index(shares, Share, i);
+        if (share->is_writable &&
+            (path_is_within(named, share->source) || (real && path_is_within(real, share->source))))
+            return fail(error, ERROR_FORBIDDEN,
+                        "%s cannot be included, because it is in the writable mount of %s: the "
+                        "sandbox could make it a link to any file of yours. Use it by the mount",
+                        path, share->source);
+    }
+    return true;
+}
+
 bool choices_fit_project(json_t *choices, const Caller *caller, const WorkspaceRow *row,
                          const Repo *repo, GError **error)
 {
@@ -306,7 +326,8 @@ bool choices_fit_project(json_t *choices, const Caller *caller, const WorkspaceR
     json_t *includes = json_object_get(choices, "include");
     for (size_t i = 0; !row->upload && i < json_array_size(includes); i++) {
         g_autofree char *given = json_to_bytes(json_array_get(includes, i));
-        if (json_array_set_new(includes, i, place_in_project(caller, row, given, error)))
+        if (json_array_set_new(includes, i, place_in_project(caller, row, given, error)) ||
+            !guard_included(choices, row, json_array_get(includes, i), error))
             return false;
     }
     g_autoptr(GHashTable) foreign = choices_foreign_paths(choices);
