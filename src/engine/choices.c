@@ -205,8 +205,8 @@ static bool take_plain(json_t *choices, const Caller *caller, const json_t *para
             json_object_set(choices, *name, json_object_get(params, *name));
     const char *folder = json_get_string(choices, "dir"),
                *harness = json_get_string(choices, "harness");
-    if (folder && (!name_fits_draft(folder) || strchr(folder, '/') || strlen(folder) > NAME_MAX ||
-                   !g_regex_match_simple("^[\\w.@+-]+$", folder, 0, 0)))
+    if (folder && (!name_fits_draft(folder) || strlen(folder) > NAME_MAX ||
+                   !g_regex_match_simple("^[\\w.@+-]+\\z", folder, 0, 0)))
         return fail(error, ERROR_INVALID,
                     "--dir takes a folder's plain name, as in my-app. Not \"%s\"", folder);
     if (json_string_length(json_object_get(choices, "system_prompt")) > SYSTEM_PROMPT_MAX)
