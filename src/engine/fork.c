@@ -76,9 +76,12 @@ static bool duplicate(Workspace *source, const Caller *caller, const char *name,
     g_autofree char *source_name = g_strdup(row->name),
                     *token = outlet_recall_token(source, caller, row);
     make_own(row, caller);
+    workspace_expect(engine, row->id);
+    *ret = workspace_get(engine, row->id);
+    /* Before the row can be found, so that nobody starts its sandbox on half of the files. */
+    LOCKED(&(*ret)->lock);
     if (!naming_add_row(engine, row, name, error))
         return false;
-    *ret = workspace_get(engine, row->id);
     if (token)
         outlet_remember_token(*ret, token);
     workspace_log(*ret, "workspace.forked",
