@@ -189,7 +189,9 @@ bool lifecycle_remove(Workspace *workspace, Removal removal, GError **error)
                    : fail_with(error, &cause);
     if ((removal != REMOVE_BY_FORCE && !check_safe(workspace, row, removal, error)) ||
         !remove_row(workspace, error)) {
-        workspace_doom(workspace, false);
+        /* The others did not doom it, though somebody who is stopping it may have. */
+        if (removal == REMOVE_BY_FORCE || removal == REMOVE_UNLESS_KEPT)
+            workspace_doom(workspace, false);
         return false;
     }
 
