@@ -8,13 +8,26 @@
 #include "repo/staging.h"
 #include "sandbox/transfer.h"
 
-/* A folder that cannot be listed is one that the agent never made. */
+/* A folder that the agent never made, or has made useless, is empty. Any other failure must not
+ * pass for that, or a turn would count as saved without its conversation. */
+static Snapshot *list_folder(const Lease *lease, const Harness *harness, GError **error)
+{
+    if (!harness->conversation_folder)
+        return snapshot_empty();
+    g_autofree char *folder = g_build_filename(SANDBOX_HOME, harness->conversation_folder, NULL);
+    g_autoptr(GError) cause = NULL;
+    Snapshot *listing = snapshot_take_folder(lease->box->sandbox, folder, &wait_forever, &cause);
+    if (listing)
+        return listing;
+    if (errno == ENOENT || errno == ENOTDIR || errno == ELOOP || errno == EACCES)
+        return snapshot_empty();
+    fail_with(error, &cause);
+    return NULL;
+}
+
 Snapshot *conversation_survey(const Lease *lease, const Harness *harness)
 {
-    g_autofree char *folder = g_build_filename(SANDBOX_HOME, harness->conversation_folder, NULL);
-    Snapshot *listing = harness->conversation_folder
-                            ? snapshot_take_folder(lease->box->sandbox, folder, &wait_forever, NULL)
-                            : NULL;
+    Snapshot *listing = list_folder(lease, harness, NULL);
     return listing ? listing : snapshot_empty();
 }
 
@@ -24,9 +37,12 @@ static bool is_of(const SessionRow *session, const char *path)
 }
 
 /* Paths from the home folder. */
-static GHashTable *find_files(const Lease *lease, const Harness *harness, const SessionRow *session)
+static GHashTable *find_files(const Lease *lease, const Harness *harness, const SessionRow *session,
+                              GError **error)
 {
-    g_autoptr(Snapshot) listing = conversation_survey(lease, harness);
+    g_autoptr(Snapshot) listing = list_folder(lease, harness, error);
+    if (!listing)
+        return NULL;
     GHashTable *files = string_set_new();
     GHashTableIter each;
     g_hash_table_iter_init(&each, listing);
@@ -74,10 +90,10 @@ bool conversation_forget(const Lease *lease, const Harness *harness, const Sessi
                          GError **error)
 {
     agent_free(box_take_agent(lease->box, session->id));
-    g_autoptr(GHashTable) files = find_files(lease, harness, session);
+    g_autoptr(GHashTable) files = find_files(lease, harness, session, error);
     auto_archive Archive archive = {.fd = -1};
-    if (!transfer_open(lease->box->sandbox, GUEST_PUT, SANDBOX_HOME, NULL, &wait_forever, &archive,
-                       error))
+    if (!files || !transfer_open(lease->box->sandbox, GUEST_PUT, SANDBOX_HOME, NULL, &wait_forever,
+                                 &archive, error))
         return false;
     bool written = true;
     GHashTableIter each;
@@ -97,7 +113,9 @@ bool conversation_restore(const Lease *lease, const Harness *harness, const Sess
                           bool *ret_exists, GError **error)
 {
     g_autoptr(GHashTable) files =
-        session->turn_count ? find_files(lease, harness, session) : string_set_new();
+        session->turn_count ? find_files(lease, harness, session, error) : string_set_new();
+    if (!files)
+        return false;
     /* An agent whose files are not known can only be asked to try. */
     *ret_exists =
         g_hash_table_size(files) || (!harness->conversation_folder && session->turn_count);
@@ -108,18 +126,18 @@ bool conversation_restore(const Lease *lease, const Harness *harness, const Sess
                                  session->conversation_tree, &wait_forever, error))
         return false;
     /* What was saved may be from before the agent started afresh. */
-    g_autoptr(GHashTable) restored = find_files(lease, harness, session);
-    *ret_exists = g_hash_table_size(restored);
-    return true;
+    g_autoptr(GHashTable) restored = find_files(lease, harness, session, error);
+    *ret_exists = restored && g_hash_table_size(restored);
+    return restored != NULL;
 }
 
 bool conversation_save(const Lease *lease, const Harness *harness, const SessionRow *session,
                        char **ret_tree, GError **error)
 {
     const Wait *wait = &wait_forever;
-    g_autoptr(GHashTable) files = find_files(lease, harness, session);
-    if (!g_hash_table_size(files))
-        return true;
+    g_autoptr(GHashTable) files = find_files(lease, harness, session, error);
+    if (!files || !g_hash_table_size(files))
+        return files != NULL;
     g_autoptr(Repo) repo = open_repo(lease->workspace, error);
     g_autoptr(Scratch) staging = repo ? scratch_new(repo->scratch, error) : NULL;
     g_autoptr(GHashTable) fetched = staging
