@@ -206,9 +206,11 @@ static void add_yarn(Mirrors *mirrors, GHashTable *settings)
     g_autofree char *value = token && g_strcmp0(url, server) == 0 ? expanded(mirrors, token) : NULL;
     if (value && *value && !source.login && mirrors->lends_logins)
         source.login = g_strconcat("Bearer ", value, NULL);
-    Registry *registry = source.url && source.login ? mirrors_new_registry(mirrors, true) : NULL;
+    Registry *registry = source.url && (source.login || source.is_secret)
+                             ? mirrors_new_registry(mirrors, true)
+                             : NULL;
     if (registry)
-        registry_add(registry, &(RegistrySource){source.url, NULL, source.login});
+        registry_add(registry, &(RegistrySource){source.url, NULL, source.login, source.is_secret});
     g_autofree char *address = registry ? registry_address(registry) : g_strdup(source.url);
     if (address)
         hand_to_yarn(mirrors, address);
