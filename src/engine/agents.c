@@ -205,12 +205,13 @@ static void gather_folder(Gathering *all, const PersonalFiles *own, const Caller
     all->top = NULL;
 }
 
+/* In order, so that one which cannot be written costs the same others each time. */
 static bool pack_files(Archive *archive, GHashTable *files)
 {
-    GHashTableIter each;
-    g_hash_table_iter_init(&each, files);
-    for (void *inside, *real; g_hash_table_iter_next(&each, &inside, &real);)
-        if (!pack_tree(archive, AT_FDCWD, real, inside))
+    g_autoptr(GPtrArray) paths = string_set_sorted(files);
+    for (guint i = 0; i < paths->len; i++)
+        if (!pack_tree(archive, AT_FDCWD, g_hash_table_lookup(files, paths->pdata[i]),
+                       paths->pdata[i]))
             return false;
     return true;
 }

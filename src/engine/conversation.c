@@ -70,9 +70,9 @@ char *conversation_find_latest(const Lease *lease, const Harness *harness,
         store_sessions(lease->workspace->engine->store, session->workspace_id, NULL);
     char *latest = NULL;
     guint64 written = 0;
-    GHashTableIter each;
-    g_hash_table_iter_init(&each, changed);
-    for (void *path; harness->session_of_file && g_hash_table_iter_next(&each, &path, NULL);) {
+    g_autoptr(GPtrArray) paths = string_set_sorted(changed); /* Two can have the same time. */
+    for (guint i = 0; harness->session_of_file && i < paths->len; i++) {
+        const char *path = paths->pdata[i];
         const Entry *entry = g_hash_table_lookup(after, path);
         char *id = entry && entry->modified_ns >= written && !is_anothers(sessions, session, path)
                        ? harness->session_of_file(path)

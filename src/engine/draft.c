@@ -81,13 +81,14 @@ static bool is_named(GHashTable *named, const Change *change)
 static bool check_named(GHashTable *named, Listing *edits, const WorkspaceRow *row, GError **error)
 {
     g_autoptr(GHashTable) folders = paths_ancestors(edits);
-    GHashTableIter each;
-    g_hash_table_iter_init(&each, named);
-    for (void *path; g_hash_table_iter_next(&each, &path, NULL);)
+    g_autoptr(GPtrArray) paths = string_set_sorted(named);
+    for (guint i = 0; i < paths->len; i++) {
+        const char *path = paths->pdata[i];
         if (!g_hash_table_contains(edits, path) && !g_hash_table_contains(folders, path))
             return fail(error, ERROR_NOT_FOUND,
                         "the draft does not change %s. `paddock status %s` lists what it does",
-                        (char *)path, row->name);
+                        path, row->name);
+    }
     return true;
 }
 

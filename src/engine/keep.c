@@ -121,16 +121,16 @@ static bool check_named(const Keeping *keeping, GError **error)
     string_set_add_all(known, sieve->present);
     string_set_add_all(known, sieve->tracked);
     g_autoptr(GHashTable) folders = paths_ancestors(known);
-    GHashTableIter each;
-    g_hash_table_iter_init(&each, sieve->named);
-    for (void *path; g_hash_table_iter_next(&each, &path, NULL);) {
+    g_autoptr(GPtrArray) named = string_set_sorted(sieve->named);
+    for (guint i = 0; i < named->len; i++) {
+        const char *path = named->pdata[i];
         if (!name_fits_draft(path))
             return fail(error, ERROR_FORBIDDEN,
-                        "a draft cannot hold %s: it is part of a .git folder", (char *)path);
+                        "a draft cannot hold %s: it is part of a .git folder", path);
         if (!g_hash_table_contains(known, path) && !g_hash_table_contains(folders, path))
             return fail(error, ERROR_NOT_FOUND,
                         "%s has no file at %s. Paths count from the top of the project",
-                        keeping->row->name, (char *)path);
+                        keeping->row->name, path);
     }
     return true;
 }
