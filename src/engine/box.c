@@ -250,13 +250,11 @@ static void tell_progress(void *data, const char *text)
     const Onlooker *onlooker = data;
     const Caller *caller = onlooker->caller->original;
     json_t *details = json_pack("{so}", "text", json_text(text));
-    if (!caller || !caller->send_event) {
+    if (caller && caller->send_event)
+        caller_tell(caller, onlooker->row->name ? onlooker->row->id : "", SANDBOX_PROGRESS,
+                    details);
+    else
         journal_add(onlooker->journal, SANDBOX_PROGRESS, details);
-        return;
-    }
-    g_autoptr(json_t) event = event_new(EVENT_STATUS, onlooker->row->name ? onlooker->row->id : "",
-                                        event_status_message(SANDBOX_PROGRESS, details));
-    caller->send_event(caller, event);
 }
 
 static bool start_sandbox(Box *box, const Start *start, GError **error)

@@ -1,5 +1,6 @@
 #include "engine/caller.h"
 
+#include "base/event.h"
 #include "harness/harness.h"
 
 Caller *caller_copy(const Caller *caller, int cancel_fd)
@@ -37,6 +38,13 @@ void caller_free_copy(Caller *copy)
     if (copy)
         caller_clear(copy);
     g_free(copy);
+}
+
+bool caller_tell(const Caller *caller, const char *session_id, const char *kind, json_t *details)
+{
+    g_autoptr(json_t) event =
+        event_new(EVENT_STATUS, session_id, event_status_message(kind, details));
+    return caller->send_event(caller, event);
 }
 
 const char *caller_harness(const Caller *caller)

@@ -50,6 +50,9 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Caller, caller_clear)
 Caller *caller_copy(const Caller *caller, int cancel_fd);
 void caller_free_copy(Caller *copy);
 
+/* Sends them an EVENT_STATUS that is in no log. Takes `details`. Fails if they have gone. */
+bool caller_tell(const Caller *caller, const char *session_id, const char *kind, json_t *details);
+
 /* The name of the agent that they get unless they choose one. */
 const char *caller_harness(const Caller *caller);
 

@@ -124,12 +124,6 @@ static void on_deadline(Running *running, Outcome *outcome)
     }
 }
 
-static void tell(const Caller *caller, const char *kind, json_t *details)
-{
-    g_autoptr(json_t) event = event_new(EVENT_STATUS, "", event_status_message(kind, details));
-    caller->send_event(caller, event);
-}
-
 void command_pass_journal(JournalReader *journal, const Caller *caller)
 {
     g_autoptr(json_t) events = journal_take(journal);
@@ -143,7 +137,7 @@ static bool on_exit_status(Running *running, const Caller *caller, Outcome *outc
     if (!process_wait(running->process, &wait, &outcome->status, error))
         return false;
     if (outcome->status == STATUS_STOPPED) {
-        tell(caller, "command.stopped", json_object());
+        caller_tell(caller, "", "command.stopped", json_object());
         return true;
     }
     running->has_ended = true;

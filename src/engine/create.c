@@ -21,6 +21,18 @@ static Workspace *get_with_token(Engine *engine, const Caller *caller, const Ori
     return workspace;
 }
 
+/* Logs what the capture left out, and pins what it took. A deferred fetch has taken nothing yet. */
+static bool take_origin(const Workspace *workspace, const Origin *origin, const Wait *wait,
+                        GError **error)
+{
+    const WorkspaceRow *row = origin->row;
+    if (json_array_size(origin->left_out))
+        workspace_log(workspace, "capture", json_pack("{sO}", "left_out", origin->left_out));
+    return !origin->repo ||
+           repo_pin_all(origin->repo, row->id, STRV(row->head, row->base_tree, origin->included),
+                        wait, error);
+}
+
 static bool come_to_life(Workspace *workspace, const Caller *caller, bool is_lazy, GError **error)
 {
     if (is_lazy) {
@@ -52,13 +64,8 @@ static Workspace *create(Engine *engine, const Caller *caller, const OriginOptio
                                    : NULL;
     if (!origin || !naming_add_row(engine, origin->row, options->name, error))
         return NULL;
-    const WorkspaceRow *row = origin->row;
-    g_autoptr(Workspace) workspace = get_with_token(engine, caller, options, row);
-    if (json_array_size(origin->left_out))
-        workspace_log(workspace, "capture", json_pack("{sO}", "left_out", origin->left_out));
-
-    if (!repo_pin_all(origin->repo, row->id, STRV(row->head, row->base_tree, origin->included),
-                      &caller->wait, error) ||
+    g_autoptr(Workspace) workspace = get_with_token(engine, caller, options, origin->row);
+    if (!take_origin(workspace, origin, &caller->wait, error) ||
         !come_to_life(workspace, caller, options->is_lazy, error)) {
         origin->was_used = json_get_flag(options->params, "or_nothing")
                                ? !discard_failed(workspace, error)
@@ -119,13 +126,9 @@ static bool acknowledge(Workspace *workspace, const Origin *origin, const json_t
                         const Wait *wait, GError **error)
 {
     WorkspaceRow *row = origin->row;
-    if (json_array_size(origin->left_out))
-        workspace_log(workspace, "capture", json_pack("{sO}", "left_out", origin->left_out));
     bool needs_branch = json_get_flag(extras, CHOICE_NEW_BRANCH) && !row->push_branch;
     return (!needs_branch || name_branch(origin->engine, row, error)) &&
-           (!origin->repo ||
-            repo_pin_all(origin->repo, row->id, STRV(row->head, row->base_tree, origin->included),
-                         wait, error)) &&
+           take_origin(workspace, origin, wait, error) &&
            store_set_state(origin->engine->store, row->id, STATE_STARTING, START_WAS_CUT, true,
                            error);
 }

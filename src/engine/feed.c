@@ -2,7 +2,6 @@
 
 #include <sys/resource.h>
 
-#include "base/event.h"
 #include "wire/scope.h"
 
 #define EVENT_WEIGHT 1024
@@ -381,14 +380,6 @@ static json_t *take_next(Follower *follower, Standing *ret)
     return json_deep_copy(details);
 }
 
-/* Takes `details`. */
-static bool tell(const Caller *caller, const Feed *feed, const char *kind, json_t *details)
-{
-    g_autoptr(json_t) event =
-        event_new(EVENT_STATUS, feed->workspace->id, event_status_message(kind, details));
-    return caller->send_event(caller, event);
-}
-
 static json_t *conclude(Feed *feed, GError **error)
 {
     feed_close(feed);
@@ -400,7 +391,8 @@ static json_t *conclude(Feed *feed, GError **error)
 json_t *follower_run(Follower *follower, const Caller *caller, GError **error)
 {
     Feed *feed = follower->feed;
-    bool is_here = tell(caller, feed, kinds[feed->kind].joined, json_deep_copy(feed->about));
+    const char *id = feed->workspace->id;
+    bool is_here = caller_tell(caller, id, kinds[feed->kind].joined, json_deep_copy(feed->about));
     for (Standing standing; is_here && now_ms() < caller->wait.deadline;) {
         json_t *details = take_next(follower, &standing);
         if (!details && standing == HAS_ENDED)
@@ -409,7 +401,7 @@ json_t *follower_run(Follower *follower, const Caller *caller, GError **error)
             fail(error, ERROR_CONFLICT, "the workspace was paused");
             return NULL;
         }
-        is_here = details ? tell(caller, feed, json_get_string(details, "kind"), details)
+        is_here = details ? caller_tell(caller, id, json_get_string(details, "kind"), details)
                           : io_wait(follower->wake, POLLIN, &caller->wait);
     }
     errno = now_ms() < caller->wait.deadline ? ECANCELED : ETIMEDOUT;

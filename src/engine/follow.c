@@ -120,15 +120,10 @@ static bool await_beginning(Turn *turn, const Caller *caller, GError **error)
 
 bool follow_await_start(Turn *turn, const Caller *caller, GError **error)
 {
-    if (turn->was_queued && !flag_is_raised(turn->begun)) {
-        g_autoptr(json_t) event = event_new(
-            EVENT_STATUS, turn->session_id,
-            event_status_message(
-                "notice",
-                json_pack("{ss}", "text",
-                          "The agent is still at work. This is queued, and comes next.")));
-        caller->send_event(caller, event);
-    }
+    if (turn->was_queued && !flag_is_raised(turn->begun))
+        caller_tell(caller, turn->session_id, "notice",
+                    json_pack("{ss}", "text",
+                              "The agent is still at work. This is queued, and comes next."));
     if (!await_beginning(turn, caller, error))
         return false;
     if (!flag_is_raised(turn->begun))
