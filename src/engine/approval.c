@@ -13,7 +13,7 @@
 #include "wire/tree.h"
 
 #define ID_LEAST 8
-/* The operator, who is mostly alone. */
+/* The operator's name. They are mostly alone, so their approval is shown without it. */
 #define LOCAL_NAME "local"
 /* In a proposal: an agent made it while another was pending, which a person may have read. */
 #define REPLACES "replaces_another"

@@ -6,7 +6,6 @@
 #include "sandbox/transfer.h"
 
 #define FOLDER "attachments"
-#define CHUNK ((size_t)32 << 10)
 
 static size_t decoded_size(const char *base64)
 {
@@ -51,12 +50,9 @@ static bool put(Archive *archive, const Attachment *attachment)
 {
     gsize size;
     g_autofree guchar *bytes = g_base64_decode(attachment->base64, &size);
-    bool written =
-        archive_put(archive, &(Entry){ENTRY_FILE, 0644, size,
-                                      .path = attachment->path + strlen(SANDBOX_HOME "/")});
-    for (size_t at = 0; written && at < size; at += CHUNK)
-        written = archive_put_chunk(archive, bytes + at, MIN(CHUNK, size - at));
-    return written && archive_put_chunk(archive, "", 0);
+    Entry entry = {ENTRY_FILE, 0644, size, .path = attachment->path + strlen(SANDBOX_HOME "/")};
+    return archive_put(archive, &entry) && (!size || archive_put_chunk(archive, bytes, size)) &&
+           archive_put_chunk(archive, NULL, 0);
 }
 
 static void attachment_clear(void *data)

@@ -91,7 +91,7 @@ bool budget_extend(Workspace *workspace, const Caller *caller, const json_t *dol
     return replace(workspace, caller, purse, total, error);
 }
 
-/* NULL unless it waits. */
+/* Why the workspace waits for an extension, with its purse in `*ret`. NULL if it does not. */
 static char *explain_wait(Bank *bank, const WorkspaceRow *row, Purse *ret)
 {
     g_autoptr(Purse) purse = purse_of(bank, row->id, NULL);

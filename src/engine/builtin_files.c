@@ -7,7 +7,6 @@
 
 #define FILE_BYTES_MAX ((size_t)16 << 20)
 #define LINKS_MAX 40
-#define CHUNK ((size_t)32 << 10)
 /* Of a result, for the line that crosses the limit and the notes after it. */
 #define SHOWING_MARGIN (LINE_SHOWN_MAX + 200)
 
@@ -135,11 +134,11 @@ static bool put(const File *file, const GString *content, GError **error)
     auto_archive Archive archive = {.fd = -1};
     if (!transfer_open(file->box->sandbox, GUEST_PUT, "/", NULL, &wait_forever, &archive, error))
         return false;
-    bool written = archive_put(
-        &archive, &(Entry){ENTRY_FILE, file->mode, content->len, .path = file->path + 1});
-    for (size_t at = 0; written && at < content->len; at += CHUNK)
-        written = archive_put_chunk(&archive, content->str + at, MIN(CHUNK, content->len - at));
-    return transfer_confirm(&archive, written && archive_put_chunk(&archive, "", 0), error);
+    Entry entry = {ENTRY_FILE, file->mode, content->len, .path = file->path + 1};
+    bool written = archive_put(&archive, &entry) &&
+                   (!content->len || archive_put_chunk(&archive, content->str, content->len)) &&
+                   archive_put_chunk(&archive, NULL, 0);
+    return transfer_confirm(&archive, written, error);
 }
 
 /* `*ret_reason` is set if it was left out. */

@@ -1,7 +1,6 @@
 #include "engine/builtin_memory.h"
 
 #include "harness/builtin/text.h"
-#include "repo/trees.h"
 
 /* Then all is written as one again. */
 #define PIECES_MAX 256

@@ -286,11 +286,11 @@ static bool guard_repositories(json_t *choices, const WorkspaceRow *row, GError 
         bool holds_project = *row->folder && path_is_within(row->folder, share->source) &&
                              !(has_git && g_str_equal(row->folder, share->source));
         if (share->is_writable && (holds_project || path_has_git(share->source)))
-            return fail(error, ERROR_FORBIDDEN,
-                        "%s cannot be mounted writable: the sandbox could change git's settings "
-                        "there, and so run "
-                        "commands on this machine. Mount the folders that are needed",
-                        share->source);
+            return fail(
+                error, ERROR_FORBIDDEN,
+                "%s cannot be mounted writable: the sandbox could change git's settings "
+                "there, and so run commands on this machine. Mount the folders that are needed",
+                share->source);
         if (share->is_writable && has_git)
             json_array_append_new(json_object_get(choices, "mount"),
                                   mount_as_json(source, target, false));

@@ -4,7 +4,6 @@
 #include <signal.h>
 
 #include "base/threads.h"
-#include "base/variables.h"
 #include "engine/screen.h"
 #include "wire/scope.h"
 

@@ -1,7 +1,5 @@
 #include "engine/disk.h"
 
-#include <string.h>
-
 #include "engine/images.h"
 #include "engine/layers.h"
 #include "engine/spare.h"

@@ -131,8 +131,7 @@ json_t *doctor_examine(Engine *engine, const Caller *caller)
         if (g_strcmp0(detail, last_failure) == 0) {
             detail = "not tried, for the reason above";
         } else if (!found) {
-            g_free(last_failure);
-            last_failure = g_strdup(detail);
+            string_replace(&last_failure, detail);
         }
         json_array_append_new(findings,
                               json_pack("{ss ss so}", "name", examinations[i].name, "status",

@@ -2,8 +2,6 @@
 
 #include <sys/resource.h>
 
-#include "wire/scope.h"
-
 #define EVENT_WEIGHT 1024
 /* A feed has up to seven open, and feeds may take a quarter of what the engine can have. */
 #define FILES_FOR_EACH 28

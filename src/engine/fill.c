@@ -237,8 +237,8 @@ static bool put_exclusions(Archive *archive, const json_t *choices)
     return !rules->len || archive_put_text(archive, ".git/info/exclude", rules->str);
 }
 
-static bool fill_project(Box *box, const WorkspaceRow *row, const Repo *repo, const json_t *choices,
-                         const Wait *wait, GError **error)
+static bool fill_project(Box *box, const WorkspaceRow *row, const Repo *repo, const Wait *wait,
+                         GError **error)
 {
     auto_archive Archive archive = {.fd = -1};
     bool will_keep = row->name && box->purpose == PURPOSE_WORK;
@@ -247,7 +247,7 @@ static bool fill_project(Box *box, const WorkspaceRow *row, const Repo *repo, co
         !transfer_open(box->sandbox, GUEST_PUT, box->project, NULL, wait, &archive, error))
         return false;
     if (!put_branch(&archive, row) || (row->head_in_mirror && !put_shallow(&archive, repo)) ||
-        !put_exclusions(&archive, choices))
+        !put_exclusions(&archive, box->choices))
         return transfer_confirm(&archive, false, error);
     const char *below = box->checkout->tree ? box->checkout->tree : row->checkout;
     return export_and_confirm(&archive, repo, below, row->draft_tree, error);
@@ -305,7 +305,7 @@ bool box_fill(Box *box, const BoxSpec *spec, const Wait *wait, GError **error)
     if (spec->only_files)
         return fill_inputs(box, spec, wait, error) && fill_home(box, row, true, wait, error);
     g_auto(GStrv) included = json_to_bytes_list(json_object_get(box->choices, "include"));
-    if (repo && !fill_project(box, row, repo, box->choices, wait, error))
+    if (repo && !fill_project(box, row, repo, wait, error))
         return false;
     const char *uploaded = json_get_string(box->choices, CHOICE_INCLUDED);
     if (uploaded &&

@@ -66,7 +66,7 @@ static Throwaway *start_builder(const Making *making, bool in_image, const json_
     return throwaway_start(making->engine, making->caller, &options, error);
 }
 
-/* What it printed on stderr is in `outcome`. */
+/* Both of its outputs are in the outcome's `output`. */
 static bool run(const Making *making, Throwaway *builder, const char *const *argv, Outcome *outcome,
                 GError **error)
 {

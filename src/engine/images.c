@@ -124,8 +124,7 @@ bool image_check_name(Engine *engine, const Caller *caller, const char *name, GE
             !name[strspn(name, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "._-:/")]) ||
            fail(error, ERROR_INVALID,
                 "\"%s\" cannot be an image's name. Use up to %d letters, digits and . _ - : /, "
-                "beginning "
-                "with a letter or a digit",
+                "beginning with a letter or a digit",
                 name, NAME_LENGTH_MAX);
 }
 

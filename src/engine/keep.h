@@ -20,5 +20,7 @@ json_t *keep_changes(const Lease *lease, const Selection *selection, const Wait 
  */
 char *keep_survey(const Lease *lease, const Wait *wait, GError **error);
 
-/* The same without the lock, and pinned. It is NULL too if that tree is the draft. */
+/* The same, pinned, for a caller who does not hold the lock. NULL if it is the draft, or on
+ * failure.
+ */
 char *keep_note_unkept(const Lease *lease);

@@ -38,8 +38,7 @@ static bool check_quiet(Workspace *workspace, const WorkspaceRow *row, GError **
     if (marks_are_abandoned(workspace))
         return fail(error, ERROR_CONFLICT,
                     "%1$s holds work from a turn that was cut short. Add it to the draft with "
-                    "`paddock keep %1$s`, "
-                    "or discard it with `paddock rm %1$s --force`",
+                    "`paddock keep %1$s`, or discard it with `paddock rm %1$s --force`",
                     row->name);
     return true;
 }
@@ -54,8 +53,7 @@ static bool check_safe(Workspace *workspace, const WorkspaceRow *row, Removal re
            (!lifecycle_has_pending_draft(row) ||
             fail(error, ERROR_CONFLICT,
                  "%1$s has a draft that was neither applied nor pushed. Save it with `paddock %2$s "
-                 "%1$s`, "
-                 "or discard it with `paddock rm %1$s --force`",
+                 "%1$s`, or discard it with `paddock rm %1$s --force`",
                  row->name,
                  *row->folder || row->upload ? "apply"
                  : row->remote               ? "push"

@@ -4,7 +4,6 @@
 #include "engine/queue.h"
 #include "engine/tools.h"
 #include "harness/setup.h"
-#include "policy/guards.h"
 #include "wire/scope.h"
 
 #define KEY_MAX 64
