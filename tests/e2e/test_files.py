@@ -184,6 +184,11 @@ def test_an_ignored_file_is_inside_only_if_included_and_never_in_the_draft(user,
     user.paddock("apply")
     assert (repo / ".env").read_text() == "SECRET=made-up\n"
 
+    # A sandbox could turn either into a link to any file on the host.
+    user.sh("ln -s out/fixtures/a linked.log")
+    for path in ["out/fixtures/a", "linked.log"]:
+        assert "writable mount" in user.refused("new", "--mount=out:/out:rw", "--include", path)
+
 
 def test_global_installs_go_to_the_workspaces_own_home(user, site):
     site.publish_to_npm(f"https://{site.name}/", "fromnpm")

@@ -113,7 +113,8 @@ def test_the_options_of_a_folder_mean_what_they_do_locally(user, server, dev):
     assert "--repo URL" in dev.refused("new", "--push-on-exit", status=2)
     assert "home folder" in dev.refused("new", cwd=dev.home)
 
-    dev.new("--name", "ws", "--include", "out", "--check", "test $(wc -c < out/data) = 3")
+    checked = ["--setup", "test ! -e out", "--check", "test $(wc -c < out/data) = 3"]
+    dev.new("--name", "ws", "--include", "out", *checked)
     dev.sh("rm -r out")
     user.paddock("gc")
     dev.verify("ws")

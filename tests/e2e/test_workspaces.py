@@ -88,6 +88,14 @@ def test_doctor_tries_each_part(user, model):
     until(lambda: user.leftovers() == [])
 
 
+@pytest.mark.only_full
+@pytest.mark.only(identity="rootless", files="layers", streams="pass")
+def test_doctor_goes_on_without_a_package_managers_answer(user):
+    user.write(user.home / "bin/npm", "#!/bin/sh\nexec sleep 600\n", "755")
+    path = f"{user.home}/bin:{user.installation.bin}:/usr/bin:/bin"
+    assert "npm uses an unknown one" in user.paddock("doctor", env={"PATH": path}).stdout
+
+
 def test_doctor_prints_an_apparmor_profile_for_this_installation(user):
     profile = user.paddock("doctor", "--apparmor").stdout
     assert f'profile paddock "{user.installation.bin}/paddock-guest"' in profile
