@@ -9,6 +9,7 @@
 #include "engine/remote_files.h"
 #include "engine/spare.h"
 #include "engine/toolset.h"
+#include "engine/upload.h"
 #include "gateway/models.h"
 #include "sandbox/limits.h"
 
@@ -249,13 +250,11 @@ static void tell_progress(void *data, const char *text)
     const Onlooker *onlooker = data;
     const Caller *caller = onlooker->caller->original;
     json_t *details = json_pack("{so}", "text", json_text(text));
-    if (!caller || !caller->send_event) {
+    if (caller && caller->send_event)
+        caller_tell(caller, onlooker->row->name ? onlooker->row->id : "", SANDBOX_PROGRESS,
+                    details);
+    else
         journal_add(onlooker->journal, SANDBOX_PROGRESS, details);
-        return;
-    }
-    g_autoptr(json_t) event = event_new(EVENT_STATUS, onlooker->row->name ? onlooker->row->id : "",
-                                        event_status_message(SANDBOX_PROGRESS, details));
-    caller->send_event(caller, event);
 }
 
 static bool start_sandbox(Box *box, const Start *start, GError **error)
@@ -333,8 +332,10 @@ static json_t *choices_for(const BoxSpec *spec)
     for (size_t i = json_array_size(mounts); spec->purpose != PURPOSE_WORK && i-- > 0;)
         if (spec->purpose == PURPOSE_BUILD || json_get_flag(json_array_get(mounts, i), "writable"))
             json_array_remove(mounts, i);
-    if (spec->purpose == PURPOSE_BUILD)
+    if (spec->purpose == PURPOSE_BUILD) {
         json_object_del(choices, "include");
+        json_object_del(choices, CHOICE_INCLUDED);
+    }
     return choices;
 }
 

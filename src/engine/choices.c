@@ -205,8 +205,8 @@ static bool take_plain(json_t *choices, const Caller *caller, const json_t *para
             json_object_set(choices, *name, json_object_get(params, *name));
     const char *folder = json_get_string(choices, "dir"),
                *harness = json_get_string(choices, "harness");
-    if (folder && (!name_fits_draft(folder) || strchr(folder, '/') || strlen(folder) > NAME_MAX ||
-                   !g_regex_match_simple("^[\\w.@+-]+$", folder, 0, 0)))
+    if (folder && (!name_fits_draft(folder) || strlen(folder) > NAME_MAX ||
+                   !g_regex_match_simple("^[\\w.@+-]+\\z", folder, 0, 0)))
         return fail(error, ERROR_INVALID,
                     "--dir takes a folder's plain name, as in my-app. Not \"%s\"", folder);
     if (json_string_length(json_object_get(choices, "system_prompt")) > SYSTEM_PROMPT_MAX)
@@ -286,14 +286,34 @@ static bool guard_repositories(json_t *choices, const WorkspaceRow *row, GError 
         bool holds_project = *row->folder && path_is_within(row->folder, share->source) &&
                              !(has_git && g_str_equal(row->folder, share->source));
         if (share->is_writable && (holds_project || path_has_git(share->source)))
-            return fail(error, ERROR_FORBIDDEN,
-                        "%s cannot be mounted writable: the sandbox could change git's settings "
-                        "there, and so run "
-                        "commands on this machine. Mount the folders that are needed",
-                        share->source);
+            return fail(
+                error, ERROR_FORBIDDEN,
+                "%s cannot be mounted writable: the sandbox could change git's settings "
+                "there, and so run commands on this machine. Mount the folders that are needed",
+                share->source);
         if (share->is_writable && has_git)
             json_array_append_new(json_object_get(choices, "mount"),
                                   mount_as_json(source, target, false));
+    }
+    return true;
+}
+
+/* The host follows an included path anew for each sandbox, links and all. So none may lead to where
+ * a sandbox can put a link. */
+static bool guard_included(const json_t *choices, const WorkspaceRow *row, const json_t *included,
+                           GError **error)
+{
+    g_autoptr(GArray) shares = choices_shares(choices);
+    g_autofree char *path = json_to_bytes(included);
+    g_autofree char *named = g_build_filename(row->folder, path, NULL), *real = path_real(named);
+    for (guint i = 0; i < shares->len; i++) {
+        const Share *share = &g_array_index(shares, Share, i);
+        if (share->is_writable &&
+            (path_is_within(named, share->source) || (real && path_is_within(real, share->source))))
+            return fail(error, ERROR_FORBIDDEN,
+                        "%s cannot be included, because it is in the writable mount of %s: the "
+                        "sandbox could make it a link to any file of yours. Use it by the mount",
+                        path, share->source);
     }
     return true;
 }
@@ -306,7 +326,8 @@ bool choices_fit_project(json_t *choices, const Caller *caller, const WorkspaceR
     json_t *includes = json_object_get(choices, "include");
     for (size_t i = 0; !row->upload && i < json_array_size(includes); i++) {
         g_autofree char *given = json_to_bytes(json_array_get(includes, i));
-        if (json_array_set_new(includes, i, place_in_project(caller, row, given, error)))
+        if (json_array_set_new(includes, i, place_in_project(caller, row, given, error)) ||
+            !guard_included(choices, row, json_array_get(includes, i), error))
             return false;
     }
     g_autoptr(GHashTable) foreign = choices_foreign_paths(choices);
