@@ -32,10 +32,18 @@ GHashTable *landing_survey(int root, GHashTable *paths, GError **error)
 
 static VisitResult visit_if_leaving(void *leaving, const TreeNode *node)
 {
-    if (node->folder >= 0 || g_hash_table_contains(leaving, node->path))
+    if (node->folder >= 0 || (leaving && g_hash_table_contains(leaving, node->path)))
         return VISIT_CONTINUE;
     errno = node->error ? node->error : EEXIST;
     return VISIT_FAIL;
+}
+
+/* Whether all that is at or under `path` is a folder, or in the set `leaving`, which may be NULL.
+ * If something else is, errno is EEXIST. */
+static bool is_dispensable(int root, const char *path, GHashTable *leaving)
+{
+    auto_close int parent = tree_open_parent(root, path, PARENTS_EXIST);
+    return parent >= 0 && tree_walk(parent, path_leaf(path), path, visit_if_leaving, leaving);
 }
 
 /* Adds what keeps a new file from being made at `path`. */
@@ -51,10 +59,7 @@ static bool find_obstacle(int root, const char *path, GHashTable *leaving, GHash
     }
     if (!path_status(root, path, &status))
         return false;
-    if (!status.st_mode)
-        return true;
-    auto_close int parent = tree_open_parent(root, path, PARENTS_EXIST);
-    if (parent >= 0 && tree_walk(parent, path_leaf(path), path, visit_if_leaving, leaving))
+    if (!status.st_mode || is_dispensable(root, path, leaving))
         return true;
     if (errno != EEXIST)
         return false;
@@ -194,33 +199,67 @@ static bool make_folder(const Landing *landing, const Step *step)
            errno == ENOTSUP;
 }
 
+/* `then` may be NULL, for no file. If they differ, errno is EEXIST. */
+static bool is_same_file(const struct stat *then, const struct stat *now)
+{
+    g_autofree char *before = then ? file_stamp(then) : NULL;
+    g_autofree char *after = is_file(now) ? file_stamp(now) : NULL;
+    return g_strcmp0(before, after) == 0 || refuse(EEXIST);
+}
+
 static bool is_as_found(const Landing *landing, const char *path)
+{
+    struct stat now;
+    return path_status(landing->intent->root, path, &now) &&
+           is_same_file(g_hash_table_lookup(landing->found, path), &now);
+}
+
+/* The user can save up to the moment of the rename, so what it has moved from `path` to `staged` is
+ * looked at again. Not by its inode, which overlayfs may change when it copies a file up. */
+static bool was_as_found(const Landing *landing, const char *path, const char *staged)
 {
     const struct stat *then = g_hash_table_lookup(landing->found, path);
     struct stat now;
-    if (!path_status(landing->intent->root, path, &now))
+    if (!then)
+        return is_dispensable(landing->intent->staging, staged, NULL);
+    if (!path_status(landing->intent->staging, staged, &now))
         return false;
-    g_autofree char *before = then ? file_stamp(then) : NULL;
-    g_autofree char *after = is_file(&now) ? file_stamp(&now) : NULL;
-    return g_strcmp0(before, after) == 0 || refuse(ESTALE);
+    now.st_ino = then->st_ino;
+    return is_same_file(then, &now);
 }
 
+static bool set_aside(const Landing *landing, const Step *step)
+{
+    return intent_move_out(landing->intent, step->path, step->aside) &&
+           was_as_found(landing, step->path, step->aside);
+}
+
+/* Network file systems lack this flag and the exchange, and say so with EINVAL. */
+static bool put_in(const Landing *landing, const Step *step, const char *staged)
+{
+    return intent_move_in(landing->intent, staged, step->path, RENAME_NOREPLACE) ||
+           (errno == EINVAL && intent_move_in(landing->intent, staged, step->path, 0));
+}
+
+/* An exchange leaves no moment without the file. */
+static bool replace(const Landing *landing, const Step *step, const char *staged)
+{
+    if (intent_move_in(landing->intent, staged, step->path, RENAME_EXCHANGE))
+        return was_as_found(landing, step->path, staged);
+    return errno == EINVAL && set_aside(landing, step) && put_in(landing, step, staged);
+}
+
+/* EEXIST means that the user has changed something there. */
 static bool take_step(const Landing *landing, const Step *step)
 {
-    const Intent *intent = landing->intent;
-    g_autofree char *staged = g_build_filename(STAGED_FILES, step->path, NULL);
     if (step->deed == DEED_FOLDER)
         return make_folder(landing, step);
     if (!is_as_found(landing, step->path))
         return false;
     if (step->deed == DEED_REMOVE)
-        return intent_move_out(intent, step->path, step->aside);
-    if (step->deed == DEED_ADD)
-        return intent_move_in(intent, staged, step->path, 0);
-    /* An exchange leaves no moment without the file. Network file systems lack it. */
-    return intent_move_in(intent, staged, step->path, RENAME_EXCHANGE) ||
-           (errno == EINVAL && intent_move_out(intent, step->path, step->aside) &&
-            intent_move_in(intent, staged, step->path, 0));
+        return set_aside(landing, step);
+    g_autofree char *staged = g_build_filename(STAGED_FILES, step->path, NULL);
+    return step->deed == DEED_ADD ? put_in(landing, step, staged) : replace(landing, step, staged);
 }
 
 static bool take_steps(const Landing *landing, GError **error)
@@ -230,7 +269,7 @@ static bool take_steps(const Landing *landing, GError **error)
         const Step *step = steps->pdata[i];
         if (take_step(landing, step))
             continue;
-        return errno == ESTALE
+        return errno == EEXIST
                    ? fail(error, ERROR_CONFLICT, "%s changed meanwhile. Try again", step->path)
                    : fail_errno(error, "cannot write %s", step->path);
     }
