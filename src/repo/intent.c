@@ -271,6 +271,7 @@ bool intent_conclude(Intent *intent, GError **error)
     return (fd >= 0 && fsync(fd) == 0) || fail_errno(error, "cannot write %s", intent->record);
 }
 
+/* A step that was written only in part lacks its last NUL. No step had been taken by then. */
 static Intent *parse(const char *record, const GString *records)
 {
     gsize at = 0;
@@ -279,12 +280,13 @@ static Intent *parse(const char *record, const GString *records)
     Intent *intent = intent_of(record, folder ? folder : "");
     intent->is_done = g_strcmp0(progress, DONE) == 0;
     for (const char *head, *path; (head = string_next_record(records, &at)) && *head &&
-                                  (path = string_next_record(records, &at));)
+                                  (path = string_next_record(records, &at)) && at <= records->len;)
         add_step(intent, (Deed)*head, path, head + 1);
     return intent;
 }
 
-/* Without its staging folder it had not begun, or was over, or the user has given it up. */
+/* Without its staging folder it had not begun, or was over, or the user has given it up. But a
+ * project's folder that is missing may be on a disk that is not mounted yet. */
 static bool settle(Intent *intent, GError **error)
 {
     if (open_folders(intent)) {
@@ -293,7 +295,8 @@ static bool settle(Intent *intent, GError **error)
     }
     if (!is_absence())
         return intent->is_done || fail_errno(error, "cannot open %s", intent->staging_folder);
-    unlink(intent->record);
+    if (intent->root >= 0 || intent->is_done || !intent->steps->len)
+        unlink(intent->record);
     return true;
 }
 
