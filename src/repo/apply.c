@@ -155,7 +155,7 @@ static bool land(const ApplyRequest *request, const Parcel *parcel, const Git *g
 
 GPtrArray *apply_parcel(const ApplyRequest *request, const Parcel *parcel, GError **error)
 {
-    auto_close int lock = intents_lock(request->state, request->folder, error);
+    auto_close int lock = intents_lock(request->state, request->folder, request->wait, error);
     auto_close int root = lock >= 0 ? folder_open(request->folder, error) : -1;
     if (root < 0)
         return NULL;

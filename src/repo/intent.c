@@ -3,9 +3,9 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/file.h>
 
 #include "base/files.h"
+#include "repo/lock.h"
 #include "repo/trees.h"
 #include "wire/scope.h"
 #include "wire/tree.h"
@@ -330,19 +330,18 @@ static bool settle_all(const char *records, const char *folder, GError **error)
     return true;
 }
 
-int intents_lock(const char *state, const char *folder, GError **error)
+int intents_lock(const char *state, const char *folder, const Wait *wait, GError **error)
 {
     g_autofree char *records = g_build_filename(state, RECORDS, NULL);
-    auto_close int lock = folder_make(records, error) ? folder_open(records, error) : -1;
-    if (lock < 0 || (flock(lock, LOCK_EX) < 0 && !fail_errno(error, "cannot lock %s", records)))
-        return -1;
-    return settle_all(records, folder, error) ? steal_fd(&lock) : -1;
+    auto_close int lock = folder_make(records, error) ? folder_lock(records, wait, error) : -1;
+    return lock >= 0 && settle_all(records, folder, error) ? steal_fd(&lock) : -1;
 }
 
 void intents_recover(const char *state)
 {
     g_autofree char *records = g_build_filename(state, RECORDS, NULL);
-    auto_close int lock = folder_open(records, NULL);
-    if (lock >= 0 && flock(lock, LOCK_EX | LOCK_NB) == 0)
+    Wait no_time = wait_for(0, -1);
+    auto_close int lock = folder_lock(records, &no_time, NULL);
+    if (lock >= 0)
         settle_all(records, NULL, NULL);
 }

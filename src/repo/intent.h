@@ -9,6 +9,7 @@
 #include <sys/stat.h>
 
 #include "base/error.h"
+#include "wire/io.h"
 
 /* Where in the staging folder the new files are, each under its own path. */
 #define STAGED_FILES "new"
@@ -32,8 +33,7 @@ typedef struct {
 
 /* Waits for other applies, and excludes them until the descriptor is closed. Then it settles what
  * earlier ones have left, and fails if `folder` is still half changed. */
-int intents_lock(const char *state, const char *folder, GError **error);
-
+int intents_lock(const char *state, const char *folder, const Wait *wait, GError **error);
 /* The same settling, unless an apply is under way and so has done it. */
 void intents_recover(const char *state);
 

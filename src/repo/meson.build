@@ -18,6 +18,7 @@ repo_sources = files(
   'lfs_transfer.c',
   'litter.c',
   'local.c',
+  'lock.c',
   'merge.c',
   'modules.c',
   'parcel.c',

@@ -6,10 +6,10 @@
 
 #include "base/threads.h"
 #include "repo/litter.h"
+#include "repo/lock.h"
 #include "wire/scope.h"
 #include "wire/tree.h"
 
-#define LOCK_RETRY_MS 5
 #define SHALLOW_LOCK "shallow.lock"
 
 static bool is_at(int fd, const char *path)
@@ -112,20 +112,10 @@ static void remove_stale_lock(int mirror)
 
 int repo_lock(const Repo *repo, const Wait *wait, GError **error)
 {
-    auto_close int fd = folder_open(repo->mirror, error);
-    /* A blocking flock could not be cancelled. */
-    while (fd >= 0 && flock(fd, LOCK_EX | LOCK_NB) < 0) {
-        Wait pause = wait_within(wait, LOCK_RETRY_MS);
-        if (errno == EWOULDBLOCK)
-            io_poll(NULL, 0, &pause);
-        if (errno != ETIMEDOUT || wait_timeout(wait) == 0) {
-            fail_errno(error, "waiting for %s", repo->mirror);
-            return -1;
-        }
-    }
+    int fd = folder_lock(repo->mirror, wait, error);
     if (fd >= 0)
         remove_stale_lock(fd);
-    return steal_fd(&fd);
+    return fd;
 }
 
 bool repo_has_commit(const Repo *repo, const char *commit)
