@@ -21,17 +21,17 @@ static GHashTable *list_paths(const Git *git, const Parcel *parcel, GError **err
         g_autoptr(Listing) files = tree_list(git, *tree, NULL, error);
         if (!files)
             return NULL;
-        GHashTableIter each;
-        g_hash_table_iter_init(&each, files);
-        for (void *path, *blob; g_hash_table_iter_next(&each, &path, &blob);) {
-            if (!name_fits_draft(path) || ((Blob *)blob)->mode == MODE_SUBMODULE) {
+        g_autoptr(GPtrArray) sorted = string_set_sorted(files);
+        for (guint i = 0; i < sorted->len; i++) {
+            const char *path = sorted->pdata[i];
+            const Blob *blob = g_hash_table_lookup(files, path);
+            if (!name_fits_draft(path) || blob->mode == MODE_SUBMODULE) {
                 fail(error, ERROR_FORBIDDEN,
-                     "the draft is refused: \"%s\" lies outside the project's files",
-                     (const char *)path);
+                     "the draft is refused: \"%s\" lies outside the project's files", path);
                 return NULL;
             }
-            g_hash_table_add(paths, g_strdup(path));
         }
+        string_set_add_all(paths, files);
     }
     return g_steal_pointer(&paths);
 }
@@ -64,18 +64,18 @@ static char *read_folder(const Git *git, const Parcel *parcel, GHashTable *found
     if (!delivered)
         return NULL;
     listing_add_all(earlier, delivered);
-    g_autoptr(GString) present = g_string_new(NULL);
-    g_autoptr(GHashTable) absent = string_set_new();
+    g_autoptr(GHashTable) present = string_set_new(), absent = string_set_new();
     GHashTableIter each;
     g_hash_table_iter_init(&each, found);
     for (void *path, *status; g_hash_table_iter_next(&each, &path, &status);) {
         if (status)
-            string_append_record(present, path);
+            g_hash_table_add(present, g_strdup(path));
         else if (g_hash_table_remove(earlier, path))
             g_hash_table_add(absent, g_strdup(path));
     }
+    g_autoptr(GString) records = paths_as_records(present);
     if (!check_absent(git, absent, error) || !index_set(git, earlier, error) ||
-        !index_add(git, present, error))
+        !index_add(git, records, error))
         return NULL;
     return git_line(git, STRV("write-tree"), NULL, error);
 }

@@ -16,12 +16,12 @@ static bool is_file(const struct stat *status)
 GHashTable *landing_survey(int root, GHashTable *paths, GError **error)
 {
     g_autoptr(GHashTable) found = string_map_new();
-    GHashTableIter each;
-    g_hash_table_iter_init(&each, paths);
-    for (void *path; g_hash_table_iter_next(&each, &path, NULL);) {
+    g_autoptr(GPtrArray) sorted = string_set_sorted(paths);
+    for (guint i = 0; i < sorted->len; i++) {
+        const char *path = sorted->pdata[i];
         struct stat status;
         if (!path_status(root, path, &status)) {
-            fail_errno(error, "nothing was applied: cannot read %s", (char *)path);
+            fail_errno(error, "nothing was applied: cannot read %s", path);
             return NULL;
         }
         g_hash_table_insert(found, g_strdup(path),

@@ -17,41 +17,54 @@ static void module_free(void *data)
     g_free(module);
 }
 
-/* Key to value. A file that is missing, or that git cannot read, says nothing. */
-static GHashTable *read_settings(const Git *git, const char *tree, GError **error)
+typedef struct {
+    GHashTable *values; /* By key. */
+    GPtrArray *keys;    /* In the order of the file. */
+} Settings;
+
+static void settings_clear(Settings *settings)
+{
+    g_hash_table_unref(settings->values);
+    g_ptr_array_unref(settings->keys);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Settings, settings_clear)
+
+/* A file that is missing, or that git cannot read, says nothing. */
+static bool read_settings(Settings *settings, const Git *git, const char *tree, GError **error)
 {
     g_autofree char *blob = g_strconcat("--blob=", tree, ":.gitmodules", NULL);
     g_autoptr(GString) errors = g_string_new(NULL);
     g_autoptr(GString) records =
         git_output(git, STRV("config", "--no-includes", "-z", blob, "--list"),
                    &(GitIo){.errors = errors}, error);
-    GHashTable *settings = records ? string_map_new() : NULL;
     const char *record;
     for (gsize at = 0; records && (record = string_next_record(records, &at));) {
         const char *value = strchr(record, '\n');
-        if (value && !strchr(value + 1, '\n'))
-            g_hash_table_replace(settings, g_strndup(record, (gsize)(value - record)),
-                                 g_strdup(value + 1));
+        if (!value || strchr(value + 1, '\n'))
+            continue;
+        char *key = g_strndup(record, (gsize)(value - record));
+        g_ptr_array_add(settings->keys, key);
+        g_hash_table_replace(settings->values, g_strdup(key), g_strdup(value + 1));
     }
-    return settings;
+    return records != NULL;
 }
 
-static const char *setting_of(GHashTable *settings, const char *name, const char *what)
+static const char *setting_of(const Settings *settings, const char *name, const char *what)
 {
     g_autofree char *key = g_strdup_printf("submodule.%s.%s", name, what);
-    return g_hash_table_lookup(settings, key);
+    return g_hash_table_lookup(settings->values, key);
 }
 
-/* Path to name. Both go into paths, so both must be plain. */
-static GHashTable *list_names(GHashTable *settings)
+/* Path to name. Both go into paths, so both must be plain. As in git, a path has its last name. */
+static GHashTable *list_names(const Settings *settings)
 {
     GHashTable *names = string_map_new();
-    GHashTableIter each;
-    g_hash_table_iter_init(&each, settings);
-    for (void *key, *path; g_hash_table_iter_next(&each, &key, &path);) {
+    for (guint i = 0; i < settings->keys->len; i++) {
+        const char *key = settings->keys->pdata[i];
+        const char *path = g_hash_table_lookup(settings->values, key);
         if (!g_pattern_match_simple("submodule.?*.path", key))
             continue;
-        const char *start = (char *)key + strlen("submodule.");
+        const char *start = key + strlen("submodule.");
         g_autofree char *name = g_strndup(start, strlen(start) - strlen(".path"));
         if (name_fits_draft(path) && name_fits_draft(name))
             g_hash_table_replace(names, g_strdup(path), g_steal_pointer(&name));
@@ -60,7 +73,7 @@ static GHashTable *list_names(GHashTable *settings)
 }
 
 static Module *module_new(const Module *parent, const char *path, const char *name,
-                          GHashTable *settings)
+                          const Settings *settings)
 {
     /* With its slashes escaped, no name can put one module's .git inside another's. */
     g_autofree char *folder = g_uri_escape_string(name, NULL, FALSE);
@@ -75,10 +88,12 @@ static Module *module_new(const Module *parent, const char *path, const char *na
 
 GPtrArray *modules_in(const Git *git, const char *tree, const Module *parent, GError **error)
 {
-    g_autoptr(GHashTable) settings =
-        parent && parent->depth == NESTING_MAX ? string_map_new() : read_settings(git, tree, error);
-    g_autoptr(GHashTable) names = settings ? list_names(settings) : NULL;
-    g_autoptr(Listing) links = names ? tree_list(git, tree, names, error) : NULL;
+    g_auto(Settings) settings = {string_map_new(), string_list_new()};
+    bool is_too_deep = parent && parent->depth == NESTING_MAX;
+    if (!is_too_deep && !read_settings(&settings, git, tree, error))
+        return NULL;
+    g_autoptr(GHashTable) names = list_names(&settings);
+    g_autoptr(Listing) links = tree_list(git, tree, names, error);
     if (!links)
         return NULL;
     listing_keep_submodules(links);
@@ -87,7 +102,7 @@ GPtrArray *modules_in(const Git *git, const char *tree, const Module *parent, GE
     GPtrArray *modules = g_ptr_array_new_with_free_func(module_free);
     for (guint i = 0; i < paths->len; i++) {
         const char *path = paths->pdata[i];
-        Module *module = module_new(parent, path, g_hash_table_lookup(names, path), settings);
+        Module *module = module_new(parent, path, g_hash_table_lookup(names, path), &settings);
         module->commit = g_strdup(((Blob *)g_hash_table_lookup(links, path))->id);
         g_ptr_array_add(modules, module);
     }

@@ -53,11 +53,10 @@ bool paths_cover(GHashTable *paths, const char *path)
 
 GString *paths_as_records(GHashTable *paths)
 {
+    g_autoptr(GPtrArray) sorted = string_set_sorted(paths);
     GString *records = g_string_new(NULL);
-    GHashTableIter each;
-    g_hash_table_iter_init(&each, paths);
-    for (void *path; g_hash_table_iter_next(&each, &path, NULL);)
-        string_append_record(records, path);
+    for (guint i = 0; i < sorted->len; i++)
+        string_append_record(records, sorted->pdata[i]);
     return records;
 }
 
@@ -229,14 +228,15 @@ char *tree_edit(const Git *git, const char *tree, Listing *edits, GError **error
     return NULL;
 }
 
+/* In the index's own order, or git would move half of it for each entry. */
 bool index_set(const Git *git, Listing *entries, GError **error)
 {
+    g_autoptr(GPtrArray) paths = string_set_sorted(entries);
     g_autoptr(GString) records = g_string_new(NULL);
-    GHashTableIter each;
-    g_hash_table_iter_init(&each, entries);
-    for (void *path, *blob; g_hash_table_iter_next(&each, &path, &blob);) {
-        g_string_append_printf(records, "%o %s\t", ((Blob *)blob)->mode, ((Blob *)blob)->id);
-        string_append_record(records, path);
+    for (guint i = 0; i < paths->len; i++) {
+        const Blob *blob = g_hash_table_lookup(entries, paths->pdata[i]);
+        g_string_append_printf(records, "%o %s\t", blob->mode, blob->id);
+        string_append_record(records, paths->pdata[i]);
     }
     return !records->len || git_run(git, STRV("update-index", "-z", "--index-info"),
                                     &(GitIo){.input = records}, error);

@@ -64,5 +64,5 @@ bool paths_cover(GHashTable *paths, const char *path);
 /* Takes out of any table by path what `paths` does not cover. */
 void paths_keep_covered(GHashTable *table, GHashTable *paths);
 
-/* The keys of any table by path, as git's -z options read them. */
+/* The keys of any table by path, in order, as git's -z options read them. */
 GString *paths_as_records(GHashTable *paths);
