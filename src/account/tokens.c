@@ -89,8 +89,12 @@ json_t *token_redeem(Store *store, const char *link, TokenKind kind, const char 
     if (!member || !make_room(store, member, kind, error))
         return NULL;
     /* Of two who come at once, only one removes it. */
-    if (!store_remove_token(store, id, NULL)) {
-        fail(error, ERROR_UNAUTHORIZED, "%s", kinds[TOKEN_LINK].refusal);
+    g_autoptr(GError) cause = NULL;
+    if (!store_remove_token(store, id, &cause)) {
+        if (error_is(cause, ERROR_NOT_FOUND))
+            fail(error, ERROR_UNAUTHORIZED, "%s", kinds[TOKEN_LINK].refusal);
+        else
+            fail_with(error, &cause);
         return NULL;
     }
     json_t *token = token_create(store, member, kind, label,

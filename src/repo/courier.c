@@ -121,6 +121,8 @@ bool courier_receive_file(Courier *courier, const char *path, GChecksum *checksu
     if (!file_write(path, "", 0, error))
         return false;
     auto_close int fd = open(path, O_WRONLY | O_CLOEXEC);
+    if (fd < 0)
+        return fail_errno(error, "cannot store what was sent");
     for (;;) {
         auto_frame Frame frame = {0};
         if (!get(courier, PIECE_CHUNK, CHUNK, &frame, error))

@@ -197,19 +197,38 @@ GHashTable *lfs_list(const Repo *repo, const char *tree, const Wait *wait, GErro
     return files ? lfs_read_listing(&git, files, error) : NULL;
 }
 
-/* -1 unless it is a regular file, reached through no link. */
-static int open_regular(int root, const char *path, int flags)
+/* A file that is open, with its first bytes. */
+typedef struct {
+    int fd;
+    GString *start;
+} Opened;
+
+static void opened_clear(Opened *opened)
+{
+    close_fd(&opened->fd);
+    if (opened->start)
+        g_string_free(opened->start, TRUE);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Opened, opened_clear)
+
+/* `start` stays NULL unless it is a regular file, reached through no link. */
+static bool open_regular(Opened *opened, int root, const char *path, size_t most, GError **error)
 {
     auto_close int parent = tree_open_parent(root, path, PARENTS_EXIST);
-    auto_close int fd = openat(parent, path_leaf(path), flags | O_NOFOLLOW | O_CLOEXEC);
     struct stat status;
-    return fd >= 0 && fstat(fd, &status) == 0 && S_ISREG(status.st_mode) ? steal_fd(&fd) : -1;
-}
-
-static GString *read_start(int fd, size_t most)
-{
-    GString *text = g_string_sized_new(most);
-    return g_string_set_size(text, (gsize)MAX(pread(fd, text->str, most, 0), 0));
+    if (parent < 0 || fstatat(parent, path_leaf(path), &status, AT_SYMLINK_NOFOLLOW) < 0)
+        return errno == ENOENT || errno == ENOTDIR || !path_is_plain(path) ||
+               fail_errno(error, "cannot read %s", path);
+    if (!S_ISREG(status.st_mode))
+        return true;
+    size_t size = MIN(most, (size_t)status.st_size);
+    opened->start = g_string_sized_new(size);
+    opened->fd = openat(parent, path_leaf(path), O_RDWR | O_NOFOLLOW | O_CLOEXEC);
+    ssize_t got = opened->fd < 0 ? -1 : pread(opened->fd, opened->start->str, size, 0);
+    if (got < 0)
+        return fail_errno(error, "cannot read %s", path);
+    g_string_set_size(opened->start, (gsize)got);
+    return true;
 }
 
 bool lfs_smudge(const char *const *stores, const char *folder, GHashTable *paths, GError **error)
@@ -218,14 +237,15 @@ bool lfs_smudge(const char *const *stores, const char *folder, GHashTable *paths
     GHashTableIter each;
     g_hash_table_iter_init(&each, paths);
     for (void *path; root >= 0 && g_hash_table_iter_next(&each, &path, NULL);) {
-        auto_close int fd = open_regular(root, path, O_RDWR);
-        g_autoptr(GString) text = read_start(fd, LFS_POINTER_MAX + 1);
-        g_autofree char *oid = parse_pointer(text->str, text->len);
+        g_auto(Opened) file = {-1};
+        if (!open_regular(&file, root, path, LFS_POINTER_MAX + 1, error))
+            return false;
+        g_autofree char *oid = file.start ? parse_pointer(file.start->str, file.start->len) : NULL;
         g_autofree char *object = oid ? find_in(stores, oid) : NULL;
         auto_close int content = object ? open(object, O_RDONLY | O_CLOEXEC) : -1;
         if (!object)
             g_hash_table_iter_remove(&each);
-        else if (content < 0 || ftruncate(fd, 0) < 0 || !copy_content(content, fd))
+        else if (content < 0 || ftruncate(file.fd, 0) < 0 || !copy_content(content, file.fd))
             return fail_errno(error, "cannot write %s", (char *)path);
     }
     return root >= 0;
@@ -239,30 +259,34 @@ bool lfs_smudge_tracked(const Repo *repo, const Git *git, const char *folder, GH
     return keep_tracked(git, paths, error) && lfs_smudge(STRV(lent, private), folder, paths, error);
 }
 
-static bool is_named_above(int root, GHashTable *paths)
+/* Whether a .gitattributes above any of the paths speaks of LFS. */
+static bool is_named_above(int root, GHashTable *paths, bool *ret, GError **error)
 {
     g_autoptr(GHashTable) folders = paths_ancestors(paths);
+    *ret = false;
     GHashTableIter each;
     g_hash_table_iter_init(&each, folders);
-    for (void *folder; g_hash_table_iter_next(&each, &folder, NULL);) {
+    for (void *folder; !*ret && g_hash_table_iter_next(&each, &folder, NULL);) {
         g_autofree char *path = g_build_filename(folder, ".gitattributes", NULL);
-        auto_close int fd = open_regular(root, path, O_RDONLY);
-        g_autoptr(GString) rules = fd >= 0 ? read_start(fd, ATTRIBUTES_MAX) : NULL;
-        if (rules && strstr(rules->str, ATTRIBUTE))
-            return true;
+        g_auto(Opened) rules = {-1};
+        if (!open_regular(&rules, root, path, ATTRIBUTES_MAX, error))
+            return false;
+        *ret = rules.start && strstr(rules.start->str, ATTRIBUTE);
     }
-    return false;
+    return true;
 }
 
 static bool clean_file(const Repo *repo, int root, const char *path, GError **error)
 {
-    auto_close int fd = open_regular(root, path, O_RDWR);
-    g_autoptr(GString) start = read_start(fd, LFS_POINTER_MAX + 1);
+    g_auto(Opened) file = {-1};
+    if (!open_regular(&file, root, path, LFS_POINTER_MAX + 1, error))
+        return false;
     /* Like git-lfs, we leave alone a file that is empty or is a pointer already. */
-    if (!start->len ||
+    const GString *start = file.start;
+    if (!start || !start->len ||
         (start->len <= LFS_POINTER_MAX && g_str_has_prefix(start->str, VERSION_LINE)))
         return true;
-    g_autoptr(GMappedFile) content = g_mapped_file_new_from_fd(fd, FALSE, error);
+    g_autoptr(GMappedFile) content = g_mapped_file_new_from_fd(file.fd, FALSE, error);
     if (!content)
         return false;
     gsize size = g_mapped_file_get_length(content);
@@ -270,17 +294,20 @@ static bool clean_file(const Repo *repo, int root, const char *path, GError **er
         G_CHECKSUM_SHA256, (const guchar *)g_mapped_file_get_contents(content), size);
     g_autofree char *known = lfs_find(repo, oid);
     g_autofree char *store = lfs_store(repo, LFS_PRIVATE);
-    return (known || add_from(store, oid, fd, error)) &&
-           ((ftruncate(fd, 0) == 0 &&
-             dprintf(fd, VERSION_LINE OID_LABEL "%s\nsize %zu\n", oid, size) > 0) ||
+    return (known || add_from(store, oid, file.fd, error)) &&
+           ((ftruncate(file.fd, 0) == 0 &&
+             dprintf(file.fd, VERSION_LINE OID_LABEL "%s\nsize %zu\n", oid, size) > 0) ||
             fail_errno(error, "cannot store %s", path));
 }
 
 bool lfs_clean(const Repo *repo, const Git *git, GHashTable *paths, GError **error)
 {
     auto_close int root = folder_open(git->work_tree, error);
-    if (root < 0 || !is_named_above(root, paths) || !(lfs_is_used(repo) || lfs_is_installed()))
-        return root >= 0;
+    bool is_named;
+    if (root < 0 || !is_named_above(root, paths, &is_named, error))
+        return false;
+    if (!is_named || !(lfs_is_used(repo) || lfs_is_installed()))
+        return true;
     g_autoptr(GHashTable) tracked = string_set_new();
     string_set_add_all(tracked, paths);
     if (!keep_tracked(git, tracked, error))
