@@ -8,6 +8,17 @@ char *history_tree(const Git *git, const char *commit, GError **error)
     return git_line(git, STRV("rev-parse", revision), NULL, error);
 }
 
+bool history_is_partial(const Git *git, bool *ret, GError **error)
+{
+    GitIo io = {.may_say_no = true};
+    if (!git_run(git,
+                 STRV("config", "--get-regexp", "^(extensions.partialclone|remote.*promisor)$"),
+                 &io, error))
+        return false;
+    *ret = !io.said_no;
+    return true;
+}
+
 static char **merge_base_of(const char *first, const char *const *rest)
 {
     g_autoptr(GStrvBuilder) builder = g_strv_builder_new();

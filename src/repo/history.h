@@ -5,6 +5,9 @@
 
 char *history_tree(const Git *git, const char *commit, GError **error);
 
+/* Whether it is a partial clone, which has the files of its newest commit only. */
+bool history_is_partial(const Git *git, bool *ret, GError **error);
+
 /* The newest commit that `commit` shares with any of `others`. `*ret` is NULL if there is none. */
 bool history_fork_point(const Git *git, const char *commit, const char *const *others, char **ret,
                         GError **error);

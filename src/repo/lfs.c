@@ -8,6 +8,7 @@
 #include "wire/scope.h"
 #include "wire/tree.h"
 
+#define POINTER_MAX 1024
 #define VERSION_LINE "version https://git-lfs.github.com/spec/v1\n"
 #define OID_LABEL "oid sha256:"
 #define OID_LENGTH 64
@@ -38,7 +39,7 @@ char *lfs_object_path(const char *store, const char *oid)
     return g_strdup_printf("%s/%.2s/%.2s/%s", store, oid, oid + 2, oid);
 }
 
-static char *find_in(const char *const *stores, const char *oid)
+char *lfs_find_in(const char *const *stores, const char *oid)
 {
     for (; *stores; stores++) {
         g_autofree char *path = lfs_object_path(*stores, oid);
@@ -52,7 +53,7 @@ char *lfs_find(const Repo *repo, const char *oid)
 {
     g_autofree char *lent = lfs_store(repo, LFS_LENT);
     g_autofree char *private = lfs_store(repo, LFS_PRIVATE);
-    return find_in(STRV(lent, private), oid);
+    return lfs_find_in(STRV(lent, private), oid);
 }
 
 static bool copy_content(int from, int to)
@@ -99,7 +100,7 @@ bool lfs_link(const char *store, const char *oid, const char *file, GError **err
 static char *parse_pointer(const char *text, size_t size)
 {
     size_t before = strlen(VERSION_LINE OID_LABEL);
-    if (size > LFS_POINTER_MAX || size < before + OID_LENGTH ||
+    if (size > POINTER_MAX || size < before + OID_LENGTH ||
         memcmp(text, VERSION_LINE OID_LABEL, before) != 0)
         return NULL;
     g_autofree char *oid = g_strndup(text + before, OID_LENGTH);
@@ -118,7 +119,7 @@ GHashTable *lfs_read_pointers(const Git *git, const GString *ids, GError **error
         return NULL;
     g_autoptr(GString) small = g_string_new(NULL);
     for (char *rest = sizes->str, *line; (line = strsep(&rest, "\n")) && *line;)
-        if (g_ascii_strtoull(line, &line, 10) <= LFS_POINTER_MAX && git_is_id(line + 1))
+        if (g_ascii_strtoull(line, &line, 10) <= POINTER_MAX && git_is_id(line + 1))
             g_string_append_printf(small, "%s\n", line + 1);
     g_autoptr(GString) blobs =
         git_output(git, STRV("cat-file", "--batch=%(objectsize) %(objectname)"),
@@ -238,10 +239,10 @@ bool lfs_smudge(const char *const *stores, const char *folder, GHashTable *paths
     g_hash_table_iter_init(&each, paths);
     for (void *path; root >= 0 && g_hash_table_iter_next(&each, &path, NULL);) {
         g_auto(Opened) file = {-1};
-        if (!open_regular(&file, root, path, LFS_POINTER_MAX + 1, error))
+        if (!open_regular(&file, root, path, POINTER_MAX + 1, error))
             return false;
         g_autofree char *oid = file.start ? parse_pointer(file.start->str, file.start->len) : NULL;
-        g_autofree char *object = oid ? find_in(stores, oid) : NULL;
+        g_autofree char *object = oid ? lfs_find_in(stores, oid) : NULL;
         auto_close int content = object ? open(object, O_RDONLY | O_CLOEXEC) : -1;
         if (!object)
             g_hash_table_iter_remove(&each);
@@ -279,12 +280,12 @@ static bool is_named_above(int root, GHashTable *paths, bool *ret, GError **erro
 static bool clean_file(const Repo *repo, int root, const char *path, GError **error)
 {
     g_auto(Opened) file = {-1};
-    if (!open_regular(&file, root, path, LFS_POINTER_MAX + 1, error))
+    if (!open_regular(&file, root, path, POINTER_MAX + 1, error))
         return false;
     /* Like git-lfs, we leave alone a file that is empty or is a pointer already. */
     const GString *start = file.start;
     if (!start || !start->len ||
-        (start->len <= LFS_POINTER_MAX && g_str_has_prefix(start->str, VERSION_LINE)))
+        (start->len <= POINTER_MAX && g_str_has_prefix(start->str, VERSION_LINE)))
         return true;
     g_autoptr(GMappedFile) content = g_mapped_file_new_from_fd(file.fd, FALSE, error);
     if (!content)

@@ -7,8 +7,6 @@
 #include "repo/repo.h"
 #include "repo/trees.h"
 
-#define LFS_POINTER_MAX 1024
-
 bool lfs_is_installed(void);
 
 /* What was committed is lent to sandboxes, with the mirror's objects. The rest is not. */
@@ -20,7 +18,9 @@ bool lfs_is_used(const Repo *repo);
 
 char *lfs_object_path(const char *store, const char *oid);
 
-/* The object's file in either store, or NULL. */
+/* The object's file in the first of `stores` that has it, or NULL. */
+char *lfs_find_in(const char *const *stores, const char *oid);
+/* The same in either of the repository's. */
 char *lfs_find(const Repo *repo, const char *oid);
 
 /* Copies a file into a store, durably. */

@@ -100,9 +100,9 @@ static GPtrArray *gather(const Repo *repo, GHashTable *pointers, const char *oth
     g_hash_table_iter_init(&each, pointers);
     for (void *oid; g_hash_table_iter_next(&each, NULL, &oid);) {
         g_autofree char *file = lfs_find(repo, oid);
-        if (!file && other_store)
-            file = lfs_object_path(other_store, oid);
-        if (!file || access(file, R_OK) < 0)
+        if (!file)
+            file = lfs_find_in(STRV(other_store), oid);
+        if (!file)
             continue;
         if (!lfs_link(store, oid, file, error))
             return NULL;

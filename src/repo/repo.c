@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 
 #include "base/threads.h"
+#include "repo/history.h"
 #include "repo/litter.h"
 #include "repo/lock.h"
 #include "wire/scope.h"
@@ -138,28 +139,24 @@ bool repo_fetch_local(const Repo *repo, const Git *user, const char *commit, boo
     if (repo_has_commit(repo, commit))
         return true;
     auto_close int lock = repo_lock(repo, user->wait, error);
-    GitIo promisors = {.may_say_no = true};
-    if (lock < 0 ||
-        !git_run(user,
-                 STRV("config", "--get-regexp", "^(extensions.partialclone|remote.*promisor)$"),
-                 &promisors, error))
+    bool is_partial;
+    if (lock < 0 || !history_is_partial(user, &is_partial, error))
         return false;
 
-    /* With the user's settings, which say whose repositories they trust. A partial clone has
-     * the files of its newest commit only. */
+    /* With the user's settings, which say whose repositories they trust. */
     Git git = {.variables = user->variables, .git_dir = repo->mirror, .wait = user->wait};
     g_autofree char *refspec = g_strdup_printf("%1$s:" MIRROR_COMMITS "%1$s", commit);
     g_autoptr(GError) cause = NULL;
     git_run(&git,
             STRV("-c", "protocol.file.allow=always", "-c", "protocol.version=2", "-c",
                  "fetch.fsckObjects=false", MIRROR_FETCH,
-                 promisors.said_no ? "--update-shallow" : "--depth=1", user->work_tree, refspec,
+                 is_partial ? "--depth=1" : "--update-shallow", user->work_tree, refspec,
                  with_tags ? NULL : "--no-tags"),
             NULL, &cause);
     /* It also fails over a tag that clashes with an old one, which we can do without. */
     if (!cause || repo_has_commit(repo, commit))
         return true;
-    if (promisors.said_no || !error_is(cause, ERROR_FAILED))
+    if (!is_partial || !error_is(cause, ERROR_FAILED))
         return fail_with(error, &cause);
     return fail(error, ERROR_FAILED,
                 "%s is a partial clone that lacks some files of this commit. "

@@ -12,7 +12,7 @@ typedef struct {
     const Capture *capture;
     GString *tips, *ends; /* The commits that the server has, and those where its history stops. */
     GHashTable *held;     /* The first of those, with what has been sent since. */
-    GPtrArray *lfs_stores;
+    GStrvBuilder *lfs_stores;
     char *pack;
 } Sending;
 
@@ -20,7 +20,7 @@ static void sending_clear(Sending *sending)
 {
     g_autoptr(GString) tips = sending->tips, ends = sending->ends;
     g_hash_table_unref(sending->held);
-    g_ptr_array_unref(sending->lfs_stores);
+    g_strv_builder_unref(sending->lfs_stores);
     g_free(sending->pack);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Sending, sending_clear)
@@ -57,19 +57,11 @@ static GString *read_shallow(const Git *git, GError **error)
     return file ? g_string_new(text) : NULL;
 }
 
-/* A partial clone has the files of its newest commit only, and would go looking for what it is
- * asked about. */
+/* A partial clone would go looking for what it is asked about, so it is cut off at `commit`. */
 static bool bound_history(const Sending *sending, const Git *git, const char *commit,
-                          GString *revisions, GString *shallow, bool *ret_is_partial,
-                          GError **error)
+                          bool is_partial, GString *revisions, GString *shallow, GError **error)
 {
-    GitIo promisors = {.may_say_no = true};
-    if (!git_run(git,
-                 STRV("config", "--get-regexp", "^(extensions.partialclone|remote.*promisor)$"),
-                 &promisors, error))
-        return false;
-    *ret_is_partial = !promisors.said_no;
-    if (promisors.said_no)
+    if (!is_partial)
         return add_commits(revisions, git, sending->ends, "--shallow ", error) &&
                add_commits(revisions, git, sending->tips, "^", error);
     g_string_append_printf(revisions, "--shallow %s\n", commit);
@@ -84,7 +76,8 @@ static bool send_history(Sending *sending, const Git *git, const char *commit, b
         return true;
     g_autoptr(GString) revisions = g_string_new(NULL), shallow = read_shallow(git, error);
     bool is_partial;
-    if (!shallow || !bound_history(sending, git, commit, revisions, shallow, &is_partial, error))
+    if (!shallow || !history_is_partial(git, &is_partial, error) ||
+        !bound_history(sending, git, commit, is_partial, revisions, shallow, error))
         return false;
     g_autoptr(GString) tags =
         with_tags ? git_output(git,
@@ -111,9 +104,9 @@ static bool send_history(Sending *sending, const Git *git, const char *commit, b
 
 static void note_lfs_store(Sending *sending, const Git *checkout)
 {
-    char *store = local_lfs_store(checkout, NULL);
+    g_autofree char *store = local_lfs_store(checkout, NULL);
     if (store)
-        g_ptr_array_add(sending->lfs_stores, store);
+        g_strv_builder_add(sending->lfs_stores, store);
 }
 
 static bool has_commit(const Git *checkout, const char *commit)
@@ -193,23 +186,14 @@ static bool send_uncommitted(Sending *sending, const char *included, GError **er
            courier_send_file(courier, sending->pack, error);
 }
 
-static char *find_lfs_object(const Sending *sending, const char *oid)
-{
-    for (guint i = 0; i < sending->lfs_stores->len; i++) {
-        g_autofree char *file = lfs_object_path(sending->lfs_stores->pdata[i], oid);
-        if (access(file, R_OK) == 0)
-            return g_steal_pointer(&file);
-    }
-    return NULL;
-}
-
 /* The server can learn an object's SHA-256 only from a pointer that it was sent. */
 static bool send_lfs_objects(Sending *sending, GError **error)
 {
+    g_auto(GStrv) stores = g_strv_builder_end(sending->lfs_stores);
     g_autoptr(GString) wanted = courier_receive_lines(sending->courier, true, error);
     char *line;
     for (gsize at = 0; wanted && (line = courier_next_line(wanted, &at));) {
-        g_autofree char *oid = line, *file = find_lfs_object(sending, oid);
+        g_autofree char *oid = line, *file = lfs_find_in((const char *const *)stores, oid);
         if (!courier_send_file(sending->courier, file, error))
             return false;
     }
@@ -220,10 +204,10 @@ bool sending_send(Courier *courier, const Capture *capture, const char *included
 {
     const Worktree *worktree = capture->worktree;
     g_auto(Sending) sending = {
-        courier, capture, .held = string_set_new(), .lfs_stores = string_list_new(),
+        courier, capture, .held = string_set_new(), .lfs_stores = g_strv_builder_new(),
         .pack = g_build_filename(worktree->scratch->path, "sent.pack", NULL)};
-    char *captured = g_build_filename(worktree->objects, "lfs/objects", NULL);
-    g_ptr_array_add(sending.lfs_stores, captured);
+    g_autofree char *captured = g_build_filename(worktree->objects, "lfs/objects", NULL);
+    g_strv_builder_add(sending.lfs_stores, captured);
     bool names_more = capture->names_more || access(captured, F_OK) == 0;
     sending.tips = courier_receive_lines(courier, true, error);
     sending.ends = sending.tips ? courier_receive_lines(courier, true, error) : NULL;

@@ -49,18 +49,14 @@ static bool copy_lfs(const Supply *supply, const Supplier *from, GHashTable *lac
 {
     g_autofree char *theirs = local_lfs_store(&from->user, NULL);
     g_autofree char *ours = lfs_store(supply->repo, supply->is_committed ? LFS_LENT : LFS_PRIVATE);
-    const char *const stores[] = {theirs, from->captured_lfs};
+    const char *const *stores =
+        theirs ? STRV(theirs, from->captured_lfs) : STRV(from->captured_lfs);
     GHashTableIter each;
     g_hash_table_iter_init(&each, lacking);
     for (void *oid; g_hash_table_iter_next(&each, NULL, &oid);) {
-        for (size_t i = 0; i < COUNT(stores); i++) {
-            g_autofree char *file = stores[i] ? lfs_object_path(stores[i], oid) : NULL;
-            if (!file || access(file, R_OK) < 0)
-                continue;
-            if (!lfs_add(ours, oid, file, error))
-                return false;
-            break;
-        }
+        g_autofree char *file = lfs_find_in(stores, oid);
+        if (file && !lfs_add(ours, oid, file, error))
+            return false;
     }
     return true;
 }
@@ -209,7 +205,7 @@ bool supply_capture(const Repo *repo, const Capture *capture, GError **error)
         .left_out = capture->left_out,
     };
     return (!capture->head || supply_commit(repo, &from, capture->head, error)) &&
-           (!capture->pack || supply_id(repo, &from, capture->tree, false, error));
+           (!capture->pack || supply_uncommitted(repo, &from, capture->tree, error));
 }
 
 void supply_extend_roots(const Repo *repo, GHashTable *roots)

@@ -24,11 +24,5 @@ json_t *audit_read(Store *store, const char *team_id, const char *action, gint64
                     "AND (?2 IS NULL OR instr(action || '.', ?2 || '.') = 1) AND a.id < ?3 "
                     "ORDER BY a.id DESC LIMIT ?4",
                     "ssii", team_id, action, before, most);
-    json_t *entries = query_objects(&query, error);
-    for (size_t i = 0; i < json_array_size(entries); i++) {
-        json_t *entry = json_array_get(entries, i);
-        json_object_set_new(entry, "details",
-                            json_loads(json_get_string(entry, "details"), 0, NULL));
-    }
-    return entries;
+    return query_objects_with_json(&query, "details", error);
 }

@@ -8,13 +8,7 @@
 
 static json_t *read_rows(Query *query, GError **error)
 {
-    json_t *projects = query_objects(query, error);
-    for (size_t i = 0; i < json_array_size(projects); i++) {
-        json_t *project = json_array_get(projects, i);
-        json_object_set_new(project, "workspace_settings",
-                            json_loads(json_get_string(project, "workspace_settings"), 0, NULL));
-    }
-    return projects;
+    return query_objects_with_json(query, "workspace_settings", error);
 }
 
 json_t *catalog_list(Store *store, const char *team_id, GError **error)

@@ -108,6 +108,16 @@ json_t *query_objects(Query *query, GError **error)
     return query_end(query, error) ? g_steal_pointer(&rows) : NULL;
 }
 
+json_t *query_objects_with_json(Query *query, const char *column, GError **error)
+{
+    json_t *rows = query_objects(query, error);
+    for (size_t i = 0; i < json_array_size(rows); i++) {
+        json_t *row = json_array_get(rows, i);
+        json_object_set_new(row, column, json_loads(json_get_string(row, column), 0, NULL));
+    }
+    return rows;
+}
+
 bool store_write(Store *store, Durability durability, GError **error, const char *sql,
                  const char *types, ...)
 {

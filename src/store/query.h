@@ -33,6 +33,8 @@ gint64 query_integer(Query *query, int column);
 
 /* The remaining rows, each an object with a member for each column. */
 json_t *query_objects(Query *query, GError **error);
+/* The same, where the text in that column is JSON and is given as such. */
+json_t *query_objects_with_json(Query *query, const char *column, GError **error);
 
 /* Runs it to its end, and says whether all went well. */
 bool query_end(Query *query, GError **error);
