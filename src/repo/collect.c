@@ -55,8 +55,11 @@ static bool sort_refs(const Git *mirror, GHashTable *roots, GHashTable *kept, GS
     g_auto(GStrv) tags = g_hash_table_size(kept)
                              ? lines_of(mirror, (const char *const *)arguments, error)
                              : g_new0(char *, 1);
+    g_autoptr(GHashTable) merged = string_set_new();
+    for (char **tag = tags; tags && *tag; tag++)
+        g_hash_table_add(merged, g_strdup(*tag));
     for (char **ref = refs; tags && *ref; ref++)
-        if (!is_rooted(*ref, roots) && !g_strv_contains((const char *const *)tags, *ref))
+        if (!is_rooted(*ref, roots) && !g_hash_table_contains(merged, *ref))
             g_string_append_printf(deletions, "delete %s\n", *ref);
     return tags != NULL;
 }
