@@ -34,7 +34,7 @@ typedef struct {
 
     /* Guards all below, and every Account, Hold, Purse and Allowance. Taken before the store's. */
     pthread_mutex_t lock;
-    GHashTable *accounts, *purses; /* By team and by workspace. They last as long as the bank. */
+    GHashTable *accounts, *purses; /* By team and by workspace. No account is ever removed. */
     GQueue running;                /* The holds that pay for time. */
     GPtrArray *unwritten;
     Totals totals;

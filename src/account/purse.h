@@ -18,7 +18,7 @@ typedef struct {
 /* `dollars` is a workspace's choice, which may be NULL. */
 gint64 budget_from(const json_t *dollars);
 
-/* It is read from the store the first time. Never NULL if `error` is not set. */
+/* A new reference. It is read from the store the first time. */
 Purse *purse_of(Bank *bank, const char *workspace_id, GError **error);
 Purse *purse_ref(Purse *purse);
 void purse_unref(Purse *purse);

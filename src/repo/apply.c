@@ -138,9 +138,11 @@ static bool land(const ApplyRequest *request, const Parcel *parcel, const Git *g
     if (!blocked || blocked->len)
         return blocked && fail_on_conflicts(blocked, error);
     g_autoptr(GHashTable) written = string_set_new();
-    for (guint i = 0; i < changes->len; i++)
-        if (((Change *)changes->pdata[i])->after.mode)
-            g_hash_table_add(written, g_strdup(((Change *)changes->pdata[i])->path));
+    for (guint i = 0; i < changes->len; i++) {
+        const Change *change = changes->pdata[i];
+        if (change->after.mode)
+            g_hash_table_add(written, g_strdup(change->path));
+    }
     g_autoptr(GString) records = paths_as_records(written);
 
     g_autoptr(Intent) intent = intent_new(request->state, request->folder, error);

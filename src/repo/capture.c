@@ -9,6 +9,9 @@
 #include "wire/scope.h"
 #include "wire/tree.h"
 
+/* The staging folder of an apply that was killed. The backslash only prevents a trigraph. */
+#define LEFT_BY_APPLY SCRATCH_PREFIX "?????\?/*"
+
 void capture_free(Capture *capture)
 {
     if (!capture)
@@ -229,10 +232,7 @@ static bool add_untracked(Capture *capture, const char *state, GError **error)
     const char *path;
     for (gsize at = 0, count = 0; (path = string_next_record(found, &at));) {
         g_autofree char *whole_path = g_build_filename(capture->root, path, NULL);
-        /* The second is what an apply leaves if it is killed. */
-        if (path_is_within(whole_path, state) || g_pattern_match_simple(SCRATCH_PREFIX "??????"
-                                                                                       "/*",
-                                                                        path))
+        if (path_is_within(whole_path, state) || g_pattern_match_simple(LEFT_BY_APPLY, path))
             continue;
         if (++count > UNTRACKED_FILES_MAX)
             return fail(error, ERROR_FAILED,

@@ -1,3 +1,4 @@
+/* staging_export(), the half of staging.h that goes from trees to files. */
 #include <fcntl.h>
 
 #include "repo/checkout.h"

@@ -10,8 +10,9 @@
 #include "wire/scope.h"
 #include "wire/tree.h"
 
-/* Each file in there holds records: one of these two, the user's folder, and then for each step its
- * deed and stamp, and its path. The staging folder is named after the file. */
+/* Each file in this folder is a record, of strings that end in NUL: UNDER_WAY or DONE, the user's
+ * folder, and then two for each step, its deed followed by its stamp, and its path. The staging
+ * folder is named after the file. */
 #define RECORDS "applies"
 #define UNDER_WAY "0"
 #define DONE "1"
@@ -223,7 +224,8 @@ static GString *describe(const Intent *intent)
     return records;
 }
 
-/* Over what is there, which it begins with. So a write that is cut short loses nothing. */
+/* In place and without truncating, so that a write which is cut short leaves the folder's name.
+ * Returns the descriptor, to be synced. */
 static int write_record(const Intent *intent, const char *text, size_t size)
 {
     auto_close int fd = open(intent->record, O_WRONLY | O_CLOEXEC);
@@ -300,7 +302,7 @@ static bool settle(Intent *intent, GError **error)
     return true;
 }
 
-/* Only a failure in `folder`, which may be NULL, is one. */
+/* It fails only if the record may be of `folder`, and so never if that is NULL. */
 static bool settle_record(const char *record, const char *folder, GError **error)
 {
     g_autofree char *text = NULL;

@@ -70,9 +70,11 @@ static bool find_obstacle(int root, const char *path, GHashTable *leaving, GHash
 GPtrArray *landing_obstacles(int root, const GPtrArray *changes, GError **error)
 {
     g_autoptr(GHashTable) leaving = string_set_new(), obstacles = string_set_new();
-    for (guint i = 0; i < changes->len; i++)
-        if (((Change *)changes->pdata[i])->status == 'D')
-            g_hash_table_add(leaving, g_strdup(((Change *)changes->pdata[i])->path));
+    for (guint i = 0; i < changes->len; i++) {
+        const Change *change = changes->pdata[i];
+        if (change->status == 'D')
+            g_hash_table_add(leaving, g_strdup(change->path));
+    }
     for (guint i = 0; i < changes->len; i++) {
         const Change *change = changes->pdata[i];
         if (change->status == 'A' && !find_obstacle(root, change->path, leaving, obstacles)) {
@@ -87,6 +89,7 @@ typedef struct {
     Intent *intent;
     GHashTable *found;
     mode_t umask;
+    GHashTable *folders; /* Above new files: those that have been planned for. */
 } Landing;
 
 /* So that root, applying to somebody's checkout, leaves it theirs. Others may not, and need not. */
@@ -128,16 +131,16 @@ static bool finish_file(const Landing *landing, const Change *change, struct sta
            fsync(fd) == 0 && fstat(fd, ret_fresh) == 0;
 }
 
-static bool plan_removal(const Landing *landing, const Change *change, GHashTable *folders)
+static bool plan_removal(const Landing *landing, const Change *change)
 {
     if (change->status == 'D')
         intent_add(landing->intent, DEED_REMOVE, change->path, NULL);
     return true;
 }
 
-/* A folder that is in a file's way has only empty folders left by now. `folders` are those that
- * have been seen to. */
-static bool plan_room(const Landing *landing, const Change *change, GHashTable *folders)
+/* Makes the folders above a new file, and removes one that is in its place. By then that has only
+ * empty folders left. */
+static bool plan_room(const Landing *landing, const Change *change)
 {
     const char *path = change->path;
     struct stat status;
@@ -145,7 +148,7 @@ static bool plan_room(const Landing *landing, const Change *change, GHashTable *
         return true;
     for (const char *slash = path; (slash = strchr(slash, '/')); slash++) {
         char *above = g_strndup(path, (size_t)(slash - path));
-        if (!g_hash_table_add(folders, above))
+        if (!g_hash_table_add(landing->folders, above))
             continue;
         if (!path_status(landing->intent->root, above, &status))
             return false;
@@ -159,7 +162,7 @@ static bool plan_room(const Landing *landing, const Change *change, GHashTable *
     return true;
 }
 
-static bool plan_file(const Landing *landing, const Change *change, GHashTable *folders)
+static bool plan_file(const Landing *landing, const Change *change)
 {
     struct stat fresh;
     if (change->status == 'D')
@@ -173,12 +176,11 @@ static bool plan_file(const Landing *landing, const Change *change, GHashTable *
 
 static bool plan(const Landing *landing, const GPtrArray *changes, GError **error)
 {
-    static bool (*const passes[])(const Landing *, const Change *,
-                                  GHashTable *) = {plan_removal, plan_room, plan_file};
-    g_autoptr(GHashTable) folders = string_set_new();
+    static bool (*const passes[])(const Landing *, const Change *) = {plan_removal, plan_room,
+                                                                      plan_file};
     for (size_t pass = 0; pass < COUNT(passes); pass++)
         for (guint i = 0; i < changes->len; i++)
-            if (!passes[pass](landing, changes->pdata[i], folders))
+            if (!passes[pass](landing, changes->pdata[i]))
                 return fail_errno(error, "cannot write %s", ((Change *)changes->pdata[i])->path);
     return true;
 }
@@ -279,7 +281,8 @@ static bool take_steps(const Landing *landing, GError **error)
 bool landing_perform(Intent *intent, GHashTable *found, const GPtrArray *changes, mode_t umask,
                      GError **error)
 {
-    Landing landing = {intent, found, umask};
+    g_autoptr(GHashTable) folders = string_set_new();
+    Landing landing = {intent, found, umask, folders};
     if (!plan(&landing, changes, error) || !intent_declare(intent, error))
         return fail_prefix(error, "nothing was applied");
     if (take_steps(&landing, error) && intent_conclude(intent, error))

@@ -37,7 +37,7 @@ static char *restore_pointers(const Git *git, const char *merged, const char *ou
     return tree_edit(git, merged, before, error);
 }
 
-char *rebase_step(const Git *git, const Step *step, const char *tree, GHashTable *conflicts,
+char *rebase_step(const Git *git, const RebaseStep *step, const char *tree, GHashTable *conflicts,
                   GError **error)
 {
     if (!step->from || g_str_equal(step->from, step->to))
@@ -76,7 +76,8 @@ static char *shared_with(const Git *git, const RebaseRequest *request, const cha
     return NULL;
 }
 
-static bool set_step(const Git *git, Step *step, const char *from, const char *to, GError **error)
+static bool set_step(const Git *git, RebaseStep *step, const char *from, const char *to,
+                     GError **error)
 {
     step->from = history_tree(git, from, error);
     step->to = step->from ? history_tree(git, to, error) : NULL;
@@ -92,7 +93,7 @@ static char *move_base_tree(const Git *git, const RebaseRequest *request, const 
     g_autofree char *to = from ? history_tree(git, head, error) : NULL;
     g_autoptr(GHashTable) conflicts = string_set_new();
     g_autofree char *merged =
-        to ? rebase_step(git, &(Step){from, to}, request->base_tree, conflicts, error) : NULL;
+        to ? rebase_step(git, &(RebaseStep){from, to}, request->base_tree, conflicts, error) : NULL;
     if (!merged || !g_hash_table_size(conflicts))
         return g_steal_pointer(&merged);
     g_autoptr(GPtrArray) changes = tree_compare(git, merged, to, false, error);

@@ -17,12 +17,12 @@ typedef struct {
 /* The changes between two trees. It has none if `from` is NULL. */
 typedef struct {
     char *from, *to;
-} Step;
+} RebaseStep;
 
 typedef struct {
     char *head, *base_tree;
     bool has_new_head;
-    Step branch, base;
+    RebaseStep branch, base;
 } Rebase;
 
 /* ERROR_CONFLICT if a tip has no commit in common with the workspace. */
@@ -30,7 +30,7 @@ Rebase *rebase_plan(const Git *git, const RebaseRequest *request, GError **error
 void rebase_free(Rebase *rebase);
 
 /* `tree` with one step's changes, or with both. Conflicts are marked, and added to the set. */
-char *rebase_step(const Git *git, const Step *step, const char *tree, GHashTable *conflicts,
+char *rebase_step(const Git *git, const RebaseStep *step, const char *tree, GHashTable *conflicts,
                   GError **error);
 char *rebase_tree(const Git *git, const Rebase *rebase, const char *tree, GHashTable *conflicts,
                   GError **error);

@@ -40,7 +40,7 @@ const char *repo_format_of(const char *id);
 /* Excludes other writers of the mirror and the checkouts, until the descriptor is closed. */
 int repo_lock(const Repo *repo, const Wait *wait, GError **error);
 
-/* Whether this is the only open Repo of its project. If so it stays so, until freed. */
+/* Whether no other Repo of its project is open. If so none opens; if not, it loses its share. */
 bool repo_claim(Repo *repo);
 
 /* Whether the mirror has been given this very commit. */

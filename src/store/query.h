@@ -40,7 +40,7 @@ json_t *query_objects_with_json(Query *query, const char *column, GError **error
 bool query_end(Query *query, GError **error);
 
 /* An ordinary write survives kill -9. A durable one survives a power cut, and so then does every
- * write before it. */
+ * write before it, unless it changed nothing: SQLite then has nothing to sync. */
 typedef enum { ORDINARY, DURABLE } Durability;
 
 bool store_write(Store *store, Durability durability, GError **error, const char *sql,
