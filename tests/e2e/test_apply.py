@@ -120,6 +120,16 @@ def test_an_edit_saved_during_the_apply_is_not_overwritten(user, repo):
     assert user.sh("git status --short; tail -n 1 src/main.py") == " M src/main.py\nsaved\n"
 
 
+def test_a_file_saved_in_a_folder_that_is_to_go_is_not_lost(user, repo):
+    user.sh("""
+        git config filter.editor.smudge 'echo saved > docs/notes; cat'
+        echo '/docs filter=editor' > .git/info/attributes
+    """)
+    drafted(user, "rm -r docs; echo x > docs")
+    assert "docs changed meanwhile" in user.refused("apply")
+    assert user.sh("git status --short; cat docs/notes") == "?? docs/notes\nsaved\n"
+
+
 def test_a_path_outside_a_sparse_checkout_is_named_as_that(user, repo):
     user.sh("git sparse-checkout set src")
     drafted(user, "rm docs/guide.md")

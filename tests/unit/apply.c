@@ -1,5 +1,6 @@
-/* Parcels that no keep would make, as a remote engine could send them. */
+/* Parcels that no keep would make, as a remote engine could send them, and what crashes leave. */
 #include "repo/apply.h"
+#include "repo/intent.h"
 
 #include "unit.h"
 
@@ -58,4 +59,33 @@ TEST(a_link_and_a_folder_of_one_name_write_nothing_outside)
                     "tree $(tree 100644 blob $B escaped) a",
                     NULL);
     unit_assert_sh(folder, "find . -name escaped ! -path './project/*'", "");
+}
+
+/* An apply that was killed when it had removed `gone`. `more` is the rest of its record. */
+static void leave_cut_apply(const Scratch *folder, const char *more)
+{
+    g_autofree char *script = g_strdup_printf(
+        "mkdir -p applies project/.paddock-abcdef; echo mine > project/.paddock-abcdef/old-0; "
+        "printf '0\\0%%s\\0r\\0gone\\0%s' $PWD/project > applies/abcdef",
+        more);
+    unit_assert_sh(folder, script, "");
+}
+
+TEST(a_step_that_was_written_in_part_is_passed_over)
+{
+    g_autoptr(Scratch) folder = unit_folder();
+    leave_cut_apply(folder, "r\\0src/");
+    intents_recover(folder->path);
+    unit_assert_sh(folder, "ls -A applies project", "applies:\n\nproject:\ngone\n");
+}
+
+TEST(a_cut_apply_waits_for_a_folder_that_is_away)
+{
+    g_autoptr(Scratch) folder = unit_folder();
+    leave_cut_apply(folder, "");
+    unit_assert_sh(folder, "mv project away", "");
+    intents_recover(folder->path);
+    unit_assert_sh(folder, "mv away project", "");
+    intents_recover(folder->path);
+    unit_assert_sh(folder, "ls -A applies project", "applies:\n\nproject:\ngone\n");
 }
