@@ -175,6 +175,34 @@ def test_an_apply_that_is_cut_is_taken_back_around_later_edits(user, repo, draft
     assert files_in(repo).keys() == before.keys()
 
 
+@pytest.mark.only_full
+@pytest.mark.parametrize(
+    "name, rename",
+    [
+        ("numbers.txt", Step("engine: renameat2 project/numbers.txt", 1, True)),
+        ("manual.md", Step("engine: renameat2 project/manual.md", 1, True)),
+        ("docs/guide.md", Step("engine: renameat project/.paddock-*/old-*", 1, True)),
+    ],
+    ids=["replaced", "added", "removed"],
+)
+def test_a_save_at_the_last_moment_of_an_apply_stays(user, repo, drafted, tripwire, name, rename):
+    before = files_in(repo)
+    user.paddock("engine", "stop")
+    tripwire.start_engine()
+
+    class Editor(Fault):
+        def judge(self, step):
+            if step == self.step:
+                user.write(repo / name, "saved")
+                self.is_over = True
+            return 0
+
+    _, _, errors = Editor(tripwire, "save", rename).strike(["paddock", "apply"])
+    assert f"{name} changed meanwhile" in errors
+    changed = {path: file[1] for path, file in files_in(repo).items() - before.items()}
+    assert changed == {name.encode(): b"saved"}
+
+
 def test_a_mark_that_cannot_be_read_is_not_given_up(user, repo):
     user.new("--name", "ws")
     mark = next(user.state.glob("sandboxes/*")) / "mark-cut"
