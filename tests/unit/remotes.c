@@ -41,6 +41,21 @@ TEST(a_merge_marks_and_names_its_conflicts)
     unit_assert_sh(folder, show, "<<<<<<<\nours\n=======\ntheirs\n>>>>>>>\nmine\nyours\n");
 }
 
+TEST(the_last_name_of_a_submodule_counts_as_in_git)
+{
+    g_autoptr(Scratch) folder = unit_folder();
+    g_autoptr(Repo) repo = open_repo(folder);
+    g_autofree char *tree = id_from(
+        folder,
+        "b=$(printf '[submodule \"%s\"]\\npath = m\\n' $(seq 40 -1 7) |"
+        " git hash-object -w --stdin);"
+        "printf '100644 blob %s\\t.gitmodules\\n160000 commit %040d\\tm\\n' $b 1 | git mktree");
+    Git git = repo_git(repo, &wait_forever);
+    g_autoptr(GPtrArray) modules = must(modules_in(&git, tree, NULL, NULL));
+    g_assert_cmpuint(modules->len, ==, 1);
+    g_assert_cmpstr(((Module *)modules->pdata[0])->git_dir, ==, ".git/modules/7");
+}
+
 TEST(collecting_spares_what_a_draft_borrows_from_dropped_history)
 {
     g_autoptr(Scratch) folder = unit_folder();
@@ -65,21 +80,6 @@ TEST(collecting_spares_what_a_draft_borrows_from_dropped_history)
     g_clear_pointer(&busy, repo_free);
     g_assert_true(repo_collect(repo, in_use, &wait_forever, NULL));
     unit_assert_sh(folder, survey, "used\nused\nborrowed\nnew\n");
-}
-
-TEST(the_last_name_of_a_submodule_counts_as_in_git)
-{
-    g_autoptr(Scratch) folder = unit_folder();
-    g_autoptr(Repo) repo = open_repo(folder);
-    g_autofree char *tree = id_from(
-        folder,
-        "b=$(printf '[submodule \"%s\"]\\npath = m\\n' $(seq 40 -1 7) |"
-        " git hash-object -w --stdin);"
-        "printf '100644 blob %s\\t.gitmodules\\n160000 commit %040d\\tm\\n' $b 1 | git mktree");
-    Git git = repo_git(repo, &wait_forever);
-    g_autoptr(GPtrArray) modules = must(modules_in(&git, tree, NULL, NULL));
-    g_assert_cmpuint(modules->len, ==, 1);
-    g_assert_cmpstr(((Module *)modules->pdata[0])->git_dir, ==, ".git/modules/7");
 }
 
 static const char *pick(GRand *dice, const char *const *choices)
