@@ -3,15 +3,16 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/file.h>
 
 #include "base/files.h"
+#include "repo/lock.h"
 #include "repo/trees.h"
 #include "wire/scope.h"
 #include "wire/tree.h"
 
-/* Each file in there holds records: one of these two, the user's folder, and then for each step its
- * deed and stamp, and its path. The staging folder is named after the file. */
+/* Each file in this folder is a record, of strings that end in NUL: UNDER_WAY or DONE, the user's
+ * folder, and then two for each step, its deed followed by its stamp, and its path. The staging
+ * folder is named after the file. */
 #define RECORDS "applies"
 #define UNDER_WAY "0"
 #define DONE "1"
@@ -223,7 +224,8 @@ static GString *describe(const Intent *intent)
     return records;
 }
 
-/* Over what is there, which it begins with. So a write that is cut short loses nothing. */
+/* In place and without truncating, so that a write which is cut short leaves the folder's name.
+ * Returns the descriptor, to be synced. */
 static int write_record(const Intent *intent, const char *text, size_t size)
 {
     auto_close int fd = open(intent->record, O_WRONLY | O_CLOEXEC);
@@ -271,6 +273,7 @@ bool intent_conclude(Intent *intent, GError **error)
     return (fd >= 0 && fsync(fd) == 0) || fail_errno(error, "cannot write %s", intent->record);
 }
 
+/* A step that was written only in part lacks its last NUL. No step had been taken by then. */
 static Intent *parse(const char *record, const GString *records)
 {
     gsize at = 0;
@@ -279,12 +282,13 @@ static Intent *parse(const char *record, const GString *records)
     Intent *intent = intent_of(record, folder ? folder : "");
     intent->is_done = g_strcmp0(progress, DONE) == 0;
     for (const char *head, *path; (head = string_next_record(records, &at)) && *head &&
-                                  (path = string_next_record(records, &at));)
+                                  (path = string_next_record(records, &at)) && at <= records->len;)
         add_step(intent, (Deed)*head, path, head + 1);
     return intent;
 }
 
-/* Without its staging folder it had not begun, or was over, or the user has given it up. */
+/* Without its staging folder it had not begun, or was over, or the user has given it up. But a
+ * project's folder that is missing may be on a disk that is not mounted yet. */
 static bool settle(Intent *intent, GError **error)
 {
     if (open_folders(intent)) {
@@ -293,11 +297,12 @@ static bool settle(Intent *intent, GError **error)
     }
     if (!is_absence())
         return intent->is_done || fail_errno(error, "cannot open %s", intent->staging_folder);
-    unlink(intent->record);
+    if (intent->root >= 0 || intent->is_done || !intent->steps->len)
+        unlink(intent->record);
     return true;
 }
 
-/* Only a failure in `folder`, which may be NULL, is one. */
+/* It fails only if the record may be of `folder`, and so never if that is NULL. */
 static bool settle_record(const char *record, const char *folder, GError **error)
 {
     g_autofree char *text = NULL;
@@ -327,19 +332,18 @@ static bool settle_all(const char *records, const char *folder, GError **error)
     return true;
 }
 
-int intents_lock(const char *state, const char *folder, GError **error)
+int intents_lock(const char *state, const char *folder, const Wait *wait, GError **error)
 {
     g_autofree char *records = g_build_filename(state, RECORDS, NULL);
-    auto_close int lock = folder_make(records, error) ? folder_open(records, error) : -1;
-    if (lock < 0 || (flock(lock, LOCK_EX) < 0 && !fail_errno(error, "cannot lock %s", records)))
-        return -1;
-    return settle_all(records, folder, error) ? steal_fd(&lock) : -1;
+    auto_close int lock = folder_make(records, error) ? folder_lock(records, wait, error) : -1;
+    return lock >= 0 && settle_all(records, folder, error) ? steal_fd(&lock) : -1;
 }
 
 void intents_recover(const char *state)
 {
     g_autofree char *records = g_build_filename(state, RECORDS, NULL);
-    auto_close int lock = folder_open(records, NULL);
-    if (lock >= 0 && flock(lock, LOCK_EX | LOCK_NB) == 0)
+    Wait no_time = wait_for(0, -1);
+    auto_close int lock = folder_lock(records, &no_time, NULL);
+    if (lock >= 0)
         settle_all(records, NULL, NULL);
 }

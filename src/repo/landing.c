@@ -16,12 +16,12 @@ static bool is_file(const struct stat *status)
 GHashTable *landing_survey(int root, GHashTable *paths, GError **error)
 {
     g_autoptr(GHashTable) found = string_map_new();
-    GHashTableIter each;
-    g_hash_table_iter_init(&each, paths);
-    for (void *path; g_hash_table_iter_next(&each, &path, NULL);) {
+    g_autoptr(GPtrArray) sorted = string_set_sorted(paths);
+    for (guint i = 0; i < sorted->len; i++) {
+        const char *path = sorted->pdata[i];
         struct stat status;
         if (!path_status(root, path, &status)) {
-            fail_errno(error, "nothing was applied: cannot read %s", (char *)path);
+            fail_errno(error, "nothing was applied: cannot read %s", path);
             return NULL;
         }
         g_hash_table_insert(found, g_strdup(path),
@@ -32,10 +32,18 @@ GHashTable *landing_survey(int root, GHashTable *paths, GError **error)
 
 static VisitResult visit_if_leaving(void *leaving, const TreeNode *node)
 {
-    if (node->folder >= 0 || g_hash_table_contains(leaving, node->path))
+    if (node->folder >= 0 || (leaving && g_hash_table_contains(leaving, node->path)))
         return VISIT_CONTINUE;
     errno = node->error ? node->error : EEXIST;
     return VISIT_FAIL;
+}
+
+/* Whether all that is at or under `path` is a folder, or in the set `leaving`, which may be NULL.
+ * If something else is, errno is EEXIST. */
+static bool is_dispensable(int root, const char *path, GHashTable *leaving)
+{
+    auto_close int parent = tree_open_parent(root, path, PARENTS_EXIST);
+    return parent >= 0 && tree_walk(parent, path_leaf(path), path, visit_if_leaving, leaving);
 }
 
 /* Adds what keeps a new file from being made at `path`. */
@@ -51,10 +59,7 @@ static bool find_obstacle(int root, const char *path, GHashTable *leaving, GHash
     }
     if (!path_status(root, path, &status))
         return false;
-    if (!status.st_mode)
-        return true;
-    auto_close int parent = tree_open_parent(root, path, PARENTS_EXIST);
-    if (parent >= 0 && tree_walk(parent, path_leaf(path), path, visit_if_leaving, leaving))
+    if (!status.st_mode || is_dispensable(root, path, leaving))
         return true;
     if (errno != EEXIST)
         return false;
@@ -65,9 +70,11 @@ static bool find_obstacle(int root, const char *path, GHashTable *leaving, GHash
 GPtrArray *landing_obstacles(int root, const GPtrArray *changes, GError **error)
 {
     g_autoptr(GHashTable) leaving = string_set_new(), obstacles = string_set_new();
-    for (guint i = 0; i < changes->len; i++)
-        if (((Change *)changes->pdata[i])->status == 'D')
-            g_hash_table_add(leaving, g_strdup(((Change *)changes->pdata[i])->path));
+    for (guint i = 0; i < changes->len; i++) {
+        const Change *change = changes->pdata[i];
+        if (change->status == 'D')
+            g_hash_table_add(leaving, g_strdup(change->path));
+    }
     for (guint i = 0; i < changes->len; i++) {
         const Change *change = changes->pdata[i];
         if (change->status == 'A' && !find_obstacle(root, change->path, leaving, obstacles)) {
@@ -82,6 +89,7 @@ typedef struct {
     Intent *intent;
     GHashTable *found;
     mode_t umask;
+    GHashTable *folders; /* Above new files: those that have been planned for. */
 } Landing;
 
 /* So that root, applying to somebody's checkout, leaves it theirs. Others may not, and need not. */
@@ -123,16 +131,16 @@ static bool finish_file(const Landing *landing, const Change *change, struct sta
            fsync(fd) == 0 && fstat(fd, ret_fresh) == 0;
 }
 
-static bool plan_removal(const Landing *landing, const Change *change, GHashTable *folders)
+static bool plan_removal(const Landing *landing, const Change *change)
 {
     if (change->status == 'D')
         intent_add(landing->intent, DEED_REMOVE, change->path, NULL);
     return true;
 }
 
-/* A folder that is in a file's way has only empty folders left by now. `folders` are those that
- * have been seen to. */
-static bool plan_room(const Landing *landing, const Change *change, GHashTable *folders)
+/* Makes the folders above a new file, and removes one that is in its place. By then that has only
+ * empty folders left. */
+static bool plan_room(const Landing *landing, const Change *change)
 {
     const char *path = change->path;
     struct stat status;
@@ -140,7 +148,7 @@ static bool plan_room(const Landing *landing, const Change *change, GHashTable *
         return true;
     for (const char *slash = path; (slash = strchr(slash, '/')); slash++) {
         char *above = g_strndup(path, (size_t)(slash - path));
-        if (!g_hash_table_add(folders, above))
+        if (!g_hash_table_add(landing->folders, above))
             continue;
         if (!path_status(landing->intent->root, above, &status))
             return false;
@@ -154,7 +162,7 @@ static bool plan_room(const Landing *landing, const Change *change, GHashTable *
     return true;
 }
 
-static bool plan_file(const Landing *landing, const Change *change, GHashTable *folders)
+static bool plan_file(const Landing *landing, const Change *change)
 {
     struct stat fresh;
     if (change->status == 'D')
@@ -168,12 +176,11 @@ static bool plan_file(const Landing *landing, const Change *change, GHashTable *
 
 static bool plan(const Landing *landing, const GPtrArray *changes, GError **error)
 {
-    static bool (*const passes[])(const Landing *, const Change *,
-                                  GHashTable *) = {plan_removal, plan_room, plan_file};
-    g_autoptr(GHashTable) folders = string_set_new();
+    static bool (*const passes[])(const Landing *, const Change *) = {plan_removal, plan_room,
+                                                                      plan_file};
     for (size_t pass = 0; pass < COUNT(passes); pass++)
         for (guint i = 0; i < changes->len; i++)
-            if (!passes[pass](landing, changes->pdata[i], folders))
+            if (!passes[pass](landing, changes->pdata[i]))
                 return fail_errno(error, "cannot write %s", ((Change *)changes->pdata[i])->path);
     return true;
 }
@@ -194,33 +201,67 @@ static bool make_folder(const Landing *landing, const Step *step)
            errno == ENOTSUP;
 }
 
+/* `then` may be NULL, for no file. If they differ, errno is EEXIST. */
+static bool is_same_file(const struct stat *then, const struct stat *now)
+{
+    g_autofree char *before = then ? file_stamp(then) : NULL;
+    g_autofree char *after = is_file(now) ? file_stamp(now) : NULL;
+    return g_strcmp0(before, after) == 0 || refuse(EEXIST);
+}
+
 static bool is_as_found(const Landing *landing, const char *path)
+{
+    struct stat now;
+    return path_status(landing->intent->root, path, &now) &&
+           is_same_file(g_hash_table_lookup(landing->found, path), &now);
+}
+
+/* The user can save up to the moment of the rename, so what it has moved from `path` to `staged` is
+ * looked at again. Not by its inode, which overlayfs may change when it copies a file up. */
+static bool was_as_found(const Landing *landing, const char *path, const char *staged)
 {
     const struct stat *then = g_hash_table_lookup(landing->found, path);
     struct stat now;
-    if (!path_status(landing->intent->root, path, &now))
+    if (!then)
+        return is_dispensable(landing->intent->staging, staged, NULL);
+    if (!path_status(landing->intent->staging, staged, &now))
         return false;
-    g_autofree char *before = then ? file_stamp(then) : NULL;
-    g_autofree char *after = is_file(&now) ? file_stamp(&now) : NULL;
-    return g_strcmp0(before, after) == 0 || refuse(ESTALE);
+    now.st_ino = then->st_ino;
+    return is_same_file(then, &now);
 }
 
+static bool set_aside(const Landing *landing, const Step *step)
+{
+    return intent_move_out(landing->intent, step->path, step->aside) &&
+           was_as_found(landing, step->path, step->aside);
+}
+
+/* Network file systems lack this flag and the exchange, and say so with EINVAL. */
+static bool put_in(const Landing *landing, const Step *step, const char *staged)
+{
+    return intent_move_in(landing->intent, staged, step->path, RENAME_NOREPLACE) ||
+           (errno == EINVAL && intent_move_in(landing->intent, staged, step->path, 0));
+}
+
+/* An exchange leaves no moment without the file. */
+static bool replace(const Landing *landing, const Step *step, const char *staged)
+{
+    if (intent_move_in(landing->intent, staged, step->path, RENAME_EXCHANGE))
+        return was_as_found(landing, step->path, staged);
+    return errno == EINVAL && set_aside(landing, step) && put_in(landing, step, staged);
+}
+
+/* EEXIST means that the user has changed something there. */
 static bool take_step(const Landing *landing, const Step *step)
 {
-    const Intent *intent = landing->intent;
-    g_autofree char *staged = g_build_filename(STAGED_FILES, step->path, NULL);
     if (step->deed == DEED_FOLDER)
         return make_folder(landing, step);
     if (!is_as_found(landing, step->path))
         return false;
     if (step->deed == DEED_REMOVE)
-        return intent_move_out(intent, step->path, step->aside);
-    if (step->deed == DEED_ADD)
-        return intent_move_in(intent, staged, step->path, 0);
-    /* An exchange leaves no moment without the file. Network file systems lack it. */
-    return intent_move_in(intent, staged, step->path, RENAME_EXCHANGE) ||
-           (errno == EINVAL && intent_move_out(intent, step->path, step->aside) &&
-            intent_move_in(intent, staged, step->path, 0));
+        return set_aside(landing, step);
+    g_autofree char *staged = g_build_filename(STAGED_FILES, step->path, NULL);
+    return step->deed == DEED_ADD ? put_in(landing, step, staged) : replace(landing, step, staged);
 }
 
 static bool take_steps(const Landing *landing, GError **error)
@@ -230,7 +271,7 @@ static bool take_steps(const Landing *landing, GError **error)
         const Step *step = steps->pdata[i];
         if (take_step(landing, step))
             continue;
-        return errno == ESTALE
+        return errno == EEXIST
                    ? fail(error, ERROR_CONFLICT, "%s changed meanwhile. Try again", step->path)
                    : fail_errno(error, "cannot write %s", step->path);
     }
@@ -240,7 +281,8 @@ static bool take_steps(const Landing *landing, GError **error)
 bool landing_perform(Intent *intent, GHashTable *found, const GPtrArray *changes, mode_t umask,
                      GError **error)
 {
-    Landing landing = {intent, found, umask};
+    g_autoptr(GHashTable) folders = string_set_new();
+    Landing landing = {intent, found, umask, folders};
     if (!plan(&landing, changes, error) || !intent_declare(intent, error))
         return fail_prefix(error, "nothing was applied");
     if (take_steps(&landing, error) && intent_conclude(intent, error))

@@ -5,11 +5,12 @@
 #include <sys/stat.h>
 
 #include "base/threads.h"
+#include "repo/history.h"
 #include "repo/litter.h"
+#include "repo/lock.h"
 #include "wire/scope.h"
 #include "wire/tree.h"
 
-#define LOCK_RETRY_MS 5
 #define SHALLOW_LOCK "shallow.lock"
 
 static bool is_at(int fd, const char *path)
@@ -112,20 +113,10 @@ static void remove_stale_lock(int mirror)
 
 int repo_lock(const Repo *repo, const Wait *wait, GError **error)
 {
-    auto_close int fd = folder_open(repo->mirror, error);
-    /* A blocking flock could not be cancelled. */
-    while (fd >= 0 && flock(fd, LOCK_EX | LOCK_NB) < 0) {
-        Wait pause = wait_within(wait, LOCK_RETRY_MS);
-        if (errno == EWOULDBLOCK)
-            io_poll(NULL, 0, &pause);
-        if (errno != ETIMEDOUT || wait_timeout(wait) == 0) {
-            fail_errno(error, "waiting for %s", repo->mirror);
-            return -1;
-        }
-    }
+    int fd = folder_lock(repo->mirror, wait, error);
     if (fd >= 0)
         remove_stale_lock(fd);
-    return steal_fd(&fd);
+    return fd;
 }
 
 bool repo_has_commit(const Repo *repo, const char *commit)
@@ -148,28 +139,24 @@ bool repo_fetch_local(const Repo *repo, const Git *user, const char *commit, boo
     if (repo_has_commit(repo, commit))
         return true;
     auto_close int lock = repo_lock(repo, user->wait, error);
-    GitIo promisors = {.may_say_no = true};
-    if (lock < 0 ||
-        !git_run(user,
-                 STRV("config", "--get-regexp", "^(extensions.partialclone|remote.*promisor)$"),
-                 &promisors, error))
+    bool is_partial;
+    if (lock < 0 || !history_is_partial(user, &is_partial, error))
         return false;
 
-    /* With the user's settings, which say whose repositories they trust. A partial clone has
-     * the files of its newest commit only. */
+    /* With the user's settings, which say whose repositories they trust. */
     Git git = {.variables = user->variables, .git_dir = repo->mirror, .wait = user->wait};
     g_autofree char *refspec = g_strdup_printf("%1$s:" MIRROR_COMMITS "%1$s", commit);
     g_autoptr(GError) cause = NULL;
     git_run(&git,
             STRV("-c", "protocol.file.allow=always", "-c", "protocol.version=2", "-c",
                  "fetch.fsckObjects=false", MIRROR_FETCH,
-                 promisors.said_no ? "--update-shallow" : "--depth=1", user->work_tree, refspec,
+                 is_partial ? "--depth=1" : "--update-shallow", user->work_tree, refspec,
                  with_tags ? NULL : "--no-tags"),
             NULL, &cause);
     /* It also fails over a tag that clashes with an old one, which we can do without. */
     if (!cause || repo_has_commit(repo, commit))
         return true;
-    if (promisors.said_no || !error_is(cause, ERROR_FAILED))
+    if (!is_partial || !error_is(cause, ERROR_FAILED))
         return fail_with(error, &cause);
     return fail(error, ERROR_FAILED,
                 "%s is a partial clone that lacks some files of this commit. "

@@ -33,12 +33,14 @@ gint64 query_integer(Query *query, int column);
 
 /* The remaining rows, each an object with a member for each column. */
 json_t *query_objects(Query *query, GError **error);
+/* The same, where the text in that column is JSON and is given as such. */
+json_t *query_objects_with_json(Query *query, const char *column, GError **error);
 
 /* Runs it to its end, and says whether all went well. */
 bool query_end(Query *query, GError **error);
 
 /* An ordinary write survives kill -9. A durable one survives a power cut, and so then does every
- * write before it. */
+ * write before it, unless it changed nothing: SQLite then has nothing to sync. */
 typedef enum { ORDINARY, DURABLE } Durability;
 
 bool store_write(Store *store, Durability durability, GError **error, const char *sql,
