@@ -201,14 +201,28 @@ char *repo_empty_commit(const Repo *repo, const Wait *wait, GError **error)
                : NULL;
 }
 
-/* The mirror's ref has the very bytes that the pin needs, and is on disk already. So this takes no
- * run of git and no sync. Git replaces a ref, and never writes into one. */
+/* The mirror's ref has the very bytes that the pin needs, and git never writes into a ref. This
+ * needs no sync, since the workspace's row keeps such a commit too. */
 static bool pin_as_in_mirror(const Repo *repo, const char *workspace_id, const char *object)
 {
     g_autofree char *ref = g_build_filename(repo->mirror, MIRROR_COMMITS, object, NULL);
     g_autofree char *pins = g_build_filename(repo->drafts, "refs/pins", workspace_id, NULL);
     g_autofree char *pin = g_build_filename(pins, object, NULL);
     return access(ref, F_OK) == 0 && folder_make(pins, NULL) && link(ref, pin) == 0;
+}
+
+/* Git syncs a ref's content but not its name, and `gc` would prune what a lost pin stood for. */
+static bool sync_pins(const Repo *repo, const char *workspace_id, GError **error)
+{
+    for (const char *const *name = STRV(workspace_id, "."); *name; name++) {
+        g_autofree char *path = g_build_filename(repo->drafts, "refs/pins", *name, NULL);
+        auto_close int fd = folder_open(path, error);
+        if (fd < 0)
+            return false;
+        if (fsync(fd) < 0)
+            return fail_errno(error, "cannot write %s", path);
+    }
+    return true;
 }
 
 bool repo_pin_all(const Repo *repo, const char *workspace_id, const char *const *objects,
@@ -222,7 +236,8 @@ bool repo_pin_all(const Repo *repo, const char *workspace_id, const char *const 
             g_string_append_printf(script, "update refs/pins/%1$s/%2$s %2$s\n", workspace_id,
                                    *objects);
     return !script->len ||
-           git_run(&git, STRV("update-ref", "--stdin"), &(GitIo){.input = script}, error);
+           (git_run(&git, STRV("update-ref", "--stdin"), &(GitIo){.input = script}, error) &&
+            sync_pins(repo, workspace_id, error));
 }
 
 bool repo_pin(const Repo *repo, const char *workspace_id, const char *object, const Wait *wait,
