@@ -137,10 +137,13 @@ class User:
             lines += [f"[{name}]", *(f"{key} = {value}" for key, value in values.items())]
         self.write(self.state / "config.ini", "\n".join(lines) + "\n")
 
+    def _command(self, argv):
+        """Python could change the user itself, but would then copy this whole process each time."""
+        become = ["/usr/bin/unshare", f"--setgid={self.uid}", f"--setuid={self.uid}", "--"]
+        return [*(become if self.uid != os.geteuid() else []), *self.wrapper, *argv]
+
     def _options(self, env=None, cwd=None, **options):
         variables = {k: v for k, v in (self.env | (env or {})).items() if v is not None}
-        if self.uid != os.geteuid():
-            options |= {"user": self.uid, "group": self.uid, "extra_groups": []}
         if "input" not in options:
             options.setdefault("stdin", subprocess.DEVNULL)
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
@@ -148,7 +151,7 @@ class User:
 
     def run(self, *argv, status=0, text=True, **options):
         done = subprocess.run(
-            [*self.wrapper, *argv], timeout=self.patience, **self._options(**options)
+            self._command(argv), timeout=self.patience, **self._options(**options)
         )
         if text:
             done.stdout, done.stderr = (
@@ -159,7 +162,7 @@ class User:
         return done
 
     def start(self, *argv, **options):
-        self.started.append(subprocess.Popen([*self.wrapper, *argv], **self._options(**options)))
+        self.started.append(subprocess.Popen(self._command(argv), **self._options(**options)))
         return self.started[-1]
 
     def start_on_terminal(self, *argv, **options):
@@ -184,9 +187,10 @@ class User:
         return self.run("bash", "-euo", "pipefail", "-c", script, **options).stdout
 
     def write(self, path, text, mode="644"):
-        script = 'mkdir -p "$(dirname "$0")" && cat > "$0" && chmod "$1" "$0"'
+        script = '{ [ -d "$1" ] || mkdir -p "$1"; } && cat > "$0" && exec chmod "$2" "$0"'
         data = text if isinstance(text, bytes) else text.encode()
-        self.run("sh", "-c", script, self.cwd / path, mode, input=data, cwd="/")
+        path = Path(self.cwd, path)
+        self.run("sh", "-c", script, path, path.parent, mode, input=data, cwd="/")
 
     def paddock(self, *arguments, **options):
         return self.run("paddock", *arguments, **options)
