@@ -70,10 +70,9 @@ class Visitor(User):
         self.env["PATH"] = f"{str(programs).replace('~', str(self.home))}:/usr/bin:/bin"
         self.wrapper = machine.entering(f"--setuid={self.uid}", f"--setgid={self.uid}")
 
-    def _options(self, **options):
+    def _command(self, argv):
         """Only root can enter, so it is nsenter that changes the user."""
-        usual = super()._options(**options)
-        return {name: usual[name] for name in usual.keys() - {"user", "group", "extra_groups"}}
+        return [*self.wrapper, *argv]
 
 
 # For the project as the main job leaves it.
