@@ -1,5 +1,6 @@
 """Runs programs as a test's user, and looks at what they did."""
 
+import collections
 import contextlib
 import json
 import os
@@ -28,10 +29,12 @@ class Installation:
 
 
 def until(condition, what="the condition", patience=PATIENCE):
-    deadline = time.monotonic() + patience
+    """Asks ever less often, since asking may run a program, and so slow what is waited for."""
+    began = time.monotonic()
     while not (result := condition()):
-        assert time.monotonic() < deadline, f"gave up waiting for {what}"
-        time.sleep(0.01)
+        waited = time.monotonic() - began
+        assert waited < patience, f"gave up waiting for {what}"
+        time.sleep(min(0.01 + waited / 4, 0.2))
     return result
 
 
@@ -73,10 +76,15 @@ def is_running(pid):
 
 
 def descendants(pid):
-    parents = {int(p): process_field(p, "PPid") for p in os.listdir("/proc") if p.isdigit()}
+    children = collections.defaultdict(list)
+    for name in filter(str.isdigit, os.listdir("/proc")):
+        with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+            with open(f"/proc/{name}/stat", "rb", buffering=0) as file:
+                _state, parent, _ = file.read().rpartition(b")")[2].split(None, 2)
+            children[int(parent)].append(int(name))
     found = [pid]
     for parent in found:
-        found += [child for child, its in parents.items() if its == str(parent)]
+        found += children[parent]
     return found[1:]
 
 

@@ -38,13 +38,13 @@ def frames(response):
 
 def converse(connection):
     """Reads a WebSocket to its last message. Returns that, and each stream's bytes."""
-    outputs = {1: b"", 2: b""}
+    outputs = {1: bytearray(), 2: bytearray()}
     while True:
         message = connection.recv()
         if isinstance(message, bytes):
             outputs[message[0]] += message[1:]
         elif "event" not in json.loads(message):
-            return json.loads(message), outputs
+            return json.loads(message), {stream: bytes(data) for stream, data in outputs.items()}
 
 
 def await_output(connection, wanted):

@@ -62,7 +62,7 @@ def test_an_idle_sandbox_wakes_nothing_and_is_watched_again_when_used(user):
     # It writes when its command is long over, and nothing is asked of the guest meanwhile.
     late = f"sleep {2 * QUIET_SECONDS}; head -c 40M /dev/zero > big; sleep 300"
     user.inside("ws", f"({late}) > /dev/null 2>&1 &")
-    reached = until(lambda: time.sleep(0.5) or user.notes("ws", "limit.reached"), "the disk limit")
+    reached = until(lambda: user.notes("ws", "limit.reached"), "the disk limit")
     assert reached[0]["limit"] == "disk"
 
 
