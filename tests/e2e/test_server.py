@@ -248,7 +248,6 @@ def test_connections_are_limited_and_strangers_give_way(user):
             assert connection.recv(4096).startswith(b"HTTP/1.1 503")
 
 
-@pytest.mark.only_full
 def dribble_until_cut(connection, patience):
     connection.settimeout(0.5)
 
@@ -260,6 +259,7 @@ def dribble_until_cut(connection, patience):
     until(is_cut, "it to be cut", patience)
 
 
+@pytest.mark.only_full
 def test_a_client_that_dribbles_is_cut_and_a_quiet_stream_is_pinged(server):
     server.operator.new("ws")
     with server.operator.open("GET", f"{W}/events?follow=true") as quiet, server.dial() as slow:
