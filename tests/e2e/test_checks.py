@@ -22,7 +22,7 @@ def test_a_check_sees_the_draft_and_nothing_of_the_working_sandbox(user, repo):
     user.write("secret.log", "given\n")
     user.sh("mkdir ../read ../written; touch ../read/fact")
     mounts = ["--mount", "../read:/read", "--mount", "../written:/written:rw"]
-    look = "ls -A . /tmp ~ /read; ! ls /written 2>/dev/null; ! pgrep sleep; echo $GIVEN"
+    look = "ls -A . /tmp ~ /read; test ! -e /written && ! pgrep sleep && echo $GIVEN"
     options = [*mounts, "--include", "secret.log", "--env", "GIVEN=value", "--check", look]
     user.new("--name", "ws", *options, "--check", "git status --short")
     user.inside("ws", "touch kept; rm docs/guide.md", "--keep")

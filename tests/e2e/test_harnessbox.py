@@ -192,7 +192,7 @@ def test_what_needs_no_network_is_refused_at_once(user, server, remote):
     user.write("data/rows.csv", "1,2")
     mounted = started(server.operator, name="ws", file_system={"source": f"{user.cwd}/data"})
     assert mounted["file_system_path"] == "/workspace/data"
-    assert server.operator.inside("ws", "! touch data/new; cat data/rows.csv") == "1,2"
+    assert server.operator.inside("ws", "! touch data/new && cat data/rows.csv") == "1,2"
 
 
 def test_a_prompt_and_a_command_wait_for_the_start(user, model, server):

@@ -55,12 +55,15 @@ def test_killing_the_engine_at_random_loses_nothing_acknowledged(user, repo, mod
     for _ in range(ROUNDS):
         killed = threading.Event()
         with ThreadPoolExecutor() as pool:
+            working = []
             for worker in workers:
                 kinds = dice.choices(["turn", "keep", "fork", "pause"], [3, 4, 1, 2], k=50)
-                pool.submit(worker.work, kinds, killed)
+                working.append(pool.submit(worker.work, kinds, killed))
             time.sleep(dice.uniform(0, 1.5))  # This is the moment, and no wait for anything.
             killed.set()
             user.kill_engine()
+        for each in working:
+            each.result()  # Or its exception would pass unseen.
         # A command that was only beginning has started the next engine.
         user.paddock("engine", "stop")
         rows = {row["workspace_name"]: row for row in user.json("ls")}
