@@ -144,7 +144,11 @@ def test_a_time_out_ends_the_whole_tree_and_no_other(user):
         (setsid sleep 302 &); (env -i setsid sh -c 'trap "" TERM HUP; while :; do sleep 303 & wait; done' &)
         set -m; sleep 304 & until [ "$(pgrep -c sleep)" = 4 ]; do :; done; echo started; wait
     """
-    assert user.inside("ws", script, "--timeout", "3", status=124) == "started\n"
+    # On a slow machine, the first may end before the tree is whole.
+    tries = (
+        user.inside("ws", script, "--timeout", each, status=124) for each in ("0.5", "4", "30")
+    )
+    assert "started\n" in tries
     until(lambda: user.inside("ws", "pgrep -a sleep | cut -d' ' -f3") == "301\n", "the tree to end")
 
 

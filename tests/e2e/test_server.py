@@ -44,20 +44,20 @@ def test_the_server_and_the_command_line_share_one_engine(user, repo):
 
 
 def test_a_command_gives_its_outputs_and_has_a_time_limit(user, server):
-    user.configure(limits={"command": 1})
     run = {
         "empty": True,
         "argv": ["sh", "-c", r"cat; printf 'a\377' >&2; exit 3"],
         "stdin": "é" * 99999,
     }
-    done = server.operator.post("/v1/run", run | {"timeout": 2})
+    done = server.operator.post("/v1/run", run)
     assert (done["exit_status"], done["stdout"], done["stderr"]) == (3, "é" * 99999, "a\ufffd")
+    flood = server.operator.post("/v1/run", run | {"argv": ["sh", "-c", "yes | head -c 9M"]})
+    assert flood["truncated"] and len(flood["stdout"]) == 8 << 20
+    user.configure(limits={"command": 1})
+    server.operator.post("/v1/run", run | {"timeout": 2})
     assert server.operator.post("/v1/run", run | {"argv": ["sleep", "600"]})["timed_out"]
     refusal = server.operator.post("/v1/run", run | {"timeout": 3}, status=422)
     assert refusal["detail"][0]["loc"] == ["body", "timeout"]
-    user.configure(limits={"command": 60})
-    flood = server.operator.post("/v1/run", run | {"argv": ["sh", "-c", "yes | head -c 9M"]})
-    assert flood["truncated"] and len(flood["stdout"]) == 8 << 20
 
 
 @pytest.mark.concurrent

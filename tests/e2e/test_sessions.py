@@ -143,7 +143,6 @@ def test_a_budget_stops_the_spending_until_it_is_raised(user, repo, model):
 
 
 def test_without_a_terminal_a_request_waits_for_an_answer(user, repo, model):
-    user.configure(agent={"silence": 5})
     model.script["Go"] = [bash("touch first"), bash("touch second")]
     done = user.paddock("agent", "--name", "ws", "--ask", "Go", status=4)
     assert "command: touch first" in done.stdout and "paddock answer ws" in done.stderr
