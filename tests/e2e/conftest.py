@@ -4,7 +4,6 @@ import itertools
 import os
 import signal
 import socket
-import tempfile
 from pathlib import Path
 
 import pytest
@@ -68,8 +67,7 @@ def installation(request):
 
 @pytest.fixture
 def user(installation, variation):
-    folder = Path(tempfile.mkdtemp(dir=installation.stage / "work"))
-    with User(installation, folder, **variation) as user:
+    with User(installation, installation.new_folder(), **variation) as user:
         yield user
 
 
@@ -81,24 +79,20 @@ def model(user):
 
 
 @pytest.fixture
+def both_keys(user, model):
+    user.env.update(OPENAI_API_KEY=KEY, OPENAI_BASE_URL=f"{model.url}/v1")
+
+
+@pytest.fixture
 def repo(user):
     """A small checkout with one commit, which is also the user's current folder."""
-    user.sh("""
-        git init -q
-        mkdir src docs
-        seq 1 20 > numbers.txt
-        echo 'print("hello")' > src/main.py
-        echo guide > docs/guide.md
-        printf '*.log\\nout/\\n' > .gitignore
-        git add . && git commit -qm first
-    """)
+    user.make_checkout()
     return user.cwd
 
 
 @pytest.fixture(scope="session")
 def authority(installation):
-    folder = Path(tempfile.mkdtemp(dir=installation.stage / "work"))
-    return Authority(folder)
+    return Authority(installation.new_folder())
 
 
 @pytest.fixture

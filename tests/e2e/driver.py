@@ -8,13 +8,16 @@ import pty
 import select
 import stat
 import subprocess
+import tempfile
 import time
 from pathlib import Path
 
+TOP = Path(__file__).parents[2]
 KEY = "sk-made-up-7f3a9c51e0b24d68"
 UNPRIVILEGED = 61001
 PATIENCE = 60
 SPARE = "spare-"
+SLEEPERS = "grep -lx sleep /proc/[0-9]*/comm 2>/dev/null || true"
 
 GIT_CONFIG = "[user]\nname = Tester\nemail = tester@paddock.invalid\n[init]\ndefaultBranch = main\n"
 
@@ -24,8 +27,15 @@ class Installation:
         self.stage = stage
         self.bin = next((stage / "installed").rglob("paddockd")).parent
         self.agents = stage / "agents/bin"
+        self.modules = stage / "agents/lib/node_modules"
         self.thread_options = self.bin / "tsan.options"
         self.sanitizers = "thread" if self.thread_options.exists() else "address,undefined"
+
+    def new_folder(self):
+        """One that any user can read, and that goes with the stage."""
+        folder = Path(tempfile.mkdtemp(dir=self.stage / "work"))
+        folder.chmod(0o755)
+        return folder
 
 
 def until(condition, what="the condition", patience=PATIENCE):
@@ -200,6 +210,17 @@ class User:
         path = Path(self.cwd, path)
         self.run("sh", "-c", script, path, path.parent, mode, input=data, cwd="/")
 
+    def make_checkout(self):
+        self.sh("""
+            git init -q
+            mkdir src docs
+            seq 1 20 > numbers.txt
+            echo 'print("hello")' > src/main.py
+            echo guide > docs/guide.md
+            printf '*.log\\nout/\\n' > .gitignore
+            git add . && git commit -qm first
+        """)
+
     def paddock(self, *arguments, **options):
         return self.run("paddock", *arguments, **options)
 
@@ -220,6 +241,10 @@ class User:
         """The metadata of the workspace's own events of that kind."""
         found = (event["message"].get("metadata", {}) for event in self.events(workspace))
         return [metadata for metadata in found if metadata.get("kind") == kind]
+
+    def prompts(self, workspace):
+        sent = (each["message"] for each in self.events(workspace) if each["type"] == "user.prompt")
+        return [message["content"][0]["text"] for message in sent]
 
     def new(self, *arguments, **options):
         return self.paddock("new", *arguments, **options).stdout.strip()
@@ -249,6 +274,14 @@ class User:
 
     def engine_pid(self):
         return self.json("engine", "status")["pid"]
+
+    def start_measurable_engine(self):
+        """Returns its pid. One that a client starts has no variables, and so its sanitizer would
+        keep what is freed."""
+        script = 'exec paddockd engine "$0" "$0/config.ini" 3>&1 >/dev/null 2>"$0/engine.log"'
+        env = {"ASAN_OPTIONS": "quarantine_size_mb=1"}
+        assert self.run("sh", "-c", script, self.state, env=env).stdout == ""
+        return self.engine_pid()
 
     def kill_engine(self):
         pid = self.engine_pid()

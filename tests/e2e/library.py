@@ -3,12 +3,9 @@
 import json
 import select
 import subprocess
-from pathlib import Path
 from types import SimpleNamespace
 
 from driver import PATIENCE
-
-TOP = Path(__file__).parents[2]
 
 
 def compile_c(installation, source, program):

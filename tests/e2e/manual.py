@@ -12,11 +12,9 @@ import shlex
 import subprocess
 import textwrap
 from dataclasses import dataclass, field
-from pathlib import Path
 
-from driver import read_until, until
+from driver import TOP, read_until, until
 
-TOP = Path(__file__).parents[2]
 LINK = r"https?://\S+"
 FENCE = re.compile(r"^( *)(```+|~~~+)(\S*).*\n((?:.*\n)*?)\1\2$", re.MULTILINE)
 
@@ -124,7 +122,7 @@ def settle(user, settings, placeholders=None):
 
 @contextlib.contextmanager
 def usual_ports(user):
-    """The pages name ports such as 8000, which one test at a time can have."""
+    """The pages and the samples of state name fixed ports, which one test at a time can have."""
     with (user.installation.stage / "work/ports.lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         yield

@@ -1,8 +1,5 @@
 """Somebody at another machine."""
 
-import tempfile
-from pathlib import Path
-
 import pytest
 
 from driver import User
@@ -11,17 +8,8 @@ from driver import User
 @pytest.fixture
 def visitor(installation, variation):
     """They have a checkout with one commit, and never start an engine."""
-    folder = Path(tempfile.mkdtemp(dir=installation.stage / "work"))
-    with User(installation, folder, **variation) as visitor:
-        visitor.sh("""
-            git init -q
-            mkdir src docs
-            seq 1 20 > numbers.txt
-            echo 'print("hello")' > src/main.py
-            echo guide > docs/guide.md
-            printf '*.log\\nout/\\n' > .gitignore
-            git add . && git commit -qm first
-        """)
+    with User(installation, installation.new_folder(), **variation) as visitor:
+        visitor.make_checkout()
         yield visitor
         left = {each.name for each in visitor.state.iterdir()}
         assert left <= {"config.ini", "login.json", "uploaded", "history", "mcp", "applies"}

@@ -6,12 +6,12 @@ ports and keys here are in every sample that there is, so they can be added to a
 """
 
 import contextlib
-import fcntl
 import json
 import tarfile
 from pathlib import Path
 
 from git_server import TOKEN, GitHost
+from manual import usual_ports
 from scripted_model import Reply, ScriptedModel, bash, write
 from server import Client, Server
 from test_images import tar
@@ -39,14 +39,13 @@ TAR = ["tar", "--xattrs", "--xattrs-include=user.*"]
 def surroundings(user):
     """Yields the model and the git host. Their ports are fixed, so one test has them at a time."""
     user.env["GIT_TEMPLATE_DIR"] = ""
-    with open(user.installation.stage / "work/ports.lock", "w") as ports:
-        fcntl.flock(ports, fcntl.LOCK_EX)
-        with (
-            ScriptedModel(OPERATORS_KEY, MODEL_PORT) as model,
-            GitHost(user, "home/host", port=GIT_PORT) as host,
-        ):
-            user.env["ANTHROPIC_BASE_URL"] = model.url
-            yield model, host
+    with (
+        usual_ports(user),
+        ScriptedModel(OPERATORS_KEY, MODEL_PORT) as model,
+        GitHost(user, "home/host", port=GIT_PORT) as host,
+    ):
+        user.env["ANTHROPIC_BASE_URL"] = model.url
+        yield model, host
 
 
 def project_in_place(user):

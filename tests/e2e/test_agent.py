@@ -8,7 +8,7 @@ import threading
 
 import pytest
 
-from driver import KEY, fingerprint, read_until, until
+from driver import KEY, SLEEPERS, fingerprint, read_until, until
 from scripted_model import INPUT_TOKENS, OUTPUT_TOKENS, Reply, bash
 
 MAIN = "/workspace/src/main.py"
@@ -151,7 +151,7 @@ def test_ctrl_c_stops_the_turn_and_keeps_the_work(user, repo, model):
     assert b"The work so far is kept" in read_until(terminal, b"paddock rm ws")
     assert agent.wait() == -signal.SIGINT  # So that a shell leaves its loop too.
     assert user.draft("ws") == {"half.txt": "added"}
-    until(lambda: not user.inside("ws", "grep -lx sleep /proc/[0-9]*/comm || true"))
+    until(lambda: not user.inside("ws", SLEEPERS))
     assert "Going on." in user.paddock("agent", "-w", "ws", "Go on").stdout
     assert "half.txt" in history(model)
 
@@ -262,7 +262,7 @@ def test_a_silent_agent_is_ended(user, repo, model):
     path = {"env": {"PATH": f"{user.home}/bin:{user.env['PATH']}"}}
     user.new("--name", "ws")
     assert "said nothing for 1 s" in user.refused("agent", "-w", "ws", "Hello", **path)
-    assert user.inside("ws", "grep -lx sleep /proc/[0-9]*/comm || true") == ""
+    assert user.inside("ws", SLEEPERS) == ""
 
 
 def test_a_passing_model_failure_is_retried(user, repo, model):

@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 import acp_agent
-from driver import KEY, read_until, until
+from driver import KEY, SLEEPERS, read_until, until
 from scripted_model import INPUT_TOKENS, Reply, ask, bash, write
 from test_images import bring, tar
 from test_policy import JAM
@@ -111,10 +111,6 @@ PROGRAMS = [CLAUDE, CODEX, OPENCODE]
 AGENTS = PROGRAMS + BUILTIN
 
 
-# The three real agents.
-VENDORS_OWN = [CLAUDE, CODEX, OPENCODE]
-
-
 def for_agents(*quick, among=AGENTS):
     """The others run only under --full."""
     rows = [
@@ -128,13 +124,11 @@ def for_agents(*quick, among=AGENTS):
     return pytest.mark.parametrize("agent", rows)
 
 
-pytestmark = pytest.mark.only(files="layers", streams="pass")
+pytestmark = [
+    pytest.mark.only(files="layers", streams="pass"),
+    pytest.mark.usefixtures("both_keys"),
+]
 every_agent = for_agents(*AGENTS)
-
-
-@pytest.fixture(autouse=True)
-def both_keys(user, model):
-    user.env.update(OPENAI_API_KEY=KEY, OPENAI_BASE_URL=f"{model.url}/v1")
 
 
 def begin(agent, *arguments):
@@ -255,10 +249,9 @@ def test_a_turn_streams_and_stops_and_its_conversation_lasts(user, repo, model, 
     assert turn.wait() == 1 and ending(user, 1)["metadata"]["stopped"]
 
     turn = user.start("paddock", "agent", "-w", "ws", "Run")
-    sleeping = "grep -lx sleep /proc/[0-9]*/comm 2>/dev/null || true"
-    until(lambda: user.inside("ws", sleeping))
+    until(lambda: user.inside("ws", SLEEPERS))
     user.paddock("stop", "ws")
-    until(lambda: not user.inside("ws", sleeping))
+    until(lambda: not user.inside("ws", SLEEPERS))
     assert user.draft("ws") == agent.drafted({"begun": "added"})
     assert len(messages(user, "turn.started")) == 1
 

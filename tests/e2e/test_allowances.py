@@ -6,7 +6,7 @@ import threading
 
 import pytest
 
-from driver import KEY, read_until, until
+from driver import read_until, until
 from previews import APP, SOURCE
 from scripted_model import INPUT_TOKENS, Reply, bash
 from test_gateway import curl
@@ -41,12 +41,6 @@ def call(user, count=1, **fields):
 
 def statuses(answers):
     return sorted(status for status, _ in answers)
-
-
-@pytest.fixture
-def both(user, model):
-    user.env.update(OPENAI_API_KEY=KEY, OPENAI_BASE_URL=f"{model.url}/v1")
-    return model
 
 
 SDKS = {
@@ -90,10 +84,11 @@ SDK_SCRIPT = """
 
 
 @pytest.mark.parametrize("package", SDKS)
-def test_the_vendors_sdk_makes_thirty_calls_and_is_refused_the_next(user, both, package):
-    both.script["Hello"] = [Reply("Hi there.")]
-    modules = user.installation.agents.parent / "lib/node_modules"
-    user.new("--name", "ws", "--empty", "--mount", f"{modules}:/sdks")
+def test_the_vendors_sdk_makes_thirty_calls_and_is_refused_the_next(
+    user, model, both_keys, package
+):
+    model.script["Hello"] = [Reply("Hi there.")]
+    user.new("--name", "ws", "--empty", "--mount", f"{user.installation.modules}:/sdks")
     script = SDK_SCRIPT.replace("PACKAGE", package).replace("WAYS", SDKS[package])
     seen = json.loads(user.paddock("exec", "ws", "--", "node", "-e", script).stdout)
     assert (seen["texts"], seen["status"], seen["sent"]) == (["Hi there."] * 30, 402, 31)
@@ -101,7 +96,7 @@ def test_the_vendors_sdk_makes_thirty_calls_and_is_refused_the_next(user, both, 
     assert error["type"] == ("insufficient_quota" if package == "openai" else "billing_error")
     assert "allowance of 30 calls is spent" in error["message"]
     usage = user.json("status", "ws")["usage"]
-    assert (len(both.requests), usage["calls"], usage["estimated"]) == (30, 30, False)
+    assert (len(model.requests), usage["calls"], usage["estimated"]) == (30, 30, False)
 
 
 @pytest.mark.parametrize("limit", ["calls", "tokens", "budget", "credits"])
@@ -140,7 +135,7 @@ def test_a_fifth_call_waits_its_turn_and_one_that_gives_up_costs_nothing(user, m
     assert user.json("status", "ws")["usage"]["calls"] == len(model.requests) == 6
 
 
-def test_a_cap_that_does_not_fit_is_lowered_with_its_thinking(user, both):
+def test_a_cap_that_does_not_fit_is_lowered_with_its_thinking(user, model, both_keys):
     user.configure(allowance={"tokens": 9000})
     user.new("--name", "ws", "--empty")
     thinking = {"type": "enabled", "budget_tokens": 30000}
@@ -149,7 +144,7 @@ def test_a_cap_that_does_not_fit_is_lowered_with_its_thinking(user, both):
         200
     ]
     assert statuses(call(user)) == [200]
-    lowered, uncapped, fitting = (request.body for request in both.requests)
+    lowered, uncapped, fitting = (request.body for request in model.requests)
     assert 8000 < lowered["max_tokens"] < 9000 and lowered["thinking"]["budget_tokens"] > 6000
     assert (lowered["model"], lowered["seed"]) == (HAIKU, 2**63 + 1)
     assert uncapped["max_output_tokens"] < 9000
@@ -172,14 +167,14 @@ def test_a_failed_call_is_free_and_a_cut_stream_pays_its_estimate(user, model):
     assert usage["estimated"]
 
 
-def test_only_offered_models_pass(user, both):
+def test_only_offered_models_pass(user, model, both_keys):
     user.new("--name", "ws", "--empty")
     ((status, text),) = call(user, model="llama3")
     assert status == 403 and "`models` under [allowance]" in json.loads(text)["error"]["message"]
     assert statuses(call(user, tools=[{"type": "advisor_1", "model": "llama3"}])) == [403]
     assert statuses(call(user, model=None)) == [400]
     assert statuses(call(user, path="/v1/chat/completions", model="gpt-5-search-api")) == [400]
-    assert both.requests == []
+    assert model.requests == []
     user.configure(allowance={"models": "llama*"})
     assert statuses(call(user, model="llama3") + call(user)) == [200, 403]
 

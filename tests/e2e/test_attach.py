@@ -7,24 +7,19 @@ import pytest
 
 from driver import descendants, until
 from scripted_model import Reply, bash
-from test_agents import (  # noqa: F401
-    CLAUDE,
-    CODEX,
-    OPENCODE,
-    VENDORS_OWN,
-    both_keys,
-    for_agents,
-    sent,
-)
+from test_agents import CLAUDE, CODEX, OPENCODE, PROGRAMS, for_agents, sent
 
-pytestmark = pytest.mark.only(files="layers", streams="pass")
+pytestmark = [
+    pytest.mark.only(files="layers", streams="pass"),
+    pytest.mark.usefixtures("both_keys"),
+]
 
 # What is on the screen when it awaits a message, and when it asks whether a command may run.
 READY = {CLAUDE.name: "Claude Code v", CODEX.name: "for shortcuts", OPENCODE.name: "ctrl+p"}
 ASKING = {CLAUDE.name: "Do you want", CODEX.name: "Would you like", OPENCODE.name: "Allow once"}
 
 
-@for_agents(CLAUDE, CODEX, among=VENDORS_OWN)
+@for_agents(CLAUDE, CODEX, among=PROGRAMS)
 def test_it_outlasts_its_terminal_and_shares_its_conversation(user, repo, model, terminal, agent):
     model.script["Remember quince"] = [bash("touch made"), bash("sh -c env"), Reply("Noted well.")]
     model.script["Second"] = [Reply("Still here.")]
@@ -63,7 +58,7 @@ def test_it_outlasts_its_terminal_and_shares_its_conversation(user, repo, model,
     assert refused <= ({"raw.githubusercontent.com"} if agent is CODEX else set())
 
 
-@for_agents(CLAUDE, among=VENDORS_OWN)
+@for_agents(CLAUDE, among=PROGRAMS)
 def test_with_ask_it_asks_in_its_own_way(user, repo, model, terminal, agent):
     model.script["Make it"] = [bash("touch made"), Reply("It is made.")]
     terminal.open("attach", "--name", "ws", "--harness", agent.name, "--ask", "--per-message")
@@ -107,7 +102,7 @@ def test_the_terminal_is_put_back_however_it_ends(user, repo, model, terminal):
         assert ask_tmux(modes) == "001"
 
 
-@for_agents(CLAUDE, among=VENDORS_OWN)
+@for_agents(CLAUDE, among=PROGRAMS)
 def test_a_check_follows_and_no_repair(user, repo, model, terminal, agent):
     model.script["Work"] = [bash("touch wrong"), Reply("Finished.")]
     terminal.open("attach", "--name", "ws", *agent.flags(), "--check", "echo it is wrong; false")

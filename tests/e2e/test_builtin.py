@@ -18,8 +18,7 @@ GO_ON = ["agent", "-w", "ws"]
 
 
 @pytest.fixture(autouse=True)
-def no_agent_installed(user, repo, model):
-    user.env.update(OPENAI_API_KEY=KEY, OPENAI_BASE_URL=f"{model.url}/v1")
+def no_agent_installed(user, repo, both_keys):
     user.env["PATH"] = f"{user.installation.bin}:{user.home}/bin"
     tools = "bash sh git mkdir dirname cat chmod ln seq sleep touch readlink setsid"
     user.sh(

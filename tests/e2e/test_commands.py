@@ -7,9 +7,7 @@ import subprocess
 
 import pytest
 
-from driver import fingerprint, read_until, until
-
-SLEEPERS = "grep -lx sleep /proc/[0-9]*/comm || true"
+from driver import SLEEPERS, fingerprint, read_until, until
 
 
 @pytest.mark.also_root

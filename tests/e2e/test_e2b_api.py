@@ -400,11 +400,7 @@ def test_the_example_as_the_manual_runs_it(user, server):
 @pytest.mark.only_full
 @pytest.mark.only(identity="rootless", files="layers")
 def test_a_large_file_passes_in_constant_memory(user):
-    # An engine that a client starts has no variables, and its sanitizer would keep what is freed.
-    script = 'exec paddockd engine "$0" "$0/config.ini" 3>&1 >/dev/null 2>"$0/engine.log"'
-    started = user.run("sh", "-c", script, user.state, env={"ASAN_OPTIONS": "quarantine_size_mb=1"})
-    assert started.stdout == ""
-    engine = user.engine_pid()
+    engine = user.start_measurable_engine()
     with Server(user) as server:
         sdk = Sdk(server, server.operator.token)
         sdk.create("it")

@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 import sqlite3
 import struct
 import subprocess
@@ -11,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from driver import UNPRIVILEGED, descendants, fingerprint, is_running, read_until, until
+from library import compile_c
 
 
 def engines_of(user):
@@ -218,7 +218,7 @@ PROGRAM = r"""
 #include <stdio.h>
 #include <stdlib.h>
 
-static int count(const char *event, void *total) { return ++*(int *)total < 0; }
+static int count(const char *event, void *total) { (void)event; return ++*(int *)total < 0; }
 
 int main(void)
 {
@@ -235,15 +235,11 @@ int main(void)
 """
 
 
-def test_a_program_can_use_the_installed_library(user):
-    library = user.installation.bin.parent / "lib"
+def run_library_program(user):
     user.write("main.c", PROGRAM)
-    flags = f"$(pkg-config --define-prefix --cflags --libs {library}/pkgconfig/paddock.pc)"
-    said = user.sh(
-        f"cc -fsanitize=address,undefined main.c {flags} -Wl,-rpath,{library} && ./a.out"
-    )
+    return user.run(compile_c(user.installation, user.cwd / "main.c", user.cwd / "main")).stdout
+
+
+def test_a_program_can_use_the_installed_library(user):
+    said = run_library_program(user)
     assert said.split() == [user.paddock("--version").stdout.split()[1], "1", "NOT_FOUND"]
-    symbols = subprocess.check_output(
-        ["nm", "-D", "--defined-only", library / "libpaddock.so"], text=True
-    )
-    assert all(re.match("paddock_|PADDOCK_", line.split()[2]) for line in symbols.splitlines())

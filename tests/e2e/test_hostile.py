@@ -5,7 +5,6 @@ import os
 import shutil
 import socket
 import subprocess
-import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -26,8 +25,7 @@ MEGABYTE = 1 << 20
 @pytest.fixture(scope="session")
 def hostile_programs(installation):
     """A copy of the installation, with the hostile guest in the real one's place."""
-    folder = Path(tempfile.mkdtemp(dir=installation.stage / "work"))
-    folder.chmod(0o755)
+    folder = installation.new_folder()
     for name in "paddock", "paddockd":
         os.link(installation.bin / name, folder / name)
     shutil.copy(TOP / "build/test/tests/hostile/hostile-guest", folder / "paddock-guest")
@@ -40,10 +38,7 @@ class Scene:
     def __init__(self, user):
         self.user = user
         self.notes = user.home / "notes"
-        # An engine that a client starts has no variables, and its sanitizer keeps what is freed.
-        script = 'exec paddockd engine "$0" "$0/config.ini" 3>&1 >/dev/null 2>"$0/engine.log"'
-        user.run("sh", "-c", script, user.state, env={"ASAN_OPTIONS": "quarantine_size_mb=1"})
-        self.engine = user.engine_pid()
+        self.engine = user.start_measurable_engine()
         made = user.json("new", "--empty", "--name", "good", "--no-network")
         user.inside("good", "echo mine > file; sleep 600 >/dev/null 2>&1 & echo $! > pid")
         self.neighbour = user.state / "sandboxes" / made["workspace_id"]

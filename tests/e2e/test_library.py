@@ -6,16 +6,15 @@ import random
 import re
 import signal
 import subprocess
-import tempfile
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
 import pytest
 
-from driver import KEY, descendants, is_running, process_field, until
+from driver import KEY, TOP, descendants, is_running, process_field, until
 from git_server import TOKEN, files_holding
-from library import TOP, Client, Program, Refusal, compile_c
+from library import Client, Program, Refusal, compile_c
 from manual import blocks
 from scripted_model import Reply, bash, write
 from server import Server
@@ -30,8 +29,7 @@ MIB = 1 << 20
 @pytest.fixture(scope="session")
 def built(installation):
     """Compiles a source once, into a folder that any user can read."""
-    folder = Path(tempfile.mkdtemp(dir=installation.stage / "work"))
-    folder.chmod(0o755)
+    folder = installation.new_folder()
 
     def build(source):
         program = folder / Path(source).stem

@@ -13,7 +13,6 @@ from test_agents import (  # noqa: F401
     PROGRAMS,
     awaited,
     begin,
-    both_keys,
     ending,
     for_agents,
     made_up,
@@ -22,6 +21,7 @@ from test_agents import (  # noqa: F401
 )
 from test_attach import ASKING, READY
 
+pytestmark = pytest.mark.usefixtures("both_keys")
 usual_way = pytest.mark.only(files="layers", streams="pass")
 
 RELAY = "/run/paddock/guest mcp"

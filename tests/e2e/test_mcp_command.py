@@ -9,14 +9,12 @@ import subprocess
 import pytest
 
 import manual
-from driver import KEY, PATIENCE, fingerprint, is_running, read_until, until
-from git_fixtures import host, remote  # noqa: F401
+from driver import KEY, PATIENCE, SLEEPERS, fingerprint, is_running, read_until, until
 from mcp_client import McpClient, call
-from remote_fixtures import dev, visitor  # noqa: F401
 from scripted_model import Reply
-from test_commands import SLEEPERS
 from test_mcp import await_check_command, checks, request, tool
 
+pytest_plugins = ["git_fixtures", "remote_fixtures"]
 pytestmark = pytest.mark.only(identity="rootless", files="layers", streams="pass")
 
 WS = {"workspace": "ws"}
@@ -242,7 +240,7 @@ def test_a_failed_start_is_explained_and_leaves_nothing(mcp, user):
 
 
 @pytest.mark.only_full
-def test_the_persons_workspace_on_a_branch_is_not_handed_over(remote, mcp, user):  # noqa: F811
+def test_the_persons_workspace_on_a_branch_is_not_handed_over(remote, mcp, user):
     options = ["--repo", remote.url, "--branch", "fix"]
     user.new("--name", "private", *options)
     user.paddock("pause", "private")
@@ -275,7 +273,7 @@ def test_workspaces_are_limited_and_remembered_options_hold(mcp, user):
 
 
 @pytest.mark.only_full
-def test_a_servers_roles_hold_after_a_login(server, visitor):  # noqa: F811
+def test_a_servers_roles_hold_after_a_login(server, visitor):
     token = server.person("reader", "viewer").token
     visitor.paddock("login", server.url, input=token.encode())
     server.operator.new("ws")

@@ -7,7 +7,7 @@ import pytest
 
 from scripted_model import Reply, bash
 from scripted_vendor import ACCOUNT, Vendor, token
-from test_agents import CLAUDE, CODEX, OPENCODE, VENDORS_OWN, for_agents
+from test_agents import CLAUDE, CODEX, OPENCODE, PROGRAMS, for_agents
 from test_attach import READY
 
 pytestmark = pytest.mark.only(files="layers", streams="pass")
@@ -62,7 +62,7 @@ def sign_in(user, agent, workspace):
     )
 
 
-@for_agents(CLAUDE, CODEX, among=VENDORS_OWN)
+@for_agents(CLAUDE, CODEX, among=PROGRAMS)
 def test_one_login_serves_every_workspace_as_its_token_changes(user, repo, vendor, agent):
     vendor.script["Go"] = [
         bash("printenv ANTHROPIC_BASE_URL OPENAI_BASE_URL > gateway"),
@@ -89,7 +89,7 @@ def test_one_login_serves_every_workspace_as_its_token_changes(user, repo, vendo
     assert user.notes("one", "network.refused") == []
 
 
-@for_agents(CODEX, among=VENDORS_OWN)
+@for_agents(CODEX, among=PROGRAMS)
 def test_the_terminal_interface_uses_the_login_and_can_end_it(user, repo, vendor, terminal, agent):
     vendor.script["Say it"] = [Reply("Signed in.")]
     sign_in(user, agent, "one")

@@ -6,8 +6,8 @@ import pytest
 
 from scripted_model import Reply, bash
 
-# These take every place that the engine has for hooks, and hold it.
-# The engine takes 32 calls, and gives up on each after a while. An agent may take longer to start.
+# Takes all 32 places that the engine has for hooks. The engine gives up on a call after a while,
+# and an agent may take longer to start, so each is then made again.
 JAM = """python3 -c '
 import os, select, socket
 def call():

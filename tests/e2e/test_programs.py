@@ -103,7 +103,7 @@ def test_git_over_ssh(user, site, same, serve):
 
 def test_node_fetch_and_websocket(user, same):
     user.write("client.js", f"""
-        const WebSocket = require("{user.installation.agents.parent}/lib/node_modules/ws");
+        const WebSocket = require("{user.installation.modules}/ws");
         const echo = url => new Promise(done => {{
             const socket = new WebSocket(url);
             socket.on("open", () => socket.send("echo")).on("message", text => done(`${{text}}`));

@@ -5,7 +5,6 @@ import shutil
 import signal
 import subprocess
 import sys
-import tempfile
 import threading
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -13,7 +12,7 @@ from urllib.parse import urlsplit
 import pytest
 
 import manual
-from driver import KEY, PATIENCE, is_running, process_field, read_until
+from driver import KEY, PATIENCE, TOP, is_running, process_field, read_until
 from git_server import NO_TOKEN, TOKEN
 from scripted_model import Reply, ask, write
 from test_images import base, bring, tar  # noqa: F401
@@ -21,7 +20,6 @@ from test_images import base, bring, tar  # noqa: F401
 pytest_plugins = ["git_fixtures", "remote_fixtures"]
 pytestmark = pytest.mark.only(files="layers", streams="pass")
 
-TOP = Path(__file__).parents[2]
 STRICT_PYTHON = [sys.executable, "-W", "error"]
 
 # ASan must be loaded first, and Python frees too little for its leak check. Neither is passed on.
@@ -35,13 +33,12 @@ os.environ["ASAN_OPTIONS"] = "exitcode=99"
 def lay_out(folder):
     shutil.copytree(TOP / "python/paddock", folder / "paddock")
     (folder / "sitecustomize.py").write_text(SITE_CUSTOMIZE)
-    folder.chmod(0o755)
     return folder
 
 
 @pytest.fixture(scope="session")
 def packages(installation):
-    folder = lay_out(Path(tempfile.mkdtemp(dir=installation.stage / "work")))
+    folder = lay_out(installation.new_folder())
     subprocess.run([sys.executable, "-m", "compileall", "-q", folder], check=True)
     (folder / "paddock/_native").symlink_to(installation.bin.parent)
     shutil.copytree(TOP / "examples/python", folder / "examples")
@@ -273,7 +270,7 @@ def test_the_command_becomes_the_program(python, user):
 
 def test_all_that_is_missing_is_named_at_once(python, user, installation):
     prefix = installation.bin.parent
-    folder = lay_out(Path(tempfile.mkdtemp(dir=user.folder)))
+    folder = lay_out(installation.new_folder())
     env, opening = {"PYTHONPATH": str(folder)}, ["-c", "import paddock; paddock.Paddock()"]
     python.output(user, *opening, env=env | {"LD_LIBRARY_PATH": str(prefix / "lib")})
 

@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from driver import KEY, descendants, read_until, until
+from driver import descendants, read_until, until
 from scripted_model import Reply, bash
 
 ROUNDS = 12
@@ -113,8 +113,7 @@ def test_a_stalled_reader_delays_no_other_and_one_that_returns_misses_nothing(us
 @pytest.mark.parametrize(
     "harness", ["claude-code", "codex", pytest.param("opencode", marks=pytest.mark.only_full)]
 )
-def test_a_first_turn_that_is_cut_is_continued(user, repo, model, harness):
-    user.env.update(OPENAI_API_KEY=KEY, OPENAI_BASE_URL=f"{model.url}/v1")
+def test_a_first_turn_that_is_cut_is_continued(user, repo, model, both_keys, harness):
     model.script["Work"] = [bash("touch half"), Reply("Thinking aloud", hold=threading.Event())]
     model.script["Onward"] = [Reply("Done.")]
     agent = user.start("paddock", "agent", "--name", "ws", "--harness", harness, "Work")

@@ -15,7 +15,7 @@ from remote_peers import Tap
 from scripted_model import Reply, bash, write
 from server import Client, Server
 from test_attach import READY
-from test_engine import PROGRAM
+from test_engine import run_library_program
 from tmux import Terminal
 
 pytest_plugins = ["remote_fixtures"]
@@ -222,10 +222,7 @@ def test_an_agents_own_interface_outlasts_its_terminal(model, server, dev):
 
 
 def test_the_library_and_image_import_reach_the_server(server, dev):
-    library = dev.installation.bin.parent / "lib"
-    dev.write("main.c", PROGRAM)
-    flags = f"$(pkg-config --define-prefix --cflags --libs {library}/pkgconfig/paddock.pc)"
-    said = dev.sh(f"cc -fsanitize=address,undefined main.c {flags} -Wl,-rpath,{library} && ./a.out")
+    said = run_library_program(dev)
     assert said.split()[1:] == ["1", "NOT_FOUND"]
     assert server.operator.get("/v1/workspaces/lib")
 

@@ -27,11 +27,6 @@ def queued(user, prompt):
     return agent
 
 
-def prompts(user):
-    sent = (event["message"] for event in user.events("ws") if event["type"] == "user.prompt")
-    return [message["content"][0]["text"] for message in sent]
-
-
 @pytest.mark.concurrent
 def test_messages_to_a_busy_session_queue_in_order(user, repo, model):
     for word in "Second", "Third", "Regretted":
@@ -49,7 +44,11 @@ def test_messages_to_a_busy_session_queue_in_order(user, repo, model):
     said = second.stdout.read().decode()
     assert "Second begins" in said and "First" not in said and "Third" not in said
     until(lambda: not user.json("status", "ws")["working"])
-    assert user.inside("ws", "cat log.txt").split() == prompts(user) == ["First", "Second", "Third"]
+    assert (
+        user.inside("ws", "cat log.txt").split()
+        == user.prompts("ws")
+        == ["First", "Second", "Third"]
+    )
 
 
 @pytest.mark.concurrent
@@ -59,7 +58,7 @@ def test_stop_takes_the_queue_back_too(user, repo, model):
     assert user.json("stop", "ws")["stopped"] == 2
     assert (first.wait(), second.wait()) == (1, 1)
     assert b"taken back" in second.stderr.read()
-    assert prompts(user) == ["First"]
+    assert user.prompts("ws") == ["First"]
 
 
 def test_two_first_messages_share_a_session(user, repo, model):

@@ -25,11 +25,6 @@ def enter(terminal, line, then="ws>"):
     return terminal.screen()
 
 
-def prompts(user):
-    sent = [event for event in user.events("ws") if event["type"] == "user.prompt"]
-    return [event["message"]["content"][0]["text"] for event in sent]
-
-
 @pytest.fixture
 def shell(user, repo, model, terminal):
     user.new("--name", "ws")
@@ -100,7 +95,7 @@ def test_a_paste_is_one_message_and_none_of_it_is_obeyed(user, model, shell):
     enter(shell, "Not this \\", "...")
     shell.keys("C-c")
     await_last(shell, "ws>")
-    assert prompts(user) == texts and "ran" not in user.inside("ws", "ls")
+    assert user.prompts("ws") == texts and "ran" not in user.inside("ws", "ls")
 
 
 def test_ctrl_c_stops_the_turn_and_not_the_shell(user, model, shell):
@@ -160,5 +155,5 @@ def test_the_agent_gets_long_messages_and_its_own_commands(user, repo, model):
     user.write(user.home / ".claude/commands/mine.md", "Quince it\n")
     long = "many words " * 15000 + "end"
     user.run("paddock", input=f"/new ws\n//mine\n{long}\n-\n".encode())
-    assert prompts(user) == ["/mine", long, "-"]
+    assert user.prompts("ws") == ["/mine", long, "-"]
     assert "Quince it" in json.dumps(model.requests[0].body)

@@ -1,15 +1,13 @@
 """Every release's state folder opens whole, and a later one's is left alone."""
 
 import shutil
-import tempfile
 import uuid
-from pathlib import Path
 
 import pytest
 
 import sample_state
-from driver import User, fingerprint
-from library import TOP, Program, Refusal, compile_c
+from driver import TOP, User, fingerprint
+from library import Program, Refusal, compile_c
 from sample_state import DEVS_KEY, TEAMS_KEY, W, ask, changing, project_in_place, surroundings
 from server import Client, Server
 
@@ -121,7 +119,7 @@ def test_a_releases_state_is_whole_and_usable(user, archive, has_rebooted):
 @pytest.mark.only_full
 def test_so_is_a_new_sample(user, variation, request):
     archive = sample_state.make(user)
-    folder = Path(tempfile.mkdtemp(dir=user.folder.parent))
+    folder = user.installation.new_folder()
     with User(user.installation, folder, **variation) as reader:
         assert_opens(reader, archive, has_rebooted=True)
     if request.config.getoption("keep_state"):

@@ -8,11 +8,10 @@ import socket
 import subprocess
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import pytest
 
-from driver import read_until, until
+from driver import TOP, read_until, until
 from scripted_model import Reply
 from server import Server, frames
 
@@ -40,7 +39,7 @@ def test_the_first_load_is_small_and_from_here_alone(server):
 
 def test_without_node_the_table_of_files_is_empty(tmp_path):
     (tmp_path / "tools").mkdir()
-    script = shutil.copy(Path(__file__).parents[2] / "tools/embed-web", tmp_path / "tools")
+    script = shutil.copy(TOP / "tools/embed-web", tmp_path / "tools")
     subprocess.run([script, tmp_path / "out.c"], check=True)
     assert (tmp_path / "out.c").read_text().endswith("web_assets[] = {\n    {0},\n};\n")
 

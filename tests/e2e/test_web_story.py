@@ -1,16 +1,16 @@
 """From an invitation to a push, in a browser, while a second follows and a viewer looks on."""
 
 import threading
-from pathlib import Path
 
 import pytest
 
+from driver import TOP
 from git_server import TOKEN, GitHost
 from scripted_model import Reply, bash
 
 pytestmark = pytest.mark.only(files="layers", streams="pass")
 
-EXAMPLE = Path(__file__).parents[2] / "examples/durations"
+EXAMPLE = TOP / "examples/durations"
 TASK = "parse('1h30m') gives 1800. Make it add up all the units."
 READS_ONLY = {"Unified", "Side by side", "durations.py", "Copy the receipt", "Find a workspace"}
 
