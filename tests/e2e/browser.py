@@ -2,10 +2,9 @@
 
 import json
 import shutil
-import subprocess
-from pathlib import Path
 
 from driver import PATIENCE
+from node import Node
 
 
 class Browser:
@@ -13,24 +12,16 @@ class Browser:
         self.user = user
 
     def __enter__(self):
-        self.user.write("../browser.mjs", Path(__file__).with_name("browser.mjs").read_text())
-        modules = self.user.installation.agents.parent / "lib/node_modules"
-        argv = ["node", self.user.home / "browser.mjs", modules, shutil.which("chromium")]
-        self.process = self.user.start(*argv, stdin=subprocess.PIPE, stderr=None)
+        self.node = Node(self.user, "browser.mjs", shutil.which("chromium"), stderr=None)
         return self
 
     def __exit__(self, *_):
-        self.process.stdin.close()
-        self.process.wait(PATIENCE)
+        self.node.process.stdin.close()
+        self.node.process.wait(PATIENCE)
 
     def run(self, person, script):
         """Runs JavaScript in which `tab` is that person's Playwright page, and gives its result."""
-        whole = f"const tab = await page({json.dumps(person)}); {script}"
-        self.process.stdin.write(json.dumps(whole).encode() + b"\n")
-        self.process.stdin.flush()
-        answer = json.loads(self.process.stdout.readline())
-        assert "error" not in answer, answer["error"]
-        return answer.get("value")
+        return self.node.run(f"const tab = await page({json.dumps(person)}); {script}")
 
     def visit(self, person, url):
         """The status of the page at which that ends."""

@@ -48,11 +48,11 @@ def until(condition, what="the condition", patience=PATIENCE):
     return result
 
 
-def read_until(fd, wanted):
+def read_until(fd, wanted, patience=PATIENCE):
     """Reads a descriptor until `wanted` has come, and returns all that did."""
     seen = b""
     while wanted not in seen:
-        assert select.select([fd], [], [], PATIENCE)[0], f"no {wanted!r} in {seen!r}"
+        assert select.select([fd], [], [], patience)[0], f"no {wanted!r} in {seen!r}"
         chunk = os.read(fd, 65536)
         assert chunk, f"the output ended without {wanted!r}: {seen!r}"
         seen += chunk

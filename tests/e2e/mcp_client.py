@@ -1,38 +1,25 @@
 """`paddock mcp`, through the official SDK's client."""
 
 import json
-import subprocess
-from pathlib import Path
 
 from driver import PATIENCE
+from node import Node
 
 
-class McpClient:
+class McpClient(Node):
+    """In its scripts, `client` is the SDK's."""
+
     def __init__(self, user):
+        super().__init__(user, "mcp_client.mjs")
         self.user = user
 
     def __enter__(self):
-        script = self.user.home / "mcp_client.mjs"
-        self.user.write(script, Path(__file__).with_name(script.name).read_text())
-        modules = self.user.installation.agents.parent / "lib/node_modules"
-        self.process = self.user.start("node", script, modules, stdin=subprocess.PIPE)
         return self
 
     def __exit__(self, failure, *_):
         complaints = [] if failure else self.run("return state.complaints")
         _, errors = self.process.communicate(timeout=PATIENCE)
         assert (complaints, errors) == ([], b""), errors.decode()
-
-    def attempt(self, script):
-        self.process.stdin.write(json.dumps(script).encode() + b"\n")
-        self.process.stdin.flush()
-        return json.loads(self.process.stdout.readline())
-
-    def run(self, script):
-        """Runs JavaScript in which `client` is the SDK's, and gives its result."""
-        answer = self.attempt(script)
-        assert "error" not in answer, answer["error"]
-        return answer.get("value")
 
     def connect(self, *options, **server):
         """Ends the server that there is, and starts another."""

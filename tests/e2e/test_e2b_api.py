@@ -6,44 +6,30 @@ import json
 import struct
 import subprocess
 import tarfile
-from pathlib import Path
 from urllib.parse import quote, urlencode
 
 import pytest
 
-from driver import process_field, read_until, until
+from driver import process_field, until
 from manual import TOP, block
+from node import Node
 from server import Client, Server, converse, frames
 
 usual = pytest.mark.only(identity="rootless", files="layers", streams="pass")
-
-
-def modules(user):
-    return user.installation.agents.parent / "lib/node_modules"
 
 
 def variables(server, token):
     return {"E2B_API_URL": server.url, "E2B_SANDBOX_URL": server.url, "E2B_API_KEY": token}
 
 
-class Sdk:
-    """One node process, in which `kept` lasts from call to call."""
+class Sdk(Node):
+    """In its scripts, `kept` lasts from call to call."""
 
     def __init__(self, server, token):
-        user = server.user
-        user.write(user.home / "e2b_sdk.mjs", Path(__file__).with_name("e2b_sdk.mjs").read_text())
-        argv = ["node", user.home / "e2b_sdk.mjs", modules(user)]
-        streams = {"stdin": subprocess.PIPE, "stderr": subprocess.STDOUT}
-        self.process = user.start(*argv, env=variables(server, token), **streams)
+        env = variables(server, token)
+        super().__init__(server.user, "e2b_sdk.mjs", env=env, stderr=subprocess.STDOUT)
 
-    def __call__(self, code):
-        self.process.stdin.write(json.dumps(code).encode() + b"\n")
-        self.process.stdin.flush()
-        line = read_until(self.process.stdout.fileno(), b"\n")
-        assert line.startswith(b"{"), line.decode()
-        outcome = json.loads(line)
-        assert "error" not in outcome, outcome["error"]
-        return outcome.get("value")
+    __call__ = Node.run
 
     def create(self, name, **options):
         self(f"kept.{name} = await Sandbox.create({json.dumps(options)})")
@@ -388,7 +374,7 @@ def test_the_example_as_the_manual_runs_it(user, server):
     shell = block("docs/e2b-api.md", "E2B_API_URL").filled({"http://127.0.0.1:8000": server.url})
     user.write("examples/e2b/main.js", (TOP / "examples/e2b/main.js").read_text())
     user.write("examples/e2b/package.json", (TOP / "examples/e2b/package.json").read_text())
-    user.sh(f"ln -s {modules(user)} examples/e2b/node_modules")
+    user.sh(f"ln -s {user.installation.modules} examples/e2b/node_modules")
     # The SDK is installed already, and there is no registry here.
     user.write(user.home / "bin/npm", "#!/bin/sh\n", "755")
     script = f"PATH=~/bin:$PATH\n{shell}"
