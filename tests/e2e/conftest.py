@@ -10,6 +10,7 @@ import pytest
 
 from browser import Browser
 from driver import KEY, Installation, User
+from images import small_root
 from scripted_model import ScriptedModel
 from server import Server
 from sites import Authority, Site
@@ -88,6 +89,12 @@ def repo(user):
     """A small checkout with one commit, which is also the user's current folder."""
     user.make_checkout()
     return user.cwd
+
+
+@pytest.fixture(scope="session")
+def base():
+    """The entries of a small image."""
+    return small_root()
 
 
 @pytest.fixture(scope="session")

@@ -11,10 +11,10 @@ import tarfile
 from pathlib import Path
 
 from git_server import TOKEN, GitHost
+from images import tar
 from manual import usual_ports
 from scripted_model import Reply, ScriptedModel, bash, write
 from server import Client, Server
-from test_images import tar
 
 # A workspace names its folder and its remote, and a stored key its address.
 PROJECT = "/mnt/project"

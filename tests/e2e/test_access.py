@@ -8,11 +8,11 @@ import pytest
 
 from driver import until
 from git_server import TOKEN, GitHost
+from images import bring, tar
 from scripted_model import Reply
 from server import Server
 from sites import Web
 from test_git_contents import LFS, link
-from test_images import base, bring, tar  # noqa: F401
 
 pytest_plugins = ["git_fixtures"]
 pytestmark = pytest.mark.only(files="layers", streams="pass")
@@ -271,7 +271,7 @@ def test_a_team_sees_the_tools_on_path_and_no_more_of_the_home(user):
     assert not [word for word in ("keyrings", "diary", "notes", "REAL_HOME") if word in seen]
 
 
-def test_teams_start_from_the_standard_image(user, base, server):  # noqa: F811
+def test_teams_start_from_the_standard_image(user, base, server):
     ours, theirs = server.person("ours", "owner"), server.person("theirs", "owner", "other")
     run(theirs, "test ! -e /opt/app")
     bring(user, tar(base), "standard")
@@ -295,7 +295,7 @@ def test_teams_start_from_the_standard_image(user, base, server):  # noqa: F811
     theirs.post("/v1/images", {"name": "no", "from": "standard", "setup": ["exit 1"]}, status=409)
 
 
-def test_a_teams_image_cannot_name_a_private_mirror(user, site, base, server):  # noqa: F811
+def test_a_teams_image_cannot_name_a_private_mirror(user, site, base, server):
     def npm(host):
         return f"#!/bin/sh\necho http://{host}/\n"
 

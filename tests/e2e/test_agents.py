@@ -4,7 +4,6 @@ import base64
 import json
 import re
 import shutil
-import subprocess
 import threading
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -13,8 +12,8 @@ import pytest
 
 import acp_agent
 from driver import KEY, SLEEPERS, read_until, until
+from images import bash_and_libraries, bring, tar
 from scripted_model import INPUT_TOKENS, Reply, ask, bash, write
-from test_images import bring, tar
 from test_policy import JAM
 
 PICTURE = base64.b64decode(
@@ -404,9 +403,7 @@ def test_a_tool_is_denied_by_the_name_that_claude_code_has_for_it(user, repo, mo
 @for_agents(CODEX, *BUILTIN)
 def test_it_runs_in_an_image(user, repo, model, agent):
     programs = [user.installation.agents / name for name in ("claude", "opencode")]
-    needed = subprocess.check_output(["ldd", *programs, "/bin/bash"], text=True)
-    files = [*re.findall(r"\s(/\S+) \(", needed), "/bin/bash"]
-    root = {path.lstrip("/"): Path(path).read_bytes() for path in files}
+    root = bash_and_libraries(*programs)
     busybox = Path(shutil.which("busybox")).read_bytes()
     bring(user, tar(root | {f"bin/{name}": busybox for name in ("sh", "mkdir", "touch", "env")}))
     model.script["Go"] = [bash("touch made"), bash("sh -c env"), Reply("Done.")]

@@ -1,75 +1,18 @@
 """Images, made of the real busybox. The standard image needs the registries: see tests/online."""
 
 import hashlib
-import io
 import json
 import platform
 import re
-import shutil
 import subprocess
 import tarfile
-from pathlib import Path
 
 import pytest
 
+from images import bash_and_libraries, bring, tar
 from scripted_model import Reply, bash
 
 ARCHITECTURE = {"x86_64": "amd64", "aarch64": "arm64"}[platform.machine()]
-
-
-def tar(entries, mode="w"):
-    """An entry is a file's content, or the type and the target of anything else."""
-    data = io.BytesIO()
-    with tarfile.open(fileobj=data, mode=mode) as archive:
-        for name, content in entries.items():
-            entry = tarfile.TarInfo(name)
-            entry.mode, entry.uid = 0o4555, 42
-            if isinstance(content, tuple):
-                entry.type, entry.linkname = content
-                archive.addfile(entry)
-            else:
-                content = content.encode() if isinstance(content, str) else content
-                entry.size = len(content)
-                archive.addfile(entry, io.BytesIO(content))
-    return data.getvalue()
-
-
-@pytest.fixture(scope="session")
-def base():
-    programs = [
-        "sh",
-        "cat",
-        "ls",
-        "id",
-        "echo",
-        "env",
-        "find",
-        "mkdir",
-        "rm",
-        "mv",
-        "wget",
-        "grep",
-        "sort",
-        "touch",
-        "chown",
-        "chmod",
-        "true",
-        "stat",
-    ]
-    return {
-        "usr/bin/busybox": Path(shutil.which("busybox")).read_bytes(),
-        "bin": (tarfile.SYMTYPE, "/usr/bin"),
-        **{f"bin/{name}": (tarfile.LNKTYPE, "bin/busybox") for name in programs},
-        "etc/passwd": "root:x:0:0::/root:/bin/sh\nnode:x:1000:1000::/home/node:/bin/sh\n",
-        "etc/resolv.conf": (tarfile.SYMTYPE, "/run/systemd/resolve/stub-resolv.conf"),
-        "opt/app/version": "one\n",
-        "./opt/app/version": (tarfile.LNKTYPE, "./opt/app/version"),
-        "dev/null": (tarfile.CHRTYPE, ""),
-    }
-
-
-def bring(user, archive, name="small", **options):
-    return user.paddock("image", "import", name, "-", input=archive, **options)
 
 
 def run(user, script, *flags, image="small", **options):
@@ -234,11 +177,7 @@ def test_an_images_own_package_manager_names_its_mirror(user, base, site):
 
 
 def test_the_callers_agent_works_in_an_image(user, repo, base, model):
-    needed = subprocess.check_output(
-        ["ldd", user.installation.agents / "claude", "/bin/bash"], text=True
-    )
-    files = [*re.findall(r"\s(/\S+) \(", needed), "/bin/bash"]
-    bring(user, tar(base | {path.lstrip("/"): Path(path).read_bytes() for path in files}))
+    bring(user, tar(base | bash_and_libraries(user.installation.agents / "claude")))
     model.script["Go"] = [bash("cat /opt/app/version > seen"), bash("sh -c env"), Reply("Done.")]
     user.paddock("agent", "--name", "ws", "--image", "small", "Go")
     assert "+one" in user.paddock("diff").stdout and len(user.notes("ws", "policy.blocked")) == 1

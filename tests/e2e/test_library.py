@@ -14,11 +14,11 @@ import pytest
 
 from driver import KEY, TOP, descendants, is_running, process_field, until
 from git_server import TOKEN, files_holding
+from images import bring, tar
 from library import Client, Program, Refusal, compile_c
 from manual import blocks
 from scripted_model import Reply, bash, write
 from server import Server
-from test_images import base, bring, tar  # noqa: F401
 
 pytest_plugins = ["git_fixtures", "remote_fixtures"]
 pytestmark = pytest.mark.only(files="layers", streams="pass")
@@ -363,7 +363,7 @@ def test_a_workspace_that_could_not_be_opened_is_left_alone(user, program):
 
 
 @slow
-def test_mapped_folders_an_image_and_a_pull_request(user, remote, base, launch):  # noqa: F811
+def test_mapped_folders_an_image_and_a_pull_request(user, remote, base, launch):
     bring(user, tar(base))
     user.sh("mkdir in out; echo mapped > in/x")
     user.write(user.home / "tools/gh", "#!/bin/sh\necho https://a.test/pull/7", "755")

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from driver import read_until, until
-from test_images import base, bring, tar  # noqa: F401
+from images import bring, tar
 
 # Each run leaves another number.
 INSTALL = "mkdir -p out; cp lock out/installed; date +%N | tee out/run > ~/run"
@@ -210,7 +210,7 @@ def test_what_the_host_has_installed_in_the_project_does_not_stand_in_for_a_setu
 
 
 @pytest.mark.also_root
-def test_what_a_setup_does_to_an_images_root_is_kept(user, repo, base):  # noqa: F811
+def test_what_a_setup_does_to_an_images_root_is_kept(user, repo, base):
     bring(user, tar(base))
     change = "echo new > /opt/tool; rm /opt/app/version"
     look = "cat /opt/tool; test ! -e /opt/app/version; echo spoilt > /opt/tool"

@@ -14,8 +14,8 @@ import pytest
 import manual
 from driver import KEY, PATIENCE, TOP, is_running, process_field, read_until
 from git_server import NO_TOKEN, TOKEN
+from images import bring, tar
 from scripted_model import Reply, ask, write
-from test_images import base, bring, tar  # noqa: F401
 
 pytest_plugins = ["git_fixtures", "remote_fixtures"]
 pytestmark = pytest.mark.only(files="layers", streams="pass")
@@ -108,7 +108,7 @@ def test_only_a_draft_outlasts_its_session(python, user):
 
 
 @pytest.mark.only_full
-def test_mapped_folders_an_image_and_a_pull_request(python, user, remote, base):  # noqa: F811
+def test_mapped_folders_an_image_and_a_pull_request(python, user, remote, base):
     bring(user, tar(base))
     user.sh("mkdir in out; echo mapped > in/x")
     user.write(user.home / "tools/gh", "#!/bin/sh\necho https://a.test/pull/7", "755")

@@ -12,9 +12,9 @@ from pathlib import Path
 import pytest
 
 from driver import PATIENCE, read_until, until
+from images import tar
 from scripted_model import Reply, bash, write
 from server import frames
-from test_images import tar
 from test_repair import REPAIR
 
 pytestmark = pytest.mark.only(files="layers", streams="pass")
