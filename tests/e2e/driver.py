@@ -59,6 +59,13 @@ def read_until(fd, wanted, patience=PATIENCE):
     return seen
 
 
+def becoming(uid):
+    """What goes before a command for that user. To change the user itself, Python would copy this
+    whole process each time."""
+    change = ["/usr/bin/unshare", f"--setgid={uid}", f"--setuid={uid}", "--"]
+    return change if uid != os.geteuid() else []
+
+
 def fingerprint(folder):
     """Every name under the folder, .git included, with its mode and its bytes."""
     found = {}
@@ -156,9 +163,7 @@ class User:
         self.write(self.state / "config.ini", "\n".join(lines) + "\n")
 
     def _command(self, argv):
-        """Python could change the user itself, but would then copy this whole process each time."""
-        become = ["/usr/bin/unshare", f"--setgid={self.uid}", f"--setuid={self.uid}", "--"]
-        return [*(become if self.uid != os.geteuid() else []), *self.wrapper, *argv]
+        return [*becoming(self.uid), *self.wrapper, *argv]
 
     def _options(self, env=None, cwd=None, **options):
         variables = {k: v for k, v in (self.env | (env or {})).items() if v is not None}

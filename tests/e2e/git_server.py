@@ -3,7 +3,6 @@
 import base64
 import json
 import os
-import subprocess
 import threading
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -58,28 +57,10 @@ class Handler(Web):
 
     def run_backend(self, path, body):
         host = self.server.host
-        variables = {
-            "GIT_PROJECT_ROOT": str(host.folder),
-            "GIT_HTTP_EXPORT_ALL": "1",
-            "GIT_CONFIG_NOSYSTEM": "1",
-            "GIT_PROTOCOL": self.headers.get("Git-Protocol", ""),
-            "HTTP_CONTENT_ENCODING": self.headers.get("Content-Encoding", ""),
-            "CONTENT_TYPE": self.headers.get("Content-Type", ""),
-            "PATH_INFO": path,
-            "QUERY_STRING": urlsplit(self.path).query,
-            "REQUEST_METHOD": self.command,
-            "REMOTE_USER": "tester",
-            "PATH": "/usr/bin:/bin",
-        }
-        owner = {"user": host.uid} if host.uid != os.geteuid() else {}
-        said = subprocess.run(
-            ["git", "http-backend"], env=variables, input=body, capture_output=True, **owner
-        ).stdout
+        answer = self.ask_git(host.folder, host.uid, path, body)
         if path.endswith("/git-receive-pack") and host.withholds_verdict:
             host.released.wait()
-        head, content = said.split(b"\r\n\r\n", 1)
-        headers = dict(line.split(": ", 1) for line in head.decode().split("\r\n"))
-        self.answer(int(headers.pop("Status", "200")[:3]), content, headers)
+        self.answer(*answer)
 
 
 class GitHost:

@@ -4,39 +4,42 @@ import base64
 import contextlib
 import hashlib
 import http.client
-import io
-import json
 import select
 import socket
 import socketserver
 import ssl
 import subprocess
-import tarfile
 import threading
-import zipfile
 from http.server import BaseHTTPRequestHandler
 from urllib.parse import unquote, urlsplit
+
+from driver import becoming
+from registries import Registries
 
 WEBSOCKET_GUID = b"258EAFA5-E914-47DA-95CA-C5AB0DC85B11"
 
 
-class Authority:
-    """A made-up certificate authority, and one server certificate for every site."""
+SITE_NAMES = [
+    f"{name}{number}.test"
+    for name in ("site", "*.site", "other", "intranet")
+    for number in range(1, 5)
+] + ["only-the-proxy-knows.test"]
 
-    def __init__(self, folder):
+
+class Authority:
+    """A made-up certificate authority, and one server certificate for all those hosts."""
+
+    def __init__(self, folder, hosts=SITE_NAMES):
         folder.chmod(0o755)
         self.certificate, self.server, self.key = (
             folder / n for n in ("ca.pem", "site.pem", "site.key")
         )
-        names = ",".join(
-            f"DNS:site{n}.test,DNS:*.site{n}.test,DNS:other{n}.test,DNS:intranet{n}.test"
-            for n in range(1, 5)
-        )
+        names = ",".join(f"DNS:{host}" for host in hosts)
         new = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2"
         script = f"""
             {new} -subj /CN=Tests -keyout ca.key -out ca.pem -addext keyUsage=keyCertSign
             {new} -subj /CN=site -keyout site.key -out site.pem -CA ca.pem -CAkey ca.key \\
-                -addext basicConstraints=CA:FALSE -addext subjectAltName={names},DNS:only-the-proxy-knows.test
+                -addext basicConstraints=CA:FALSE -addext subjectAltName={names}
         """
         subprocess.run(["sh", "-ec", script], cwd=folder, check=True, capture_output=True)
         self.context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
@@ -79,7 +82,8 @@ class Web(BaseHTTPRequestHandler):
         elif self.headers["Upgrade"] == "websocket":
             self.echo_one_message()
         elif path.startswith("/git/"):
-            self.run_git(path, body)
+            owner = site.folder.stat().st_uid
+            self.answer(*self.ask_git(site.folder, owner, path.removeprefix("/git"), body))
         elif path == "/digest":
             self.answer(200, hashlib.sha256(body).hexdigest().encode())
         else:
@@ -103,22 +107,26 @@ class Web(BaseHTTPRequestHandler):
         self.wfile.write(bytes([0x81, size]) + text)
         self.close_connection = True
 
-    def run_git(self, path, body):
+    def ask_git(self, folder, uid, path, body):
+        """The status, body and headers with which git answers for that user's repositories."""
         variables = {
-            "GIT_PROJECT_ROOT": str(self.server.site.folder),
+            "GIT_PROJECT_ROOT": str(folder),
             "GIT_HTTP_EXPORT_ALL": "1",
-            "PATH_INFO": path.removeprefix("/git"),
+            "GIT_CONFIG_NOSYSTEM": "1",
+            "GIT_PROTOCOL": self.headers.get("Git-Protocol", ""),
+            "HTTP_CONTENT_ENCODING": self.headers.get("Content-Encoding", ""),
+            "CONTENT_TYPE": self.headers.get("Content-Type", ""),
+            "PATH_INFO": path,
             "QUERY_STRING": urlsplit(self.path).query,
             "REQUEST_METHOD": self.command,
-            "CONTENT_TYPE": self.headers.get("Content-Type", ""),
+            "REMOTE_USER": "tester",
             "PATH": "/usr/bin:/bin",
         }
-        owner = self.server.site.folder.stat().st_uid
-        said = subprocess.run(
-            ["git", "http-backend"], env=variables, input=body, capture_output=True, user=owner
-        ).stdout
+        argv = [*becoming(uid), "git", "http-backend"]
+        said = subprocess.run(argv, env=variables, input=body, capture_output=True).stdout
         head, content = said.split(b"\r\n\r\n", 1)
-        self.answer(200, content, dict(line.split(": ", 1) for line in head.decode().split("\r\n")))
+        headers = dict(line.split(": ", 1) for line in head.decode().split("\r\n"))
+        return int(headers.pop("Status", "200")[:3]), content, headers
 
 
 def carry(one, another):
@@ -158,26 +166,17 @@ class Proxy(Web):
                 self.answer(reply.status, reply.read())
 
 
-def tarball(files):
-    data = io.BytesIO()
-    with tarfile.open(fileobj=data, mode="w:gz") as archive:
-        for name, text in files.items():
-            entry = tarfile.TarInfo(name)
-            entry.size, entry.mode = len(text), 0o755
-            archive.addfile(entry, io.BytesIO(text.encode()))
-    return data.getvalue()
-
-
-class Site:
+class Site(Registries):
     """`name`, its www. and cdn., and `other` are one public address. `intranet` is a private one."""
 
     def __init__(self, number, authority, folder):
+        super().__init__()
         self.name, self.other, self.intranet = (
             f"{n}{number}.test" for n in ("site", "other", "intranet")
         )
         self.address, self.private_address = f"198.51.100.{number}", f"127.0.1.{number}"
         self.authority, self.folder = authority, folder
-        self.pages = {"/": (200, b"hello\n")}
+        self.pages["/"] = (200, b"hello\n")
         self.logins = {}
         self.requests, self.proxied, self.connections = [], [], []
         self.servers = []
@@ -234,81 +233,3 @@ class Site:
                 carry(connection, far)
 
         return f"socks5://127.0.0.1:{self.serve(talk, '127.0.0.1')}"
-
-    def publish_to_npm(self, base, name, version="1.0.0"):
-        """A package that exports its own name, and has a program that prints it."""
-        short = name.split("/")[-1]
-        manifest = {"name": name, "version": version, "bin": {short: "cli.js"}}
-        archive = tarball({
-            "package/package.json": json.dumps(manifest),
-            "package/index.js": f"module.exports = '{name}'",
-            "package/cli.js": f"#!/usr/bin/env node\nconsole.log('{name}')",
-        })  # fmt: skip
-        link = f"{base}{name}/-/{short}-{version}.tgz"
-        dist = {"tarball": link, "shasum": hashlib.sha1(archive).hexdigest(),
-                "integrity": "sha512-" + base64.b64encode(hashlib.sha512(archive).digest()).decode()}  # fmt: skip
-        index = {
-            "name": name,
-            "dist-tags": {"latest": version},
-            "versions": {version: manifest | {"dist": dist}},
-        }
-        self.pages[urlsplit(link).path] = (200, archive)
-        self.pages[urlsplit(base + name).path] = (
-            200,
-            json.dumps(index).encode(),
-            {"Content-Type": "application/json"},
-        )
-
-    def publish_to_python(self, base, name):
-        """The same as a wheel, linked by its whole URL."""
-        data, about = io.BytesIO(), f"{name}-1.0.dist-info"
-        with zipfile.ZipFile(data, "w") as wheel:
-            wheel.writestr(f"{name}.py", f"def main(): print('{name}')")
-            wheel.writestr(
-                f"{about}/METADATA", f"Metadata-Version: 2.1\nName: {name}\nVersion: 1.0\n"
-            )
-            wheel.writestr(
-                f"{about}/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n"
-            )
-            wheel.writestr(
-                f"{about}/entry_points.txt", f"[console_scripts]\n{name} = {name}:main\n"
-            )
-            wheel.writestr(f"{about}/RECORD", "")
-        file = f"{name}-1.0-py3-none-any.whl"
-        self.pages[urlsplit(f"{base}files/{file}").path] = (200, data.getvalue())
-        page = f'<a href="{base}files/{file}">{file}</a>'.encode()
-        self.pages[urlsplit(f"{base}simple/{name}/").path] = (
-            200,
-            page,
-            {"Content-Type": "text/html"},
-        )
-
-    def publish_crate(self, base, name):
-        """A crate whose WORD is its name. Returns its line for an index."""
-        crate = tarball({
-            f"{name}-1.0.0/Cargo.toml": f'[package]\nname = "{name}"\nversion = "1.0.0"\n',
-            f"{name}-1.0.0/src/lib.rs": f'pub const WORD: &str = "{name}";',
-        })  # fmt: skip
-        self.pages[f"{base}/{name}/1.0.0/download"] = (200, crate)
-        entry = {"name": name, "vers": "1.0.0", "deps": [], "features": {}}
-        return json.dumps(entry | {"cksum": hashlib.sha256(crate).hexdigest()})
-
-    def publish_to_go(self, base, name):
-        """The same as the module modules.test/NAME."""
-        module, data = f"modules.test/{name}", io.BytesIO()
-        manifest = f"module {module}\n"
-        with zipfile.ZipFile(data, "w") as files:
-            files.writestr(f"{module}@v1.0.0/go.mod", manifest)
-            files.writestr(f"{module}@v1.0.0/a.go", f'package {name}\nconst Word = "{name}"\n')
-        parts = {"info": b'{"Version": "v1.0.0"}', "mod": manifest.encode(), "zip": data.getvalue()}
-        for kind, content in parts.items():
-            self.pages[f"{base}/{module}/@v/v1.0.0.{kind}"] = (200, content)
-
-    def publish_c_library(self, path, name):
-        """The same as a header, which Meson can take as a subproject. Returns its digest."""
-        archive = tarball({
-            f"{name}/{name}.h": f'#define WORD "{name}"\n',
-            f"{name}/meson.build": f"project('{name}')\ndep = declare_dependency(include_directories: '.')\n",
-        })  # fmt: skip
-        self.pages[path] = (200, archive)
-        return hashlib.sha256(archive).hexdigest()

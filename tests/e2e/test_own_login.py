@@ -6,7 +6,8 @@ import os
 import pytest
 
 from scripted_model import Reply, bash
-from scripted_vendor import ACCOUNT, Vendor, token
+from scripted_vendor import ACCOUNT, HOSTS, Vendor, token
+from sites import Authority
 from test_agents import CLAUDE, CODEX, OPENCODE, PROGRAMS, for_agents
 from test_attach import READY
 
@@ -49,8 +50,9 @@ LOGINS = {
 
 @pytest.fixture
 def vendor(user):
-    with Vendor(user.folder) as vendor:
-        user.env.update(HTTPS_PROXY=vendor.url, SSL_CERT_FILE=str(vendor.certificate))
+    authority = Authority(user.installation.new_folder(), HOSTS)
+    with Vendor(authority.context) as vendor:
+        user.env.update(HTTPS_PROXY=vendor.url, SSL_CERT_FILE=str(authority.certificate))
         yield vendor
 
 

@@ -1,19 +1,15 @@
 """Real programs run one fixture outside and inside, and must say the same. docs/programs.md has the
 table."""
 
-import hashlib
-import io
 import json
 import os
 import pwd
 import socket
 import subprocess
-import zipfile
 
 import pytest
 
 from driver import UNPRIVILEGED, until
-from sites import tarball
 
 COMMIT = "git init -q . && git add . && git commit -qm first"
 
@@ -156,48 +152,28 @@ def test_uv(user, site, same):
 
 
 def test_cargo(user, site, same):
-    manifest = '[package]\nname = "{}"\nversion = "1.0.0"\nedition = "2021"\n'
-    crate = tarball({
-        "greeter-1.0.0/Cargo.toml": manifest.format("greeter"),
-        "greeter-1.0.0/src/lib.rs": 'pub const WORD: &str = "crate";',
-    })  # fmt: skip
-    site.pages["/crates/greeter/1.0.0/download"] = (200, crate)
-    entry = {
-        "name": "greeter",
-        "vers": "1.0.0",
-        "deps": [],
-        "features": {},
-        "cksum": hashlib.sha256(crate).hexdigest(),
-    }
+    manifest = '[package]\nname = "app"\nversion = "1.0.0"\nedition = "2021"\n'
     user.write(site.folder / "index/config.json", json.dumps({"dl": f"https://{site.name}/crates"}))
-    user.write(site.folder / "index/gr/ee/greeter", json.dumps(entry))
+    user.write(site.folder / "index/gr/ee/greeter", site.publish_crate("/crates", "greeter"))
     user.sh(COMMIT, cwd=site.folder / "index")
     user.write(
         user.home / ".cargo/config.toml",
         f'[source.crates-io]\nreplace-with = "m"\n[source.m]\nregistry = "https://{site.name}/git/index"\n',
     )
-    user.write("Cargo.toml", manifest.format("app") + '[dependencies]\ngreeter = "1"\n')
+    user.write("Cargo.toml", manifest + '[dependencies]\ngreeter = "1"\n')
     user.write("src/main.rs", 'fn main() { println!("{}", greeter::WORD); }')
-    same("cargo run -q", "crate\n")
+    same("cargo run -q", "greeter\n")
 
 
 def test_go(user, site, same):
-    module, archive = "greeter.test/greeter", io.BytesIO()
-    with zipfile.ZipFile(archive, "w") as files:
-        files.writestr(f"{module}@v1.0.0/go.mod", f"module {module}\n")
-        files.writestr(f"{module}@v1.0.0/greeter.go", 'package greeter\nconst Word = "module"\n')
-    for kind, content in {
-        "info": b'{"Version": "v1.0.0"}',
-        "mod": f"module {module}\n".encode(),
-        "zip": archive.getvalue(),
-    }.items():
-        site.pages[f"/go/{module}/@v/v1.0.0.{kind}"] = (200, content)
-    user.sh(f"go env -w GOPROXY=https://{site.name}/go GONOSUMDB=greeter.test")
+    module = "modules.test/greeter"
+    site.publish_to_go("/go", "greeter")
+    user.sh(f"go env -w GOPROXY=https://{site.name}/go GONOSUMDB=modules.test")
     user.write("go.mod", f"module app\ngo 1.19\nrequire {module} v1.0.0\n")
     user.write(
         "main.go", f'package main\nimport "{module}"\nfunc main() {{ println(greeter.Word) }}\n'
     )
-    same("go mod download greeter.test/greeter; go run . 2>&1", "module\n")
+    same(f"go mod download {module}; go run . 2>&1", "greeter\n")
 
 
 def test_java(user, same):

@@ -9,7 +9,6 @@ import json
 import ssl
 import subprocess
 import time
-from pathlib import Path
 
 from scripted_model import Handler, ScriptedModel
 
@@ -35,21 +34,12 @@ def token(generation: int) -> str:
 
 
 class Vendor(ScriptedModel):
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, context: ssl.SSLContext) -> None:
+        """The context has a certificate for HOSTS."""
         super().__init__(token(1))
         self.RequestHandlerClass = VendorHandler
         self.renewals: list[bool] = []  # Whether each was granted.
-        self.certificate = folder / "vendor-ca.pem"
-        new = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2"
-        names = ",".join(f"DNS:{host}" for host in HOSTS)
-        script = f"""
-            {new} -subj /CN=Tests -keyout ca.key -out vendor-ca.pem -addext keyUsage=keyCertSign
-            {new} -subj /CN=vendor -keyout vendor.key -out vendor.pem -CA vendor-ca.pem \\
-                -CAkey ca.key -addext basicConstraints=CA:FALSE -addext subjectAltName={names}
-        """
-        subprocess.run(["sh", "-ec", script], cwd=folder, check=True, capture_output=True)
-        self.context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-        self.context.load_cert_chain(folder / "vendor.pem", folder / "vendor.key")
+        self.context = context
 
 
 class VendorHandler(Handler):
