@@ -52,9 +52,13 @@ cli = declare_dependency(
 built_in = get_option('static_client') ? [
   dependency('glib-2.0', static: true), dependency('jansson', static: true),
 ] : []
+# The tests start it thousands of times, and shared sanitizers add two fifths to each.
+own_sanitizers = get_option('sanitize') ? cc.get_supported_link_arguments(
+  '-static-libasan', '-static-libubsan',
+) : []
 executable('paddock', 'cli/main.c',
   dependencies: [built_in, cli],
-  link_args: '-Wl,--gc-sections',
+  link_args: ['-Wl,--gc-sections', own_sanitizers],
   install: true,
 )
 executable('paddock-shell',
