@@ -24,10 +24,11 @@ static const struct {
      STRV("~/.npmrc", "/etc/npmrc")},
     {"yarn", QUIETLY "yarn config get registry; yarn config get npmRegistryServer", STRV("yarn"),
      STRV("~/.yarnrc", "~/.yarnrc.yml")},
-    /* Cloud images keep their mirrors in a file that the sources name. */
+    /* Cloud images keep their mirrors in a file that the sources name. With its state in sight,
+     * apt would first read every list of packages, which can take a second. */
     {"apt",
-     "apt-get indextargets --no-release-info --format '$(REPO_URI)' | sort -u | while read -r uri; "
-     "do "
+     "apt-get indextargets -o Dir::State=/dev/null -o Dir::Cache=/dev/null --no-release-info "
+     "--format '$(REPO_URI)' | sort -u | while read -r uri; do "
      "case $uri in mirror+file:*) list=${uri#*:}; cat \"${list%/}\" ;; *) echo \"$uri\" ;; esac; "
      "done",
      STRV("apt-get"), STRV("/etc/apt/sources.list", "/etc/apt/sources.list.d", "/etc/apt/mirrors")},
