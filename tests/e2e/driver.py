@@ -1,5 +1,6 @@
 """Runs programs as a test's user, and looks at what they did."""
 
+import collections
 import contextlib
 import json
 import os
@@ -7,13 +8,16 @@ import pty
 import select
 import stat
 import subprocess
+import tempfile
 import time
 from pathlib import Path
 
+TOP = Path(__file__).parents[2]
 KEY = "sk-made-up-7f3a9c51e0b24d68"
 UNPRIVILEGED = 61001
 PATIENCE = 60
 SPARE = "spare-"
+SLEEPERS = "grep -lx sleep /proc/[0-9]*/comm 2>/dev/null || true"
 
 GIT_CONFIG = "[user]\nname = Tester\nemail = tester@paddock.invalid\n[init]\ndefaultBranch = main\n"
 
@@ -23,27 +27,43 @@ class Installation:
         self.stage = stage
         self.bin = next((stage / "installed").rglob("paddockd")).parent
         self.agents = stage / "agents/bin"
+        self.modules = stage / "agents/lib/node_modules"
         self.thread_options = self.bin / "tsan.options"
         self.sanitizers = "thread" if self.thread_options.exists() else "address,undefined"
 
+    def new_folder(self):
+        """One that any user can read, and that goes with the stage."""
+        folder = Path(tempfile.mkdtemp(dir=self.stage / "work"))
+        folder.chmod(0o755)
+        return folder
+
 
 def until(condition, what="the condition", patience=PATIENCE):
-    deadline = time.monotonic() + patience
+    """Asks ever less often, since asking may run a program, and so slow what is waited for."""
+    began = time.monotonic()
     while not (result := condition()):
-        assert time.monotonic() < deadline, f"gave up waiting for {what}"
-        time.sleep(0.01)
+        waited = time.monotonic() - began
+        assert waited < patience, f"gave up waiting for {what}"
+        time.sleep(min(0.01 + waited / 4, 0.2))
     return result
 
 
-def read_until(fd, wanted):
+def read_until(fd, wanted, patience=PATIENCE):
     """Reads a descriptor until `wanted` has come, and returns all that did."""
     seen = b""
     while wanted not in seen:
-        assert select.select([fd], [], [], PATIENCE)[0], f"no {wanted!r} in {seen!r}"
+        assert select.select([fd], [], [], patience)[0], f"no {wanted!r} in {seen!r}"
         chunk = os.read(fd, 65536)
         assert chunk, f"the output ended without {wanted!r}: {seen!r}"
         seen += chunk
     return seen
+
+
+def becoming(uid):
+    """What goes before a command for that user. To change the user itself, Python would copy this
+    whole process each time."""
+    change = ["/usr/bin/unshare", f"--setgid={uid}", f"--setuid={uid}", "--"]
+    return change if uid != os.geteuid() else []
 
 
 def fingerprint(folder):
@@ -73,10 +93,15 @@ def is_running(pid):
 
 
 def descendants(pid):
-    parents = {int(p): process_field(p, "PPid") for p in os.listdir("/proc") if p.isdigit()}
+    children = collections.defaultdict(list)
+    for name in filter(str.isdigit, os.listdir("/proc")):
+        with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+            with open(f"/proc/{name}/stat", "rb", buffering=0) as file:
+                _state, parent, _ = file.read().rpartition(b")")[2].split(None, 2)
+            children[int(parent)].append(int(name))
     found = [pid]
     for parent in found:
-        found += [child for child, its in parents.items() if its == str(parent)]
+        found += children[parent]
     return found[1:]
 
 
@@ -137,10 +162,11 @@ class User:
             lines += [f"[{name}]", *(f"{key} = {value}" for key, value in values.items())]
         self.write(self.state / "config.ini", "\n".join(lines) + "\n")
 
+    def _command(self, argv):
+        return [*becoming(self.uid), *self.wrapper, *argv]
+
     def _options(self, env=None, cwd=None, **options):
         variables = {k: v for k, v in (self.env | (env or {})).items() if v is not None}
-        if self.uid != os.geteuid():
-            options |= {"user": self.uid, "group": self.uid, "extra_groups": []}
         if "input" not in options:
             options.setdefault("stdin", subprocess.DEVNULL)
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
@@ -148,7 +174,7 @@ class User:
 
     def run(self, *argv, status=0, text=True, **options):
         done = subprocess.run(
-            [*self.wrapper, *argv], timeout=self.patience, **self._options(**options)
+            self._command(argv), timeout=self.patience, **self._options(**options)
         )
         if text:
             done.stdout, done.stderr = (
@@ -159,7 +185,7 @@ class User:
         return done
 
     def start(self, *argv, **options):
-        self.started.append(subprocess.Popen([*self.wrapper, *argv], **self._options(**options)))
+        self.started.append(subprocess.Popen(self._command(argv), **self._options(**options)))
         return self.started[-1]
 
     def start_on_terminal(self, *argv, **options):
@@ -184,9 +210,21 @@ class User:
         return self.run("bash", "-euo", "pipefail", "-c", script, **options).stdout
 
     def write(self, path, text, mode="644"):
-        script = 'mkdir -p "$(dirname "$0")" && cat > "$0" && chmod "$1" "$0"'
+        script = '{ [ -d "$1" ] || mkdir -p "$1"; } && cat > "$0" && exec chmod "$2" "$0"'
         data = text if isinstance(text, bytes) else text.encode()
-        self.run("sh", "-c", script, self.cwd / path, mode, input=data, cwd="/")
+        path = Path(self.cwd, path)
+        self.run("sh", "-c", script, path, path.parent, mode, input=data, cwd="/")
+
+    def make_checkout(self):
+        self.sh("""
+            git init -q
+            mkdir src docs
+            seq 1 20 > numbers.txt
+            echo 'print("hello")' > src/main.py
+            echo guide > docs/guide.md
+            printf '*.log\\nout/\\n' > .gitignore
+            git add . && git commit -qm first
+        """)
 
     def paddock(self, *arguments, **options):
         return self.run("paddock", *arguments, **options)
@@ -208,6 +246,10 @@ class User:
         """The metadata of the workspace's own events of that kind."""
         found = (event["message"].get("metadata", {}) for event in self.events(workspace))
         return [metadata for metadata in found if metadata.get("kind") == kind]
+
+    def prompts(self, workspace):
+        sent = (each["message"] for each in self.events(workspace) if each["type"] == "user.prompt")
+        return [message["content"][0]["text"] for message in sent]
 
     def new(self, *arguments, **options):
         return self.paddock("new", *arguments, **options).stdout.strip()
@@ -237,6 +279,14 @@ class User:
 
     def engine_pid(self):
         return self.json("engine", "status")["pid"]
+
+    def start_measurable_engine(self):
+        """Returns its pid. One that a client starts has no variables, and so its sanitizer would
+        keep what is freed."""
+        script = 'exec paddockd engine "$0" "$0/config.ini" 3>&1 >/dev/null 2>"$0/engine.log"'
+        env = {"ASAN_OPTIONS": "quarantine_size_mb=1"}
+        assert self.run("sh", "-c", script, self.state, env=env).stdout == ""
+        return self.engine_pid()
 
     def kill_engine(self):
         pid = self.engine_pid()

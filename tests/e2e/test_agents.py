@@ -4,7 +4,6 @@ import base64
 import json
 import re
 import shutil
-import subprocess
 import threading
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -12,9 +11,9 @@ from pathlib import Path
 import pytest
 
 import acp_agent
-from driver import KEY, read_until, until
+from driver import KEY, SLEEPERS, read_until, until
+from images import bash_and_libraries, bring, tar
 from scripted_model import INPUT_TOKENS, Reply, ask, bash, write
-from test_images import bring, tar
 from test_policy import JAM
 
 PICTURE = base64.b64decode(
@@ -111,10 +110,6 @@ PROGRAMS = [CLAUDE, CODEX, OPENCODE]
 AGENTS = PROGRAMS + BUILTIN
 
 
-# The three real agents.
-VENDORS_OWN = [CLAUDE, CODEX, OPENCODE]
-
-
 def for_agents(*quick, among=AGENTS):
     """The others run only under --full."""
     rows = [
@@ -128,13 +123,11 @@ def for_agents(*quick, among=AGENTS):
     return pytest.mark.parametrize("agent", rows)
 
 
-pytestmark = pytest.mark.only(files="layers", streams="pass")
+pytestmark = [
+    pytest.mark.only(files="layers", streams="pass"),
+    pytest.mark.usefixtures("both_keys"),
+]
 every_agent = for_agents(*AGENTS)
-
-
-@pytest.fixture(autouse=True)
-def both_keys(user, model):
-    user.env.update(OPENAI_API_KEY=KEY, OPENAI_BASE_URL=f"{model.url}/v1")
 
 
 def begin(agent, *arguments):
@@ -255,10 +248,9 @@ def test_a_turn_streams_and_stops_and_its_conversation_lasts(user, repo, model, 
     assert turn.wait() == 1 and ending(user, 1)["metadata"]["stopped"]
 
     turn = user.start("paddock", "agent", "-w", "ws", "Run")
-    sleeping = "grep -lx sleep /proc/[0-9]*/comm 2>/dev/null || true"
-    until(lambda: user.inside("ws", sleeping))
+    until(lambda: user.inside("ws", SLEEPERS))
     user.paddock("stop", "ws")
-    until(lambda: not user.inside("ws", sleeping))
+    until(lambda: not user.inside("ws", SLEEPERS))
     assert user.draft("ws") == agent.drafted({"begun": "added"})
     assert len(messages(user, "turn.started")) == 1
 
@@ -411,9 +403,7 @@ def test_a_tool_is_denied_by_the_name_that_claude_code_has_for_it(user, repo, mo
 @for_agents(CODEX, *BUILTIN)
 def test_it_runs_in_an_image(user, repo, model, agent):
     programs = [user.installation.agents / name for name in ("claude", "opencode")]
-    needed = subprocess.check_output(["ldd", *programs, "/bin/bash"], text=True)
-    files = [*re.findall(r"\s(/\S+) \(", needed), "/bin/bash"]
-    root = {path.lstrip("/"): Path(path).read_bytes() for path in files}
+    root = bash_and_libraries(*programs)
     busybox = Path(shutil.which("busybox")).read_bytes()
     bring(user, tar(root | {f"bin/{name}": busybox for name in ("sh", "mkdir", "touch", "env")}))
     model.script["Go"] = [bash("touch made"), bash("sh -c env"), Reply("Done.")]

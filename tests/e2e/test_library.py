@@ -6,20 +6,19 @@ import random
 import re
 import signal
 import subprocess
-import tempfile
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
 import pytest
 
-from driver import KEY, descendants, is_running, process_field, until
+from driver import KEY, TOP, descendants, is_running, process_field, until
 from git_server import TOKEN, files_holding
-from library import TOP, Client, Program, Refusal, compile_c
+from images import bring, tar
+from library import Client, Program, Refusal, compile_c
 from manual import blocks
 from scripted_model import Reply, bash, write
 from server import Server
-from test_images import base, bring, tar  # noqa: F401
 
 pytest_plugins = ["git_fixtures", "remote_fixtures"]
 pytestmark = pytest.mark.only(files="layers", streams="pass")
@@ -30,8 +29,7 @@ MIB = 1 << 20
 @pytest.fixture(scope="session")
 def built(installation):
     """Compiles a source once, into a folder that any user can read."""
-    folder = Path(tempfile.mkdtemp(dir=installation.stage / "work"))
-    folder.chmod(0o755)
+    folder = installation.new_folder()
 
     def build(source):
         program = folder / Path(source).stem
@@ -365,7 +363,7 @@ def test_a_workspace_that_could_not_be_opened_is_left_alone(user, program):
 
 
 @slow
-def test_mapped_folders_an_image_and_a_pull_request(user, remote, base, launch):  # noqa: F811
+def test_mapped_folders_an_image_and_a_pull_request(user, remote, base, launch):
     bring(user, tar(base))
     user.sh("mkdir in out; echo mapped > in/x")
     user.write(user.home / "tools/gh", "#!/bin/sh\necho https://a.test/pull/7", "755")

@@ -40,7 +40,7 @@ def test_any_tcp_reaches_an_allowed_name_with_no_proxy_variable(user, site, dive
     user.configure(network={"divert": divert})
     port = site.greeter()
     script = f"""
-        ! env | grep -i proxy
+        env | grep -i proxy && exit 1
         getent ahostsv4 {site.name} | grep -c '^198\\.18\\.'
         curl -sS http://{site.name}/ https://{site.name}/ https://www.{site.name}/
         {TALK} {site.other} {port}

@@ -6,8 +6,9 @@ import os
 import pytest
 
 from scripted_model import Reply, bash
-from scripted_vendor import ACCOUNT, Vendor, token
-from test_agents import CLAUDE, CODEX, OPENCODE, VENDORS_OWN, for_agents
+from scripted_vendor import ACCOUNT, HOSTS, Vendor, token
+from sites import Authority
+from test_agents import CLAUDE, CODEX, OPENCODE, PROGRAMS, for_agents
 from test_attach import READY
 
 pytestmark = pytest.mark.only(files="layers", streams="pass")
@@ -49,8 +50,9 @@ LOGINS = {
 
 @pytest.fixture
 def vendor(user):
-    with Vendor(user.folder) as vendor:
-        user.env.update(HTTPS_PROXY=vendor.url, SSL_CERT_FILE=str(vendor.certificate))
+    authority = Authority(user.installation.new_folder(), HOSTS)
+    with Vendor(authority.context) as vendor:
+        user.env.update(HTTPS_PROXY=vendor.url, SSL_CERT_FILE=str(authority.certificate))
         yield vendor
 
 
@@ -62,7 +64,7 @@ def sign_in(user, agent, workspace):
     )
 
 
-@for_agents(CLAUDE, CODEX, among=VENDORS_OWN)
+@for_agents(CLAUDE, CODEX, among=PROGRAMS)
 def test_one_login_serves_every_workspace_as_its_token_changes(user, repo, vendor, agent):
     vendor.script["Go"] = [
         bash("printenv ANTHROPIC_BASE_URL OPENAI_BASE_URL > gateway"),
@@ -89,7 +91,7 @@ def test_one_login_serves_every_workspace_as_its_token_changes(user, repo, vendo
     assert user.notes("one", "network.refused") == []
 
 
-@for_agents(CODEX, among=VENDORS_OWN)
+@for_agents(CODEX, among=PROGRAMS)
 def test_the_terminal_interface_uses_the_login_and_can_end_it(user, repo, vendor, terminal, agent):
     vendor.script["Say it"] = [Reply("Signed in.")]
     sign_in(user, agent, "one")

@@ -5,7 +5,6 @@ import shutil
 import signal
 import subprocess
 import sys
-import tempfile
 import threading
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -13,15 +12,14 @@ from urllib.parse import urlsplit
 import pytest
 
 import manual
-from driver import KEY, PATIENCE, is_running, process_field, read_until
+from driver import KEY, PATIENCE, TOP, is_running, process_field, read_until
 from git_server import NO_TOKEN, TOKEN
+from images import bring, tar
 from scripted_model import Reply, ask, write
-from test_images import base, bring, tar  # noqa: F401
 
 pytest_plugins = ["git_fixtures", "remote_fixtures"]
 pytestmark = pytest.mark.only(files="layers", streams="pass")
 
-TOP = Path(__file__).parents[2]
 STRICT_PYTHON = [sys.executable, "-W", "error"]
 
 # ASan must be loaded first, and Python frees too little for its leak check. Neither is passed on.
@@ -35,13 +33,12 @@ os.environ["ASAN_OPTIONS"] = "exitcode=99"
 def lay_out(folder):
     shutil.copytree(TOP / "python/paddock", folder / "paddock")
     (folder / "sitecustomize.py").write_text(SITE_CUSTOMIZE)
-    folder.chmod(0o755)
     return folder
 
 
 @pytest.fixture(scope="session")
 def packages(installation):
-    folder = lay_out(Path(tempfile.mkdtemp(dir=installation.stage / "work")))
+    folder = lay_out(installation.new_folder())
     subprocess.run([sys.executable, "-m", "compileall", "-q", folder], check=True)
     (folder / "paddock/_native").symlink_to(installation.bin.parent)
     shutil.copytree(TOP / "examples/python", folder / "examples")
@@ -111,7 +108,7 @@ def test_only_a_draft_outlasts_its_session(python, user):
 
 
 @pytest.mark.only_full
-def test_mapped_folders_an_image_and_a_pull_request(python, user, remote, base):  # noqa: F811
+def test_mapped_folders_an_image_and_a_pull_request(python, user, remote, base):
     bring(user, tar(base))
     user.sh("mkdir in out; echo mapped > in/x")
     user.write(user.home / "tools/gh", "#!/bin/sh\necho https://a.test/pull/7", "755")
@@ -273,7 +270,7 @@ def test_the_command_becomes_the_program(python, user):
 
 def test_all_that_is_missing_is_named_at_once(python, user, installation):
     prefix = installation.bin.parent
-    folder = lay_out(Path(tempfile.mkdtemp(dir=user.folder)))
+    folder = lay_out(installation.new_folder())
     env, opening = {"PYTHONPATH": str(folder)}, ["-c", "import paddock; paddock.Paddock()"]
     python.output(user, *opening, env=env | {"LD_LIBRARY_PATH": str(prefix / "lib")})
 

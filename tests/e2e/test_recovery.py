@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from driver import KEY, descendants, read_until, until
+from driver import descendants, read_until, until
 from scripted_model import Reply, bash
 
 ROUNDS = 12
@@ -55,12 +55,15 @@ def test_killing_the_engine_at_random_loses_nothing_acknowledged(user, repo, mod
     for _ in range(ROUNDS):
         killed = threading.Event()
         with ThreadPoolExecutor() as pool:
+            working = []
             for worker in workers:
                 kinds = dice.choices(["turn", "keep", "fork", "pause"], [3, 4, 1, 2], k=50)
-                pool.submit(worker.work, kinds, killed)
+                working.append(pool.submit(worker.work, kinds, killed))
             time.sleep(dice.uniform(0, 1.5))  # This is the moment, and no wait for anything.
             killed.set()
             user.kill_engine()
+        for each in working:
+            each.result()  # Or its exception would pass unseen.
         # A command that was only beginning has started the next engine.
         user.paddock("engine", "stop")
         rows = {row["workspace_name"]: row for row in user.json("ls")}
@@ -110,8 +113,7 @@ def test_a_stalled_reader_delays_no_other_and_one_that_returns_misses_nothing(us
 @pytest.mark.parametrize(
     "harness", ["claude-code", "codex", pytest.param("opencode", marks=pytest.mark.only_full)]
 )
-def test_a_first_turn_that_is_cut_is_continued(user, repo, model, harness):
-    user.env.update(OPENAI_API_KEY=KEY, OPENAI_BASE_URL=f"{model.url}/v1")
+def test_a_first_turn_that_is_cut_is_continued(user, repo, model, both_keys, harness):
     model.script["Work"] = [bash("touch half"), Reply("Thinking aloud", hold=threading.Event())]
     model.script["Onward"] = [Reply("Done.")]
     agent = user.start("paddock", "agent", "--name", "ws", "--harness", harness, "Work")

@@ -44,20 +44,20 @@ def test_the_server_and_the_command_line_share_one_engine(user, repo):
 
 
 def test_a_command_gives_its_outputs_and_has_a_time_limit(user, server):
-    user.configure(limits={"command": 1})
     run = {
         "empty": True,
         "argv": ["sh", "-c", r"cat; printf 'a\377' >&2; exit 3"],
         "stdin": "é" * 99999,
     }
-    done = server.operator.post("/v1/run", run | {"timeout": 2})
+    done = server.operator.post("/v1/run", run)
     assert (done["exit_status"], done["stdout"], done["stderr"]) == (3, "é" * 99999, "a\ufffd")
+    flood = server.operator.post("/v1/run", run | {"argv": ["sh", "-c", "yes | head -c 9M"]})
+    assert flood["truncated"] and len(flood["stdout"]) == 8 << 20
+    user.configure(limits={"command": 1})
+    server.operator.post("/v1/run", run | {"timeout": 2})
     assert server.operator.post("/v1/run", run | {"argv": ["sleep", "600"]})["timed_out"]
     refusal = server.operator.post("/v1/run", run | {"timeout": 3}, status=422)
     assert refusal["detail"][0]["loc"] == ["body", "timeout"]
-    user.configure(limits={"command": 60})
-    flood = server.operator.post("/v1/run", run | {"argv": ["sh", "-c", "yes | head -c 9M"]})
-    assert flood["truncated"] and len(flood["stdout"]) == 8 << 20
 
 
 @pytest.mark.concurrent
@@ -248,7 +248,6 @@ def test_connections_are_limited_and_strangers_give_way(user):
             assert connection.recv(4096).startswith(b"HTTP/1.1 503")
 
 
-@pytest.mark.only_full
 def dribble_until_cut(connection, patience):
     connection.settimeout(0.5)
 
@@ -260,6 +259,7 @@ def dribble_until_cut(connection, patience):
     until(is_cut, "it to be cut", patience)
 
 
+@pytest.mark.only_full
 def test_a_client_that_dribbles_is_cut_and_a_quiet_stream_is_pinged(server):
     server.operator.new("ws")
     with server.operator.open("GET", f"{W}/events?follow=true") as quiet, server.dial() as slow:
