@@ -203,12 +203,14 @@ char *repo_empty_commit(const Repo *repo, const Wait *wait, GError **error)
 
 /* The mirror's ref has the very bytes that the pin needs, and git never writes into a ref. This
  * needs no sync, since the workspace's row keeps such a commit too. */
-static bool pin_as_in_mirror(const Repo *repo, const char *workspace_id, const char *object)
+static bool pin_as_in_mirror(const Repo *repo, const char *workspace_id, const char *commit,
+                             GError **error)
 {
-    g_autofree char *ref = g_build_filename(repo->mirror, MIRROR_COMMITS, object, NULL);
+    g_autofree char *ref = g_build_filename(repo->mirror, MIRROR_COMMITS, commit, NULL);
     g_autofree char *pins = g_build_filename(repo->drafts, "refs/pins", workspace_id, NULL);
-    g_autofree char *pin = g_build_filename(pins, object, NULL);
-    return access(ref, F_OK) == 0 && folder_make(pins, NULL) && link(ref, pin) == 0;
+    g_autofree char *pin = g_build_filename(pins, commit, NULL);
+    return folder_make(pins, error) &&
+           (link(ref, pin) == 0 || errno == EEXIST || fail_errno(error, "cannot write %s", pin));
 }
 
 /* Git syncs a ref's content but not its name, and `gc` would prune what a lost pin stood for. */
@@ -230,11 +232,15 @@ bool repo_pin_all(const Repo *repo, const char *workspace_id, const char *const 
 {
     Git git = repo_git(repo, wait);
     g_autoptr(GString) script = g_string_new(NULL);
-    for (; *objects; objects++)
-        if (!g_strv_contains(objects + 1, *objects) &&
-            !pin_as_in_mirror(repo, workspace_id, *objects))
+    for (; *objects; objects++) {
+        if (repo_has_commit(repo, *objects)) {
+            if (!pin_as_in_mirror(repo, workspace_id, *objects, error))
+                return false;
+        } else if (!g_strv_contains(objects + 1, *objects)) {
             g_string_append_printf(script, "update refs/pins/%1$s/%2$s %2$s\n", workspace_id,
                                    *objects);
+        }
+    }
     return !script->len ||
            (git_run(&git, STRV("update-ref", "--stdin"), &(GitIo){.input = script}, error) &&
             sync_pins(repo, workspace_id, error));
