@@ -2,6 +2,7 @@
 
 import os
 import socket
+import subprocess
 import threading
 
 from programs import SITE, bytes_in, engine_and_guests, inside, paddock
@@ -20,9 +21,17 @@ def peak_memory() -> int:
     return sum(bytes_in(f"/proc/{pid}/status", "VmHWM") for pid in engine_and_guests())
 
 
-def print_growth(before: int) -> None:
-    growth = peak_memory() - before
-    work = "What that adds to the peak memory of the engine and the guest"
+def clients_peak(write: list[str], amount: int) -> int:
+    """The command stays after it has written, so that the client can still be looked at."""
+    argv = inside("ws", "sh", "-c", f'"$@" | head -c {amount}; cat', "sh", *write)
+    with subprocess.Popen(argv, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as client:
+        count = ["head", "-c", str(amount)]
+        subprocess.run(count, stdin=client.stdout, stdout=subprocess.DEVNULL, check=True)
+        return bytes_in(f"/proc/{client.pid}/status", "VmHWM")
+
+
+def print_growth(whose: str, growth: int) -> None:
+    work = f"What that adds to the peak memory of {whose}"
     print_row(work, ROUNDS, megabytes(growth), aim=judged("Constant", growth < MOST_GROWTH))
 
 
@@ -35,7 +44,8 @@ def stdout() -> None:
     before = peak_memory()
     ours = f"{AMOUNT} through the stdout of `exec`", pipe + inside("ws", *write)
     compare(ours, ("A pipe", pipe + write), ROUNDS, of_the_speed(0.5))
-    print_growth(before)
+    client = clients_peak(write, PIECE * PIECES) - clients_peak(write, 1)
+    print_growth("the engine, the guest and the client", peak_memory() - before + max(client, 0))
 
 
 def serve_download(listener: socket.socket) -> None:
@@ -60,4 +70,4 @@ def egress() -> None:
     before = peak_memory()
     ours = f"A download of {AMOUNT}", inside("ws", *download)
     compare(ours, ("Direct", download), ROUNDS, of_the_speed(0.5))
-    print_growth(before)
+    print_growth("the engine and the guest", peak_memory() - before)
