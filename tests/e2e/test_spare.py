@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -135,6 +136,20 @@ def test_a_spare_is_passed_over_when_a_folder_on_the_way_has_been_opened(user):
     spare = await_spare(user)
     user.sh(f"chmod 755 {closed}")
     assert not runs_in(user, spare, "--empty", script="tool")
+
+
+@pytest.mark.concurrent
+@pytest.mark.only(files="layers", streams="pass")
+def test_runs_and_gc_that_compete_for_the_spare_share_nothing(user):
+    script = f"for path in {LITTER}; do test ! -e $path; touch $path; done; echo clean"
+
+    def work(number):
+        if number % 8 == 7:
+            user.paddock("gc")
+        return user.throwaway(script, "--empty")
+
+    with ThreadPoolExecutor(3) as pool:
+        assert set(pool.map(work, range(24))) == {"clean\n"}
 
 
 @pytest.mark.only(files="layers", streams="pass")
