@@ -1,9 +1,13 @@
 // Runs each line of its input, which is a function's body as JSON, with E2B's SDK and the scenes
 // below in scope, and prints the outcome as a line. The argument is the folder that holds the SDK.
 import assert from "node:assert/strict";
-import { createHash } from "node:crypto";
+import { createHash, webcrypto } from "node:crypto";
 import { createInterface } from "node:readline";
 import { setTimeout as sleep } from "node:timers/promises";
+
+// The SDK asks for a later Node than Debian 12's, which lacks this and warns of what it does have.
+globalThis.crypto ??= webcrypto;
+process.removeAllListeners("warning");
 
 const e2b = await import(`${process.argv[2]}/e2b/dist/index.mjs`);
 const { Sandbox } = e2b;

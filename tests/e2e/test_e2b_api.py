@@ -374,8 +374,11 @@ def test_the_example_as_the_manual_runs_it(user, server):
     shell = block("docs/e2b-api.md", "E2B_API_URL").filled({"http://127.0.0.1:8000": server.url})
     user.write("examples/e2b/main.js", (TOP / "examples/e2b/main.js").read_text())
     user.write("examples/e2b/package.json", (TOP / "examples/e2b/package.json").read_text())
-    user.sh(f"ln -s {user.installation.modules} examples/e2b/node_modules")
-    # The SDK is installed already, and there is no registry here.
+    # The SDK is installed already, and there is no registry here. Of its two builds, this is the
+    # one that Debian 12's Node can load.
+    sdk = "examples/e2b/node_modules/e2b"
+    user.write(f"{sdk}/package.json", '{"main": "index.mjs"}')
+    user.sh(f"ln -s {user.installation.modules}/e2b/dist/index.mjs {sdk}")
     user.write(user.home / "bin/npm", "#!/bin/sh\n", "755")
     script = f"PATH=~/bin:$PATH\n{shell}"
     counts = "      3 the\n      2 and\n"
