@@ -67,7 +67,7 @@ def test_an_idle_sandbox_wakes_nothing_and_is_watched_again_when_used(user):
 
 
 @pytest.mark.only(identity="rootless", files="layers", streams="pass")
-def test_a_second_workspace_runs_git_four_times(user, repo):
+def test_a_second_workspace_runs_git_three_times(user, repo):
     log = user.home / "git.log"
     user.write(
         user.home / "bin/git", f'#!/bin/sh\necho "$*" >> {log}\nexec /usr/bin/git "$@"', "755"
@@ -76,7 +76,7 @@ def test_a_second_workspace_runs_git_four_times(user, repo):
     user.new("--name", "first")
     log.write_text("")
     assert user.json("new", "--base", "main")["base_branch"] == "main"
-    assert len(log.read_text().splitlines()) == 4, log.read_text()
+    assert len(log.read_text().splitlines()) == 3, log.read_text()
     for base in "main..main", "^main":
         assert "no commit called" in user.refused("new", "--base", base)
 
