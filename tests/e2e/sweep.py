@@ -245,7 +245,7 @@ class Sweep:
         for fault in faults:
             try:
                 self.trial(fault)
-            except AssertionError as failure:
+            except Exception as failure:
                 failures.append(f"{fault}\n{failure}")
                 print(failures[-1], flush=True)
                 kill(self.tripwire.processes())
