@@ -204,6 +204,16 @@ static void append_edits(GString *script, Listing *edits, bool removals)
     }
 }
 
+/* When git syncs objects in a batch, it takes no notice of a failure to move them into place. So
+ * the folders that differ from `old`'s are read back. Fast-import has looked for the files. */
+static bool check_stored(const Git *git, const char *old, const char *tree, GError **error)
+{
+    const char *const *arguments =
+        old ? STRV("diff-tree", "-r", "--name-only", old, tree) : STRV("ls-tree", "-r", "-d", tree);
+    return git_run(git, arguments, NULL, error) ||
+           fail_prefix(error, "git has not stored all that it was given");
+}
+
 char *tree_edit(const Git *git, const char *tree, Listing *edits, GError **error)
 {
     if (tree && !g_hash_table_size(edits))
@@ -222,7 +232,7 @@ char *tree_edit(const Git *git, const char *tree, Listing *edits, GError **error
         git_line(git, STRV("fast-import", "--quiet"), &(GitIo){.input = script}, error);
     char id[65];
     if (line && sscanf(line, "040000 tree %64[0-9a-f]", id) == 1)
-        return g_strdup(id);
+        return check_stored(git, tree, id, error) ? g_strdup(id) : NULL;
     if (line)
         fail(error, ERROR_FAILED, "git fast-import gave no tree: %s", line);
     return NULL;

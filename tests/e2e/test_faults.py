@@ -1,5 +1,6 @@
 """Each step of a command fails in turn, and nothing is lost, half done or left behind."""
 
+import errno
 import subprocess
 import tempfile
 from pathlib import Path
@@ -8,7 +9,7 @@ import pytest
 
 from driver import fingerprint
 from git_fixtures import host, remote  # noqa: F401
-from sweep import Fault, Sweep
+from sweep import Fault, Survey, Sweep
 from test_gateway import TOKEN, curl
 from test_spare import await_spare
 from tripwire import Step, Tripwire
@@ -211,6 +212,20 @@ def test_a_save_at_the_last_moment_of_an_apply_stays(user, repo, drafted, tripwi
     assert f"{name} changed meanwhile" in errors
     changed = {path: file[1] for path, file in files_in(repo).items() - before.items()}
     assert changed == {name.encode(): b"saved"}
+
+
+def test_a_keep_whose_objects_git_has_dropped_is_not_acknowledged(user, repo, tripwire):
+    user.inside(user.new("--name", "ws"), EDITS)
+    user.paddock("engine", "stop")
+    tripwire.start_engine()
+    user.paddock("resume", "ws")
+    move = "git unpack-objects: mkdir state/repos/*.sha1/drafts.git/objects/*"
+    watch = Survey()
+    watch.judge = lambda step: errno.ENOSPC if step.name == move else 0
+    status, _, errors = tripwire.run(["paddock", "keep", "ws"], watch)
+    assert status == 1 and "has not stored" in errors and user.draft("ws") == {}
+    user.paddock("keep", "ws")
+    assert "+two" in user.paddock("diff", "ws").stdout
 
 
 def test_a_mark_that_cannot_be_read_is_not_given_up(user, repo):
