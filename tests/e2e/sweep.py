@@ -33,7 +33,6 @@ QUOTED = {
     "engine: (socket|connect)$": "Failed to connect",
     # There is no way left to tell it.
     "jail: sendmsg": "paddock-guest did not answer",
-    "engine: epoll_create1": "Connection reset by peer",
     # A socket from the guest that cannot be made safe counts as a lie.
     "engine: setsockopt": "the sandbox ended",
     # The jail's filter answers for the call that the tracer has skipped.
@@ -44,7 +43,8 @@ ADMITS_PART = "applied only in part"
 # What has been done is not undone for want of its entry there, so the engine can only say so.
 AUDIT = "the audit log lacks"
 # What the engine cannot remove is left to the next, and what git cannot to `paddock gc`.
-ENGINES_REMOVALS, GITS_REMOVALS = "engine: (unlink|rmdir|opendir)", "git .*: (unlink|rmdir)"
+ENGINES_REMOVALS = "engine: (unlink|rmdir|opendir|chmod|openat state/engine.tmp/)"
+GITS_REMOVALS = "git .*: (unlink|rmdir)"
 
 DATABASE = {
     "PRAGMA integrity_check": [("ok",)],

@@ -24,9 +24,11 @@ NO_STEPS = """
     brk mmap munmap mremap mprotect madvise arch_prctl rseq set_robust_list set_tid_address
     rt_sigaction rt_sigprocmask rt_sigreturn sigaltstack restart_syscall exit exit_group kill
     futex poll ppoll select pselect6 epoll_wait epoll_pwait epoll_ctl wait4 waitid sched_yield
-    nanosleep clock_nanosleep clock_gettime eventfd2 accept4 getsockopt getsockname getpeername
-    shutdown
+    nanosleep clock_nanosleep clock_gettime accept4 getsockopt getsockname getpeername shutdown
 """
+
+# Without these or a thread the engine ends, as it does without memory, and the kills cover that.
+NO_STEPS += "eventfd2 epoll_create1"
 
 # Which argument is a descriptor and which a path, and whether a full disk refuses the call.
 FILE_CALLS = {
@@ -108,7 +110,6 @@ def describe(program, call, tid, arguments, home):
         call not in ("create", *FILE_CALLS) or call in ("openat", "execve", "chdir")
     ):
         return None
-    # Without a thread the engine ends, as it does without memory, and the kills cover that.
     if program == "engine" and (call.startswith("send") or starts_thread(call, tid, arguments[0])):
         return None
     if descriptor is address is None:
