@@ -48,8 +48,8 @@ cli = declare_dependency(
   dependencies: client,
 )
 # Loading these takes a seventh of a whole `paddock exec`. They come first, so that the shared ones
-# are left with nothing to provide.
-built_in = get_option('static_client') ? [
+# are left with nothing to provide. tests/threads calls GLib before a static one has started.
+built_in = get_option('static_client') and not get_option('sanitize_threads') ? [
   dependency('glib-2.0', static: true), dependency('jansson', static: true),
 ] : []
 # The tests start it thousands of times, and shared sanitizers add two fifths to each.
