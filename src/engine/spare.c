@@ -36,8 +36,10 @@ static void keep(void *data)
         provider->destroy(spare->machine);
         folder_remove(spare->folder, NULL);
     }
-    close(spare->let_go);
     g_free(spare->folder);
+    /* Whoever has raised the flag is then done with it. */
+    LOCKED(&spare->engine->lock);
+    close(spare->let_go);
 }
 
 void spare_make(Engine *engine, const Machine *model, gint64 patience_ms)
@@ -63,6 +65,7 @@ Spare *spare_borrow(Engine *engine)
 
 void spare_let_go(Spare *spare)
 {
+    LOCKED(&spare->engine->lock);
     flag_raise(spare->let_go);
 }
 
@@ -70,7 +73,9 @@ void spare_dismiss(Engine *engine)
 {
     pthread_mutex_lock(&engine->lock);
     engine->spare_dismissals++;
-    g_clear_pointer(&engine->spare, spare_let_go);
+    if (engine->spare)
+        flag_raise(engine->spare->let_go);
+    engine->spare = NULL;
     pthread_mutex_unlock(&engine->lock);
     workers_wait(&engine->spare_keepers);
     LOCKED(&engine->lock);
