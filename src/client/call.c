@@ -118,7 +118,8 @@ json_t *client_call(const Client *client, const char *operation, const json_t *p
     g_autoptr(json_t) request = json_pack("{so so so}", "operation", json_text(operation), "params",
                                           params ? json_incref((json_t *)params) : json_object(),
                                           "caller", describe_caller(client, login));
-    if (!message_send(fd, CALL_REQUEST, request, &wait_forever)) {
+    /* That the engine has gone, and any last word of its, is found by reading. */
+    if (!message_send(fd, CALL_REQUEST, request, &wait_forever) && errno != EPIPE) {
         fail_errno(error, "cannot send the request");
         return NULL;
     }
