@@ -212,16 +212,15 @@ Process *command_start(const Box *box, const Command *command, GError **error)
     return process_start(box->sandbox, &spec, error);
 }
 
-void command_note_limits(const Box *box, LimitsReached before, Outcome *outcome)
+void command_note_limits(LimitsReached before, LimitsReached after, Outcome *outcome)
 {
-    LimitsReached after = ward_check(box->ward);
     if (!outcome->limit)
         outcome->limit = after.memory > before.memory ? "memory"
                          : after.disk > before.disk   ? "disk"
                                                       : NULL;
 }
 
-static void conclude(const Box *box, const Command *command, LimitsReached before, Outcome *outcome)
+static void conclude(const Box *box, const Command *command, Outcome *outcome)
 {
     if (outcome->timed_out)
         outcome->status = STATUS_TIMED_OUT;
@@ -230,7 +229,6 @@ static void conclude(const Box *box, const Command *command, LimitsReached befor
         outcome->status = 128 + SIGKILL;
         journal_add_limit(box->journal, "output", command->output_max);
     }
-    command_note_limits(box, before, outcome);
 }
 
 bool command_run(Box *box, const Caller *caller, const Command *command, Outcome *outcome,
@@ -259,7 +257,8 @@ bool command_run(Box *box, const Caller *caller, const Command *command, Outcome
     while (!running->has_ended || running->copiers[0].from >= 0 || running->copiers[1].from >= 0)
         if (!step(running, caller, outcome, error))
             return false;
-    conclude(box, command, before, outcome);
+    conclude(box, command, outcome);
+    command_note_limits(before, ward_check_after(box->ward, process), outcome);
     command_pass_journal(running->journal, caller);
     return true;
 }

@@ -42,8 +42,8 @@ bool command_run_logged(const Lease *lease, const Caller *caller, const Command 
 Process *command_start(const Box *box, const Command *command, GError **error);
 void command_pass_journal(JournalReader *journal, const Caller *caller);
 
-/* Sets the outcome's `limit`, if one was reached since `before`. */
-void command_note_limits(const Box *box, LimitsReached before, Outcome *outcome);
+/* Sets the outcome's `limit`, if one was reached between the two looks. */
+void command_note_limits(LimitsReached before, LimitsReached after, Outcome *outcome);
 
 /* Those two events by themselves. With no `workspace_id` they log nothing. */
 typedef struct {

@@ -250,7 +250,7 @@ static bool run_app(Run *run, GError **error)
         command_log_start(run->engine->store, preview->row->id, (const char *const *)preview->argv,
                           "preview", preview->caller->person_id);
     bool has_ended = launch(run, error) && attend(run, error);
-    command_note_limits(run->box, before, &preview->outcome);
+    command_note_limits(before, ward_check(run->box->ward), &preview->outcome);
     if (preview->outcome.timed_out)
         preview->outcome.status = STATUS_TIMED_OUT;
     command_log_end(&entry, &preview->outcome, run->has_exited || preview->outcome.timed_out);

@@ -48,7 +48,7 @@ json_t *step_run(Box *box, const StepSpec *step, const Wait *wait, GError **erro
     CommandEntry entry = command_log_start(box->engine->store, box->gate->spender.workspace_id,
                                            STRV("sh", "-ec", step->command), step->role, NULL);
     bool ran = run_quietly(box, step, &limit, &outcome, error);
-    command_note_limits(box, before, &outcome);
+    command_note_limits(before, ward_check(box->ward), &outcome);
     gint64 duration = now_ms() - entry.started;
     command_log_end(&entry, &outcome, ran);
     g_autoptr(json_t) remarks = journal_take(journal);

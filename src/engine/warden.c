@@ -119,16 +119,21 @@ static void check_disk(Ward *ward, bool is_urgent)
         count_files(ward);
 }
 
-LimitsReached ward_check(Ward *ward)
+LimitsReached ward_check_after(Ward *ward, const Process *ended)
 {
     LOCKED(&ward->lock);
-    guint64 kills = sandbox_memory_kills(ward->sandbox);
+    guint64 kills = sandbox_memory_kills(ward->sandbox, ended);
     if (kills > ward->reached.memory) {
         ward->reached.memory = kills;
         journal_add_limit(ward->journal, "memory", ward->limits.memory);
     }
     check_disk(ward, true);
     return ward->reached;
+}
+
+LimitsReached ward_check(Ward *ward)
+{
+    return ward_check_after(ward, NULL);
 }
 
 LimitsReached ward_record(Ward *ward)

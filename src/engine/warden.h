@@ -7,7 +7,7 @@
 #pragma once
 
 #include "engine/journal.h"
-#include "sandbox/sandbox.h"
+#include "sandbox/process.h"
 
 typedef struct Warden Warden;
 typedef struct Ward Ward;
@@ -28,6 +28,8 @@ typedef struct {
 
 /* Looks now, notes what is new in the journal, and returns how often each has been reached. */
 LimitsReached ward_check(Ward *ward);
+/* The same with no round trip, when a process has just `ended`. That may be NULL. */
+LimitsReached ward_check_after(Ward *ward, const Process *ended);
 /* The same as of the latest look. */
 LimitsReached ward_record(Ward *ward);
 

@@ -38,9 +38,20 @@ static void tell(const Process *process, GuestMessage type, int value)
         frame_send_u32(process->control, type, (uint32_t)value, &(Wait){0, -1});
 }
 
+static void tell_end(const Process *process, int status)
+{
+    auto_frame Frame end = {.type = PROCESS_EXITED};
+    uint32_t kills = limits_kills();
+    put_u32(&end.payload, (uint32_t)status);
+    if (kills)
+        put_u32(&end.payload, kills);
+    if (process->control >= 0)
+        frame_send(process->control, &end, &(Wait){0, -1});
+}
+
 static void finish(Process *process, int status)
 {
-    tell(process, PROCESS_EXITED, status);
+    tell_end(process, status);
     loop_close(process->loop, &process->control);
     close_fd(&process->terminal);
     frame_reader_clear(&process->reader);

@@ -42,13 +42,13 @@ void sandbox_await_configuration(Sandbox *sandbox, const Wait *wait)
     ask(sandbox, GUEST_COUNT_KILLS, &limit);
 }
 
-guint64 sandbox_memory_kills(Sandbox *sandbox)
+guint64 sandbox_memory_kills(Sandbox *sandbox, const Process *ended)
 {
     Machine *machine = sandbox_machine(sandbox);
     Wait wait = wait_for(ANSWER_TIMEOUT_MS, -1);
-    return !sandbox_is_remote(sandbox) && provider_enforcement(machine->provider).memory
-               ? machine->provider->count_memory_kills(machine)
-               : ask(sandbox, GUEST_COUNT_KILLS, &wait);
+    if (!sandbox_is_remote(sandbox) && provider_enforcement(machine->provider).memory)
+        return machine->provider->count_memory_kills(machine);
+    return ended ? ended->memory_kills : ask(sandbox, GUEST_COUNT_KILLS, &wait);
 }
 
 void sandbox_kill_processes(Sandbox *sandbox)

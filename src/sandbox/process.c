@@ -73,7 +73,8 @@ bool process_wait(Process *process, const Wait *wait, int *ret_status, GError **
 {
     auto_frame Frame reply = {0};
     uint32_t status;
-    if (!frame_receive(process->control, sizeof status, wait, &reply) &&
+    if (!frame_receive(process->control, sizeof status + sizeof process->memory_kills, wait,
+                       &reply) &&
         (errno == ETIMEDOUT || errno == ECANCELED))
         return fail_errno(error, "waiting for the command");
     Reader in = reader_of(&reply.payload);
@@ -81,6 +82,7 @@ bool process_wait(Process *process, const Wait *wait, int *ret_status, GError **
     if ((reply.type != PROCESS_EXITED && !has_stopped) || !take_u32(&in, &status) ||
         status > UINT8_MAX)
         return fail(error, ERROR_FAILED, "the sandbox ended while the command was running");
+    take_u32(&in, &process->memory_kills);
     *ret_status = has_stopped ? STATUS_STOPPED : (int)status;
     return true;
 }

@@ -19,6 +19,7 @@ typedef struct {
 typedef struct {
     int control, input, output, errors;
     bool has_terminal;
+    guint32 memory_kills; /* The guest's count for the whole sandbox, when this one ended. */
 } Process;
 
 Process *process_start(Sandbox *sandbox, const ProcessSpec *spec, GError **error);

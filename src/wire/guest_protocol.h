@@ -6,7 +6,7 @@
 
 #include "wire/relay.h"
 
-#define GUEST_PROTOCOL 7
+#define GUEST_PROTOCOL 8
 
 /* Room for the longest command line that execve(2) takes by default. */
 #define GUEST_REQUEST_MAX ((size_t)4 << 20)
@@ -101,7 +101,7 @@ typedef enum {
     PROCESS_SIGNAL,  /* u32 signal, for its group. SIGKILL is for all that it has started. */
     PROCESS_RESIZE,  /* u32 window. */
     PROCESS_STOPPED, /* Only on a terminal. SIGCONT resumes it. */
-    PROCESS_EXITED,  /* u32 status, as a shell reports it. */
+    PROCESS_EXITED,  /* u32 status, as a shell reports it; GUEST_COUNT_KILLS's u32, unless 0. */
 
     LOOKUP_ANSWER, /* u32 address or 0, then a u32 for each port that is open to that name. */
     GUEST_MESSAGES,

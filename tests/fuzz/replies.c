@@ -156,7 +156,7 @@ void try_numbers(Reader input)
     g_autoptr(Guest) guest = guest_answering(input);
     g_autoptr(GArray) ports = sandbox_list_ports(guest->sandbox, &wait_forever);
     g_assert_cmpuint(ports->len, <=, input.left / sizeof(uint32_t));
-    g_assert_cmpuint(sandbox_memory_kills(guest->sandbox), <=, UINT32_MAX);
+    g_assert_cmpuint(sandbox_memory_kills(guest->sandbox, NULL), <=, UINT32_MAX);
     sandbox_freeze(guest->sandbox);
 }
 
