@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <string.h>
 
+#include "base/threads.h"
 #include "policy/names.h"
 #include "repo/history.h"
 #include "repo/trees.h"
@@ -97,7 +98,6 @@ static bool find_top(const Git *git, const char *home, const char *base, Survey 
 static bool read_head(Capture *capture, const Git *git, const Survey *survey, const char *base,
                       GError **error)
 {
-    capture->format = g_strdup(survey->format);
     capture->head = g_strdup(survey->head);
     if (base)
         return capture->head || fail(error, ERROR_NOT_FOUND,
@@ -173,23 +173,30 @@ static void append_rules(GString *rules, const char *file)
         g_string_append_printf(rules, "%s\n", text);
 }
 
-static bool read_excludes(Capture *capture, const char *const *variables, const char *home,
-                          const char *local, GError **error)
+typedef struct {
+    Capture *capture;
+    const char *home, *local;
+    GError *error;
+} ExcludesJob;
+
+/* Of the capture, it writes only `excludes`. */
+static void read_excludes(void *data)
 {
+    ExcludesJob *job = data;
+    Capture *capture = job->capture;
     const Git *git = &capture->worktree->git;
     g_autofree char *global = NULL;
-    if (!git_ask(git, STRV("config", "--path", "core.excludesFile"), &global, error))
-        return false;
-    const char *settings = g_environ_getenv((char **)variables, "XDG_CONFIG_HOME");
+    if (!git_ask(git, STRV("config", "--path", "core.excludesFile"), &global, &job->error))
+        return;
+    const char *settings = g_environ_getenv((char **)git->variables, "XDG_CONFIG_HOME");
     if (!global)
         global = settings ? g_build_filename(settings, "git/ignore", NULL)
-                          : g_build_filename(home, ".config/git/ignore", NULL);
+                          : g_build_filename(job->home, ".config/git/ignore", NULL);
     g_autofree char *absolute = g_canonicalize_filename(global, capture->root);
     GString *rules = g_string_new(NULL);
     append_rules(rules, absolute);
-    append_rules(rules, local);
+    append_rules(rules, job->local);
     capture->excludes = g_string_free(rules, FALSE);
-    return true;
 }
 
 /* The copy keeps the original's time, by which git knows which entries it cannot trust. */
@@ -311,13 +318,18 @@ static bool find_tree(Capture *capture, const CaptureRequest *request, const cha
     return capture->tree != NULL;
 }
 
+static bool find_base(Capture *capture, const Git *user, const CaptureRequest *request,
+                      const Survey *survey, GError **error)
+{
+    return read_head(capture, user, survey, request->base, error) &&
+           name_base_branch(capture, user, request->base, error) &&
+           (!request->branch || move_to_branch(capture, user, request->branch, error));
+}
+
 static bool open_checkout(Capture *capture, const Git *user, const CaptureRequest *request,
                           const Survey *survey, GError **error)
 {
-    if (!read_head(capture, user, survey, request->base, error) ||
-        !name_base_branch(capture, user, request->base, error) ||
-        (request->branch && !move_to_branch(capture, user, request->branch, error)))
-        return false;
+    capture->format = g_strdup(survey->format);
     capture->names_more = may_name_more(capture->root, survey->objects);
     capture->worktree =
         worktree_open(user, true, capture->format, survey->objects, request->scratch, error);
@@ -387,10 +399,16 @@ Capture *capture_folder(const CaptureRequest *request, GError **error)
     capture->left_out = json_array();
     user.work_tree = capture->root;
     if (!(is_git ? open_checkout(capture, &user, request, &survey, error)
-                 : open_plain(capture, &user, request, error)) ||
-        !read_excludes(capture, request->variables, home, is_git ? survey.excludes : NULL, error))
+                 : open_plain(capture, &user, request, error)))
         return NULL;
-    return find_tree(capture, request, is_git ? survey.index : NULL, error)
-               ? g_steal_pointer(&capture)
-               : NULL;
+
+    /* Nothing else here needs its answer, so that run of git goes beside the others. */
+    ExcludesJob job = {capture, home, is_git ? survey.excludes : NULL};
+    Workers beside = {0};
+    workers_start(&beside, read_excludes, &job);
+    bool is_found = (!is_git || find_base(capture, &user, request, &survey, error)) &&
+                    find_tree(capture, request, is_git ? survey.index : NULL, error);
+    workers_wait(&beside);
+    g_autoptr(GError) cause = job.error;
+    return is_found && (!cause || fail_with(error, &cause)) ? g_steal_pointer(&capture) : NULL;
 }
