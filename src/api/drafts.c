@@ -15,7 +15,7 @@ static bool named_paths(const Call *call, const char *folder, GHashTable **ret, 
     g_autofree char *project = call_project(call);
     g_autoptr(GHashTable) named = string_set_new();
     for (char **each = given; each && *each; each++) {
-        g_autofree char *from = g_regex_match_simple("^\\.\\.?(/|$)", *each, G_REGEX_RAW, 0)
+        g_autofree char *from = g_regex_match_simple("^\\.\\.?(/|\\z)", *each, G_REGEX_RAW, 0)
                                     ? call_start_folder(call)
                                     : g_strdup(folder);
         g_autofree char *inside = g_canonicalize_filename(*each, from);

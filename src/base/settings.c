@@ -226,7 +226,7 @@ static bool read_harness(Settings *settings, const char *name, const char *key, 
 
 static bool read_price(Settings *settings, const char *model, const char *value, GError **error)
 {
-    if (!g_regex_match_simple("^\\d{1,5}(\\.\\d+)?([,\\s]+\\d{1,5}(\\.\\d+)?){1,3}$", value,
+    if (!g_regex_match_simple("^\\d{1,5}(\\.\\d+)?([,\\s]+\\d{1,5}(\\.\\d+)?){1,3}\\z", value,
                               G_REGEX_RAW, 0) ||
         json_object_set_new(settings->prices, model, json_string(value)))
         return fail(

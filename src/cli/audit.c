@@ -14,7 +14,7 @@ static json_t *in_words(json_t *details)
     json_object_foreach (details, name, value) {
         g_autofree char *line = json_is_string(value) ? NULL : json_to_line(value);
         const char *text = line ? line : json_string_value(value);
-        bool is_id = g_regex_match_simple("^[0-9a-f-]{32,}$", text, 0, 0);
+        bool is_id = g_regex_match_simple("^[0-9a-f-]{32,}\\z", text, 0, 0);
         if (!json_is_null(value))
             g_string_append_printf(words, "%s%s=%.*s", words->len ? " " : "", name,
                                    is_id ? ID_SHOWN : G_MAXINT, text);

@@ -43,7 +43,7 @@ static bool add_parts(GPtrArray *parts, const char *text)
 
 static bool is_one_name(const char *typed)
 {
-    return g_regex_match_simple("^(?!\\.\\.?/*$)[^/]+/*$", typed, G_REGEX_RAW, 0);
+    return g_regex_match_simple("^(?!\\.\\.?/*\\z)[^/]+/*\\z", typed, G_REGEX_RAW, 0);
 }
 
 static char *join_parts(GPtrArray *parts)

@@ -218,7 +218,7 @@ char *member_service_name(const json_t *given, GError **error)
     g_autofree char *name = take_text(given, "a service's name", "", error);
     if (!name)
         return NULL;
-    if (g_regex_match_simple("^[A-Za-z0-9][A-Za-z0-9_-]{0,31}$", name, G_REGEX_RAW, 0))
+    if (g_regex_match_simple("^[A-Za-z0-9][A-Za-z0-9_-]{0,31}\\z", name, G_REGEX_RAW, 0))
         return g_ascii_strdown(name, -1);
     fail(error, ERROR_INVALID,
          "a service's name is up to 32 letters, digits, - and _, and starts with neither of those");

@@ -28,7 +28,7 @@ static void complete(PreviewAnswer *answer, Buffer *out)
 
 static bool on_status(PreviewAnswer *answer, const char *line)
 {
-    if (!g_regex_match_simple("^HTTP/1\\.[01] [1-5]\\d\\d( |$)", line, G_REGEX_RAW, 0))
+    if (!g_regex_match_simple("^HTTP/1\\.[01] [1-5]\\d\\d( |\\z)", line, G_REGEX_RAW, 0))
         return false;
     const char *said = line + strlen("HTTP/1.1 ");
     answer->code = (unsigned)g_ascii_strtoull(said, NULL, 10);

@@ -85,7 +85,7 @@ static char *to_outside(const char *value, const PreviewView *view)
 {
     g_autofree char *pattern = g_strdup_printf(
         "^(?:[\\d.]+\\s*[;,]\\s*url\\s*=\\s*['\"]?)?\\K(?:https?:)?//"
-        "(?:localhost|127\\.0\\.0\\.1|0\\.0\\.0\\.0|\\[::1?\\])(?::%u)%s(?=[/?#'\"]|$)",
+        "(?:localhost|127\\.0\\.0\\.1|0\\.0\\.0\\.0|\\[::1?\\])(?::%u)%s(?=[/?#'\"]|\\z)",
         view->port, view->port == 80 ? "?" : "");
     g_autoptr(GRegex) regex = g_regex_new(pattern, G_REGEX_RAW | G_REGEX_CASELESS, 0, NULL);
     return g_regex_replace_literal(regex, value, -1, 0, view->origin, 0, NULL);

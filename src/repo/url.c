@@ -7,7 +7,7 @@
 
 /* People also write https://TOKEN@host. No user's name is this long and this plain. */
 #define TOKEN_AS_USER "^[A-Za-z0-9_-]{24,}$"
-#define HOST_AND_PORT "^([a-z0-9_][a-z0-9._-]*|\\[[0-9a-f:.]+\\])(?::([0-9]{0,5}))?$"
+#define HOST_AND_PORT "^([a-z0-9_][a-z0-9._-]*|\\[[0-9a-f:.]+\\])(?::([0-9]{0,5}))?\\z"
 
 static const struct {
     const char *name;
@@ -137,8 +137,9 @@ static bool read_url(Url *url, const char *rest, bool has_scheme, GError **error
     if ((at && !read_login(url, authority, error)) || !read_host(url, host, schemes[i].port, error))
         return false;
     /* HELPER::ADDRESS would run a program, and USER:PASSWORD@HOST:PATH be shown as a path. */
-    if (url_is_web(url) ? strpbrk(path, "?#") != NULL
-                        : !has_scheme && g_regex_match_simple("^([:-]|[^/]*@.*:)", path, 0, 0))
+    if (url_is_web(url)
+            ? strpbrk(path, "?#") != NULL
+            : !has_scheme && g_regex_match_simple("^([:-]|[^/]*@.*:)", path, G_REGEX_DOTALL, 0))
         return refuse_url(error, "has a path that no repository has");
 
     g_autofree char *user = url->user ? g_strndup(authority, strcspn(authority, ":")) : NULL;

@@ -27,7 +27,7 @@ static char *find_api(E2b *e2b, const ProviderAccess *access, GError **error)
 {
     g_autofree char *domain = hosted_variable(access, "E2B_DOMAIN");
     e2b->domain = g_strdup(domain ? domain : "e2b.app");
-    if (!g_regex_match_simple("^[\\w.-]+(:\\d+)?$", e2b->domain, G_REGEX_RAW, 0)) {
+    if (!g_regex_match_simple("^[\\w.-]+(:\\d+)?\\z", e2b->domain, G_REGEX_RAW, 0)) {
         fail(error, ERROR_FAILED, "E2B_DOMAIN must be a bare name, such as e2b.app");
         return NULL;
     }

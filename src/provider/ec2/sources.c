@@ -168,7 +168,7 @@ json_t *keys_from_instance(const char *const *variables, const Wait *wait, GErro
     const char *const header[] = {"x-aws-ec2-metadata-token", token ? token->str : NULL};
     g_autoptr(GString) role =
         token ? fetch(title, url, "GET", ROLES_PATH, header, &patience, NULL) : NULL;
-    if (!role || !g_regex_match_simple("^[\\w+=,.@-]+$", role->str, G_REGEX_RAW, 0)) {
+    if (!role || !g_regex_match_simple("^[\\w+=,.@-]+\\z", role->str, G_REGEX_RAW, 0)) {
         fail(error, ERROR_NOT_FOUND, "this computer has no instance role");
         return NULL;
     }
