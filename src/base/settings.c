@@ -332,9 +332,10 @@ void settings_unref(Settings *settings)
 
 char **settings_list(const char *value)
 {
+    g_autofree char *valid = g_utf8_make_valid(value ? value : "", -1);
     /* Among other things, this makes a space of the kind that is pasted from a web page. */
-    g_autofree char *plain = value ? g_utf8_normalize(value, -1, G_NORMALIZE_NFKC) : NULL;
-    g_auto(GStrv) parts = g_strsplit_set(plain ? plain : "", ", \t\"'", -1);
+    g_autofree char *plain = g_utf8_normalize(valid, -1, G_NORMALIZE_NFKC);
+    g_auto(GStrv) parts = g_strsplit_set(plain, ", \t\"'", -1);
     g_autoptr(GStrvBuilder) items = g_strv_builder_new();
     for (char **part = parts; *part; part++)
         if (**part)

@@ -155,6 +155,9 @@ static bool parse_port(const char *text, guint16 *ret)
 
 static bool parse_rule(const char *text, HostRule *ret)
 {
+    /* g_hostname_to_ascii() reads past the end of anything else. */
+    if (!g_utf8_validate(text, -1, NULL))
+        return false;
     const char *scheme_end = strstr(text, "://");
     text = scheme_end ? scheme_end + strlen("://") : text;
     g_autofree char *authority =
