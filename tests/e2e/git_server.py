@@ -138,6 +138,11 @@ def refill(user, workspace):
 
 
 def files_holding(secret, folder):
+    def holds(path):
+        try:
+            return path.is_file() and secret.encode() in path.read_bytes()
+        except FileNotFoundError:  # The engine clears sandboxes away in the background.
+            return False
+
     paths = (Path(top, name) for top, _, names in os.walk(folder) for name in names)
-    readable = (path for path in paths if path.is_file() and os.access(path, os.R_OK))
-    return [path for path in readable if secret.encode() in path.read_bytes()]
+    return [path for path in paths if os.access(path, os.R_OK) and holds(path)]

@@ -289,7 +289,8 @@ def test_libraries_are_named_by_their_debian_packages(python, user, installation
     def needs(*programs):
         paths = [installation.bin / each for each in programs]
         said = subprocess.check_output(["readelf", "-d", *paths], text=True)
-        return set(re.findall(r"NEEDED.*\[(.*)\]", said))
+        # Only the sanitizers that the tests' client has built in need these.
+        return set(re.findall(r"NEEDED.*\[(.*)\]", said)) - {"libm.so.6", "libgcc_s.so.1"}
 
     script = "import sys, paddock._installation as i; print(*i.PROGRAMS); print(*map(i.package_of, sys.argv[1:]))"
     sonames = sorted(needs("paddock", "paddockd", "paddock-shell", "../lib/libpaddock.so.0"))
