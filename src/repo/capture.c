@@ -1,6 +1,7 @@
 #include "repo/capture.h"
 
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <string.h>
 
 #include "base/threads.h"
@@ -239,7 +240,7 @@ static bool add_untracked(Capture *capture, const char *state, GError **error)
     const char *path;
     for (gsize at = 0, count = 0; (path = string_next_record(found, &at));) {
         g_autofree char *whole_path = g_build_filename(capture->root, path, NULL);
-        if (path_is_within(whole_path, state) || g_pattern_match_simple(LEFT_BY_APPLY, path))
+        if (path_is_within(whole_path, state) || fnmatch(LEFT_BY_APPLY, path, 0) == 0)
             continue;
         if (++count > UNTRACKED_FILES_MAX)
             return fail(error, ERROR_FAILED,

@@ -1,6 +1,7 @@
 #include "repo/collect.h"
 
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <string.h>
 
 #include "repo/checkout.h"
@@ -69,7 +70,7 @@ static void remove_entries(const char *folder, const char *pattern, const char *
     g_autoptr(GDir) dir = g_dir_open(folder, 0, NULL);
     for (const char *name; dir && (name = g_dir_read_name(dir));) {
         g_autofree char *path = g_build_filename(folder, name, NULL);
-        if (g_pattern_match_simple(pattern, name) && !(spared && strstr(name, spared)))
+        if (fnmatch(pattern, name, 0) == 0 && !(spared && strstr(name, spared)))
             folder_remove(path, NULL);
     }
 }

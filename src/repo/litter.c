@@ -1,6 +1,7 @@
 #include "repo/litter.h"
 
 #include <fcntl.h>
+#include <fnmatch.h>
 
 #include "base/string_sets.h"
 #include "base/threads.h"
@@ -34,7 +35,7 @@ bool litter_is_suspected(const char *git_dir)
 static VisitResult remove_if_litter(void *data, const TreeNode *node)
 {
     for (size_t i = 0; i < G_N_ELEMENTS(patterns); i++)
-        if (g_pattern_match_simple(patterns[i], node->path)) {
+        if (fnmatch(patterns[i], node->path, 0) == 0) {
             tree_remove(node->parent, node->name);
             return VISIT_SKIP;
         }

@@ -1,5 +1,6 @@
 #include "repo/modules.h"
 
+#include <fnmatch.h>
 #include <string.h>
 
 #include "policy/names.h"
@@ -62,7 +63,7 @@ static GHashTable *list_names(const Settings *settings)
     for (guint i = 0; i < settings->keys->len; i++) {
         const char *key = settings->keys->pdata[i];
         const char *path = g_hash_table_lookup(settings->values, key);
-        if (!g_pattern_match_simple("submodule.?*.path", key))
+        if (fnmatch("submodule.?*.path", key, 0) != 0)
             continue;
         const char *start = key + strlen("submodule.");
         g_autofree char *name = g_strndup(start, strlen(start) - strlen(".path"));

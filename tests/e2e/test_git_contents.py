@@ -54,6 +54,13 @@ def test_submodules(user, host, remote, elsewhere):
     assert user.throwaway("ls private", "--repo", remote.url) == "secret\n"
 
 
+def test_a_submodule_whose_name_is_not_utf_8(user, host, remote):
+    commit = host.repository("inner").commit("echo deep > deep.txt")
+    rename = r"git config -f .gitmodules --rename-section submodule.lib submodule.caf$'\xe9'"
+    remote.commit(link("lib", "../inner.git", commit) + rename)
+    assert user.throwaway("cat lib/deep.txt", "--repo", remote.url) == "deep\n"
+
+
 def test_a_dirty_linked_worktree_with_a_submodule(user, host, remote, clone):
     library = host.repository("library", "echo one > version")
     user.sh(f"""

@@ -251,3 +251,35 @@ def test_the_document_is_sound(server):
     assert len(set(names)) == len(names)
     for schema in schemas:
         jsonschema.Draft202012Validator.check_schema(schema)
+
+
+# Some of GLib's functions abort on text that ends inside a character, or read past it.
+CUT = ["\xc3", "\xf0", "\xfc", "\x80", "\x85", "\xf0\x9f/x"]
+TARGETS = (
+    "/ /aaaaaaaaaaaaaaaa /sandboxes/aaaaaaaaaaaa /v2/sandboxes?metadata= /files?path= /v1/ /w/"
+    " /v1/workspaces/ /v1/workspaces? /app/ /preview/ /signin/ /team/ /healthz?a="
+)
+HEADERS = (
+    "Host Origin Cookie Authorization X-API-Key X-Access-Token X-Forwarded-For Accept"
+    " Accept-Encoding Content-Type Content-Encoding E2B-Sandbox-Id E2B-Sandbox-Port"
+    " Idempotency-Key Last-Event-ID Sec-Fetch-Site Upgrade"
+)
+
+
+def test_a_head_that_is_not_utf_8_gets_an_answer(server):
+    def status_of(target, headers):
+        lines = "".join(f"{name}: {value}\r\n" for name, value in headers.items())
+        with server.dial() as peer, peer.makefile("rb") as answer:
+            peer.sendall(f"GET {target} HTTP/1.1\r\n{lines}\r\n".encode("latin-1"))
+            return answer.readline()[9:12]
+
+    stranger = {"Host": f"127.0.0.1:{server.port}"}
+    for usual_head in stranger, stranger | {"X-API-Key": server.operator.token}:
+        for cut in CUT:
+            requests = [(target + cut, usual_head) for target in TARGETS.split()] + [
+                (target, usual_head | {name: f"aaaaaaaa{cut}"})
+                for name in HEADERS.split()
+                for target in ("/v1/workspaces", "/sandboxes", "/")
+            ]
+            for request in requests:
+                assert re.fullmatch(rb"[234]\d\d|501", status_of(*request)), request

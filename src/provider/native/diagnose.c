@@ -1,6 +1,7 @@
 #include "provider/native/diagnose.h"
 
 #include <errno.h>
+#include <fnmatch.h>
 
 #define STAGES(stage) (1U << (stage))
 #define ANY_STAGE (~0U)
@@ -69,7 +70,7 @@ static bool file_matches(const char *root, const char *path, const char *content
 {
     g_autofree char *file = g_build_filename(root, path, NULL);
     g_autofree char *text = NULL;
-    return g_file_get_contents(file, &text, NULL, NULL) && g_pattern_match_simple(content, text);
+    return g_file_get_contents(file, &text, NULL, NULL) && fnmatch(content, text, 0) == 0;
 }
 
 bool diagnose_under(const char *root, JailStage stage, int code, const char *what, GError **error)

@@ -1,5 +1,7 @@
 #include "server/e2b/e2b.h"
 
+#include <fnmatch.h>
+
 #include "http/envelope.h"
 #include "sandbox/transfer.h"
 #include "server/e2b/access.h"
@@ -101,7 +103,7 @@ static const E2bRoute *find_route(Visit *visit, const char **ret_unsupported)
             (visit->named = route_match(route->path, path)))
             return route;
     for (size_t i = 0; i < G_N_ELEMENTS(unsupported); i++)
-        if (g_pattern_match_simple(unsupported[i].route.path, path)) {
+        if (fnmatch(unsupported[i].route.path, path, 0) == 0) {
             *ret_unsupported = unsupported[i].what;
             return &unsupported[i].route;
         }
