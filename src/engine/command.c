@@ -12,6 +12,7 @@
 
 #define LAST_OUTPUT_MS 1000
 #define KILL_PATIENCE_MS 10000
+#define FRESH_MS 2
 
 /* Outputs pass through the engine only so that their head and tail can be logged. */
 typedef struct {
@@ -87,6 +88,7 @@ typedef struct {
     gint64 deadline; /* Its own. */
     int signal;      /* The latest from the caller. */
     bool has_ended;
+    gint64 exited_at; /* Or 0. */
 } Running;
 
 static void running_free(Running *running)
@@ -141,6 +143,7 @@ static bool on_exit_status(Running *running, const Caller *caller, Outcome *outc
         return true;
     }
     running->has_ended = true;
+    running->exited_at = now_ms();
     /* Whoever killed it does not want to wait for a reader that has stalled. */
     bool was_killed = running->signal && outcome->status == 128 + running->signal;
     running->limit = was_killed ? wait_for(LAST_OUTPUT_MS, -1) : wait_forever;
@@ -258,7 +261,9 @@ bool command_run(Box *box, const Caller *caller, const Command *command, Outcome
         if (!step(running, caller, outcome, error))
             return false;
     conclude(box, command, outcome);
-    command_note_limits(before, ward_check_after(box->ward, process), outcome);
+    /* A child that kept the output open may have been killed since the exit. */
+    bool is_fresh = now_ms() - running->exited_at < FRESH_MS;
+    command_note_limits(before, ward_check_after(box->ward, is_fresh ? process : NULL), outcome);
     command_pass_journal(running->journal, caller);
     return true;
 }
